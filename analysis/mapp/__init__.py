@@ -1,0 +1,1 @@
+"""Masked pseudoword probing (Karidi et al. 2021)."""

@@ -1,0 +1,1 @@
+"""Tokenising and the forward pass. Needs only torch, transformers and numpy."""

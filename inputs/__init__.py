@@ -1,0 +1,1 @@
+"""Users' files in; documents, sentences, benchmark rows and probes out."""

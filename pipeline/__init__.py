@@ -1,0 +1,1 @@
+"""Builds a store: plan, encode, index, verify."""

@@ -1,0 +1,1 @@
+"""DuckDB over a run's tables."""

@@ -1,0 +1,1 @@
+"""Every array and table of a run."""
