@@ -1,0 +1,101 @@
+"""Inputs to vectors: picks the forward pass, checks it, and batches by length."""
+
+import threading
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from .batch import Batch, ModelInput
+from .device import choose_device, choose_precision
+from .errors import ModelError
+from .packed import PackedBert, can_pack
+from .padded import PaddedModel, load_model
+from .source import ModelSource
+
+_LEAST_COSINE = 0.99999
+_LEAST_REDUCED_COSINE = 0.99
+_BATCH_PIECES = {"cpu": 1024, "cuda": 32768}
+_LOADING = threading.Lock()
+
+
+@dataclass
+class Encoder:
+    forward: PackedBert | PaddedModel
+    source: ModelSource
+    device: torch.device
+    precision: str
+    batch_pieces: int
+
+    def encode(self, inputs: Sequence[ModelInput], layers: Sequence[int]) -> NDArray[np.float32]:
+        """(layer, piece, dim), with the inputs' pieces end to end in the order given."""
+        starts = np.cumsum([0, *map(len, inputs)])
+        out = np.empty((len(layers), starts[-1], self.source.dim), np.float32)
+        waiting = sorted(range(len(inputs)), key=lambda at: -len(inputs[at]))
+        done = 0
+        while done < len(waiting):
+            longest = len(inputs[waiting[done]])
+            taken = waiting[done : done + max(1, self.batch_pieces // longest)]
+            try:
+                with torch.inference_mode():
+                    states = self.forward(Batch.of([inputs[at] for at in taken], self.device), layers)
+            except torch.OutOfMemoryError:
+                if len(taken) == 1:
+                    raise MemoryError(f"{self.device} has no room for one input of {longest} pieces") from None
+                self.batch_pieces = len(taken) * longest // 2
+                torch.cuda.empty_cache()
+                continue
+            rows = np.concatenate([np.arange(starts[at], starts[at + 1]) for at in taken])
+            for layer, state in zip(out, states, strict=True):
+                layer[rows] = state.cpu().numpy()
+            done += len(taken)
+        return out
+
+
+def load_encoder(source: ModelSource, device: str = "auto", precision: str = "auto") -> Encoder:
+    """The packed path where the model allows it and it agrees with transformers; otherwise transformers."""
+    where = choose_device(device)
+    dtype = choose_precision(precision, where)
+    model = load_model(source, where)
+    name, pieces = str(dtype).removeprefix("torch."), _BATCH_PIECES[where.type]
+    plain = Encoder(PaddedModel(model, source, dtype), source, where, name, pieces // 2)
+    inputs, layers = _trial_inputs(source, model.config.vocab_size), [source.depth]
+    exact = Encoder(PaddedModel(model, source, torch.float32), source, where, "float32", pieces)
+    expected = exact.encode(inputs, layers)
+    if not np.isfinite(expected).all():
+        raise ModelError(f"{source.name}: its output is not finite, so its weights are damaged")
+    if not can_pack(model.config):
+        return plain
+    packed = Encoder(PackedBert(model, source, dtype), source, where, name, pieces)
+    least = token_cosines(packed.encode(inputs, layers), expected).min()
+    if least >= (_LEAST_COSINE if dtype == torch.float32 else _LEAST_REDUCED_COSINE):
+        return packed
+    warnings.warn(f"the packed path differs from transformers (cosine {least}); not using it", stacklevel=2)
+    return plain
+
+
+def resident_encoder(source: ModelSource, device: str, precision: str) -> Encoder:
+    """This process's encoder, loaded once however many threads ask for it."""
+    with _LOADING:
+        return _last_loaded(source, device, precision)
+
+
+_last_loaded = lru_cache(maxsize=1)(load_encoder)
+
+
+def token_cosines(first: NDArray[np.floating], second: NDArray[np.floating]) -> NDArray[np.float64]:
+    a, b = first.astype(np.float64), second.astype(np.float64)
+    cosines: NDArray[np.float64] = (a * b).sum(-1) / np.sqrt((a * a).sum(-1) * (b * b).sum(-1))
+    return cosines
+
+
+def _trial_inputs(source: ModelSource, vocabulary: int) -> list[ModelInput]:
+    """Unequal and equal lengths, both segments, and no padding id."""
+    generator = np.random.default_rng(0)
+    lengths = [min(length, source.max_length) for length in (13, 6, 6, 3)]
+    low = min(1000, vocabulary // 2)
+    return [ModelInput(generator.integers(low, vocabulary, n), np.arange(n) * 2 // n) for n in lengths]

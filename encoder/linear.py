@@ -1,0 +1,60 @@
+"""Frozen linear layers, prepacked for oneDNN where that is available and faster."""
+
+import time
+from functools import cache
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+_TYPICAL_ROWS = 1024
+
+
+class Linear:
+    """`x @ weight.T + bias`, with GELU or a residual addition fused in where the backend can."""
+
+    def __init__(
+        self, weight: Tensor, bias: Tensor | None, dtype: torch.dtype, *, prepack: bool | None = None
+    ) -> None:
+        self.dtype = dtype
+        self.bias = None if bias is None else bias.detach().to(dtype)
+        self.weight = weight.detach().to(dtype)
+        self.prepacked = weight.device.type == "cpu" and (onednn_wins(dtype) if prepack is None else prepack)
+        if self.prepacked:
+            self.weight = torch.ops.mkldnn._reorder_linear_weight(self.weight.contiguous(), _TYPICAL_ROWS)
+
+    def __call__(self, x: Tensor, *, gelu: bool = False) -> Tensor:
+        x = x.to(self.dtype)
+        if self.prepacked:
+            fused = ("gelu", [], "none") if gelu else ("none", [], "")
+            out: Tensor = torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, *fused)
+            return out
+        out = F.linear(x, self.weight, self.bias)
+        return F.gelu(out) if gelu else out
+
+    def plus(self, x: Tensor, residual: Tensor) -> Tensor:
+        """`residual + self(x)`, in the residual's float32."""
+        out = self(x)
+        return out.add_(residual) if out.dtype == residual.dtype else residual + out
+
+
+@cache
+def onednn_wins(dtype: torch.dtype) -> bool:
+    """The oneDNN operators are private to PyTorch, so try them: they must exist, be right and be no slower."""
+    generator = torch.Generator().manual_seed(0)
+    x, weight = (torch.randn(rows, 768, generator=generator) / 28 for rows in (256, 768))
+    plain = Linear(weight, None, dtype, prepack=False)
+    try:
+        packed = Linear(weight, None, dtype, prepack=True)
+        if not torch.allclose(packed(x, gelu=True), plain(x, gelu=True), atol=1e-2):
+            return False
+    except (AttributeError, RuntimeError):
+        return False
+    # Processor time of this process, and the best of several: other work on the machine must not decide.
+    best = {plain: float("inf"), packed: float("inf")}
+    for _ in range(5):
+        for layer in best:
+            began = time.process_time()
+            layer(x)
+            best[layer] = min(best[layer], time.process_time() - began)
+    return best[packed] <= 1.1 * best[plain]

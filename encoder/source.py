@@ -1,0 +1,164 @@
+"""Finds a model's files, on disk or on the hub, and says whether it is a usable encoder."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from .errors import ModelError
+
+_WEIGHTS = (("model.safetensors", "model-*.safetensors"), ("pytorch_model.bin", "pytorch_model-*.bin"))
+_VOCABULARIES = ("tokenizer.json", "vocab.txt", "vocab.json", "*.model")
+# These number their positions from pad_token_id + 1, so that many position rows are out of reach.
+_OFFSET_POSITIONS = frozenset(
+    "camembert data2vec-text esm ibert longformer luke mpnet roberta roberta-prelayernorm "
+    "xlm-roberta xlm-roberta-xl xmod".split()
+)
+# Saving a model again changes these keys and not its output.
+_INCIDENTAL_KEYS = frozenset({"_name_or_path", "transformers_version"})
+
+
+@dataclass(frozen=True)
+class ModelSource:
+    """A model's files. `name` is the hub's name, or a folder's own name without its path."""
+
+    name: str
+    folder: str
+    on_hub: bool
+    revision: str | None
+    weights: str
+    model_type: str
+    depth: int
+    dim: int
+    max_length: int
+    first_position: int
+    has_segments: bool
+    size: int
+
+
+def find_model(name: str, revision: str | None = None) -> ModelSource:
+    """Resolve a hub name or a folder, downloading if need be. Refuse what is not a bidirectional encoder."""
+    folder = Path(name).expanduser()
+    on_hub = not folder.is_dir()
+    if on_hub:
+        folder = _snapshot(name, revision)
+    if not (folder / "config.json").is_file():
+        raise ModelError(f"{name}: no config.json here, so this is not a transformers model")
+    config = _encoder_config(name, folder)
+    if not _matches(folder, _VOCABULARIES):
+        raise ModelError(f"{name}: no vocabulary (tokenizer.json or vocab.txt); save the tokenizer there too")
+    files = _weight_files(folder)
+    if not files:
+        raise ModelError(f"{name}: no weights (model.safetensors or pytorch_model.bin)")
+    first_position = config.pad_token_id + 1 if config.model_type in _OFFSET_POSITIONS else 0
+    return ModelSource(
+        name=name if on_hub else folder.resolve().name,
+        folder=str(folder.resolve()),
+        on_hub=on_hub,
+        revision=folder.name if on_hub else None,
+        weights=weights_fingerprint(folder),
+        model_type=config.model_type,
+        depth=config.num_hidden_layers,
+        dim=config.hidden_size,
+        max_length=config.max_position_embeddings - first_position,
+        first_position=first_position,
+        has_segments=getattr(config, "type_vocab_size", 0) > 1,
+        size=sum(file.stat().st_size for file in files),
+    )
+
+
+def folder_here(source: ModelSource) -> str:
+    """The same model on this machine, which may be a cluster's worker with a cache of its own."""
+    folder = Path(source.folder)
+    if not folder.is_dir():
+        if not source.on_hub:
+            raise ModelError(f"{folder}: a worker cannot see this folder; put the model on a shared disk")
+        folder = _snapshot(source.name, source.revision)
+    if weights_fingerprint(folder) != source.weights:
+        raise ModelError(f"{folder}: these are not the weights that the run began with")
+    return str(folder)
+
+
+def weights_fingerprint(folder: Path) -> str:
+    """SHA-256 over the configuration and the weight files."""
+    config = json.loads((folder / "config.json").read_bytes())
+    kept = {key: value for key, value in config.items() if key not in _INCIDENTAL_KEYS}
+    digest = hashlib.sha256(json.dumps(kept, sort_keys=True).encode())
+    for file in _weight_files(folder):
+        with file.open("rb") as stream:
+            digest.update(hashlib.file_digest(stream, "sha256").digest())
+    return digest.hexdigest()
+
+
+def choose_layers(wanted: str, source: ModelSource) -> tuple[int, ...]:
+    """Turn `last`, `all` or `0,6,12` into sorted layer numbers. Layer 0 is the embedding layer's output."""
+    if wanted.strip() == "all":
+        return tuple(range(source.depth + 1))
+    layers = set()
+    for part in (part.strip() for part in wanted.split(",")):
+        if part != "last" and not (part.isdecimal() and int(part) <= source.depth):
+            raise ModelError(f"--layers {wanted}: {source.name} has layers 0 to {source.depth}, last or all")
+        layers.add(source.depth if part == "last" else int(part))
+    return tuple(sorted(layers))
+
+
+def _matches(folder: Path, patterns: tuple[str, ...]) -> list[Path]:
+    return sorted(file for pattern in patterns for file in folder.glob(pattern))
+
+
+def _weight_files(folder: Path) -> list[Path]:
+    return next((files for patterns in _WEIGHTS if (files := _matches(folder, patterns))), [])
+
+
+def _encoder_config(name: str, folder: Path) -> Any:
+    from transformers import AutoConfig
+    from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
+
+    try:
+        config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+    except (OSError, ValueError) as error:
+        raise ModelError(f"{name}: config.json cannot be used: {str(error).splitlines()[0]}") from None
+    if getattr(config, "is_encoder_decoder", False):
+        reason = "it is an encoder-decoder model"
+    elif getattr(config, "is_decoder", False) or config.model_type not in MODEL_FOR_MASKED_LM_MAPPING_NAMES:
+        reason = "it is not a bidirectional text encoder"
+    elif not getattr(config, "max_position_embeddings", None):
+        reason = "its configuration gives no length limit"
+    else:
+        return config
+    raise ModelError(f"{name} ({config.model_type}) is unsuitable: {reason}. Use one like BERT or RoBERTa.")
+
+
+def _snapshot(name: str, revision: str | None) -> Path:
+    """The hub cache's folder for a model. A complete cached copy is used without any request."""
+    # huggingface_hub comes with transformers.
+    from huggingface_hub import constants, hf_hub_download, snapshot_download, try_to_load_from_cache
+
+    if name.startswith((".", "/", "~")) or name.count("/") > 1 or Path(name).exists():
+        raise ModelError(f"{name}: no such model folder")
+    usable = None
+    try:
+        cached = try_to_load_from_cache(name, "config.json", revision=revision)
+        if isinstance(cached, str):
+            folder = Path(cached).parent
+            if _weight_files(folder) and _matches(folder, _VOCABULARIES):
+                usable = folder
+                # Without this file a cased model would be lower-cased: ask whether the hub has one.
+                if (folder / "tokenizer_config.json").is_file() or constants.HF_HUB_OFFLINE:
+                    return folder
+        folder = Path(hf_hub_download(name, "config.json", revision=revision)).parent
+        _encoder_config(name, folder)  # refuse before downloading gigabytes
+        for patterns in _WEIGHTS:
+            wanted = ["*.json", "*.txt", "*.model", *patterns]
+            snapshot_download(name, revision=revision, allow_patterns=wanted, ignore_patterns=["*/*"])
+            if _weight_files(folder):
+                break
+    except ModelError:
+        raise
+    except Exception as error:  # the hub's client raises its HTTP library's errors as well as its own
+        if usable:
+            return usable
+        cause = next(iter(str(error).strip().splitlines()), type(error).__name__)
+        raise ModelError(f"{name}: not a folder, and the model hub did not supply it ({cause})") from None
+    return folder
