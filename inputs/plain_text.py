@@ -1,0 +1,30 @@
+"""Text files: running text, or a sentence a line. A file is one document."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+from .decoding import Note, numbered_lines, open_text
+from .documents import Document, ReadOptions, Sentence, clean, within_limit
+from .languages import find_language
+from .splitter import split_sentences
+
+
+def read_text(path: Path, name: str, options: ReadOptions, note: Note) -> Iterator[Document]:
+    """Running text."""
+    lines = (line for _, line in _lines(path, options, note))
+    yield Document(name, {}, split_sentences(lines, find_language(options.language), str(path)))
+
+
+def read_lines(path: Path, name: str, options: ReadOptions, note: Note) -> Iterator[Document]:
+    """A sentence a line."""
+    sentences = (
+        Sentence(within_limit(text, f"{path}, line {number}"))
+        for number, line in _lines(path, options, note)
+        if (text := clean(line))
+    )
+    yield Document(name, {}, sentences)
+
+
+def _lines(path: Path, options: ReadOptions, note: Note) -> Iterator[tuple[int, str]]:
+    with open_text(path, options.encoding, note) as text:
+        yield from numbered_lines(text, path)
