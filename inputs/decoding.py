@@ -90,6 +90,12 @@ def numbered_lines(text: TextIO, path: Path) -> Iterator[tuple[int, str]]:
         yield number, line.removeprefix("\ufeff")
 
 
+def first_line(path: Path, encoding: str | None = None) -> str:
+    """The start of the first line that is not blank, for telling formats apart."""
+    with open_text(path, encoding) as text:
+        return next((line for part in iter(lambda: text.readline(4096), "") if (line := part.strip())), "")
+
+
 def codec_name(encoding: str) -> str:
     """The one name of an encoding that has several."""
     try:

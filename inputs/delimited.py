@@ -76,11 +76,15 @@ def find_column(where: Path | str, columns: Sequence[str], names: Iterable[str])
     return None
 
 
+def list_columns(columns: Sequence[str]) -> str:
+    """Column names for a message."""
+    return ", ".join(repr(column[:40]) for column in columns[:50] if column) or "none"
+
+
 def missing_column(where: Path | str, columns: Sequence[str], names: Sequence[str]) -> InputError:
     """The error for a column that is not there, which lists those that are."""
-    present = ", ".join(repr(column[:40]) for column in columns[:50] if column) or "none"
     return InputError(
-        f"{where}: no column called {' or '.join(map(repr, names))}. The columns are: {present}."
+        f"{where}: no column called {' or '.join(map(repr, names))}. The columns are: {list_columns(columns)}."
     )
 
 

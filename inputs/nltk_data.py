@@ -7,17 +7,26 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
+from .download import fetch
 from .errors import InputError
 
+CORPORA_URL = "https://raw.githubusercontent.com/nltk/nltk_data/550b6625bcef1f2abff2ff770a5a0d272c9c6b2a/packages/corpora"
 
-def find_package(name: str) -> Path | None:
-    """The folder or zip file of one of NLTK's corpora."""
+
+def locate_package(name: str, sha256: str) -> Path:
+    """The folder or zip file of one of NLTK's corpora: on its data path, or else downloaded."""
     for root in _data_path():
         if os.path.isdir(folder := root / "corpora" / name):
             return folder
         if os.path.isfile(archive := root / "corpora" / f"{name}.zip"):
             return archive
-    return None
+    try:
+        return fetch(f"{CORPORA_URL}/{name}.zip", sha256, f"{name}.zip")
+    except InputError as error:
+        raise InputError(
+            f"NLTK's corpus {name!r} is not on NLTK's data path. Run `python -m nltk.downloader {name}`, "
+            f"or set NLTK_DATA to a folder that holds corpora/{name}.zip. {error}"
+        ) from error
 
 
 def package_files(package: Path) -> list[str]:

@@ -9,16 +9,11 @@ from typing import Any
 
 from .decoding import Note
 from .documents import Document, Source
-from .download import fetch
 from .errors import InputError
 from .languages import Language
-from .nltk_data import find_package, package_files, read_package_file
+from .nltk_data import locate_package, package_files, read_package_file
 from .splitter import split_sentences
 
-URL = (
-    "https://raw.githubusercontent.com/nltk/nltk_data/550b6625bcef1f2abff2ff770a5a0d272c9c6b2a"
-    "/packages/corpora/gutenberg.zip"
-)
 SHA256 = "2d3c3ab548c653944310f37f536443ec85d0a0ad855fcae217a0c9efdce2d611"
 
 # Mickus et al. leave out the Bible and Shakespeare.
@@ -43,7 +38,7 @@ _TITLE_LINE = re.compile(r"\[(?P<title>.+?),? by (?P<author>.+?),?(?: (?P<year>\
 
 def gutenberg_sources(file_id: str | None, language: Language) -> list[Source]:
     """One book by its file id, or else the paper's 14."""
-    package = find_package("gutenberg") or _download()
+    package = locate_package("gutenberg", SHA256)
     books = [name for name in package_files(package) if name.endswith(".txt")]
     wanted = PAPER_BOOKS if file_id is None else (file_id.removesuffix(".txt") + ".txt",)
     for book in wanted:
@@ -54,16 +49,6 @@ def gutenberg_sources(file_id: str | None, language: Language) -> list[Source]:
         Source(book, settings, partial(_sha256, package, book), partial(_read, package, book, language))
         for book in wanted
     ]
-
-
-def _download() -> Path:
-    try:
-        return fetch(URL, SHA256, "gutenberg.zip")
-    except InputError as error:
-        raise InputError(
-            "NLTK's Gutenberg corpus is not on NLTK's data path. Run `python -m nltk.downloader gutenberg`, "
-            f"or set NLTK_DATA to a folder that holds corpora/gutenberg.zip. {error}"
-        ) from error
 
 
 def _sha256(package: Path, book: str) -> str:

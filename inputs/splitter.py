@@ -16,6 +16,7 @@ SPLITTER_VERSION = 1
 
 _BLOCK = 1 << 16
 _PART_OF_LINE = re.compile(rf"(?s).{{1,{_BLOCK}}}\S*")
+_INVISIBLE = re.compile(r"[\s\u200b-\u200f\u2060\ufeff]+")
 _OPENERS = "\"'`([{“‘„‚«»‹›¿¡_*"
 _CLOSERS = r"\"')\]}”’“‘»«›‹_*"
 _MARKS = ".!?…؟۔։።"
@@ -39,8 +40,10 @@ def split_sentences(lines: Iterable[str], language: Language, where: str) -> Ite
     pending: list[str] = []
     size = 0
     for line in lines:
-        if not line.strip():
+        if not line.strip() or _INVISIBLE.fullmatch(line):
             yield from _sentences(split_paragraph(" ".join(pending), language), where)
+            # A line that only looks blank is passed on, for the tokenizer to skip and count.
+            yield from _sentences(split_paragraph(line, language), where)
             pending, size = [], 0
             continue
         for part in _PART_OF_LINE.finditer(line):
