@@ -9,6 +9,7 @@ for document in corpus.documents(note=print):
 import hashlib
 import json
 import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -18,7 +19,7 @@ from .decoding import Note, codec_name
 from .documents import Annotation, Document, ReadOptions, Sentence, Source, clean, storable, within_limit
 from .errors import InputError
 from .files import CorpusFile, distinct_names, list_files
-from .formats import FORMATS, file_source
+from .formats import FORMATS, TABLE_FORMATS, file_source
 from .languages import find_language
 from .nltk_gutenberg import gutenberg_sources
 from .splitter import SPLITTER_VERSION
@@ -90,7 +91,7 @@ def open_corpus(corpus: Sequence[str], options: ReadOptions) -> Corpus:
             books = gutenberg_sources(given.partition(":")[2] if ":" in given else None, language)
             found = {f"gutenberg:{book.name}": book for book in books}
         else:
-            found = _files(given)
+            found = _files(given, remarks.append)
         built_in = isinstance(next(iter(found.values())), Source)
         if built_in and corpus and os.path.exists(given):
             remarks.append(f"{given} is the built-in corpus. For your own of that name, write ./{given}.")
@@ -99,7 +100,17 @@ def open_corpus(corpus: Sequence[str], options: ReadOptions) -> Corpus:
         if repeats < len(found):
             names.append(given if built_in else storable(Path(os.path.abspath(given)).name))
         members |= {key: member for key, member in found.items() if key not in members}
-    return Corpus(tuple(names), _sources(list(members.values()), options), tuple(remarks))
+    sources = _sources(list(members.values()), options)
+    formats = Counter(source.settings["format"] for source in sources)
+    if options.text_column and not formats.keys() & TABLE_FORMATS:
+        raise InputError(
+            f"--text-column is for tables, but {sources[0].name} is read as {sources[0].settings['format']}. "
+            f"Leave it out, or give --format {' or '.join(TABLE_FORMATS)}."
+        )
+    if len(formats) > 1:
+        counts = ", ".join(f"{count:,} as {name}" for name, count in formats.items())
+        remarks.append(f"The corpus mixes formats. Its files are read {counts}.")
+    return Corpus(tuple(names), sources, tuple(remarks))
 
 
 def corpus_of(name: str, sentences: Sequence[str]) -> Corpus:
@@ -109,12 +120,13 @@ def corpus_of(name: str, sentences: Sequence[str]) -> Corpus:
     return Corpus((name,), (source,))
 
 
-def _files(given: str) -> dict[str, Source | CorpusFile]:
+def _files(given: str, note: Note) -> dict[str, Source | CorpusFile]:
     if not given.strip():
         raise InputError("A corpus name is empty.")
     if "://" in given and not os.path.exists(given):
         raise InputError(f"{given}: a corpus is read from local files. Download it first.")
-    return {os.path.realpath(file.path): file for file in list_files(Path(os.path.expanduser(given)))}
+    files = list_files(Path(os.path.expanduser(given)), note)
+    return {os.path.realpath(file.path): file for file in files}
 
 
 def _sources(members: list[Source | CorpusFile], options: ReadOptions) -> tuple[Source, ...]:

@@ -72,13 +72,19 @@ def open_text(path: Path, encoding: str | None = None, note: Note | None = None)
     A byte that does not decode is an `InputError` with its line, never a replacement character.
     """
     codec = text_encoding(path, encoding)
-    if note and encoding is None and codec == "cp1252":
-        note(f"{path.name}: not UTF-8, so read as Windows-1252 (Latin-1).")
+    if note and encoding is None:
+        note_guess(path, codec, note)
     try:
         with open_bytes(path) as raw, io.TextIOWrapper(raw, encoding=codec) as text:
             yield text
     except UnicodeError as error:
         raise _undecodable(path, codec) from error
+
+
+def note_guess(path: Path, codec: str, note: Note) -> None:
+    """Say so if the codec that `text_encoding` chose is one that the bytes cannot prove."""
+    if codec == "cp1252":
+        note(f"{path.name}: not UTF-8, so read as Windows-1252 (Latin-1).")
 
 
 def numbered_lines(text: TextIO, path: Path) -> Iterator[tuple[int, str]]:

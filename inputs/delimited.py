@@ -15,6 +15,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import Literal
 
 from .decoding import MAX_RECORD, Note, numbered_lines, open_text
 from .errors import InputError
@@ -83,9 +84,8 @@ def list_columns(columns: Sequence[str]) -> str:
 
 def missing_column(where: Path | str, columns: Sequence[str], names: Sequence[str]) -> InputError:
     """The error for a column that is not there, which lists those that are."""
-    return InputError(
-        f"{where}: no column called {' or '.join(map(repr, names))}. The columns are: {list_columns(columns)}."
-    )
+    wanted = " or ".join(map(repr, names))
+    return InputError(f"{where}: no column called {wanted}. The columns are: {list_columns(columns)}.")
 
 
 @contextmanager
@@ -162,7 +162,7 @@ def _records(
             else:
                 yield line.rstrip(" \n") + "\n"
 
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    quoting: Literal[0, 3] = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     reader = csv.reader(feed(), delimiter=separator, quoting=quoting, skipinitialspace=True, strict=strict)
     try:
         for cells in reader:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from .decoding import Note
 from .documents import storable
 from .errors import InputError
 
@@ -19,18 +20,27 @@ class CorpusFile:
 
     path: Path
     depth: int
-    in_folder: bool
 
 
-def list_files(path: Path) -> list[CorpusFile]:
-    """A file itself, or the visible files in and under a folder, sorted."""
+def list_files(path: Path, note: Note) -> list[CorpusFile]:
+    """A file itself, or the visible files in and under a folder that are not empty, sorted."""
     if not os.path.isdir(path):
         if not os.path.exists(path):
             raise InputError(f"{path}: no such file or folder.")
-        return [CorpusFile(path, 1, in_folder=False)]
-    files = [CorpusFile(file, len(file.relative_to(path).parts), True) for file in _walk(path, set())]
+        return [CorpusFile(path, 1)]
+    files, empty = [], []
+    for file in _walk(path, set()):
+        if not os.path.isfile(file):
+            raise InputError(f"{file}: a broken link, or not an ordinary file.")
+        if os.path.getsize(file):
+            files.append(CorpusFile(file, len(file.relative_to(path).parts)))
+        else:
+            empty.append(file.name)
     if not files:
-        raise InputError(f"{path}: the folder is empty.")
+        cause = f"holds only empty files, such as {empty[0]}" if empty else "is empty"
+        raise InputError(f"{path}: the folder {cause}.")
+    if empty:
+        note(f"{path.name}: passed over {len(empty):,} empty file(s), such as {empty[0]}.")
     return files
 
 

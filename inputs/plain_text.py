@@ -5,6 +5,7 @@ from pathlib import Path
 
 from .decoding import Note, numbered_lines, open_text
 from .documents import Document, ReadOptions, Sentence, clean, within_limit
+from .gutenberg_body import body_lines
 from .languages import find_language
 from .splitter import split_sentences
 
@@ -26,5 +27,5 @@ def read_lines(path: Path, name: str, options: ReadOptions, note: Note) -> Itera
 
 
 def _lines(path: Path, options: ReadOptions, note: Note) -> Iterator[tuple[int, str]]:
-    with open_text(path, options.encoding, note) as text:
-        yield from numbered_lines(text, path)
+    with open_text(path, options.encoding) as text:
+        yield from body_lines(numbered_lines(text, path), path.name, note)

@@ -75,8 +75,8 @@ def _columns(
         raise _unclear(table, rows, "more than one column" if scores else "no column", "score", "'score'")
 
     for first, second in names:
-        if (index := table.find(first)) is not None:
-            return index, table.column(second), scores[0]
+        if table.find(first) is not None:
+            return table.column(first), table.column(second), scores[0]
     texts = [index for index in textual if index != scores[0]]
     if len(texts) != 2:
         wanted = " and ".join(map(repr, names[0]))
