@@ -45,7 +45,9 @@ class Encoder:
                     states = self.forward(Batch.of([inputs[at] for at in taken], self.device), layers)
             except torch.OutOfMemoryError:
                 if len(taken) == 1:
-                    raise MemoryError(f"{self.device} has no room for one input of {longest} pieces") from None
+                    raise MemoryError(
+                        f"{self.device} has no room for one input of {longest} pieces"
+                    ) from None
                 self.batch_pieces = len(taken) * longest // 2
                 torch.cuda.empty_cache()
                 continue
@@ -76,6 +78,13 @@ def load_encoder(source: ModelSource, device: str = "auto", precision: str = "au
         return packed
     warnings.warn(f"the packed path differs from transformers (cosine {least}); not using it", stacklevel=2)
     return plain
+
+
+def reference_encoder(source: ModelSource, device: str = "auto") -> Encoder:
+    """Plain transformers in float32, to hold other vectors against."""
+    where = choose_device(device)
+    plain = PaddedModel(load_model(source, where), source, torch.float32)
+    return Encoder(plain, source, where, "float32", _BATCH_PIECES[where.type] // 2)
 
 
 def resident_encoder(source: ModelSource, device: str, precision: str) -> Encoder:

@@ -133,7 +133,7 @@ def _encoder_config(name: str, folder: Path) -> Any:
 def _snapshot(name: str, revision: str | None) -> Path:
     """The hub cache's folder for a model. A complete cached copy is used without any request."""
     # huggingface_hub comes with transformers.
-    from huggingface_hub import constants, hf_hub_download, snapshot_download, try_to_load_from_cache
+    from huggingface_hub import hf_hub_download, snapshot_download, try_to_load_from_cache
 
     if name.startswith((".", "/", "~")) or name.count("/") > 1 or Path(name).exists():
         raise ModelError(f"{name}: no such model folder")
@@ -145,8 +145,9 @@ def _snapshot(name: str, revision: str | None) -> Path:
             if _weight_files(folder) and _matches(folder, _VOCABULARIES):
                 usable = folder
                 # Without this file a cased model would be lower-cased: ask whether the hub has one.
-                if (folder / "tokenizer_config.json").is_file() or constants.HF_HUB_OFFLINE:
-                    return folder
+                if try_to_load_from_cache(name, "tokenizer_config.json", revision=folder.name) is None:
+                    hf_hub_download(name, "tokenizer_config.json", revision=folder.name)
+                return folder
         folder = Path(hf_hub_download(name, "config.json", revision=revision)).parent
         _encoder_config(name, folder)  # refuse before downloading gigabytes
         for patterns in _WEIGHTS:

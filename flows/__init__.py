@@ -1,1 +1,14 @@
-"""Prefect flows and the Dask cluster."""
+"""Prefect flows and the Dask cluster: orchestration, no arithmetic."""
+
+import os
+
+# Prefect reads these once, when it is first imported.
+for _name, _value in {
+    "DO_NOT_TRACK": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+    "PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY": "false",
+    "PREFECT_SERVER_ANALYTICS_ENABLED": "false",
+    "PREFECT_SERVER_EPHEMERAL_ENABLED": "true",
+    "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "300",
+}.items():
+    os.environ.setdefault(_name, _value)

@@ -1,0 +1,101 @@
+"""Rows as a table for people, or as CSV or JSON for programs."""
+
+import csv
+import json
+import math
+import re
+import sys
+import unicodedata
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from itertools import chain, islice
+from typing import Any
+
+FORMATS = ("table", "csv", "json")
+Row = Sequence[Any]
+
+# Column widths come from this many rows, so that a long result streams.
+_MEASURED_ROWS = 1000
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+# What a spreadsheet would run. A lone sign, or a number, is harmless.
+_FORMULA = re.compile(r"(?!-?\d+(\.\d+)?$)\s*[=+\-@].*\w", re.DOTALL)
+
+
+def print_rows(columns: Sequence[str], rows: Iterable[Row], format: str = "table") -> None:
+    {"table": _table, "csv": _csv, "json": _json}[format](columns, rows)
+
+
+def printable(text: str) -> str:
+    """Text that cannot steer a terminal."""
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+
+
+def _table(columns: Sequence[str], rows: Iterable[Row]) -> None:
+    rows = iter(rows)
+    first = list(islice(rows, _MEASURED_ROWS))
+    numeric = [
+        any(_is_number(row[at]) for row in first) or name == "before" for at, name in enumerate(columns)
+    ]
+    widths = [max(_width(_cell(row[at])) for row in (columns, *first)) for at in range(len(columns))]
+    for row in chain([columns, ["-" * width for width in widths]], first, rows):
+        cells = [
+            (text := _cell(value), " " * (width - _width(text)))
+            for value, width in zip(row, widths, strict=True)
+        ]
+        print(
+            "  ".join(
+                pad + text if right else text + pad for (text, pad), right in zip(cells, numeric, strict=True)
+            ).rstrip()
+        )
+
+
+def _csv(columns: Sequence[str], rows: Iterable[Row]) -> None:
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    for row in chain([columns], rows):
+        writer.writerow(
+            "'" + value if isinstance(value, str) and _FORMULA.match(value) else value for value in row
+        )
+
+
+def _json(columns: Sequence[str], rows: Iterable[Row]) -> None:
+    # A repeated name would hide a column.
+    names = [
+        f"{name}_{columns[:at].count(name)}" if name in columns[:at] else name
+        for at, name in enumerate(columns)
+    ]
+    separator = ""
+    print("[", end="")
+    for row in rows:
+        record = json.dumps(_plain(dict(zip(names, row, strict=True))), ensure_ascii=False, default=str)
+        print(separator + "\n " + record, end="")
+        separator = ","
+    print("\n]")
+
+
+def _plain(value: Any) -> Any:
+    """JSON has no NaN, infinity or decimal."""
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, float | Decimal):
+        return float(value) if math.isfinite(value) else None
+    return value
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float | Decimal) and not isinstance(value, bool)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, float):
+        return f"{value:.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
+    return "" if value is None else printable(str(value))
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(
+        0 if unicodedata.combining(one) else 1 + (unicodedata.east_asian_width(one) in "WF") for one in text
+    )

@@ -1,0 +1,76 @@
+"""The encode stage: one task a shard."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+from ..encoder.batch import ModelInput
+from ..encoder.errors import ModelError
+from ..encoder.forward import Encoder, resident_encoder
+from ..encoder.source import ModelSource
+from ..store.errors import DamageError
+from ..store.layout import Store
+
+
+@dataclass(frozen=True)
+class EncodeJob:
+    """`threads` is how many a task may use on a CPU. None leaves the worker as it was started."""
+
+    source: ModelSource
+    device: str
+    precision: str
+    threads: int | None = None
+
+    def encoder(self) -> Encoder:
+        if self.threads:
+            torch.set_num_threads(self.threads)
+        return resident_encoder(self.source, self.device, self.precision)
+
+
+def load_model(job: EncodeJob) -> None:
+    """Make this worker ready, and raise now if the weights are unusable."""
+    job.encoder()
+
+
+def encode_shard(store: Store, job: EncodeJob, shard: int) -> dict[str, str]:
+    """Write one shard of every layer, unless it is there. Returns how it was made."""
+    # A dead worker's finished tasks are run again, so the task itself has to look.
+    if made_by := finished(store, shard):
+        return made_by
+    encoder = job.encoder()
+    start, stop = store.vectors().span(shard)
+    first, inputs = inputs_between(store, start, stop)
+    vectors = encoder.encode(inputs, store.header.layers)[:, start - first : stop - first]
+    device = torch.cuda.get_device_name(encoder.device) if encoder.device.type == "cuda" else "cpu"
+    made_by = {"device": device, "precision": encoder.precision, "path": encoder.forward.name}
+    for layer, values in zip(store.header.layers, vectors, strict=True):
+        store.vectors(layer).write(shard, _storable(values, store, job, layer), made_by)
+    return made_by
+
+
+def finished(store: Store, shard: int) -> dict[str, str] | None:
+    """How a shard was made, if every layer of it is whole."""
+    try:
+        return [store.vectors(layer).check(shard) for layer in store.header.layers][-1]
+    except DamageError:
+        return None
+
+
+def inputs_between(store: Store, start: int, stop: int) -> tuple[int, list[ModelInput]]:
+    """The whole inputs that touch these rows, and the first one's first row."""
+    start, stop = store.input_start(start), store.next_input(stop)
+    ids, segments, positions = (
+        store.column(name).read(start, stop) for name in ("type_id", "segment", "position")
+    )
+    cuts = np.flatnonzero(positions == 0)[1:]
+    return start, list(map(ModelInput, np.split(ids, cuts), np.split(segments, cuts)))
+
+
+def _storable(values: NDArray[np.float32], store: Store, job: EncodeJob, layer: int) -> NDArray[np.floating]:
+    stored = torch.from_numpy(values).to(getattr(torch, store.header.dtype))
+    if not stored.isfinite().all():
+        remedy = "--dtype float32" if np.isfinite(values).all() else "--precision float32"
+        raise ModelError(f"{job.source.name}: layer {layer} overflows. Embed with {remedy}.")
+    return stored.numpy()

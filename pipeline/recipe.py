@@ -1,0 +1,130 @@
+"""What a store is made from, and how that differs from what an existing one was made from."""
+
+import shlex
+from dataclasses import asdict, dataclass
+from importlib.metadata import version
+from platform import python_version
+from typing import Any
+
+from ..encoder.pieces import Tokenizer, load_tokenizer
+from ..encoder.source import ModelSource, choose_layers, find_model
+from ..inputs.corpus import Corpus, ReadOptions
+from ..store.header import Header, digest
+from ..store.results import now
+from .options import EmbedOptions
+
+_PLAN_SETTINGS = ("corpus", "tokenizer", "max_length", "inputs", "limit", "only_words", "shard_rows")
+_LIBRARIES = ("bertspace", "torch", "transformers", "tokenizers", "numpy", "nltk")
+
+
+@dataclass(frozen=True)
+class Recipe:
+    corpus: Corpus
+    options: EmbedOptions
+    source: ModelSource
+    tokenizer: Tokenizer
+    layers: tuple[int, ...]
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """All that decides the store's content. Paths, devices and batch sizes do not."""
+        options = self.options
+        return {
+            "corpus": self.corpus.fingerprint,
+            "weights": self.source.weights,
+            "tokenizer": self.tokenizer.fingerprint,
+            "max_length": self.source.max_length,
+            "inputs": options.inputs,
+            "limit": options.limit,
+            "only_words": sorted(options.only_words) or None,
+            "layers": list(self.layers),
+            "dtype": options.dtype,
+            "precision": options.precision,
+            "shard_rows": options.shard_rows,
+        }
+
+    def header(self) -> Header:
+        """The header, before any token is counted."""
+        settings = self.settings
+        plan = digest({name: settings[name] for name in _PLAN_SETTINGS})
+        model = {name: value for name, value in asdict(self.source).items() if name != "folder"}
+        return Header(
+            tokens=0,
+            dim=self.source.dim,
+            layers=self.layers,
+            dtype=self.options.dtype,
+            shard_rows=self.options.shard_rows,
+            vocabulary=max(self.tokenizer.backend.get_vocab().values()) + 1,
+            fingerprints={"corpus": settings["corpus"], "plan": plan, "vectors": digest(settings)},
+            settings=settings,
+            provenance={
+                "corpus": list(self.corpus.names),
+                "reading": asdict(self.options.reading),
+                "model": model,
+                "lowercases": self.tokenizer.lowercases,
+                "command": self._command(),
+                "created": now(),
+                "versions": {"python": python_version()} | {name: version(name) for name in _LIBRARIES},
+            },
+        )
+
+    def differences(self, settings: dict[str, Any], provenance: dict[str, Any]) -> list[str]:
+        """In words, each setting in which an existing run differs."""
+        ours, found = self.settings, []
+        differing = [name for name, value in ours.items() if settings.get(name) != value]
+        if "corpus" in differing:
+            was = ", ".join(provenance.get("corpus", ["another"]))
+            reading = provenance.get("reading", {})
+            flags = [
+                _flag(name)
+                for name, value in asdict(self.options.reading).items()
+                if reading.get(name, value) != value
+            ]
+            cause = f"; {', '.join(flags)} differs" if flags else ""
+            found.append(
+                f"the corpus (the run has {was}; this is {', '.join(self.corpus.names)}, with other sentences{cause})"
+            )
+        if "weights" in differing:
+            was = provenance.get("model", {}).get("name", "another")
+            found.append(f"--model (the run has {was}; this is {self.source.name}, with other weights)")
+        elif {"tokenizer", "max_length"} & set(differing):
+            found.append("the model's tokenizer")
+        for name in differing:
+            if name not in ("corpus", "weights", "tokenizer", "max_length"):
+                found.append(
+                    f"{_flag(name)} (the run has {_shown(settings.get(name))}; this is {_shown(ours[name])})"
+                )
+        return found
+
+    def _command(self) -> str:
+        """The command, with files by their bare names: a store holds no path."""
+        options, usual = self.options, EmbedOptions()
+        given = {
+            name: getattr(options, name)
+            for name in ("layers", "dtype", "inputs", "limit", "precision", "shard_rows")
+        }
+        changed = {name: value for name, value in given.items() if value != getattr(usual, name)}
+        changed |= {
+            name: value
+            for name, value in asdict(options.reading).items()
+            if value != getattr(ReadOptions(), name)
+        }
+        changed |= {"only_words": "FILE"} if options.only_words else {}
+        flags = [str(part) for name, value in changed.items() for part in (_flag(name), value)]
+        return shlex.join(["bertspace", "embed", *self.corpus.names, "--model", self.source.name, *flags])
+
+
+def make_recipe(corpus: Corpus, options: EmbedOptions) -> Recipe:
+    """Find the model, and refuse one that cannot do what is asked."""
+    source = find_model(options.model)
+    return Recipe(corpus, options, source, load_tokenizer(source), choose_layers(options.layers, source))
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, list):
+        return ",".join(map(str, value[:25])) + (",..." if len(value) > 25 else "")
+    return "none" if value is None else str(value)

@@ -1,0 +1,215 @@
+"""Zarr v3 sharded arrays, written and read a file at a time.
+
+Zarr's own reader takes a missing or empty shard for fill values. This one holds every chunk against a mark
+that was written after the shard, so that no damage is ever read as data.
+"""
+
+import json
+import struct
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from math import prod
+from typing import Any
+
+import google_crc32c
+import numpy as np
+from numpy.typing import NDArray
+
+from .errors import DamageError
+from .location import Location
+
+_CRC = struct.Struct("<I")
+_CODECS = [{"name": "bytes", "configuration": {"endian": "little"}}, {"name": "crc32c"}]
+
+
+@dataclass(frozen=True)
+class ShardedArray:
+    """One array along rows, or one layer of the vectors. `key` is a shard's name with `{}` for its number."""
+
+    run: Location
+    key: str
+    fingerprint: str
+    dtype: str
+    rows: int
+    shard_rows: int
+    chunk_rows: int
+    row_shape: tuple[int, ...] = ()
+
+    def __post_init__(self) -> None:
+        assert self.shard_rows % self.chunk_rows == 0, "a shard holds whole chunks"
+
+    @property
+    def shards(self) -> int:
+        return -(-self.rows // self.shard_rows)
+
+    def span(self, shard: int) -> tuple[int, int]:
+        return shard * self.shard_rows, min((shard + 1) * self.shard_rows, self.rows)
+
+    def file(self, shard: int) -> Location:
+        return self.run / f"store.zarr/{self.key.format(shard)}"
+
+    def write(self, shard: int, values: NDArray[Any], made_by: Mapping[str, str] | None = None) -> None:
+        """Write a whole shard, then its mark."""
+        start, stop = self.span(shard)
+        assert values.shape == (stop - start, *self.row_shape), "a shard is written whole"
+        padded = np.full((self._chunks(shard) * self.chunk_rows, *self.row_shape), self._fill, self._stored)
+        padded[: len(values)] = values
+        chunks = [chunk.tobytes() for chunk in np.split(padded, self._chunks(shard))]
+        sums = [_CRC.pack(google_crc32c.value(chunk)) for chunk in chunks]
+        parts = [part for pair in zip(chunks, sums, strict=True) for part in pair]
+        self.file(shard).write_parts([*parts, self._footer(shard)])
+        mark = {"fingerprint": self.fingerprint, "size": self._size(shard), "crc32c": b"".join(sums).hex()}
+        self._mark(shard).write_bytes(json.dumps(mark | {"made_by": dict(made_by or {})}).encode())
+
+    def check(self, shard: int) -> dict[str, str]:
+        """Read every byte of a shard and raise DamageError if one is wrong. Returns how it was made."""
+        for _ in self._read_chunks(shard, np.arange(self._chunks(shard))):
+            pass
+        return self._read_mark(shard)[1]
+
+    def read(self, start: int, stop: int) -> NDArray[Any]:
+        """Rows `start` to `stop`, in the stored type."""
+        return self.gather(np.arange(start, stop))
+
+    def gather(self, rows: NDArray[np.integer]) -> NDArray[Any]:
+        """Any rows, in the order given and in the stored type. Only their chunks are read."""
+        out = np.empty((len(rows), *self.row_shape), self.dtype)
+        if not len(rows):
+            return out
+        if rows.min() < 0 or rows.max() >= self.rows:
+            raise IndexError(f"{self.run} has rows 0 to {self.rows - 1}")
+        order = np.argsort(rows, kind="stable")
+        chunks, within = np.divmod(rows[order], self.chunk_rows)
+        firsts = np.flatnonzero(np.diff(chunks, prepend=-1))
+        bounds = iter(zip(firsts.tolist(), [*firsts[1:].tolist(), len(rows)], strict=True))
+        shards, numbers = np.divmod(chunks[firsts], self.shard_rows // self.chunk_rows)
+        for shard in np.unique(shards).tolist():
+            for values in self._read_chunks(shard, numbers[shards == shard]):
+                low, high = next(bounds)
+                out[order[low:high]] = values[within[low:high]]
+        return out
+
+    def metadata(
+        self, dimensions: tuple[str, ...], meaning: str, layers: int | None = None
+    ) -> dict[str, Any]:
+        """The array's `zarr.json`."""
+        one, all_layers = ([], []) if layers is None else ([1], [layers])
+        sharding = {
+            "chunk_shape": [*one, self.chunk_rows, *self.row_shape],
+            "codecs": _CODECS,
+            "index_codecs": _CODECS,
+            "index_location": "end",
+        }
+        shard_shape = [*one, self.shard_rows, *self.row_shape]
+        return {
+            "zarr_format": 3,
+            "node_type": "array",
+            "shape": [*all_layers, self.rows, *self.row_shape],
+            "data_type": self.dtype,
+            "chunk_grid": {"name": "regular", "configuration": {"chunk_shape": shard_shape}},
+            "chunk_key_encoding": {"name": "default", "configuration": {"separator": "/"}},
+            "fill_value": "NaN" if self._stored.kind == "f" else self._fill,
+            "codecs": [{"name": "sharding_indexed", "configuration": sharding}],
+            "dimension_names": list(dimensions),
+            "attributes": {"long_name": meaning},
+        }
+
+    @property
+    def _stored(self) -> np.dtype[Any]:
+        return np.dtype(self.dtype).newbyteorder("<")
+
+    @property
+    def _fill(self) -> float:
+        return {"f": np.nan, "i": -1, "b": False}[self._stored.kind]
+
+    @property
+    def _stride(self) -> int:
+        return self.chunk_rows * prod(self.row_shape) * self._stored.itemsize + _CRC.size
+
+    def _chunks(self, shard: int) -> int:
+        start, stop = self.span(shard)
+        return -(-(stop - start) // self.chunk_rows)
+
+    def _size(self, shard: int) -> int:
+        return self._chunks(shard) * self._stride + 16 * (self.shard_rows // self.chunk_rows) + _CRC.size
+
+    def _footer(self, shard: int) -> bytes:
+        """Zarr's shard index: an offset and a length for each chunk, all ones for those past the end."""
+        entries = np.full((self.shard_rows // self.chunk_rows, 2), 2**64 - 1, "<u8")
+        count = self._chunks(shard)
+        entries[:count, 0], entries[:count, 1] = np.arange(count) * self._stride, self._stride
+        return entries.tobytes() + _CRC.pack(google_crc32c.value(entries.tobytes()))
+
+    def _mark(self, shard: int) -> Location:
+        return self.run / f"marks/{self.key.format(shard).replace('/', '.')}.json"
+
+    def _read_mark(self, shard: int) -> tuple[bytes, dict[str, str]]:
+        try:
+            mark = json.loads(self._mark(shard).read_bytes())
+            sums, made_by = bytes.fromhex(mark["crc32c"]), dict(mark["made_by"])
+            ours = mark["fingerprint"] == self.fingerprint and mark["size"] == self._size(shard)
+        except FileNotFoundError:
+            raise self._damage(shard, "has no mark" if self.file(shard).exists() else "is missing") from None
+        except (ValueError, KeyError, TypeError):
+            raise self._damage(shard, "has an unreadable mark") from None
+        if not ours:
+            raise self._damage(shard, "belongs to another run")
+        return sums, made_by
+
+    def _read_chunks(self, shard: int, numbers: NDArray[np.integer]) -> Iterator[NDArray[Any]]:
+        """The chunks with these ascending numbers, each checked."""
+        sums, stride, file, footer = (
+            self._read_mark(shard)[0],
+            self._stride,
+            self.file(shard),
+            self._footer(shard),
+        )
+        # Neighbours are one request to a server. On a disk, a chunk at a time stays in the processor's cache.
+        breaks = np.flatnonzero((np.diff(numbers) > 1) | file.local) + 1
+        runs = [(int(run[0]), int(run[-1]) + 1) for run in np.split(numbers, breaks)]
+        try:
+            size = file.size()
+            if size != self._size(shard):
+                raise self._damage(shard, f"has {size:,} bytes, not {self._size(shard):,}")
+            spans = [(size - len(footer), size), *((low * stride, high * stride) for low, high in runs)]
+            blocks = file.read_spans(spans)
+            if next(blocks) != footer:
+                raise self._damage(shard, "was altered (its chunk index is wrong)")
+            for (low, high), block in zip(runs, blocks, strict=True):
+                for number in range(low, high):
+                    end = (number - low + 1) * stride
+                    chunk, trailer = block[end - stride : end - _CRC.size], block[end - _CRC.size : end]
+                    expected = sums[number * _CRC.size : (number + 1) * _CRC.size]
+                    if not _CRC.pack(google_crc32c.value(chunk)) == trailer == expected:
+                        raise self._damage(shard, f"was altered (chunk {number} fails its checksum)")
+                    yield np.frombuffer(chunk, self._stored).reshape(self.chunk_rows, *self.row_shape)
+        except FileNotFoundError:
+            raise self._damage(shard, "is missing") from None
+
+    def _damage(self, shard: int, what: str) -> DamageError:
+        return DamageError(
+            f"Shard {self.file(shard)} {what}. Run the same `bertspace embed` again to repair it."
+        )
+
+
+class ArrayWriter:
+    """Appends rows to an array whose length is not known yet."""
+
+    def __init__(self, array: ShardedArray) -> None:
+        self._array, self._done, self._filled = array, 0, 0
+        self._buffer = np.empty(array.shard_rows, array.dtype)
+
+    def append(self, values: NDArray[Any]) -> None:
+        while len(values):
+            taken = min(len(values), len(self._buffer) - self._filled)
+            self._buffer[self._filled : self._filled + taken], values = values[:taken], values[taken:]
+            self._filled += taken
+            if self._filled == len(self._buffer):
+                self.flush()
+
+    def flush(self) -> None:
+        """Write what is held. After a short shard, nothing more may be appended."""
+        if self._filled:
+            shard, self._done = self._done // len(self._buffer), self._done + self._filled
+            replace(self._array, rows=self._done).write(shard, self._buffer[: self._filled])
+            self._filled = 0

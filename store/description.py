@@ -1,0 +1,37 @@
+"""A store's provenance in words, for `info` and for the report."""
+
+from .header import Header
+
+
+def describe(header: Header) -> dict[str, str]:
+    provenance, settings = header.provenance, header.settings
+    model, counts = provenance["model"], provenance["counts"]
+    size = header.tokens * header.dim * len(header.layers) * (2 if header.dtype == "float16" else 4)
+    revision = f", revision {model['revision'][:12]}" if model["revision"] else ""
+    cuts = [f"the first {settings['limit']:,} inputs"] if settings["limit"] else []
+    cuts += (
+        [f"only inputs with one of {len(settings['only_words']):,} listed word(s)"]
+        if settings["only_words"]
+        else []
+    )
+    lines = {
+        "corpus": "; ".join([", ".join(provenance["corpus"]), *cuts]),
+        "text": f"{counts['documents']:,} document(s), {counts['sentences']:,} sentences"
+        + (f", {counts['blank_sentences']:,} blank one(s) skipped" if counts["blank_sentences"] else ""),
+        "inputs": f"{counts['pairs']:,} pairs, {counts['singles']:,} singles, {counts['windows']:,} windows",
+        "tokens": f"{header.tokens:,} of {counts['types']:,} types",
+        "model": f"{model['name']}{revision}, weights {model['weights'][:12]}",
+        "layers": f"{', '.join(map(str, header.layers))} (the model has 0 to {model['depth']})",
+        "vectors": f"{header.dim} dimensions, {header.dtype}, {size / 1e6:,.1f} MB",
+        "encoded": "; ".join(
+            f"{way['path']} path on {way['device']} in {way['precision']}" for way in provenance["encoded_by"]
+        ),
+    }
+    if drift := provenance["drift"]:
+        lines["drift"] = (
+            f"cosine with float32 on {drift['tokens']:,} tokens: mean {drift['mean_cosine']:.6f}, least {drift['least_cosine']:.6f}"
+        )
+    return lines | {
+        "made": f"{provenance['created']}, store format {header.format_version}",
+        "versions": ", ".join(f"{name} {version}" for name, version in provenance["versions"].items()),
+    }

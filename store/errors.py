@@ -1,0 +1,11 @@
+"""The errors that a run can raise."""
+
+from ..inputs.errors import InputError
+
+
+class StoreError(InputError):
+    """A run is missing, unfinished, in use or made with other options. The message says what to do."""
+
+
+class DamageError(StoreError):
+    """A file of a run is not what was written."""

@@ -1,0 +1,119 @@
+"""Which arrays a store has, and how they are cut."""
+
+from dataclasses import dataclass, replace
+from math import gcd
+from typing import Any
+
+import numpy as np
+
+from .arrays import ShardedArray
+from .errors import StoreError
+from .header import Header, write_header
+from .location import Location
+
+CHUNK_ROWS = 64
+# A column's chunk has the rows of one shard of vectors, and its file has this many chunks.
+_COLUMN_CHUNKS = 128
+
+COLUMNS = {
+    "type_id": ("int64", "the tokenizer's id of the piece"),
+    "segment": ("int8", "0 in an input's first sentence, 1 in its second"),
+    "position": ("int32", "place in the input, from 0"),
+    "input_id": ("int64", "the model input"),
+    "sentence_id": ("int64", "the sentence"),
+    "special": ("bool", "added by the tokenizer, like [CLS] and [SEP]"),
+    "paired": ("bool", "the input is a pair of sentences"),
+}
+INDEX = {
+    "row": ("int64", "row numbers, sorted by type, segment, position and row"),
+    "segment": ("int8", "the segment of that row"),
+    "position": ("int32", "the position of that row"),
+}
+
+
+@dataclass(frozen=True)
+class Store:
+    """A run's arrays, finished or not. Small enough to hand to every task."""
+
+    location: Location
+    header: Header
+
+    def column(self, name: str) -> ShardedArray:
+        return self._line(name, COLUMNS[name][0], self.header.tokens)
+
+    def index(self, name: str) -> ShardedArray:
+        return self._line(f"index/{name}", INDEX[name][0], self.header.tokens)
+
+    @property
+    def offsets(self) -> ShardedArray:
+        return self._line("index/offset", "int64", self.header.vocabulary + 1)
+
+    def vectors(self, layer: int | None = None) -> ShardedArray:
+        """One layer's vectors. The default is the last one stored."""
+        header = self.header
+        return ShardedArray(
+            self.location,
+            f"embedding/c/{header.layers.index(self.stored_layer(layer))}/{{}}/0",
+            header.fingerprints["vectors"],
+            header.dtype,
+            header.tokens,
+            header.shard_rows,
+            gcd(header.shard_rows, CHUNK_ROWS),
+            (header.dim,),
+        )
+
+    def stored_layer(self, layer: int | None) -> int:
+        layers = self.header.layers
+        if layer is not None and layer not in layers:
+            raise StoreError(f"{self.location} has no layer {layer}. It has: {', '.join(map(str, layers))}.")
+        return layers[-1] if layer is None else layer
+
+    def input_start(self, row: int) -> int:
+        """The first row of the input that holds this one."""
+        return row - int(self.column("position").read(row, row + 1)[0])
+
+    def next_input(self, row: int) -> int:
+        """The first row, from this one on, at which an input begins; or the number of rows."""
+        stop = min(row + self.header.settings["max_length"], self.header.tokens)
+        openings = np.flatnonzero(self.column("position").read(row, stop) == 0)
+        return row + int(openings[0]) if len(openings) else stop
+
+    def plan_arrays(self) -> list[ShardedArray]:
+        return [self.column(name) for name in COLUMNS]
+
+    def index_arrays(self) -> list[ShardedArray]:
+        return [*(self.index(name) for name in INDEX), self.offsets, self._layers]
+
+    def write_layers(self) -> None:
+        self._layers.write(0, np.array(self.header.layers))
+
+    def declare_complete(self, provenance: dict[str, Any]) -> None:
+        """Until now Zarr has seen no array here, so it could not take unwritten shards for data."""
+        write_header(self.location, replace(self.header, complete=True, provenance=provenance), self.nodes())
+
+    def nodes(self) -> dict[str, dict[str, Any]]:
+        """Zarr's metadata for every array and group below the root."""
+        layers = len(self.header.layers)
+        return {
+            "embedding": self.vectors().metadata(("layer", "token", "dim"), "token vectors", layers),
+            "layer": self._layers.metadata(("layer",), "0 is the embedding layer's output"),
+            **{name: self.column(name).metadata(("token",), text) for name, (_, text) in COLUMNS.items()},
+            "index": {"zarr_format": 3, "node_type": "group", "attributes": {}},
+            **{
+                f"index/{name}": self.index(name).metadata(("entry",), text)
+                for name, (_, text) in INDEX.items()
+            },
+            "index/offset": self.offsets.metadata(("type",), "type t has entries offset[t] to offset[t + 1]"),
+        }
+
+    @property
+    def _layers(self) -> ShardedArray:
+        count, fingerprint = len(self.header.layers), self.header.fingerprints["vectors"]
+        return ShardedArray(self.location, "layer/c/{}", fingerprint, "int64", count, count, count)
+
+    def _line(self, name: str, dtype: str, rows: int) -> ShardedArray:
+        chunk = max(self.header.shard_rows, 256)
+        fingerprint = self.header.fingerprints["plan"]
+        return ShardedArray(
+            self.location, name + "/c/{}", fingerprint, dtype, rows, chunk * _COLUMN_CHUNKS, chunk
+        )

@@ -1,0 +1,134 @@
+"""Writes result tables, and commits them in one step.
+
+draft = new_draft(run, "analysis")
+parts = [draft.write(SUMMARY, rows)]  # also in a Dask task
+draft.commit(parts, options={"seed": 0})
+"""
+
+import hashlib
+import io
+import uuid
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from .database import save_views
+from .errors import DamageError
+from .layout import Store
+from .location import Location
+from .manifests import CORPUS, Manifest, Part, read_manifest, read_part, write_manifest
+from .schema import Table
+
+# Columns by name, where a single value stands for every row; or rows.
+Data = Mapping[str, Any] | Sequence[Mapping[str, Any]]
+
+_ARROW = {
+    "BIGINT": pa.int64(),
+    "BOOLEAN": pa.bool_(),
+    "DOUBLE": pa.float64(),
+    "FLOAT[]": pa.list_(pa.float32()),
+    "INTEGER": pa.int32(),
+    "JSON": pa.string(),
+    "VARCHAR": pa.string(),
+}
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A result that is being written, in a folder that no reader knows yet."""
+
+    run: Store
+    name: str
+    folder: str
+
+    def write(self, table: Table, data: Data, label: object = 0) -> Part:
+        """One file of a table. Give each file its own `label`. NaN is stored as NULL."""
+        buffer = io.BytesIO()
+        pq.write_table(arrow_table(table, data), buffer, compression="zstd")
+        content, path = buffer.getvalue(), f"{self.folder}/{table.name}-{label}.parquet"
+        (self.run.location / path).write_bytes(content)
+        return Part(table.name, path, len(content), hashlib.sha256(content).hexdigest())
+
+    def commit(
+        self,
+        parts: Iterable[Part],
+        *,
+        options: Mapping[str, Any],
+        needs: Iterable[Manifest] = (),
+        notes: Iterable[str] = (),
+    ) -> Manifest:
+        """Replace the result of this name. It goes stale if one that it `needs` is redone with other options."""
+        location = self.run.location
+        manifest = Manifest(
+            self.name,
+            self.run.header.fingerprints["plan" if self.name == CORPUS else "vectors"],
+            dict(options),
+            {need.name: need.identity for need in needs},
+            tuple(parts),
+            tuple(notes),
+            version("bertspace"),
+            now(),
+        )
+        # The files being replaced stay until the next time, for queries that are running now.
+        keep = {self.folder}
+        with suppress(DamageError):
+            if previous := read_manifest(location, self.name):
+                keep |= {part.path.rpartition("/")[0] for part in previous.parts}
+        write_manifest(location, manifest)
+        for name in (location / f"tables/{self.name}").names():
+            if f"tables/{self.name}/{name}" not in keep:
+                (location / f"tables/{self.name}/{name}").remove()
+        save_views(location, self.run.header)
+        return manifest
+
+
+def new_draft(run: Store, name: str) -> Draft:
+    """`name` becomes a file name: build it from fixed words and digests, never from a user's text."""
+    assert name.replace("-", "_").isidentifier() and name.isascii(), name
+    return Draft(run, name, f"tables/{name}/{uuid.uuid4().hex[:12]}")
+
+
+def read_parts(run: Location, parts: Iterable[Part]) -> Any:
+    """Small files, checked, as one Arrow table."""
+    return pa.concat_tables(pq.read_table(pa.BufferReader(read_part(run, part))) for part in parts)
+
+
+def arrow_schema(table: Table) -> Any:
+    return pa.schema([(column.name, _ARROW[column.type]) for column in table.columns])
+
+
+def arrow_table(table: Table, data: Data) -> Any:
+    schema = arrow_schema(table)
+    if not isinstance(data, Mapping):
+        assert all(row.keys() <= set(schema.names) for row in data), f"a column is not in {table.name}"
+        data = {name: [row.get(name) for row in data] for name in schema.names}
+    assert data.keys() == set(schema.names), f"{table.name}: {data.keys() ^ set(schema.names)}"
+    single = {name for name, values in data.items() if values is None or np.isscalar(values)}
+    rows = next((len(values) for name, values in data.items() if name not in single), 1)
+    columns = [
+        pa.repeat(_column([data[field.name]], field.type)[0], rows)
+        if field.name in single
+        else _column(data[field.name], field.type)
+        for field in schema
+    ]
+    return pa.table(columns, schema=schema)
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def _column(values: Any, kind: Any) -> Any:
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return values.cast(kind)
+    if isinstance(values, np.ndarray) and values.ndim == 2:
+        offsets = np.arange(len(values) + 1) * values.shape[1]
+        return pa.ListArray.from_arrays(offsets.astype(np.int32), values.astype(np.float32).ravel())
+    return pa.array(values, kind, from_pandas=True)
