@@ -20,7 +20,8 @@ from typing import Literal
 from .decoding import MAX_RECORD, Note, numbered_lines, open_text
 from .errors import InputError
 
-_SEPARATORS = ("\t", ",", ";", "|")
+# The comma loses a tie, since it is also in prose and in decimal numbers.
+_SEPARATORS = ("\t", ";", "|", ",")
 _SPACES = " "
 # Stands in for the separator of a table with one column, whose commas are then text.
 _NO_SEPARATOR = "\x1f"

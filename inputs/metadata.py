@@ -3,6 +3,7 @@
 import datetime
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from decimal import Decimal
@@ -43,7 +44,7 @@ def json_safe(value: Any) -> Any:
     """A value from JSON or Parquet that strict JSON can hold."""
     match value:
         case str():
-            return value if value.isascii() else storable(value)
+            return value if value.isascii() else unicodedata.normalize("NFC", storable(value))
         case None | int():
             return value
         case float():

@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, takewhile
 from pathlib import Path
 
 from .decoding import Note
@@ -13,7 +13,7 @@ from .delimited import Row, Table, open_table
 from .errors import InputError
 
 _NUMBER = re.compile(r"[+\-−]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][+-]?[0-9]+)?")
-_NO_VALUE = ("", "-", "?", "na", "n/a", "#n/a", "nan", "inf", "none", "null")
+_NO_VALUE = ("na", "n/a", "nan", "inf", "infinity", "none", "null")
 _MAX_ROWS_ABOVE = 30
 
 
@@ -29,8 +29,8 @@ def parse_number(cell: str) -> float | None:
 def open_number_table(path: Path, header_names: Collection[str], width: int, note: Note) -> Iterator[Table]:
     """As `open_table`, for rows of at least `width` cells of which one is a number.
 
-    Where no row holds one of `header_names`, the header is the row without a number just above the first
-    such row, if there is one.
+    Where no row holds one of `header_names`, the header is a row of names above the first such row,
+    if there is one.
     """
     with open_table(path, header_names, note=note, header_optional=True) as table:
         yield table if table.columns else _below_header(table, width, note)
@@ -38,45 +38,46 @@ def open_number_table(path: Path, header_names: Collection[str], width: int, not
 
 def _below_header(table: Table, width: int, note: Note) -> Table:
     above: list[Row] = []
-    for row in table.rows:
-        comment = row.cells[0].startswith("# ") or (row.cells[0] == "#" and len(_filled(row)) > width)
-        if not comment and len(_filled(row)) >= width and any(parse_number(c) is not None for c in row.cells):
+    for model in table.rows:
+        numbers = any(parse_number(cell) is not None for cell in model.cells)
+        if numbers and len(_filled(model)) >= width and not _is_comment(model, width):
             break
-        above.append(row)
+        above.append(model)
         if len(above) > _MAX_ROWS_ABOVE:
             raise _no_numbers(table.path, above, width)
     else:
         raise _no_numbers(table.path, above, width)
-    columns: tuple[str, ...] = ()
-    first = [row]
-    # A row that only lacks its number is neither title nor header. It is kept, for the caller to refuse.
-    if above and _lacks_number(above[-1], row):
-        first.insert(0, above.pop())
-    elif above and len(_filled(above[-1])) >= width and _trimmed(above[-1]) == _trimmed(row):
-        header = above.pop()
-        columns = header.cells
+    # What is as wide as the data is the header or a faulty row, which is kept for the caller to refuse.
+    titles = list(takewhile(lambda row: _is_title(row, model, width), above))
+    rows = above[len(titles) :]
+    if titles:
+        note(
+            f"{table.path.name}: passed over {len(titles)} line(s) at the top, up to line {titles[-1].line}."
+        )
+    if rows and _is_header(rows[0], model):
+        header = rows.pop(0)
         note(f"{table.path.name}: line {header.line} is taken as the header: {', '.join(_filled(header))}.")
-    if above:
-        note(f"{table.path.name}: passed over {len(above)} line(s) at the top, up to line {above[-1].line}.")
-    return replace(table, columns=columns, rows=chain(first, table.rows))
+        table = replace(table, columns=header.cells)
+    return replace(table, rows=chain(rows, [model], table.rows))
 
 
-def _lacks_number(row: Row, model: Row) -> bool:
-    if len(row.cells) != len(model.cells) or len(_filled(row)) < 2:
-        return False
-    return all(
-        cell.lower() in _NO_VALUE if parse_number(other) is not None else bool(cell) == bool(other)
-        for cell, other in zip(row.cells, model.cells, strict=True)
-    )
+def _is_comment(row: Row, width: int) -> bool:
+    return row.cells[0].startswith("# ") or (row.cells[0] == "#" and len(_filled(row)) > width)
+
+
+def _is_title(row: Row, model: Row, width: int) -> bool:
+    return len(_filled(row)) < 2 or len(row.cells) != len(model.cells) or _is_comment(row, width)
+
+
+def _is_header(row: Row, model: Row) -> bool:
+    """Whether `row` has a name, and not a mistyped number, above the last number in `model`."""
+    pairs = zip(row.cells, model.cells, strict=True)
+    name = [cell for cell, below in pairs if parse_number(below) is not None][-1]
+    return name[:1].isalpha() and name.lower() not in _NO_VALUE and parse_number(name.split()[-1]) is None
 
 
 def _filled(row: Row) -> list[str]:
     return [cell for cell in row.cells if cell]
-
-
-def _trimmed(row: Row) -> int:
-    """The row's width without the empty cells at its end."""
-    return max(index for index, cell in enumerate(row.cells, 1) if cell)
 
 
 def _no_numbers(path: Path, rows: list[Row], width: int) -> InputError:

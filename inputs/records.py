@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +21,7 @@ RecordReader = Callable[[Path, ReadOptions, Note], Iterator[Record]]
 
 _TEXT_COLUMNS = ("text", "sentence", "content", "body")
 _CHECKED_RECORDS = 1000
+_CHECKED_SIZE = 1 << 20
 _LINE_END = re.compile(r"\r\n?|\n")
 
 
@@ -33,21 +33,30 @@ def text_columns(options: ReadOptions) -> tuple[str, ...]:
 def find_text_column(records: RecordReader, path: Path, options: ReadOptions) -> str:
     """The column that holds the text, judged by the first records."""
     names = text_columns(options)
-    layouts: dict[tuple[str, ...], None] = {}
-    for place, columns, values in islice(records(path, options, lambda message: None), _CHECKED_RECORDS):
-        if (index := find_column(path, columns, names[:1])) is not None:
-            _text(values[index], columns[index], f"{path}, {place}")
-            return names[0]
-        layouts[columns] = None
-    if not layouts:
+    sample: list[Record] = []
+    size, whole = 0, True
+    for record in records(path, options, lambda message: None):
+        sample.append(record)
+        size += sum(len(value) for value in record[2] if isinstance(value, str | bytes | list))
+        if len(sample) >= _CHECKED_RECORDS or size >= _CHECKED_SIZE:
+            whole = False
+            break
+    if not sample:
         raise InputError(f"{path}: the file has no records.")
-    for name in names[1:]:
-        if any(find_column(path, columns, [name]) is not None for columns in layouts):
+    layouts = dict.fromkeys(columns for _, columns, _ in sample)
+    for name in names:
+        indexes = {columns: find_column(path, columns, [name]) for columns in layouts}
+        texts = [
+            _text(values[index], name, f"{path}, {place}")
+            for place, columns, values in sample
+            if (index := indexes[columns]) is not None
+        ]
+        if texts and whole and not any(map(str.strip, texts)):
+            raise _no_text(path, name)
+        if texts:
             return name
     present = list(dict.fromkeys(column for columns in layouts for column in columns))
-    raise InputError(
-        f"{missing_column(path, present, names)} Name the one with the text: --text-column NAME."
-    )
+    raise InputError(f"{missing_column(path, present, names)} Choose one with --text-column.")
 
 
 def read_records(
@@ -81,7 +90,7 @@ def read_records(
             raise InputError(f"{where}: the record is nested too deeply.") from error
         yield Document(f"{name}#{number}", metadata, split_sentences(_LINE_END.split(text), language, where))
     if skipped == number:
-        raise InputError(f"{path}: the column {options.text_column!r} is empty in every record.")
+        raise _no_text(path, text_columns(options)[0])
     if skipped:
         note(f"{path.name}: passed over {skipped:,} record(s) without text, the first at {first_skipped}.")
 
@@ -116,6 +125,10 @@ def typed_csv_records(path: Path, options: ReadOptions, note: Note) -> Iterator[
         for index in numeric or ():
             values[index] = cells[index] and exact_number(cells[index])
         yield place, columns, values
+
+
+def _no_text(path: Path, column: str) -> InputError:
+    return InputError(f"{path}: the column {column!r} is empty in every record.")
 
 
 def _text(value: Any, column: str, where: str) -> str:

@@ -42,9 +42,12 @@ def read_pairs(path: Path, unit: Unit, note: Note) -> list[Pair]:
 
 
 def _is_sts(table: Table, rows: Sequence[Row]) -> bool:
-    cells = rows[0].cells
-    numbers = [parse_number(cell) is not None for cell in (*cells[:2], *cells[3:7])]
-    return not table.columns and numbers == [False, False, True, True, False, False]
+    shape = [False, False, True, True, False, False]
+    alike = sum(
+        [parse_number(cell) is not None for cell in (*row.cells[:2], *row.cells[3:7])] == shape
+        for row in rows
+    )
+    return not table.columns and alike > len(rows) / 2
 
 
 def _columns(
@@ -75,12 +78,14 @@ def _columns(
         raise _unclear(table, rows, "more than one column" if scores else "no column", "score", "'score'")
 
     for first, second in names:
-        if table.find(first) is not None:
+        if table.find(first, second) is not None:
             return table.column(first), table.column(second), scores[0]
     texts = [index for index in textual if index != scores[0]]
     if len(texts) != 2:
         wanted = " and ".join(map(repr, names[0]))
         raise _unclear(table, rows, f"{len(texts)} column(s)", "two texts of a pair", wanted)
+    if table.columns:
+        note(f"{table.path.name}: the pairs are taken from {header[texts[0]]!r} and {header[texts[1]]!r}.")
     return texts[0], texts[1], scores[0]
 
 

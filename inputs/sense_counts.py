@@ -95,7 +95,7 @@ def _wiktextract(path: Path, note: Note) -> Iterator[tuple[str, int]]:
             raise InputError(
                 f"{path}, line {number}: not a Wiktextract entry, which has 'word', 'lang_code' and 'senses'."
             )
-        count = len(senses) if language in ("en", "English") else 0
+        count = len(senses) if str(language).strip().lower() in ("en", "english") else 0
         english += count
         yield clean(word), count
     if not english:
@@ -105,13 +105,18 @@ def _wiktextract(path: Path, note: Note) -> Iterator[tuple[str, int]]:
 def _table(path: Path, note: Note) -> Iterator[tuple[str, int]]:
     seen: dict[str, tuple[int, float]] = {}
     with open_number_table(path, (), 2, note) as table:
+        count_first = None
         for row in table.rows:
             cells = [cell for cell in row.cells if cell]
+            if count_first is None:
+                count_first = parse_number(cells[0]) is not None and parse_number(cells[-1]) is None
+            if count_first:
+                cells.reverse()
             count = parse_number(cells[-1])
             # "1,000" is neither 1 nor a likely number of senses.
             if len(cells) != 2 or count is None or count < 0 or count % 1 or cells[1][-4:] == ",000":
                 raise InputError(
-                    f"{path}, line {row.line}: expected a word and then a whole number of senses, "
+                    f"{path}, line {row.line}: expected a word and a whole number of senses, "
                     f"but found {' '.join(cells)[:60]!r}."
                 )
             word = clean(cells[0])

@@ -106,11 +106,14 @@ def _full_stop_judge(language: Language) -> Callable[[str, str, bool], bool]:
 
     def ends_sentence(word: str, following: str, closed: bool) -> bool:
         key = word.lower()
-        next_word = re.split(r"\W", following.lstrip(_OPENERS))[0]
         if following.startswith(".") or key in prefixes:
             return False
         if key in before_numbers and following[:1].isdigit():
             return False
+        # Punkt always says yes to an ordinary word, and asking it is most of the cost.
+        if len(word) > 1 and word.isalpha() and key not in parameters.abbrev_types:
+            return True
+        next_word = re.split(r"\W", following.lstrip(_OPENERS))[0]
         if closed and not next_word[:1].islower():
             return True
         # Untrained, Punkt takes "said I. Then" for an initial and a name, and cannot know every "U.S.A."
