@@ -246,7 +246,10 @@ def _has_bare_quotes(path: Path, encoding: str | None, separator: str, start: in
     with _open_lines(path, encoding, start) as lines, suppress(_QuotingError):
         width = 0
         for _, cells, raw in _records(lines, separator, path, quoted=True):
-            width = width or len(cells)
+            if not width:
+                # The first record may itself be rows joined by a quote, and then its first line is a row.
+                in_line = raw[0].count(separator) + 1
+                width = in_line if len(raw) > 1 and in_line > 2 else len(cells)
             record = "".join(raw).rstrip(" \n")
             if '"' in record and not well_quoted.fullmatch(record):
                 return True

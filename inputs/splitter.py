@@ -122,7 +122,8 @@ def _full_stop_judge(language: Language) -> Callable[[str, str, bool], bool]:
         if initial or ordinal or word == _ELLIPSIS or _DOTTED.fullmatch(word):
             starter = next_word.lower() in parameters.sent_starters or following[:1] in "\"'“‘"
             return next_word[:1].isupper() and starter
-        if not word[-1:].isalnum() or (len(word) == 1 and not next_word[:1].islower()):
+        letter = len(word) == 1 and key not in parameters.abbrev_types
+        if not word[-1:].isalnum() or (letter and not next_word[:1].islower()):
             return True
         return bool(punkt.text_contains_sentbreak(f"{_last_token(word)}. {next_word or '-'}"))
 

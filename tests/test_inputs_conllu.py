@@ -1,0 +1,101 @@
+"""CoNLL-U treebanks as corpora."""
+
+import pytest
+
+from bertspace.inputs.corpus import ReadOptions, clean, open_corpus
+from bertspace.inputs.errors import InputError
+
+
+def row(word_id, form, lemma="_", pos="_", misc="_"):
+    return "\t".join([str(word_id), form, lemma, pos, "_", "_", "_", "_", "_", misc]) + "\n"
+
+
+def read(path, content=None):
+    if content is not None:
+        path.write_text(content, encoding="utf-8")
+    documents = open_corpus([str(path)], ReadOptions()).documents((notes := []).append)
+    return [(d.name, d.metadata, list(d.sentences)) for d in documents], notes
+
+
+def words(sentence):
+    return [(sentence.text[a.char_start : a.char_end], a.lemma, a.pos) for a in sentence.annotations]
+
+
+ROWS = (
+    row("1-2", "Don't")
+    + row(1, "Do", "do", "AUX")
+    + row(2, "n't", "not", "PART")
+    + row("2.1", "go", "go", "VERB")
+    + row("3-4", "del")
+    + row(3, "de", "de", "ADP")
+    + row(4, "el", "el", "DET")
+    + row(5, "cafe\u0301", "cafe\u0301", "NOUN", "Gloss=x|SpaceAfter=No")
+    + row(6, ".")
+    + row(7, "10 000", "10 000", "NUM")
+)
+WORDS = [
+    ("Do", "do", "AUX"),
+    ("n't", "not", "PART"),
+    ("del", "de+el", "ADP+DET"),
+    ("caf\xe9", "caf\xe9", "NOUN"),
+    (".", None, None),
+    ("10 000", "10 000", "NUM"),
+]
+
+
+@pytest.mark.parametrize("name", ["a.conllu", "a.txt"])
+@pytest.mark.parametrize(
+    "comment", ["", "# text = Don't  del cafe\u0301. 10 000\n", "# text = Another text\n"]
+)
+def test_multiword_tokens_and_empty_nodes(tmp_path, name, comment):
+    ((found, _, (sentence,)),), notes = read(tmp_path / name, comment + ROWS)
+    assert (found, sentence.text, words(sentence)) == (name, "Don't del caf\xe9. 10 000", WORDS)
+    assert bool(notes) == ("Another" in comment)
+
+
+def test_documents_and_their_metadata(tmp_path):
+    go = row(1, "Go") + "\n"
+    content = f"{go}# newdoc id = x\n# meta::Genre = news\n{go}{go}# newdoc\n{go}"
+    documents, _ = read(tmp_path / "a.conllu", content)
+    assert [(name, metadata, len(sentences)) for name, metadata, sentences in documents] == [
+        ("a.conllu", {}, 1),
+        ("a.conllu#x", {"genre": "news", "id": "x"}, 2),
+        ("a.conllu#2", {}, 1),
+    ]
+
+
+def test_a_form_that_is_a_combining_mark_keeps_its_span(tmp_path):
+    ((_, _, (sentence,)),), _ = read(
+        tmp_path / "a.conllu", row(1, "e", misc="SpaceAfter=No") + row(2, "\u0301")
+    )
+    assert [form for form, _, _ in words(sentence)] == ["e", "\u0301"]
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ("# only a comment\n", "no CoNLL-U sentences"),
+        ("1 Go go VERB _ _ _ _ _ _\n", "line 1: 1 field"),
+        (row(1, "Go") + row(1, "Stop"), "line 2: .* blank line between"),
+        ("# global.columns = ID FORM\n1\tGo\n", "CoNLL-U Plus"),
+        (row(1, "x" * 600_000) + row(2, "x" * 600_000), "line 2: a sentence is longer than the limit"),
+    ],
+    ids=["comment", "spaces", "joined", "plus", "long"],
+)
+def test_faults_are_refused_on_opening(tmp_path, content, cause):
+    (tmp_path / "a.conllu").write_text(content)
+    with pytest.raises(InputError, match=cause):
+        open_corpus([str(tmp_path / "a.conllu")], ReadOptions())
+
+
+def test_a_real_treebank(public_data):
+    path = public_data / "ud" / "en_ewt-ud-dev.conllu"
+    lines = path.read_text(encoding="utf-8").splitlines()
+    documents, notes = read(path)
+    sentences = [sentence for _, _, sentences in documents for sentence in sentences]
+    assert notes == []
+    assert len(documents) == sum(line.startswith("# newdoc") for line in lines)
+    assert [s.text for s in sentences] == [clean(line[9:]) for line in lines if line.startswith("# text = ")]
+    fields = [line.split("\t") for line in lines if line.partition("\t")[0].isdigit()]
+    found = [(form, pos) for sentence in sentences for form, _, pos in words(sentence)]
+    assert found == [(clean(word[1]), word[3]) for word in fields]
