@@ -1,0 +1,136 @@
+"""The four experiments: which vectors are decoded in which frames."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ...encoder.cloze import Cloze
+from ...encoder.masked import Floats
+from ...inputs.decoding import Note
+from ...inputs.errors import InputError
+from ...inputs.probe_set import ProbeSet
+from .fitting import seeded
+from .settings import ALPHAS, DIRECTIONS, EPSILONS, EXPERIMENTS
+from .sites import Site
+
+_NEEDS = {
+    "interpolation": "minimal pairs (a column `pair` or `min_pair`)",
+    "generalization": "training sentences and unseen test frames (a column `test`)",
+}
+
+
+@dataclass(frozen=True)
+class Trial:
+    """Vectors to decode in one frame. `labels` are the columns that all their predictions share.
+
+    Without a `vector` it is the plain word. With `toward`, or with `directions` (a seed), it is a whole
+    interpolation or perturbation, which a worker spells out.
+    """
+
+    cloze: Cloze
+    labels: dict[str, Any] = field(default_factory=dict)
+    vector: Floats | None = None
+    toward: Floats | None = None
+    directions: tuple[int, str] | None = None
+
+    @property
+    def grid(self) -> list[dict[str, Any]]:
+        """The columns that differ from one of its vectors to the next."""
+        if self.toward is not None:
+            return [{"alpha": alpha} for alpha in ALPHAS]
+        if self.directions is not None:
+            return [
+                {"epsilon": epsilon, "direction": way} for epsilon in EPSILONS for way in range(DIRECTIONS)
+            ]
+        return [{}]
+
+    @property
+    def pieces(self) -> int:
+        return len(self.grid) * len(self.cloze)
+
+    def vectors(self, own: Floats) -> Floats:
+        """One for each entry of `grid`. `own` is the focus's embedding."""
+        vector = own if self.vector is None else self.vector
+        if self.toward is not None:
+            return interpolate(vector, self.toward)
+        if self.directions is not None:
+            return perturb(vector, seeded("directions", *self.directions)).reshape(-1, len(vector))
+        return vector[None]
+
+
+def interpolate(first: Floats, second: Floats) -> Floats:
+    """(alpha, dim)."""
+    alphas = np.array(ALPHAS)[:, None]
+    between: Floats = ((1 - alphas) * first + alphas * second).astype(np.float32)
+    return between
+
+
+def perturb(vector: Floats, generator: np.random.Generator) -> Floats:
+    """(epsilon, direction, dim): `vector` turned by each cosine distance, its norm kept."""
+    exact = vector.astype(np.float64)
+    sideways = generator.normal(size=(DIRECTIONS, len(exact)))
+    sideways -= np.outer(sideways @ exact, exact) / (exact @ exact)
+    sideways *= np.linalg.norm(exact) / np.linalg.norm(sideways, axis=1, keepdims=True)
+    cosines = 1 - np.array(EPSILONS)[:, None, None]
+    turned: Floats = (cosines * exact + np.sqrt(1 - cosines**2) * sideways).astype(np.float32)
+    return turned
+
+
+def possible(wanted: Sequence[str], probes: ProbeSet, note: Note) -> tuple[str, ...]:
+    """Those of `wanted` that the probes allow. One that was asked for by name and cannot run is refused."""
+    have = {"interpolation": probes.pairs, "generalization": probes.families}
+    for name in wanted:
+        if not have.get(name, True):
+            if tuple(wanted) != EXPERIMENTS:
+                raise InputError(f"--experiments {name}: it needs {_NEEDS[name]}, and the probes have none.")
+            note(f"No {name}: it needs {_NEEDS[name]}.")
+    return tuple(name for name in wanted if have.get(name, True))
+
+
+def fitted_probes(experiments: Sequence[str], probes: ProbeSet) -> list[int]:
+    """The probes whose pseudowords these experiments use."""
+    members = {
+        "specialization": probes.singles,
+        "perturbation": probes.singles,
+        "interpolation": [member for pair in probes.pairs for member in pair],
+        "generalization": [member for family in probes.families for member in family.training],
+    }
+    return sorted({member for name in experiments for member in members[name]})
+
+
+def trials_of(
+    experiments: Sequence[str],
+    probes: ProbeSet,
+    sites: Sequence[Site],
+    pseudowords: Mapping[int, Floats],
+    families: Sequence[Mapping[str, Floats]],
+    seed: int,
+) -> Iterator[Trial]:
+    """`families` has, for each family, its vector by each method."""
+
+    def labels(experiment: str, probe_id: int, method: str, **more: Any) -> dict[str, Any]:
+        probe = probes.probes[probe_id]
+        shared = {"experiment": experiment, "probe_id": probe_id, "method": method}
+        return shared | {"focus": probe.focus, "sense_a": probe.sense} | more
+
+    if "specialization" in experiments:
+        for one in probes.singles:
+            yield Trial(sites[one].cloze, labels("specialization", one, "vanilla"))
+            yield Trial(sites[one].cloze, labels("specialization", one, "pseudoword"), pseudowords[one])
+    if "interpolation" in experiments:
+        for number, (a, b) in enumerate(probes.pairs):
+            pair = {"pair_id": number, "sense_a": probes.probes[a].sense, "sense_b": probes.probes[b].sense}
+            for one in (a,) if sites[a].cloze == sites[b].cloze else (a, b):
+                yield Trial(sites[one].cloze, labels("interpolation", one, "vanilla", **pair))
+                between = labels("interpolation", one, "pseudoword", **pair)
+                yield Trial(sites[one].cloze, between, pseudowords[a], toward=pseudowords[b])
+    if "perturbation" in experiments:
+        for one in probes.singles:
+            around = labels("perturbation", one, "pseudoword")
+            yield Trial(sites[one].cloze, around, pseudowords[one], directions=(seed, sites[one].identity))
+    for number, methods in enumerate(families):
+        for one in probes.families[number].tests:
+            for method, vector in {"vanilla": None, **methods}.items():
+                yield Trial(sites[one].cloze, labels("generalization", one, method, family_id=number), vector)

@@ -1,0 +1,112 @@
+"""Probes that a SQL query picks from an embedded corpus."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import duckdb
+
+from ...encoder.pieces import Tokenizer
+from ...inputs.decoding import Note
+from ...inputs.errors import InputError
+from ...inputs.probe_set import Entry, ProbeSet, gather
+from ...inputs.probe_table import is_test
+from ...inputs.probe_words import word_spans
+from ...inputs.probes import Findings, Probe, sense_name
+from ...store.run import Run
+from .sites import site_in
+from .study import Study, read_targets
+
+_WORDS = """
+SELECT t.token_id, t.input_id, t.sentence_id, s.text, w.token_start, w.word_start, w.word_end
+FROM tokens t JOIN words w USING (sentence_id, word_id) JOIN sentences s USING (sentence_id)
+WHERE t.token_id IN (SELECT unnest($tokens))
+"""
+_INPUTS = """
+SELECT focus.token_id, min(t.token_id),
+       list(t.type_id ORDER BY t.token_id), list(t.segment ORDER BY t.token_id),
+       list(CASE WHEN t.sentence_id = focus.sentence_id AND NOT t.special THEN (t.char_start, t.char_end) END
+            ORDER BY t.token_id)
+FROM tokens focus JOIN tokens t USING (input_id)
+WHERE focus.token_id IN (SELECT unnest($tokens))
+GROUP BY focus.token_id
+"""
+
+
+def pick_probes(run: Run, query: str, note: Note) -> ProbeSet:
+    """The query gives `token_id`, and may give `mask_token_id`, `sense`, `pair` and `test`."""
+    run.stored_layer(run.provenance["model"]["depth"])
+    with run.connect() as connection:
+        rows = _rows(connection, query)
+        tokens = [row.get(name) for row in rows for name in ("token_id", "mask_token_id")]
+        found = connection.execute(_WORDS, {"tokens": [one for one in tokens if type(one) is int]})
+        words = {word["token_id"]: word for word in _records(found)}
+    findings, entries = Findings("query"), []
+    for number, row in enumerate(rows, 1):
+        with findings.at(number):
+            test = is_test(str(row["test"] or 0)) if "test" in row else None
+            pair = None if row.get("pair") is None else str(row["pair"])
+            entries.append(Entry(_probe(findings, row, words), pair, test))
+    findings.tell(note)
+    return gather([entries], note)
+
+
+def study_of_corpus(probes: ProbeSet, run: Run, tokenizer: Tokenizer) -> Study:
+    """A cloze is the whole input that the target was encoded in: both sentences, where that was a pair."""
+    with run.connect_corpus() as connection:
+        found = connection.execute(
+            _INPUTS, {"tokens": [probe.token_id for probe in probes.probes]}
+        ).fetchall()
+    inputs = {token_id: rest for token_id, *rest in found}
+    sites = [site_in(probe, tokenizer, *inputs[probe.token_id][1:]) for probe in probes.probes]
+    starts = {one: inputs[probes.probes[one].token_id][0] for one in probes.with_targets}
+    return read_targets(probes, sites, run, starts)
+
+
+def _rows(connection: duckdb.DuckDBPyConnection, query: str) -> list[dict[str, Any]]:
+    try:
+        if [one.type for one in connection.extract_statements(query)] != [duckdb.StatementType.SELECT]:
+            raise InputError("--query: it must be one SELECT statement.")
+        result = connection.execute(query)
+        names, rows = _names(result), _records(result)
+    except (duckdb.ProgrammingError, duckdb.DataError) as error:
+        raise InputError(f"--query: {error}") from None
+    if names.count("token_id") != 1:
+        raise InputError(f"--query: it needs one column token_id, the focus. It has: {', '.join(names)}.")
+    if not rows:
+        raise InputError("--query: it picks no tokens.")
+    return rows
+
+
+def _names(result: duckdb.DuckDBPyConnection) -> list[str]:
+    return [column[0].lower() for column in result.description]
+
+
+def _records(result: duckdb.DuckDBPyConnection) -> list[dict[str, Any]]:
+    names = _names(result)
+    return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+
+
+def _probe(findings: Findings, row: Mapping[str, Any], words: Mapping[Any, Mapping[str, Any]]) -> Probe:
+    def word(column: str) -> Mapping[str, Any]:
+        if type(row[column]) is not int or row[column] not in words:
+            raise InputError(f"{column} {row[column]!r} is not a token of a word in this run.")
+        return words[row[column]]
+
+    focus = word("token_id")
+    if focus["token_start"] != focus["token_id"]:
+        findings.repair("token_id is a later piece of its word, so the word's first piece is the focus")
+    focus_span = focus["word_start"], focus["word_end"]
+    if row.get("mask_token_id") is None:
+        findings.repair("no mask_token_id is given, so the sentence's last word is masked")
+        mask_span = (word_spans(focus["text"]) or [focus_span])[-1]
+    else:
+        mask = word("mask_token_id")
+        if (mask["sentence_id"], mask["input_id"]) != (focus["sentence_id"], focus["input_id"]):
+            raise InputError(
+                f"tokens {row['token_id']} and {row['mask_token_id']} are not in one sentence and input."
+            )
+        mask_span = mask["word_start"], mask["word_end"]
+    sense = None if row.get("sense") is None else sense_name(str(row["sense"]))
+    return Probe(
+        focus["text"], focus_span, mask_span, sense, focus["token_start"], findings.source, findings.line
+    )

@@ -1,0 +1,121 @@
+"""MaPP for one sentence, with no run, flow or cluster.
+
+fitted = fit_pseudoword("The event is in London.", focus="in", mask="London")
+decode(fitted.vector, "The party is in [MASK].", focus="in")
+"""
+
+import warnings
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ...encoder.masked import Floats, MaskedModel, resident_masked_model
+from ...encoder.pieces import Tokenizer, load_tokenizer
+from ...encoder.source import ModelSource, find_model
+from ...inputs.errors import InputError
+from ...inputs.probe_words import blanks
+from ...inputs.probes import Findings, Probe, make_probe
+from ...store.header import digest
+from .fitting import Problem, best_of, fit_all
+from .settings import DEFAULT_MODEL, FitSettings
+from .sites import Site, site_of, word_of
+
+__all__ = ["Pseudoword", "decode", "fit_pseudoword"]
+
+
+@dataclass(frozen=True)
+class Pseudoword:
+    """`vector` stands for the focus in `frame`. `loss` is its output's squared distance from `target`."""
+
+    frame: str
+    vector: Floats
+    target: Floats
+    loss: float
+    norm: float
+    start: str
+    evaluations: int
+
+
+def fit_pseudoword(
+    sentence: str,
+    focus: str,
+    mask: str,
+    *,
+    focus_index: int | None = None,
+    mask_index: int | None = None,
+    model: str = DEFAULT_MODEL,
+    device: str = "auto",
+    optimizer: str = "lbfgs",
+    evaluations: int | None = None,
+    starts: int | None = None,
+    seed: int = 0,
+) -> Pseudoword:
+    """The input vector that gives `focus`, with `mask` hidden, its output in the whole sentence."""
+    settings = FitSettings.of(optimizer, evaluations, starts, seed)
+    probe = _probe(sentence, focus, mask, focus_index, mask_index, frame_only=False)
+    network, _, site = _load(probe, model, device)
+    targets = network.targets([site.whole], [site.position])
+    problems = [
+        Problem((site.cloze,), targets, digest([site.identity]), start) for start in settings.start_names
+    ]
+    fit = best_of([fit for _, fit in fit_all(network, problems, settings)])
+    return Pseudoword(probe.frame, fit.vector, targets[0], fit.loss, fit.norm, fit.start, fit.evaluations)
+
+
+def decode(
+    vector: ArrayLike | None,
+    frame: str,
+    focus: str,
+    *,
+    top: int = 5,
+    focus_index: int | None = None,
+    model: str = DEFAULT_MODEL,
+    device: str = "auto",
+) -> list[tuple[str, float]]:
+    """The likeliest words at the frame's [MASK], and their probabilities, with `vector` in place of `focus`.
+
+    With None for a vector, the focus word itself is used.
+    """
+    probe = _probe(frame, focus, "", focus_index, None, frame_only=True)
+    network, tokenizer, site = _load(probe, model, device)
+    vectors = network.embeddings([site.cloze])
+    if vector is not None:
+        given = np.asarray(vector, np.float32)
+        if given.shape != vectors[0].shape or not np.isfinite(given).all():
+            raise InputError(
+                f"{model} needs a vector of {vectors.shape[1]} finite numbers, not {given.shape}."
+            )
+        vectors = given[None]
+    if not 1 <= top <= tokenizer.backend.get_vocab_size():
+        raise InputError(f"top={top}: it must be from 1 to the size of the vocabulary.")
+    [ids], [probabilities] = network.predict([site.cloze], vectors, top)
+    return [
+        (word_of(tokenizer, int(one)), float(share)) for one, share in zip(ids, probabilities, strict=True)
+    ]
+
+
+def _probe(
+    text: str, focus: str, mask: str, focus_index: int | None, mask_index: int | None, *, frame_only: bool
+) -> Probe:
+    findings = Findings("the sentence")
+    probe = make_probe(
+        findings, text, focus, mask, focus_index=focus_index, mask_index=mask_index, frame_only=frame_only
+    )
+    if frame_only and not blanks(probe.sentence):
+        raise InputError(f"{text!r} has no [MASK].")
+    findings.tell(lambda message: warnings.warn(message, stacklevel=5))
+    return probe
+
+
+def _load(probe: Probe, model: str, device: str) -> tuple[MaskedModel, Tokenizer, Site]:
+    source, tokenizer = _found(model)
+    site = site_of(probe, tokenizer, source.max_length)
+    return resident_masked_model(source, device), tokenizer, site
+
+
+@lru_cache(maxsize=1)
+def _found(model: str) -> tuple[ModelSource, Tokenizer]:
+    source = find_model(model)
+    return source, load_tokenizer(source)

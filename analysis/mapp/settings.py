@@ -1,0 +1,54 @@
+"""What a user can choose about a MaPP run. Imports nothing heavy, so options are checked at once."""
+
+from dataclasses import dataclass
+
+from ...inputs.errors import InputError
+
+DEFAULT_MODEL = "google-bert/bert-base-cased"
+EXPERIMENTS = ("specialization", "interpolation", "perturbation", "generalization")
+OWN_START = "word"
+
+ALPHAS = tuple(step / 10 for step in range(11))
+EPSILONS = tuple(step / 5 for step in range(10))
+DIRECTIONS = 10
+TOP = 20
+
+# An optimiser's evaluations and starts, unless the user gives others. Adam's are the authors'.
+_DEFAULTS = {"lbfgs": (200, 1), "adam": (1000, 5)}
+
+
+@dataclass(frozen=True)
+class FitSettings:
+    optimizer: str
+    evaluations: int
+    starts: int
+    seed: int
+
+    @classmethod
+    def of(
+        cls,
+        optimizer: str = "lbfgs",
+        evaluations: int | None = None,
+        starts: int | None = None,
+        seed: int = 0,
+    ) -> "FitSettings":
+        if optimizer not in _DEFAULTS:
+            raise InputError(f"--optimizer {optimizer}: choose {' or '.join(_DEFAULTS)}.")
+        for name, value in (("evaluations", evaluations), ("starts", starts)):
+            if value is not None and value < 1:
+                raise InputError(f"--{name} {value}: must be at least 1.")
+        return cls(optimizer, evaluations or _DEFAULTS[optimizer][0], starts or _DEFAULTS[optimizer][1], seed)
+
+    @property
+    def start_names(self) -> tuple[str, ...]:
+        """L-BFGS starts first at the word's own embedding. The authors start only at random."""
+        own = (OWN_START,) if self.optimizer == "lbfgs" else ()
+        return (*own, *(f"random-{number}" for number in range(1, self.starts + 1)))[: self.starts]
+
+
+def choose_experiments(names: str) -> tuple[str, ...]:
+    """`all`, or names with commas between them, in their fixed order."""
+    wanted = {name.strip().lower().replace("isation", "ization") for name in names.split(",")} - {""}
+    if not wanted or wanted - {"all", *EXPERIMENTS}:
+        raise InputError(f"--experiments {names}: choose all, or any of {', '.join(EXPERIMENTS)}.")
+    return tuple(name for name in EXPERIMENTS if name in wanted or "all" in wanted)
