@@ -4,7 +4,6 @@ from dataclasses import asdict
 from functools import partial
 
 from prefect import flow
-from prefect.artifacts import create_table_artifact
 
 from ..inputs.corpus import Corpus, ReadOptions, open_corpus
 from ..inputs.word_list import read_word_list
@@ -22,6 +21,7 @@ from ..store.location import Location
 from ..store.lock import writing
 from ..store.run import Run, open_run
 from . import parameters as p
+from .artifacts import publish_table
 from .cluster import computing, current_cluster
 from .progress import note, progress
 from .stages import stage
@@ -65,7 +65,7 @@ def embed(
     with computing(device, scheduler, workers, performance_report):
         run = embed_corpus(opened, Location.of(out), options, overwrite=overwrite)
     counts = {"tokens": run.header.tokens} | run.provenance["counts"]
-    create_table_artifact([counts], key="embed", description="What the store holds")
+    publish_table("embed", "What the store holds", [counts])
     return run.location.url
 
 

@@ -1,11 +1,15 @@
 """A stage is a coarse Prefect task. Resuming rests on the run's own files, so Prefect caches nothing."""
 
 import errno
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, ParamSpec, TypeVar, cast
 
 from prefect import task
 from prefect.cache_policies import NO_CACHE
+
+from ..store.lock import writing
+from ..store.run import Run, open_run
 
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
@@ -25,6 +29,13 @@ def stage(function: Callable[Parameters, Result]) -> Callable[Parameters, Result
         retry_condition_fn=_worth_retrying,
     )(function)
     return cast(Callable[Parameters, Result], made)
+
+
+@contextmanager
+def holding(run: str) -> Iterator[Run]:
+    """A finished run that no other command can write to meanwhile."""
+    with writing(open_run(run).location):
+        yield open_run(run)
 
 
 def is_passing(error: object) -> bool:

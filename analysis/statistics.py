@@ -1,0 +1,146 @@
+"""Tests and effect sizes from sums, so that no sample has to be held. What is undefined is NaN."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special
+
+Floats = NDArray[np.float64]
+
+# Inputs are dealt into this many buckets, and the bootstrap draws buckets. A smaller corpus has one input each.
+BUCKETS = 4096
+_RESAMPLES = 1000
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A count, a sum and a sum of squares; or arrays of them, one for each of several samples."""
+
+    count: Any
+    total: Any
+    squares: Any
+
+    @classmethod
+    def of(cls, values: Floats) -> "Sample":
+        return cls(len(values), values.sum(), values @ values)
+
+    @property
+    def mean(self) -> Any:
+        return ratio(self.total, self.count)
+
+    @property
+    def deviations(self) -> Any:
+        """The sum of squared deviations from the mean."""
+        return np.maximum(self.squares - self.total * self.mean, 0)
+
+    @property
+    def sd(self) -> Any:
+        return np.sqrt(ratio(self.deviations, self.count - 1))
+
+
+@dataclass(frozen=True)
+class Significance:
+    """A two-sided test. `log10_p` stays finite where p underflows."""
+
+    statistic: float
+    log10_p: float
+
+    @property
+    def p_value(self) -> float:
+        return float(10.0**self.log10_p)
+
+
+def ratio(numerator: Any, denominator: Any) -> Any:
+    """NaN where the denominator is not positive."""
+    return numerator / np.where(np.asarray(denominator) > 0, denominator, np.nan)
+
+
+def cohens_d(first: Sample, second: Sample) -> Any:
+    """The difference of means over the pooled standard deviation."""
+    pooled = ratio(first.deviations + second.deviations, first.count + second.count - 2)
+    return ratio(first.mean - second.mean, np.sqrt(pooled))
+
+
+def paired_d(differences: Sample) -> Any:
+    return ratio(differences.mean, differences.sd)
+
+
+def paired_t_test(differences: Sample) -> Significance:
+    return t_test(float(paired_d(differences) * np.sqrt(differences.count)), differences.count - 1)
+
+
+def t_test(t: float, freedom: float) -> Significance:
+    size = abs(t)
+    tail = special.stdtr(freedom, -size)
+    if not tail < 1e-300:
+        return Significance(t, float(np.log10(2 * tail)))
+    from scipy import integrate, stats
+
+    # Beyond float64: the tail is the density at t, times the integral of the density relative to that.
+    scale = (freedom + size**2) / ((freedom + 1) * size)
+
+    def relative(u: float) -> float:
+        step = u * scale
+        return float(np.exp(-(freedom + 1) / 2 * np.log1p(step * (2 * size + step) / (freedom + size**2))))
+
+    log_tail = stats.t.logpdf(size, freedom) + np.log(scale * integrate.quad(relative, 0, np.inf)[0])
+    return Significance(t, float((np.log(2) + log_tail) / np.log(10)))
+
+
+def rank_sum_test(first: NDArray[np.integer], second: NDArray[np.integer]) -> Significance:
+    """Wilcoxon's, from two histograms on the same bins, corrected for ties. z > 0 if the first is higher."""
+    a, b = first.astype(np.float64), second.astype(np.float64)  # the tie term overflows int64
+    m, n = a.sum(), b.sum()
+    if not m or not n:
+        return Significance(np.nan, np.nan)
+    excess = a @ (np.cumsum(b) - b / 2 - n / 2)
+    ties = a + b
+    variance = m * n / 12 * (m + n + 1 - (ties**3 - ties).sum() / ((m + n) * (m + n - 1)))
+    z = float(ratio(excess, np.sqrt(max(variance, 0))))
+    return Significance(z, float((np.log(2) + special.log_ndtr(-abs(z))) / np.log(10)))
+
+
+def bootstrap(units: Floats, statistic: Callable[[Floats], Any], seed: int) -> tuple[float, float]:
+    """A 95% percentile interval. A row of `units` has one unit's sums; `statistic` gets them added up.
+
+    The sums' own axes come first in what `statistic` gets, and the resamples last.
+    """
+    flat = units.reshape(len(units), int(np.prod(units.shape[1:])))
+    flat = flat[flat.any(axis=1)]
+    if len(flat) < 2:
+        return np.nan, np.nan
+    generator = np.random.default_rng(seed)
+    draws = (
+        np.bincount(generator.integers(len(flat), size=len(flat)), minlength=len(flat))
+        for _ in range(_RESAMPLES)
+    )
+    totals = np.stack([draw @ flat for draw in draws], axis=-1).reshape(*units.shape[1:], _RESAMPLES)
+    return central_interval(statistic(totals))
+
+
+def central_interval(values: Floats) -> tuple[float, float]:
+    """The middle 95% of the values that are defined."""
+    defined = values[np.isfinite(values)]
+    if not len(defined):
+        return np.nan, np.nan
+    low, high = np.quantile(defined, [0.025, 0.975])
+    return float(low), float(high)
+
+
+def sums_by(labels: NDArray[np.integer], values: Floats, count: int) -> Floats:
+    """(count, measures): the rows of `values`, added up by label."""
+    return np.stack([np.bincount(labels, column, count) for column in values.T], axis=1).astype(np.float64)
+
+
+def doubling_bins(values: NDArray[np.integer]) -> NDArray[np.int64]:
+    """Bin 0 holds 0, bin 1 holds 1, bin 2 holds 2 and 3, bin 3 holds 4 to 7, and so on."""
+    return np.frexp(values)[1].astype(np.int64)
+
+
+def doubling_range(bins: NDArray[np.integer]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The least and the greatest value of each bin."""
+    top = np.left_shift(1, bins.astype(np.int64))
+    return top >> 1, top - 1

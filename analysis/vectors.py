@@ -1,0 +1,19 @@
+"""Stored vectors, widened for arithmetic."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+
+def widened(vectors: NDArray[Any]) -> NDArray[np.float32]:
+    """As float32. PyTorch converts from float16 with the processor's own instruction, and NumPy does not."""
+    return torch.from_numpy(vectors).float().numpy()
+
+
+def squared_norms(vectors: NDArray[Any]) -> NDArray[np.float64]:
+    """Added up in float64."""
+    wide = vectors.astype(np.float64, copy=False)
+    norms: NDArray[np.float64] = np.vecdot(wide, wide)
+    return norms

@@ -1,0 +1,53 @@
+"""The `analyze` flow: the three experiments on every stored layer."""
+
+from dataclasses import asdict
+
+from prefect import flow
+
+from ..analysis.experiments import analyze_layer
+from ..analysis.options import NULL_DRAWS, AnalysisOptions
+from ..analysis.word_types import ANALYSIS
+from ..pipeline.checks import array_damage, plan_damage
+from ..store.errors import DamageError
+from ..store.manifests import Part
+from ..store.results import Draft, new_draft
+from ..store.run import Run
+from . import parameters as p
+from .artifacts import publish_summary
+from .cluster import computing, current_cluster
+from .stages import holding, stage
+
+
+@flow(name="analyze", persist_result=False)
+def analyze(
+    run: p.RunName,
+    keep_special: p.KeepSpecial = False,
+    null_draws: p.NullDraws = NULL_DRAWS,
+    seed: p.Seed = 0,
+    device: p.Device = "auto",
+    scheduler: p.Scheduler = None,
+    workers: p.Workers = None,
+    performance_report: p.PerformanceReport = None,
+) -> str:
+    """Compute cohesion, segment and cosine statistics, with their controls. Returns the run's path or URL."""
+    options = AnalysisOptions(keep_special, null_draws, seed)
+    with holding(run) as opened, computing(device, scheduler, workers, performance_report):
+        _check_tables(opened)
+        draft = new_draft(opened, ANALYSIS)
+        parts = [part for layer in opened.layers for part in _analyze_layer(draft, layer, options)]
+        draft.commit(parts, options=asdict(options))
+        publish_summary(opened, "analyze")
+    return opened.location.url
+
+
+@stage
+def _check_tables(run: Run) -> None:
+    """Vectors are checked as they are read. So that no other damage goes unnamed, the rest is checked here."""
+    if damage := plan_damage(run) + array_damage(run.index_arrays()):
+        raise DamageError("\n".join(damage))
+
+
+@stage
+def _analyze_layer(draft: Draft, layer: int, options: AnalysisOptions) -> list[Part]:
+    cluster = current_cluster()
+    return analyze_layer(draft, layer, options, cluster.device, cluster.map)

@@ -1,0 +1,114 @@
+"""Runs SQL on a run, and the named queries that ship with bertspace. Parameters are always bound.
+
+A named query is a file in `queries/`. Its opening comment says what it gives, and then declares each parameter:
+
+    -- The tokens of one type.
+    -- $type VARCHAR: the word piece
+    -- $limit BIGINT = 20: how many
+
+A default of NULL means that the query chooses, as it does for `$layer`.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from ..inputs.errors import InputError
+from ..store.run import Run
+
+_PARAMETER = re.compile(r"\$(?P<name>\w+) (?P<type>[A-Z]+)(?: = (?P<default>.+?))?: (?P<meaning>.+)")
+_TYPES: dict[str, Any] = {"BIGINT": int, "DOUBLE": float, "VARCHAR": str}
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """`default` is None where the parameter is required."""
+
+    name: str
+    type: str
+    default: str | None
+    meaning: str
+
+
+@dataclass(frozen=True)
+class NamedQuery:
+    name: str
+    description: str
+    parameters: tuple[Parameter, ...]
+    text: str
+
+    def bind(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """Every parameter's value, in its type."""
+        names = [parameter.name for parameter in self.parameters]
+        if unknown := sorted(given.keys() - set(names)):
+            raise InputError(
+                f"The query {self.name} has no parameter {unknown[0]}. It has: {', '.join(names) or 'none'}."
+            )
+        return {one.name: self._value(one, given.get(one.name)) for one in self.parameters}
+
+    def _value(self, parameter: Parameter, value: Any) -> Any:
+        if value is None:
+            if parameter.default is None:
+                raise InputError(
+                    f"The query {self.name} needs --param {parameter.name}=... ({parameter.meaning})."
+                )
+            if parameter.default == "NULL":
+                return None
+            value = parameter.default
+        try:
+            return _TYPES[parameter.type](value)
+        except ValueError:
+            raise InputError(
+                f"--param {parameter.name}={value}: it must be a number ({parameter.meaning})."
+            ) from None
+
+
+@cache
+def named_queries() -> dict[str, NamedQuery]:
+    return {file.stem: _read(file) for file in sorted((Path(__file__).parent / "queries").glob("*.sql"))}
+
+
+def find_query(name: str) -> NamedQuery:
+    queries = named_queries()
+    if (found := queries.get(name.replace("-", "_"))) is None:
+        raise InputError(f"There is no query named {name}. The queries are: {', '.join(queries)}.")
+    return found
+
+
+def execute_named(
+    connection: duckdb.DuckDBPyConnection, run: Run, name: str, given: Mapping[str, Any]
+) -> duckdb.DuckDBPyConnection:
+    """`$layer`, where a query has it, is the last layer stored unless another is given."""
+    query = find_query(name)
+    values = query.bind(given)
+    if "layer" in values:
+        values["layer"] = run.stored_layer(values["layer"])
+    return connection.execute(query.text, values)
+
+
+def named_rows(run: Run, name: str, **given: Any) -> list[dict[str, Any]]:
+    with run.connect() as connection:
+        return as_dicts(execute_named(connection, run, name, given))
+
+
+def as_dicts(result: duckdb.DuckDBPyConnection) -> list[dict[str, Any]]:
+    names = [column[0] for column in result.description]
+    return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+
+
+def _read(file: Path) -> NamedQuery:
+    text = file.read_text(encoding="utf-8")
+    heading = re.match(r"(-- .*\n)+", text)
+    assert heading, f"{file.name} opens with a comment"
+    lines = [line.removeprefix("-- ") for line in heading[0].splitlines()]
+    parameters = tuple(
+        Parameter(**match.groupdict()) for line in lines if (match := _PARAMETER.fullmatch(line))
+    )
+    return NamedQuery(
+        file.stem, " ".join(line for line in lines if not line.startswith("$")), parameters, text
+    )

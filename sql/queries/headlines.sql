@@ -1,0 +1,17 @@
+-- The main figures of each experiment, beside the paper's.
+-- $layer BIGINT = NULL: the layer; by default the last one stored
+WITH chosen AS (
+    SELECT unnest(names) AS name, generate_subscripts(names, 1) AS place
+    FROM (SELECT [
+        'cohesion tokens', 'cohesion mean_silhouette', 'cohesion median_silhouette',
+        'cohesion negative_token_share', 'cohesion all_negative_type_share', 'cohesion cohens_d',
+        'cohesion loo_mean_silhouette',
+        'segments cohens_d', 'segments null_cohens_d', 'segments real_gap_share',
+        'cosines mean_first', 'cosines mean_second', 'cosines cohens_d', 'cosines anisotropy',
+        'word2vec_cosines cohens_d', 'polysemy cohens_d'
+    ] AS names)
+)
+SELECT experiment, metric, value, low, high, paper_value
+FROM summary JOIN chosen ON name = experiment || ' ' || metric
+WHERE layer = $layer OR layer IS NULL
+ORDER BY place
