@@ -165,7 +165,7 @@ def _tally(store: Store, vectors: Vectors, start: int, stop: int) -> CosineTally
 def _opening(opens: NDArray[np.bool_], special: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """Special tokens before a sentence's first piece, like [CLS]."""
     pieces = np.cumsum(~special)
-    before = (pieces - ~special)[opens][np.cumsum(opens) - 1]
+    before: NDArray[np.int64] = (pieces - ~special)[opens][np.cumsum(opens) - 1]
     leading: NDArray[np.bool_] = pieces == before
     return leading
 

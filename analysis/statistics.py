@@ -137,7 +137,8 @@ def sums_by(labels: NDArray[np.integer], values: Floats, count: int) -> Floats:
 
 def doubling_bins(values: NDArray[np.integer]) -> NDArray[np.int64]:
     """Bin 0 holds 0, bin 1 holds 1, bin 2 holds 2 and 3, bin 3 holds 4 to 7, and so on."""
-    return np.frexp(values)[1].astype(np.int64)
+    bins: NDArray[np.int64] = np.frexp(values)[1].astype(np.int64)
+    return bins
 
 
 def doubling_range(bins: NDArray[np.integer]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:

@@ -27,7 +27,7 @@ COMMANDS = (
 
 
 class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *given: object, **named: object) -> None:  # type: ignore[override]
+    def __call__(self, parser: argparse.ArgumentParser, *given: object, **named: object) -> None:
         from importlib.metadata import version
 
         print(f"bertspace {version('bertspace')}")

@@ -26,7 +26,7 @@ class Linear:
     def __call__(self, x: Tensor, *, gelu: bool = False) -> Tensor:
         x = x.to(self.dtype)
         if self.prepacked:
-            fused = ("gelu", [], "none") if gelu else ("none", [], "")
+            fused: tuple[object, ...] = ("gelu", [], "none") if gelu else ("none", [], "")
             out: Tensor = torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, *fused)
             return out
         out = F.linear(x, self.weight, self.bias)

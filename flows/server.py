@@ -7,6 +7,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from .progress import speak_to_terminal
 
@@ -21,7 +22,7 @@ def prefect_server() -> Iterator[None]:
         yield
         return
     with temporary_server() as url:
-        changes = {
+        changes: dict[Any, Any] = {
             settings.PREFECT_API_URL: url,
             settings.PREFECT_API_REQUEST_TIMEOUT: 300,
             settings.PREFECT_LOGGING_TO_API_ENABLED: False,

@@ -52,10 +52,11 @@ def read_header(run: Location) -> Header | None:
         )
     try:
         # A later minor version may add attributes.
-        known = {field.name: attributes[field.name] for field in fields(Header)}
+        known: dict[str, Any] = {field.name: attributes[field.name] for field in fields(Header)}
     except KeyError as error:
         raise DamageError(f"{run / ROOT} is damaged: it lacks the attribute {error}.") from None
-    return Header(**known | {"layers": tuple(known["layers"])})
+    known["layers"] = tuple(known["layers"])
+    return Header(**known)
 
 
 def complete_header(run: Location) -> Header:

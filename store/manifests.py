@@ -50,7 +50,8 @@ def read_manifest(run: Location, name: str) -> Manifest | None:
         found = json.loads(file.read_bytes())
         known = {field.name: found[field.name] for field in fields(Manifest)}
         parts = [Part(*(part[field.name] for field in fields(Part))) for part in known["parts"]]
-        return Manifest(**known | {"parts": tuple(parts), "notes": tuple(known["notes"])})
+        known |= {"parts": tuple(parts), "notes": tuple(known["notes"])}
+        return Manifest(**known)
     except FileNotFoundError:
         return None
     except (ValueError, KeyError, TypeError):

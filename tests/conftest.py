@@ -1,12 +1,114 @@
+"""Real parts that the tests share: one Prefect server, one Dask cluster and one small run."""
+
+import io
 import os
+import shutil
+import sys
+from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from hypothesis import HealthCheck, settings
+
+import bertspace.flows  # noqa: F401  (switches telemetry off before anything imports Prefect)
+
+TINY = "google/bert_uncased_L-2_H-128_A-2"
+COMPUTING = {"run", "embed", "analyze", "similarity", "mapp", "neighbors", "senses", "verify"}
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+
+@dataclass(frozen=True)
+class Finished:
+    status: int
+    out: str
+    err: str
 
 
 @pytest.fixture(scope="session")
 def public_data():
-    folder = os.environ.get("BERTSPACE_TEST_DATA", "")
+    """The folder of public data sets that BERTSPACE_TEST_DATA names."""
+    folder = os.environ.get("BERTSPACE_TEST_DATA")
     if not folder or not Path(folder).is_dir():
-        pytest.skip("BERTSPACE_TEST_DATA does not name a folder of public data sets")
+        pytest.skip("needs the public data sets: set BERTSPACE_TEST_DATA to their folder")
     return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_home(tmp_path_factory):
+    """The tests neither read nor change the user's Prefect profile."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.delenv("PREFECT_API_URL", raising=False)
+        patch.setenv("PREFECT_HOME", str(tmp_path_factory.mktemp("prefect")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def tiny():
+    """A real BERT of 2 layers and 128 dimensions."""
+    return TINY
+
+
+@pytest.fixture(scope="session")
+def executable():
+    """The installed command, for tests that need a process of their own."""
+    return str(Path(sys.executable).with_name("bertspace"))
+
+
+@pytest.fixture(scope="session")
+def prefect_api():
+    """Flows in this process report here. A child process does too if it gets this as PREFECT_API_URL."""
+    from prefect.settings import get_current_settings
+
+    from bertspace.flows.server import prefect_server
+
+    with prefect_server():
+        yield get_current_settings().api.url
+
+
+@pytest.fixture(scope="session")
+def scheduler():
+    """The address of a Dask cluster with two worker processes."""
+    from bertspace.flows.local_cluster import Size, local_cluster
+
+    with local_cluster(Size(2)) as cluster:
+        yield cluster.scheduler_address
+
+
+@pytest.fixture(scope="session")
+def command(prefect_api, scheduler):
+    """Runs `bertspace ARGUMENTS` in this process, on the shared server and cluster, and checks its status."""
+    from bertspace.cli.main import main
+
+    def call(*arguments, status=0):
+        words = [str(one) for one in arguments]
+        if words[0] in COMPUTING and not {"--scheduler", "--workers"} & set(words):
+            words += ["--scheduler", scheduler]
+        with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as err:
+            try:
+                found = main(words)
+            except SystemExit as stop:
+                found = stop.code
+        assert found == status, err.getvalue()
+        return Finished(found, out.getvalue(), err.getvalue())
+
+    return call
+
+
+@pytest.fixture(scope="session")
+def sample_run(command, tmp_path_factory):
+    """The shipped sample through the tiny model, layers 0 and 2, embedded and analysed. Only read it."""
+    run = tmp_path_factory.mktemp("sample") / "run"
+    command("embed", "sample", "--out", run, "--model", TINY, "--layers", "0,2", "--shard-rows", 512)
+    command("analyze", run)
+    return run
+
+
+@pytest.fixture
+def own_run(sample_run, tmp_path):
+    """A copy of `sample_run` that a test may change."""
+    return Path(shutil.copytree(sample_run, tmp_path / "run"))
