@@ -1,0 +1,47 @@
+"""What a section of the report is made of. All text is plain: the template escapes it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from matplotlib.figure import Figure
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Saved as `figures/NAME.svg` and `.png`. Build `name` from fixed words and digests, never a user's text."""
+
+    name: str
+    caption: str
+    figure: Figure
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A table. Numbers are formatted and set flush right; None is left blank."""
+
+    caption: str
+    headings: Sequence[str]
+    rows: Sequence[Sequence[Any]]
+
+    @classmethod
+    def of(cls, caption: str, rows: Sequence[Mapping[str, Any]], headings: Mapping[str, str]) -> "Listing":
+        """From a query's rows. `headings` has the columns to show, and what to call each."""
+        return cls(caption, list(headings.values()), [[row[name] for name in headings] for row in rows])
+
+
+# A string is a paragraph. Neighbouring charts stand side by side where there is room.
+Block = str | Chart | Listing
+
+
+@dataclass(frozen=True)
+class Section:
+    """`findings` open the report. `missing` says what was not computed, and how to get it.
+
+    A section without blocks gets no heading. A listing without rows is left out.
+    """
+
+    title: str
+    findings: Sequence[str] = ()
+    blocks: Sequence[Block] = ()
+    missing: Sequence[str] = ()

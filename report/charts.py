@@ -1,0 +1,73 @@
+"""The figures' common look, and their files."""
+
+import io
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib
+from cycler import cycler
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter
+
+# Okabe and Ito's colours, which readers with any common colour blindness tell apart.
+BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9"
+GREY = "#6b7280"
+COLOURS = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY, "#000000")
+
+_STYLE: dict[Any, Any] = {
+    "axes.prop_cycle": cycler(color=COLOURS),
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "font.size": 10,
+    "legend.fontsize": 9,
+    "legend.frameon": False,
+    "lines.markersize": 4,
+    "svg.hashsalt": "bertspace",  # the same results give the same file
+    "text.parse_math": False,  # a user's `$` is a dollar sign
+    "text.usetex": False,
+}
+
+
+@contextmanager
+def chart_style() -> Iterator[None]:
+    """Figures are made and saved inside this."""
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        yield
+
+
+def new_chart(x_label: str, y_label: str) -> tuple[Figure, Axes]:
+    """One panel, as wide as a paper's column and legible on a phone."""
+    figure = Figure(figsize=(4.8, 3.3), layout="constrained")
+    return figure, figure.add_subplot(xlabel=x_label, ylabel=y_label)
+
+
+def logarithmic(axis: Axis) -> None:
+    """With plain tick labels: matplotlib's own need the formula parser, which is off."""
+    axis.axes.set(**{"xscale" if axis is axis.axes.xaxis else "yscale": "log"})
+    axis.set_major_formatter(FuncFormatter(lambda value, _: _short(value)))
+    axis.set_minor_formatter(FuncFormatter(lambda value, _: _minor(axis, value)))
+
+
+def saved(figure: Figure, format: str) -> bytes:
+    """`format` is `svg` or `png`."""
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format=format, dpi=200, metadata={"Date": None} if format == "svg" else None)
+    return buffer.getvalue()
+
+
+def _minor(axis: Axis, value: float) -> str:
+    """A short axis would otherwise have one label, or none."""
+    low, high = sorted(axis.get_view_interval())
+    return _short(value) if high < 30 * low and (high < 3 * low or f"{value:e}"[0] in "25") else ""
+
+
+def _short(value: float) -> str:
+    for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
+        if value >= size:
+            return f"{value / size:g}{suffix}"
+    return f"{value:g}"

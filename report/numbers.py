@@ -1,0 +1,52 @@
+"""Numbers as the report writes them."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+
+def number(value: float) -> str:
+    """Whole numbers in full, and others to three significant digits or more."""
+    if not math.isfinite(value):
+        return "undefined"
+    if value == int(value) or abs(value) >= 1000:
+        text = f"{value + 0:,.0f}"
+    elif abs(value) < 1e-5:
+        text = f"{value:.2e}"
+    else:
+        text = f"{value:.{max(0, 2 - math.floor(math.log10(abs(value))))}f}"
+    return text.replace("-", "−")
+
+
+def percent(share: float) -> str:
+    """A share that is not 0 or 1 is never rounded to either."""
+    if 0 < abs(share) < 0.0005 or 0 < 1 - share < 0.0005:
+        return "under 0.1%" if share < 0.5 else "over 99.9%"
+    return f"{share:.1%}".replace("-", "−")
+
+
+def p_value(log10_p: float) -> str:
+    return f"p = {10**log10_p:.2g}" if log10_p > -4 else f"log₁₀ p = {number(log10_p)}"
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A row of `summary`. In a sentence it reads as its value."""
+
+    value: float
+    low: float | None = None
+    high: float | None = None
+    paper_value: float | None = None
+
+    def __str__(self) -> str:
+        return number(self.value)
+
+    def span(self, write: Callable[[float], str] = number) -> str:
+        return "" if self.low is None or self.high is None else f"{write(self.low)} to {write(self.high)}"
+
+    def with_interval(self, write: Callable[[float], str] = number) -> str:
+        return write(self.value) + (f" (95% interval {span})" if (span := self.span(write)) else "")
+
+    def excludes(self, value: float) -> bool:
+        """Whether there is an interval, and `value` lies outside it."""
+        return self.low is not None and self.high is not None and not self.low <= value <= self.high
