@@ -16,7 +16,7 @@ from .blocks import Chart, Listing, Section
 from .charts import chart_style, saved
 from .facts import Facts
 from .numbers import number
-from .sections import cohesion, cosines, layers, paper, provenance, segments
+from .sections import cohesion, cosines, layers, paper, provenance, segments, senses
 
 SECTIONS: tuple[Callable[[Facts], Section], ...] = (
     paper.section,
@@ -24,6 +24,7 @@ SECTIONS: tuple[Callable[[Facts], Section], ...] = (
     segments.section,
     cosines.section,
     layers.section,
+    senses.section,
     provenance.section,
 )
 

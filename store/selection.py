@@ -1,6 +1,5 @@
 """Finds the rows that a selection asks for, and fetches their vectors."""
 
-import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -12,6 +11,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
+from ..inputs.documents import clean
 from ..inputs.errors import InputError
 from .layout import Store
 from .location import Location
@@ -57,11 +57,11 @@ def select(run: Run, selection: Selection, layer: int | None) -> xr.DataArray:
     layer = run.stored_layer(layer)
     extra: dict[str, Any] = {}
     if selection.whole_words or selection.where is not None:
-        found = _query(run, selection)
+        found = matches(run, selection)
         rows, counts = found.pop("token_id").astype(np.int64), found.pop("token_count").astype(np.int64)
         if selection.whole_words:
             extra = found | {"word": found["word"].astype(object), "token_count": counts}
-        vectors = _pooled(run, layer, rows, counts, selection.pool or "mean")
+        vectors = pooled(run, layer, rows, counts, selection.pool or "mean")
     else:
         rows = _scanned(run, selection) if selection.type is None else _indexed(run, selection)
         vectors = run.vectors(layer).gather(rows).astype(np.float32, copy=False)
@@ -114,12 +114,13 @@ def _matching(array: Any, selection: Selection, start: int, stop: int) -> NDArra
     return keep
 
 
-def _query(run: Run, selection: Selection) -> dict[str, NDArray[Any]]:
+def matches(run: Run, selection: Selection) -> dict[str, NDArray[Any]]:
+    """What is selected, without its vectors: `token_id`, `token_count` and, for words, their text and span."""
     values, conditions = dict(selection.parameters or {}), ["true"]
     source = "select_tokens.sql"
     if selection.whole_words:
         source = "select_words.sql"
-        word = selection.word and unicodedata.normalize("NFC", " ".join(selection.word.split()))
+        word = selection.word and clean(selection.word)
         values |= {"_word": word, "_fold": run.provenance["lowercases"]}
     type_id = None if selection.type is None else _type_id(run, selection.type)
     for name, wanted in (
@@ -151,7 +152,8 @@ def _query(run: Run, selection: Selection) -> dict[str, NDArray[Any]]:
     return {name: np.asarray(column) for name, column in found.items()}
 
 
-def _pooled(run: Run, layer: int, starts: Rows, counts: Rows, pool: str) -> NDArray[np.float32]:
+def pooled(run: Store, layer: int, starts: Rows, counts: Rows, pool: str) -> NDArray[np.float32]:
+    """A vector for each stretch of rows."""
     vectors = run.vectors(layer)
     if pool != "mean" or (counts == 1).all():
         return vectors.gather(starts + (counts - 1) * (pool == "last")).astype(np.float32, copy=False)

@@ -1,0 +1,123 @@
+"""Clusters a word's occurrences: fitted on a sample, then every one is assigned."""
+
+from dataclasses import dataclass
+from functools import partial
+from math import isnan
+from typing import Any
+
+import numpy as np
+
+from ..inputs.errors import InputError
+from ..store.header import digest
+from ..store.layout import Store
+from ..store.manifests import Manifest
+from ..store.results import new_draft
+from ..store.run import Run
+from ..store.schema.senses import SENSE_CLUSTERS, SENSE_SHARES, SENSE_WORDS, SENSES
+from .clustering import POINTS_A_CLUSTER, Clusters, Floats, Labels, explained_share, fit_clusters
+from .mapper import Mapper
+from .occurrences import Occurrences, coverage_notes, run_spelling, unit
+from .sense_shares import Crossing, share_rows
+
+FITTED = 1000
+_MOST_ASKED = 50
+_FOLLOWS = 1 / 3
+_STABLE = 0.6
+
+
+@dataclass(frozen=True)
+class SenseOptions:
+    layer: int
+    clusters: int | None = None
+    seed: int = 0
+    by: tuple[Crossing, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.clusters is not None and not 1 <= self.clusters <= _MOST_ASKED:
+            raise InputError(f"--clusters {self.clusters}: choose from 1 to {_MOST_ASKED}.")
+        if not 0 <= self.seed < 2**32:
+            raise InputError(f"--seed {self.seed}: choose from 0 to {2**32 - 1}.")
+
+
+def write_senses(run: Run, word: str, found: Occurrences, options: SenseOptions, mapper: Mapper) -> Manifest:
+    """Replace the result for this word and layer. Its notes say what the reader should know."""
+    word, layer = run_spelling(run, word), options.layer
+    sample = found[np.sort(np.random.default_rng(options.seed).permutation(len(found))[:FITTED])]
+    clusters = fit_clusters(unit(sample.vectors(run, layer)), options.clusters, options.seed)
+    placed = mapper("assign senses", partial(_place, run, layer, clusters), found.blocks(), unit="blocks")
+    labels, distances, points = map(np.concatenate, zip(*placed, strict=True))
+    sizes = np.bincount(labels, minlength=len(clusters.centres))
+    order = np.argsort(-sizes, kind="stable")
+    senses = np.argsort(order)[labels] + 1
+    segments, positions = (run.column(name).gather(found.rows) for name in ("segment", "position"))
+    figures = {
+        "occurrences": len(found),
+        "fitted": len(sample),
+        "clusters": len(order),
+        "silhouette": clusters.silhouette,
+        "null_silhouette": clusters.null_silhouette,
+        "segment_share": explained_share(segments.astype(np.float64), labels),
+        "position_share": explained_share(np.log1p(positions), labels),
+        "map_share": clusters.map_share,
+    }
+    key, stability = {"layer": layer, "word": word}, clusters.stability[order]
+    each_cluster = {"sense": np.arange(len(order)) + 1, "size": sizes[order], "stability": stability}
+    each_one = {"sense": senses, "token_id": found.rows, "word_start": found.starts, "word_end": found.ends}
+    shares = [key | row for fields in options.by for row in share_rows(run, fields, found.rows, senses)]
+    draft = new_draft(run, f"senses-{digest(key)[:16]}")
+    parts = [
+        draft.write(SENSES, key | each_one | {"distance": distances, "x": points[:, 0], "y": points[:, 1]}),
+        draft.write(SENSE_CLUSTERS, key | each_cluster | {"share": sizes[order] / len(found)}),
+        draft.write(SENSE_WORDS, [key | figures]),
+        draft.write(SENSE_SHARES, shares),
+    ]
+    return draft.commit(
+        parts,
+        options=key
+        | {"clusters": options.clusters, "seed": options.seed, "by": [", ".join(one) for one in options.by]},
+        notes=[
+            *coverage_notes(run, word),
+            *_evidence(word, figures, options.clusters),
+            *_doubts(word, figures, stability),
+        ],
+    )
+
+
+def _place(store: Store, layer: int, clusters: Clusters, block: Occurrences) -> tuple[Labels, Floats, Floats]:
+    points = clusters.project(unit(block.vectors(store, layer)))
+    return *clusters.assign(points), points[:, :2].copy()
+
+
+def _evidence(word: str, figures: dict[str, Any], asked: int | None) -> list[str]:
+    notes, silhouette, null = [], figures["silhouette"], figures["null_silhouette"]
+    if asked and figures["clusters"] < asked:
+        notes.append(f"{word!r} has too few distinct vectors for {asked} clusters.")
+    elif not asked and figures["occurrences"] < 2 * POINTS_A_CLUSTER:
+        notes.append(
+            f"{word!r} occurs {figures['occurrences']} time(s): too few to look for clusters, "
+            f"which takes {2 * POINTS_A_CLUSTER}."
+        )
+    elif not asked and isnan(silhouette):
+        notes.append(
+            f"There is no evidence for more than one cluster of {word!r}: its vectors are all the same."
+        )
+    if silhouette <= null:
+        notes.append(
+            f"There is no evidence for {'these clusters' if asked else 'more than one cluster'} of {word!r}: "
+            f"the silhouette is {silhouette:.3f}, and a single cloud of the same shape reaches {null:.3f}."
+            + ("" if asked else " --clusters N splits it anyway.")
+        )
+    return notes
+
+
+def _doubts(word: str, figures: dict[str, Any], stability: Floats) -> list[str]:
+    remedies = {"segment": "Embed with --inputs single to rule that out.", "position": "Try another --layer."}
+    notes = [
+        f"Warning: the clusters of {word!r} follow {name} (they explain {share:.0%} of its variance), "
+        f"so they may not be senses. {remedy}"
+        for name, remedy in remedies.items()
+        if (share := figures[f"{name}_share"]) >= _FOLLOWS
+    ]
+    if unstable := [str(at + 1) for at in np.flatnonzero(stability < _STABLE)]:
+        notes.append(f"Warning: cluster(s) {', '.join(unstable)} of {word!r} are unstable under resampling.")
+    return notes
