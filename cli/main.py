@@ -5,6 +5,7 @@ import importlib
 import os
 import sys
 from collections.abc import Sequence
+from typing import Any
 
 from ..encoder.errors import ModelError
 from ..inputs.errors import InputError
@@ -34,6 +35,22 @@ class _Version(argparse.Action):
         parser.exit()
 
 
+class _Command(argparse.ArgumentParser):
+    """Lets flags stand between the other arguments, as in `sql RUN --format csv QUERY`."""
+
+    _parsing = False
+
+    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
+        # Intermixed parsing calls this method in turn, and loses a `--`.
+        if self._parsing or "--" in args:
+            return super().parse_known_args(args, namespace)
+        self._parsing = True
+        try:
+            return self.parse_known_intermixed_args(args, namespace)
+        finally:
+            self._parsing = False
+
+
 def build_parser() -> argparse.ArgumentParser:
     # No abbreviated flags: a flag added later would break a script that used one.
     parser = argparse.ArgumentParser(
@@ -42,7 +59,9 @@ def build_parser() -> argparse.ArgumentParser:
         allow_abbrev=False,
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    commands = parser.add_subparsers(
+        title="commands", metavar="COMMAND", required=True, parser_class=_Command
+    )
     for name in COMMANDS:
         if not os.path.exists(f"{os.path.dirname(__file__)}/{name}.py"):  # TEMPORARY
             continue
