@@ -45,13 +45,17 @@ def check_input(arguments: argparse.Namespace) -> None:
     from ..inputs.corpus import ReadOptions, open_corpus
     from ..pipeline.options import EmbedOptions
     from ..store.location import Location
+    from ..store.lock import writing
     from ..store.ownership import refuse_foreign
 
     EmbedOptions(**given(arguments, "limit", "shard_rows"))
     open_corpus(
         arguments.corpus, ReadOptions(**given(arguments, "format", "text_column", "language", "encoding"))
     )
-    refuse_foreign(Location.of(arguments.out))
+    out = Location.of(arguments.out)
+    refuse_foreign(out)
+    with writing(out):  # a run that is in use, or that cannot be written
+        pass
 
 
 def handle(arguments: argparse.Namespace) -> None:

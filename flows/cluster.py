@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from dask.delayed import Delayed
-from distributed import Client, KilledWorker, as_completed
-from distributed import performance_report as dask_report
+from distributed import as_completed
 
 from ..inputs.errors import InputError
+from .connection import connected, explained
 from .local_cluster import Size, choose_size, local_cluster
-from .progress import note, progress
+from .progress import progress
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -34,6 +34,7 @@ class Cluster:
         self.device = device
         self._scheduler, self._workers, self._report, self._stack = scheduler, workers, report, stack
         self._worker_bytes = _WORKER_BYTES
+        self._client: Any = None
 
     def expect(self, extra_bytes: int) -> None:
         """Say, before first use, what a worker must hold beyond the usual: a model, for instance."""
@@ -43,22 +44,13 @@ class Cluster:
         """PyTorch threads for each of so many tasks. None on the user's cluster, whose settings are theirs."""
         return None if self._scheduler else self._size.threads(tasks)
 
-    @cached_property
+    @property
     def client(self) -> Any:
-        address = self._scheduler or self._stack.enter_context(local_cluster(self._size))
-        try:
-            client = self._stack.enter_context(Client(address, set_as_default=False))
-        except (OSError, ValueError) as error:
-            if not self._scheduler:
-                raise
-            raise InputError(f"--scheduler {address}: no Dask scheduler answers there ({error}).") from None
-        workers = len(client.nthreads())
-        note(
-            f"Dask dashboard: {client.dashboard_link} ({workers} worker(s){'' if workers else '; waiting for one'})"
-        )
-        if self._report:
-            self._stack.enter_context(dask_report(filename=self._report))
-        return client
+        """Connects at first use, and again if a stage is retried after the scheduler was lost."""
+        if self._client is None or self._client.status != "running":
+            where = self._scheduler or self._stack.enter_context(local_cluster(self._size))
+            self._client = self._stack.enter_context(connected(where, self._report, again=bool(self._client)))
+        return self._client
 
     def map(
         self,
@@ -80,7 +72,7 @@ class Cluster:
         weight: dict[Any, int] = {}
         submitted = done = 0
         try:
-            with progress(name, sum(weights), unit) as reach:
+            with explained(name), progress(name, sum(weights), unit) as reach:
                 while waiting or submitted < len(items):
                     while submitted < len(items) and len(waiting) < _AHEAD:
                         item = items[submitted]
@@ -99,19 +91,18 @@ class Cluster:
                     reach(done)
                     while waiting and waiting[0].key not in weight:
                         yield waiting.popleft().result()
-        except KilledWorker as error:
-            raise MemoryError(
-                f"Workers keep dying in the stage `{name}`, which usually means too little memory. "
-                "Run the command again with fewer --workers: finished work is kept."
-            ) from error
         finally:
             if waiting and client.status == "running":
                 client.cancel(list(waiting))
 
     def call(self, name: str, function: Callable[[], Result]) -> Result:
         """One task."""
-        result: Result = self.start(name, function).result()
+        result: Result = self.wait(name, self.start(name, function))
         return result
+
+    def wait(self, name: str, future: Any) -> Any:
+        with explained(name):
+            return future.result()
 
     def start(self, name: str, function: Callable[[], Any], worker: str | None = None) -> Any:
         """One task, as a future."""
@@ -136,8 +127,11 @@ def computing(
         return
     if workers is not None and (workers < 1 or scheduler):
         raise InputError(f"--workers {workers}: give a number from 1, and no --scheduler with it.")
-    if performance_report and not Path(performance_report).absolute().parent.is_dir():
-        raise InputError(f"--performance-report {performance_report}: its folder does not exist.")
+    if performance_report:
+        report = Path(performance_report).expanduser().absolute()
+        if report.is_dir() or not report.parent.is_dir():
+            raise InputError(f"--performance-report {performance_report}: name a file in an existing folder.")
+        performance_report = str(report)
     with ExitStack() as stack:
         cluster = Cluster(device, scheduler, workers, performance_report, stack)
         token = _current.set(cluster)

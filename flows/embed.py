@@ -5,6 +5,7 @@ from functools import partial
 
 from prefect import flow
 
+from ..analysis.vocabulary import tokenizer_damage
 from ..inputs.corpus import Corpus, ReadOptions, open_corpus
 from ..inputs.word_list import read_word_list
 from ..pipeline.agreement import measure_agreement
@@ -19,6 +20,7 @@ from ..store.header import read_header
 from ..store.layout import Store
 from ..store.location import Location
 from ..store.lock import writing
+from ..store.ownership import STAGING
 from ..store.run import Run, open_run
 from . import parameters as p
 from .artifacts import publish_table
@@ -86,8 +88,9 @@ def embed_corpus(corpus: Corpus, out: Location, options: EmbedOptions, *, overwr
 def _plan(recipe: Recipe, out: Location, overwrite: bool) -> Store:
     existing = inspect(out, recipe, overwrite=overwrite)
     if existing.store:
-        damage = plan_damage(existing.store)
+        damage = plan_damage(existing.store) + tokenizer_damage(existing.store)
         if not damage:
+            (out / STAGING).remove()  # left by a command that was killed as it finished the plan
             return existing.store
         note(f"{len(damage)} file(s) of the plan are damaged, so the corpus is read again.")
     cluster = current_cluster()
@@ -99,7 +102,7 @@ def _plan(recipe: Recipe, out: Location, overwrite: bool) -> Store:
     with staging(out) as folder:
         with progress("plan", None, "pieces") as reach:
             header = write_plan(recipe, folder, note, reach)
-        loading[0].result()
+        cluster.wait("load model", loading[0])
         return publish(folder, header, out, existing)
 
 
@@ -108,8 +111,8 @@ def _encode(store: Store, recipe: Recipe) -> tuple[list[dict[str, str]], int]:
     """Returns the ways in which the shards were made, and how many were made now."""
     cluster, vectors = current_cluster(), store.vectors()
     shards = range(vectors.shards)
-    (store.location / "store.zarr").sweep()
-    (store.location / "marks").sweep()
+    for name in ("store.zarr", "marks", "tables"):
+        (store.location / name).sweep()
     made_by: list[dict[str, str] | None] = [None] * len(shards)
     if (store.location / "store.zarr/embedding").exists():
         made_by = list(cluster.map("check shards", partial(finished, store), shards, unit="shards"))

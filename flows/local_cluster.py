@@ -3,11 +3,14 @@
 import asyncio
 import logging
 import os
+import signal
 import socket
 import tempfile
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from multiprocessing import resource_tracker
 from typing import Any
 
 import dask
@@ -18,8 +21,6 @@ from distributed.system import MEMORY_LIMIT
 
 _HOST = "127.0.0.1"
 _DASHBOARD_PORT = 8787
-# Ctrl-C reaches every process of the terminal. Only the command should answer it.
-_PRELOAD = "import signal\nsignal.signal(signal.SIGINT, signal.SIG_IGN)\n"
 # Dask's own setting returns each freed block to the system, and a forward pass then spends its time in page faults.
 _ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": 1 << 28, "MALLOC_MMAP_THRESHOLD_": 1 << 25, "MALLOC_ARENA_MAX": 1}
 
@@ -61,7 +62,12 @@ def local_cluster(size: Size) -> Iterator[Any]:
     environment = threads | _ALLOCATOR | {"PYTHONHASHSEED": 1, "TOKENIZERS_PARALLELISM": "false"}
     config = {
         "distributed.nanny.pre-spawn-environ": environment,
-        "distributed.worker.profile.interval": "100ms",
+        # Dask's own timers would take a few per cent of a core from the encoder.
+        "distributed.admin.tick.interval": "500ms",
+        "distributed.admin.system-monitor.interval": "2s",
+        "distributed.worker.profile.interval": "500ms",
+        "distributed.worker.profile.cycle": "5s",
+        "distributed.scheduler.active-memory-manager.start": False,
         "distributed.scheduler.worker-ttl": None,  # a laptop may sleep, and a dead process is noticed anyway
     }
     before = {name: os.environ.get(name) for name in (*environment, "CUDA_VISIBLE_DEVICES")}
@@ -74,7 +80,6 @@ def local_cluster(size: Size) -> Iterator[Any]:
             "dashboard": False,
             "dashboard_address": f"{_HOST}:0",
             "local_directory": scratch,
-            "preload": [_PRELOAD],
             "silence_logs": logging.CRITICAL,
         }
         workers = {
@@ -84,15 +89,37 @@ def local_cluster(size: Size) -> Iterator[Any]:
             }
             for number in range(size.workers)
         }
-        cluster = SpecCluster(
-            workers, {"cls": Scheduler, "options": scheduler}, silence_logs=logging.CRITICAL
-        )
-        try:
+        with ExitStack() as stack:
+            stack.callback(_restore, before)
+            with _ctrl_c_deferred():
+                cluster = SpecCluster(
+                    workers, {"cls": Scheduler, "options": scheduler}, silence_logs=logging.CRITICAL
+                )
+                stack.callback(_close, cluster)
             _restore(before)
             yield cluster
-        finally:
-            _close(cluster)
-            _restore(before)
+
+
+@contextmanager
+def _ctrl_c_deferred() -> Iterator[None]:
+    """Ctrl-C reaches every process of the terminal, and only the command should answer it.
+
+    Workers inherit the blocked signal from their first instruction. The command takes it once they are
+    up, when they can be closed in order.
+    """
+    resource_tracker.ensure_running()  # whose start would unblock the signal
+    heard: list[int] = []
+    main = threading.current_thread() is threading.main_thread()
+    handler = signal.signal(signal.SIGINT, lambda number, _: heard.append(number)) if main else None
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        if main:
+            signal.signal(signal.SIGINT, handler)
+    if heard:
+        signal.raise_signal(signal.SIGINT)
 
 
 def _close(cluster: Any) -> None:

@@ -9,7 +9,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from ..inputs.errors import InputError
 from .progress import speak_to_terminal
+
+HOST = "127.0.0.1"
 
 
 @contextmanager
@@ -18,7 +21,8 @@ def prefect_server() -> Iterator[None]:
     from prefect import settings
 
     speak_to_terminal()
-    if settings.get_current_settings().api.url:
+    if configured := settings.get_current_settings().api.url:
+        _refuse_silent(configured)
         yield
         return
     with temporary_server() as url:
@@ -39,17 +43,40 @@ def prefect_server() -> Iterator[None]:
 @contextmanager
 def temporary_server() -> Iterator[str]:
     """Yields the API's address. The server has a database of its own, so that commands never race for one."""
-    bypassed = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
-    os.environ["no_proxy"] = os.environ["NO_PROXY"] = ",".join(filter(None, [bypassed, "127.0.0.1"]))
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}/api"
-        folder = tempfile.mkdtemp(prefix="bertspace-prefect-")
-        server = subprocess.Popen(
-            [sys.executable, "-P", "-m", f"{__package__}.server_process", str(listener.fileno()), folder],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            pass_fds=[listener.fileno()],
-            start_new_session=True,  # Ctrl-C is for the command, which still has to report how it ended
-        )
-    with server:  # leaving closes its standard input, which ends it
+    with server_on(socket.create_server((HOST, 0)), tempfile.mkdtemp(prefix="bertspace-prefect-")) as url:
         yield url
+
+
+@contextmanager
+def server_on(listener: socket.socket, folder: str, *, lasting: bool = False) -> Iterator[str]:
+    """A lasting server has the UI and keeps its folder. Yields the API's address."""
+    bypassed = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
+    if HOST not in bypassed.split(","):
+        os.environ["no_proxy"] = os.environ["NO_PROXY"] = ",".join(filter(None, [bypassed, HOST]))
+    url, number = f"http://{HOST}:{listener.getsockname()[1]}/api", listener.fileno()
+    kind = "lasting" if lasting else "temporary"
+    with listener:
+        server = companion("server_process", str(number), folder, kind, pass_fds=[number])
+    with server:
+        yield url
+
+
+def companion(module: str, *arguments: str, **options: Any) -> "subprocess.Popen[bytes]":
+    """Runs a module that ends when its standard input closes: on leaving `with`, or however this process ends."""
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", f"{__package__}.{module}", *arguments],
+        stdin=subprocess.PIPE,
+        start_new_session=True,  # Ctrl-C is for the command, which still has to report how it ended
+        **({"stdout": subprocess.DEVNULL} | options),
+    )
+
+
+def _refuse_silent(url: str) -> None:
+    from prefect import get_client
+
+    with get_client(sync_client=True) as client:
+        if error := client.api_healthcheck():
+            raise InputError(
+                f"PREFECT_API_URL is {url}, and no Prefect server answers there ({error}). "
+                "Start that server, or unset the setting to use a temporary one."
+            )

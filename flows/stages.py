@@ -42,10 +42,7 @@ def is_passing(error: object) -> bool:
     """A lost connection or a failed read may pass. Bad input, a full disk and a bug do not."""
     if isinstance(error, PermissionError | FileNotFoundError | NotADirectoryError | IsADirectoryError):
         return False
-    if isinstance(error, OSError):
-        return error.errno not in _LASTING
-    # The errors of S3's client are not OSErrors, and that client is optional.
-    return any(kind.__name__ in ("ConnectionError", "HTTPClientError") for kind in type(error).__mro__)
+    return isinstance(error, OSError) and error.errno not in _LASTING
 
 
 def _worth_retrying(task: Any, task_run: Any, state: Any) -> bool:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 
+from ..analysis.vocabulary import tokenizer_damage
 from ..inputs.errors import InputError
 from ..pipeline.agreement import SAMPLE_INPUTS, Agreement, measure_agreement
 from ..pipeline.checks import array_damage, metadata_damage, plan_damage, result_damage, vector_damage
@@ -36,6 +37,7 @@ def verify(
         plan_damage(store)
         + array_damage(store.index_arrays())
         + metadata_damage(store)
+        + tokenizer_damage(store)
         + result_damage(store)
     )
     with computing(device, scheduler, workers, performance_report) as cluster:
@@ -52,6 +54,7 @@ def verify(
         reduced_precision=any(way["precision"] != "float32" for way in store.provenance["encoded_by"])
     ):
         problems.append(
-            f"{store.location}: the stored vectors are not what {job.source.name} gives for these inputs."
+            f"{store.location}: the stored vectors are not what {job.source.name} gives for these inputs. "
+            "Embed the corpus again, with another --out."
         )
     return Verdict(problems, agreement)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from ..store.arrays import ShardedArray
-from ..store.errors import DamageError
+from ..store.errors import REPAIR, DamageError
 from ..store.layout import Store
 from ..store.manifests import check_part, corpus_manifest, read_manifest
 from ..store.ownership import result_names
@@ -38,9 +38,7 @@ def metadata_damage(store: Store) -> list[str]:
         except (FileNotFoundError, ValueError, KeyError):
             sound = False
         if not sound:
-            raise DamageError(
-                f"{file} is missing or altered. Run the same `bertspace embed` again to repair it."
-            )
+            raise DamageError(f"{file} is missing or altered. {REPAIR}")
 
     return _failures(partial(check, name, node) for name, node in store.nodes().items())
 

@@ -1,5 +1,7 @@
 """The plan stage: everything but the vectors, written aside and moved into the run once it is whole."""
 
+import os
+import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
@@ -11,7 +13,7 @@ from ..inputs.corpus import Document
 from ..inputs.download import file_sha256
 from ..inputs.errors import InputError
 from ..store.errors import DamageError, StoreError
-from ..store.header import Header, read_header, write_header
+from ..store.header import Header, digest, read_header, write_header
 from ..store.layout import Store
 from ..store.location import Location
 from ..store.manifests import CORPUS, Part, read_manifest
@@ -39,6 +41,8 @@ def inspect(run: Location, recipe: Recipe, *, overwrite: bool) -> Existing:
         header = read_header(run)
     except DamageError:
         header = None
+    if header and digest(header.settings) != header.fingerprints.get("vectors"):  # altered since
+        header = None
     if header:
         differences = recipe.differences(header.settings, header.provenance)
     else:  # the corpus manifest has the settings too, and the vectors may still be good
@@ -63,6 +67,10 @@ def staging(run: Location) -> Iterator[Path]:
     try:
         folder.mkdir(parents=True)
         yield folder
+    except OSError as error:
+        if error.errno and not error.filename:  # a failed write names no file by itself
+            raise OSError(error.errno, os.strerror(error.errno), str(folder)) from error
+        raise
     finally:
         shutil.rmtree(folder, ignore_errors=True)
 
@@ -97,7 +105,12 @@ def write_plan(recipe: Recipe, folder: Path, note: Note, progress: Callable[[int
         note(
             f"Sentences over the model's limit of {recipe.source.max_length} pieces became {counts['windows']:,} windows."
         )
-    recipe.tokenizer.pretrained.save_pretrained(folder / "tokenizer")
+    try:
+        recipe.tokenizer.pretrained.save_pretrained(folder / "tokenizer")
+    except Exception as error:  # the Rust tokenizers raise plain Exception, on a full disk too
+        if not (found := re.search(r"os error (\d+)", str(error))):
+            raise
+        raise OSError(int(found[1]), os.strerror(int(found[1]))) from error
     names = ("documents", "sentences", "blank_sentences", "inputs", "pairs", "singles", "windows", "types")
     found = {"counts": {name: counts[name] for name in names}, "inputs_sha256": rows.checksum.hexdigest()}
     return replace(header, tokens=counts["tokens"], provenance=header.provenance | found)

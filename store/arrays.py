@@ -15,7 +15,7 @@ import google_crc32c
 import numpy as np
 from numpy.typing import NDArray
 
-from .errors import DamageError
+from .errors import REPAIR, DamageError, StoreError
 from .location import Location
 
 _CRC = struct.Struct("<I")
@@ -150,6 +150,8 @@ class ShardedArray:
             ours = mark["fingerprint"] == self.fingerprint and mark["size"] == self._size(shard)
         except FileNotFoundError:
             raise self._damage(shard, "has no mark" if self.file(shard).exists() else "is missing") from None
+        except StoreError:
+            raise
         except (ValueError, KeyError, TypeError):
             raise self._damage(shard, "has an unreadable mark") from None
         if not ours:
@@ -187,9 +189,7 @@ class ShardedArray:
             raise self._damage(shard, "is missing") from None
 
     def _damage(self, shard: int, what: str) -> DamageError:
-        return DamageError(
-            f"Shard {self.file(shard)} {what}. Run the same `bertspace embed` again to repair it."
-        )
+        return DamageError(f"Shard {self.file(shard)} {what}. {REPAIR}")
 
 
 class ArrayWriter:

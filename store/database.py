@@ -10,6 +10,7 @@ import duckdb
 
 from .errors import DamageError
 from .header import Header
+from .integrity import check_tables
 from .location import Location
 from .manifests import Manifest, Part, check_part, current_manifests
 from .schema import Table, all_tables
@@ -20,6 +21,8 @@ _VIEWS_HEADING = "-- The tables of this run. In this folder: duckdb -init views.
 
 def open_database(run: Location, parts: Iterable[Part]) -> duckdb.DuckDBPyConnection:
     """Every table is a view over those of `parts` that are its own, and is empty if none is."""
+    parts = list(parts)
+    check_tables(run, parts)
     connection = duckdb.connect(
         config={
             "autoinstall_known_extensions": False,
@@ -29,11 +32,7 @@ def open_database(run: Location, parts: Iterable[Part]) -> duckdb.DuckDBPyConnec
         }
     )
     connection.execute("SET enable_progress_bar = false")
-    parts = list(parts)
-    if run.local:
-        for part in parts:
-            check_part(run, part, content=False)
-    else:
+    if not run.local:
         connection.register_filesystem(run.filesystem)
     try:
         # DuckDB takes a path for a pattern.

@@ -2,6 +2,8 @@
 
 from ..inputs.errors import InputError
 
+REPAIR = "Run the same `bertspace embed` again to repair it."
+
 
 class StoreError(InputError):
     """A run is missing, unfinished, in use or made with other options. The message says what to do."""

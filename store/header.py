@@ -6,7 +6,7 @@ import shlex
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
-from .errors import DamageError, StoreError
+from .errors import REPAIR, DamageError, StoreError
 from .location import Location
 
 FORMAT_VERSION = "1.0"
@@ -38,13 +38,16 @@ def digest(value: Any) -> str:
 def read_header(run: Location) -> Header | None:
     """None where there is no store."""
     try:
-        attributes = json.loads((run / ROOT).read_bytes())["attributes"]
+        root = json.loads((run / ROOT).read_bytes())
+        attributes = root["attributes"]
         version = str(attributes["format_version"])
         major = int(version.partition(".")[0])
     except (FileNotFoundError, NotADirectoryError):
         return None
+    except StoreError:
+        raise
     except (ValueError, KeyError, TypeError):
-        raise DamageError(f"{run / ROOT} is damaged, or was not written by bertspace.") from None
+        raise DamageError(f"{run / ROOT} is damaged, or was not written by bertspace. {REPAIR}") from None
     if major > int(FORMAT_VERSION.partition(".")[0]):
         raise StoreError(
             f"{run} has store format {version}, and this bertspace reads format {FORMAT_VERSION}. "
@@ -53,10 +56,21 @@ def read_header(run: Location) -> Header | None:
     try:
         # A later minor version may add attributes.
         known: dict[str, Any] = {field.name: attributes[field.name] for field in fields(Header)}
-    except KeyError as error:
-        raise DamageError(f"{run / ROOT} is damaged: it lacks the attribute {error}.") from None
-    known["layers"] = tuple(known["layers"])
-    return Header(**known)
+        header = Header(**(known | {"layers": tuple(known["layers"])}))
+        if _consistent(header, root):
+            return header
+    except (KeyError, TypeError, AttributeError):
+        pass
+    raise DamageError(f"{run / ROOT} was altered: its attributes are incomplete or disagree. {REPAIR}")
+
+
+def _consistent(header: Header, root: dict[str, Any]) -> bool:
+    """No checksum covers the header, but it holds twice whatever gives the shards their meaning."""
+    repeated = {"layers": list(header.layers), "dtype": header.dtype, "shard_rows": header.shard_rows}
+    if any(header.settings.get(name, value) != value for name, value in repeated.items()):
+        return False
+    shape = [len(header.layers), header.tokens, header.dim]
+    return not header.complete or root["consolidated_metadata"]["metadata"]["embedding"]["shape"] == shape
 
 
 def complete_header(run: Location) -> Header:
@@ -65,7 +79,7 @@ def complete_header(run: Location) -> Header:
         raise StoreError(f"{run} is not a run: it has no store.zarr. `bertspace embed` makes one.")
     if not header.complete:
         raise StoreError(
-            f"{run} is incomplete. To finish it, run again: "
+            f"{run} is incomplete. Unless a command is still writing it, finish it with: "
             f"{header.provenance.get('command', 'bertspace embed ...')} --out {shlex.quote(run.url)}"
         )
     return header

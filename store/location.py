@@ -51,36 +51,37 @@ class Location:
             raise StoreError(f"{self}: {error}") from None
 
     def exists(self) -> bool:
-        return os.path.lexists(self.url) if self.local else bool(self.filesystem.exists(self.url))
+        return os.path.lexists(self.url) if self.local else bool(self._ask("exists"))
 
     def names(self) -> list[str]:
         """What this folder holds, if it exists."""
         try:
             if self.local:
                 return sorted(os.listdir(self.url))
-            below = [path.rstrip("/") for path in self.filesystem.ls(self.url, detail=False)]
+            below = [path.rstrip("/") for path in self._ask("ls", detail=False)]
         except (FileNotFoundError, NotADirectoryError):
             return []
         itself = self.filesystem._strip_protocol(self.url)
         return sorted(path.rpartition("/")[2] for path in below if path != itself)
 
     def size(self) -> int:
-        return os.stat(self.url).st_size if self.local else int(self.filesystem.size(self.url))
+        return os.stat(self.url).st_size if self.local else int(self._ask("size"))
 
     def open(self) -> BinaryIO:
-        return open(self.url, "rb") if self.local else self.filesystem.open(self.url, "rb")
+        return open(self.url, "rb") if self.local else self._ask("open", "rb")
 
     def read_bytes(self) -> bytes:
-        return Path(self.url).read_bytes() if self.local else bytes(self.filesystem.cat_file(self.url))
+        return Path(self.url).read_bytes() if self.local else bytes(self._ask("cat_file"))
 
     def read_spans(self, spans: Sequence[tuple[int, int]]) -> Iterator[bytes]:
         """The bytes of each (start, stop). Fewer come back where the file ends early."""
         if not self.local:
             starts, stops = map(list, zip(*spans, strict=True))
-            for part in self.filesystem.cat_ranges([self.url] * len(spans), starts, stops):
-                if isinstance(part, Exception):
-                    raise part
-                yield part
+            with self._remote_errors():
+                parts = self.filesystem.cat_ranges([self.url] * len(spans), starts, stops)
+                if failures := [part for part in parts if isinstance(part, Exception)]:
+                    raise failures[0]
+            yield from parts
             return
         with open(self.url, "rb") as file:
             for start, stop in spans:
@@ -93,15 +94,20 @@ class Location:
 
     def write_parts(self, parts: Iterable[bytes | memoryview]) -> None:
         if not self.local:
-            self.filesystem.pipe_file(self.url, b"".join(parts))
+            self._ask("pipe_file", b"".join(parts))
             return
         with self._replacing() as file:
             file.writelines(parts)
 
+    def create(self, content: bytes) -> None:
+        """Write an object at a URL, or raise FileExistsError if there is one."""
+        self._ask("pipe_file", content, mode="create")
+
     def take(self, source: Path) -> None:
         """Move a local file here."""
         if not self.local:
-            self.filesystem.put_file(str(source), self.url)
+            with self._remote_errors():
+                self.filesystem.put_file(str(source), self.url)
             source.unlink()
             return
         with source.open("rb") as file:
@@ -111,11 +117,12 @@ class Location:
 
     def remove(self) -> None:
         """Delete this file, or this folder with all that it holds. It need not exist."""
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError, NotADirectoryError):
             if not self.local:
                 # Not `rm(recursive=True)`, which takes brackets in a name for a pattern.
-                for path in self.filesystem.find(self.url):
-                    self.filesystem.rm_file(path)
+                with self._remote_errors():
+                    for path in self.filesystem.find(self.url):
+                        self.filesystem.rm_file(path)
             elif os.path.isdir(self.url) and not os.path.islink(self.url):
                 shutil.rmtree(self.url)
             else:
@@ -126,6 +133,27 @@ class Location:
         if self.local:
             for path in Path(self.url).rglob(f".*{_PARTIAL}"):
                 path.unlink(missing_ok=True)
+
+    def _ask(self, method: str, *given: object, **named: object) -> Any:
+        with self._remote_errors():
+            return getattr(self.filesystem, method)(self.url, *given, **named)
+
+    @contextmanager
+    def _remote_errors(self) -> Iterator[None]:
+        """An object store's client has errors of its own, and they name no file."""
+        try:
+            yield
+        except (FileNotFoundError, FileExistsError, StoreError):
+            raise
+        except OSError as error:
+            raise type(error)(error.errno, error.strerror or str(error), self.url) from error
+        except Exception as error:
+            kinds = {kind.__name__ for kind in type(error).__mro__}  # by name, as the client is optional
+            if kinds & {"ConnectionError", "HTTPClientError", "ClientError"}:
+                raise ConnectionError(None, str(error), self.url) from error
+            if kinds & {"BotoCoreError", "ValueError"}:  # no credentials, or an impossible bucket name
+                raise StoreError(f"{self}: {' '.join(str(error).split())}") from None
+            raise
 
     @contextmanager
     def _replacing(self) -> Iterator[BinaryIO]:

@@ -74,21 +74,23 @@ def _lease(run: Location) -> Iterator[None]:
 
     def renew() -> None:
         while not stop.wait(_RENEW_SECONDS):
-            with suppress(OSError):
+            with suppress(OSError, ValueError):
                 if still_mine():
                     file.write_bytes(claim())
 
     try:
         if _abandoned(file):
             file.remove()
-        file.filesystem.pipe_file(file.url, claim(), mode="create")
+        file.create(claim())
     except FileExistsError:
         raise StoreError(
             f"{run} is being written by another bertspace command. Wait for it to end; "
             f"if it was killed, its hold lapses within {_LEASE_SECONDS} seconds."
         ) from None
     except (FileNotFoundError, PermissionError) as error:
-        raise StoreError(f"{run} cannot be written ({error}).") from None
+        raise StoreError(f"{run} cannot be written ({error.strerror or error}).") from None
+    except NotImplementedError:
+        raise StoreError(f"{run} cannot be written: this kind of URL is only for reading.") from None
     renewing = threading.Thread(target=renew, daemon=True)
     renewing.start()
     try:
@@ -96,7 +98,7 @@ def _lease(run: Location) -> Iterator[None]:
     finally:
         stop.set()
         renewing.join()
-        with suppress(OSError):
+        with suppress(OSError, ValueError):
             if still_mine():
                 file.remove()
 
@@ -104,7 +106,16 @@ def _lease(run: Location) -> Iterator[None]:
 def _abandoned(file: Location) -> bool:
     try:
         holder = json.loads(file.read_bytes())
+        dead = holder["host"] == socket.gethostname() and not _alive(holder["pid"])
+        return bool(dead or time.time() - holder["renewed"] > _LEASE_SECONDS)
     except FileNotFoundError:
         return False
-    dead = holder["host"] == socket.gethostname() and not psutil.pid_exists(holder["pid"])
-    return bool(dead or time.time() - holder["renewed"] > _LEASE_SECONDS)
+    except (json.JSONDecodeError, KeyError):  # no lease: the lock file of a run that was copied from a disk
+        return True
+
+
+def _alive(pid: int) -> bool:
+    try:
+        return bool(psutil.Process(pid).status() != psutil.STATUS_ZOMBIE)
+    except psutil.NoSuchProcess:
+        return False

@@ -2,10 +2,11 @@
 
 import hashlib
 import json
+import re
 from dataclasses import asdict, dataclass, fields
 from typing import Any
 
-from .errors import DamageError
+from .errors import REPAIR, DamageError
 from .header import Header, digest
 from .location import Location
 
@@ -47,15 +48,32 @@ def write_manifest(run: Location, manifest: Manifest) -> None:
 def read_manifest(run: Location, name: str) -> Manifest | None:
     file = run / f"tables/{name}.json"
     try:
-        found = json.loads(file.read_bytes())
+        content = file.read_bytes()
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+        return None
+    try:
+        found = json.loads(content)
         known = {field.name: found[field.name] for field in fields(Manifest)}
         parts = [Part(*(part[field.name] for field in fields(Part))) for part in known["parts"]]
         known |= {"parts": tuple(parts), "notes": tuple(known["notes"])}
-        return Manifest(**known)
-    except FileNotFoundError:
-        return None
+        if known["name"] == name and all(f"/{part.table}-" in part.path for part in parts):
+            return Manifest(**known)
     except (ValueError, KeyError, TypeError):
-        raise DamageError(f"{file} is damaged. {remedy(name)}") from None
+        pass
+    if not generations(run, name):  # a file of the user's own
+        return None
+    raise DamageError(f"{file} is damaged. {remedy(name)}")
+
+
+def manifest_names(run: Location) -> list[str]:
+    names = (run / "tables").names()
+    return [name.removesuffix(".json") for name in names if name.endswith(".json") and name[0] != "."]
+
+
+def generations(run: Location, name: str) -> list[str]:
+    """The folders of a result's Parquet files, relative to the run: one for each time it was begun."""
+    found = (run / f"tables/{name}").names()
+    return [f"tables/{name}/{one}" for one in found if re.fullmatch("[0-9a-f]{12}", one)]
 
 
 def corpus_manifest(run: Location, header: Header) -> Manifest:
@@ -67,8 +85,7 @@ def corpus_manifest(run: Location, header: Header) -> Manifest:
 
 def current_manifests(run: Location, header: Header) -> dict[str, Manifest]:
     """The corpus and the results that still hold: those made from these vectors, and from current results."""
-    names = [name.removesuffix(".json") for name in (run / "tables").names() if name.endswith(".json")]
-    found = [read_manifest(run, name) for name in names if name != CORPUS and not name.startswith(".")]
+    found = [read_manifest(run, name) for name in manifest_names(run) if name != CORPUS]
     current = {one.name: one for one in found if one and one.fingerprint == header.fingerprints["vectors"]}
     while stale := [
         name
@@ -109,7 +126,7 @@ def check_part(run: Location, part: Part, *, content: bool = True) -> None:
 
 def remedy(name: str) -> str:
     if name == CORPUS:
-        return "Run the same `bertspace embed` again to repair it."
+        return REPAIR
     return f"Compute the result `{name}` again, or delete tables/{name}.json to go on without it."
 
 

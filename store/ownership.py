@@ -1,8 +1,9 @@
 """What in a run's folder is bertspace's, so that nothing else is ever replaced or removed."""
 
 from .errors import StoreError
-from .lock import LOCK
 from .location import Location
+from .lock import LOCK
+from .manifests import generations, read_manifest
 
 STAGING = ".bertspace.staging"
 # Written before anything else and removed never, so that a run cut short at any point is still known as ours.
@@ -40,16 +41,16 @@ def clear(run: Location) -> None:
 
 
 def result_names(run: Location) -> list[str]:
-    """Results that were committed or begun: folders of `tables/` that hold generations of Parquet files."""
-    tables = run / "tables"
-    return [name for name in tables.names() if any(map(_is_generation, (tables / name).names()))]
+    """Results that were committed or begun: they have a manifest, or generations of Parquet files."""
+    names = sorted({name.removesuffix(".json") for name in (run / "tables").names()})
+    return [name for name in names if generations(run, name) or read_manifest(run, name)]
 
 
 def remove_result(run: Location, name: str) -> None:
     (run / f"tables/{name}.json").remove()
     folder = run / f"tables/{name}"
-    for generation in filter(_is_generation, folder.names()):
-        (folder / generation).remove()
+    for generation in generations(run, name):
+        (run / generation).remove()
     if not folder.names():
         folder.remove()
 
@@ -57,7 +58,7 @@ def remove_result(run: Location, name: str) -> None:
 def replace_figures(run: Location, figures: dict[str, bytes]) -> None:
     """Write these files in `figures/`, and remove the others that were written this way."""
     listing = run / _FIGURES
-    before = set(listing.read_bytes().decode().split()) if listing.exists() else set()
+    before = set(listing.read_bytes().decode().splitlines()) if listing.exists() else set()
     if figures:
         listing.write_bytes("\n".join(sorted(before | figures.keys())).encode())
     for name, content in figures.items():
@@ -68,7 +69,3 @@ def replace_figures(run: Location, figures: dict[str, bytes]) -> None:
         listing.write_bytes("\n".join(sorted(figures)).encode())
     else:
         listing.remove()
-
-
-def _is_generation(name: str) -> bool:
-    return len(name) == 12 and set(name) <= set("0123456789abcdef")

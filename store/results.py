@@ -21,9 +21,10 @@ import pyarrow.parquet as pq
 
 from .database import save_views
 from .errors import DamageError
+from .integrity import check_tables
 from .layout import Store
 from .location import Location
-from .manifests import CORPUS, Manifest, Part, read_manifest, read_part, write_manifest
+from .manifests import CORPUS, Manifest, Part, generations, read_manifest, read_part, write_manifest
 from .schema import Table
 
 # Columns by name, where a single value stands for every row; or rows.
@@ -76,15 +77,9 @@ class Draft:
             version("bertspace"),
             now(),
         )
-        # The files being replaced stay until the next time, for queries that are running now.
-        keep = {self.folder}
-        with suppress(DamageError):
-            if previous := read_manifest(location, self.name):
-                keep |= {part.path.rpartition("/")[0] for part in previous.parts}
+        check_tables(location, manifest.parts)
+        # The files being replaced stay until the next draft, for queries that are running now.
         write_manifest(location, manifest)
-        for name in (location / f"tables/{self.name}").names():
-            if f"tables/{self.name}/{name}" not in keep:
-                (location / f"tables/{self.name}/{name}").remove()
         save_views(location, self.run.header)
         return manifest
 
@@ -92,7 +87,17 @@ class Draft:
 def new_draft(run: Store, name: str) -> Draft:
     """`name` becomes a file name: build it from fixed words and digests, never from a user's text."""
     assert name.replace("-", "_").isidentifier() and name.isascii(), name
+    _remove_unused(run.location, name)
     return Draft(run, name, f"tables/{name}/{uuid.uuid4().hex[:12]}")
+
+
+def _remove_unused(run: Location, name: str) -> None:
+    """What was replaced, or left by a command that failed. On a full disk the next try needs its room."""
+    with suppress(DamageError):  # without its folder, a damaged manifest would pass for a user's file
+        current = read_manifest(run, name)
+        used = {part.path.rpartition("/")[0] for part in current.parts} if current else set()
+        for folder in set(generations(run, name)) - used:
+            (run / folder).remove()
 
 
 def read_parts(run: Location, parts: Iterable[Part]) -> Any:

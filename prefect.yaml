@@ -1,0 +1,39 @@
+# A deployment for each flow, for a Prefect server of your own. `bertspace serve` needs none of this.
+#
+#   prefect work-pool create bertspace --type process
+#   prefect --no-prompt deploy --all
+#   prefect worker start --pool bertspace
+#
+# The worker's environment must have bertspace installed. Runs start in the folder in which you deployed,
+# so that is where relative paths start.
+name: bertspace
+
+definitions:
+  work_pool: &pool
+    name: bertspace
+    job_variables:
+      env:
+        # A module of your own in that folder must not stand in for a library.
+        PYTHONSAFEPATH: "1"
+        DO_NOT_TRACK: "1"
+        PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY: "false"
+
+deployments:
+  - name: run
+    entrypoint: bertspace.flows.run:run
+    work_pool: *pool
+  - name: embed
+    entrypoint: bertspace.flows.embed:embed
+    work_pool: *pool
+  - name: analyze
+    entrypoint: bertspace.flows.analyze:analyze
+    work_pool: *pool
+  - name: similarity
+    entrypoint: bertspace.flows.similarity:similarity
+    work_pool: *pool
+  - name: mapp
+    entrypoint: bertspace.flows.mapp:mapp
+    work_pool: *pool
+  - name: report
+    entrypoint: bertspace.flows.report:report
+    work_pool: *pool

@@ -1,0 +1,49 @@
+"""Checks Parquet files before DuckDB reads them, since it would take an altered value for data."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+
+from ..inputs.download import cache_folder
+from .header import digest
+from .location import Location
+from .manifests import Part, check_part
+
+# A table of up to this size is hashed every time, in a few milliseconds.
+SMALL_BYTES = 1 << 22
+
+
+def check_tables(run: Location, parts: Iterable[Part]) -> None:
+    """Raise DamageError unless the files are as written. At a URL, only `verify` hashes the large tables."""
+    tables: dict[tuple[str, str], list[Part]] = defaultdict(list)
+    for part in parts:
+        tables[os.path.dirname(part.path), part.table].append(part)
+    small = []
+    for files in tables.values():
+        if sum(part.size for part in files) <= SMALL_BYTES:
+            small += files
+        elif run.local:
+            _check_once(run, files)
+    _hash(run, small)
+
+
+def _check_once(run: Location, parts: list[Part]) -> None:
+    """A large table is hashed again only after one of its files was touched."""
+    for part in parts:
+        check_part(run, part, content=False)
+    states = [os.stat((run / part.path).url) for part in parts]
+    times = [(state.st_ino, state.st_mtime_ns, state.st_ctime_ns) for state in states]
+    passed = cache_folder() / "checked" / digest([run.url, [part.sha256 for part in parts], times])
+    if not os.path.exists(passed):
+        _hash(run, parts)
+        with suppress(OSError):  # without a cache it is hashed every time
+            passed.parent.mkdir(parents=True, exist_ok=True)
+            passed.touch()
+
+
+def _hash(run: Location, parts: list[Part]) -> None:
+    with ThreadPoolExecutor(8) as threads:
+        list(threads.map(partial(check_part, run), parts))
