@@ -3,18 +3,22 @@
 python benchmarks/mapp.py time     whole fits against timed steps of the recipe, in alternation
 python benchmarks/mapp.py loss     the loss of each fit against that of one full start of the recipe
 
-Exits with 1 if the fitter is under 300 times faster, or if its median loss is higher.
+The published recipe keeps z in the embedding table and runs the masked-LM head. The lean one takes the same
+steps with a gradient for z alone. Exits with 1 if the fitter is under 300 times faster than the published
+recipe, or if its median loss is higher.
 """
 
 import argparse
 import sys
 import time
 from collections import deque
+from dataclasses import replace
 from itertools import islice
 
 import mapp_recipe as recipe
 import numpy as np
 import torch
+from tqdm import tqdm
 from transformers.utils import logging
 
 from bertspace.analysis.mapp.fitting import Problem, fit_all, start_of
@@ -26,7 +30,7 @@ from bertspace.encoder.source import find_model
 from bertspace.inputs.probes import Findings, make_probe
 
 LEAST_RATIO = 300
-# The first eight are the examples in the authors' talk. The last word of each is masked.
+# From the authors' data set. The last word of each is masked.
 PROBES = [
     ("The dinner is on Monday.", "on"),
     ("The event is in London.", "in"),
@@ -36,29 +40,27 @@ PROBES = [
     ("The clip is about a queen.", "about"),
     ("I started the car.", "started"),
     ("I had slept.", "had"),
-    ("It rained for days.", "for"),
-    ("She had soup.", "had"),
-    ("He will run the hotel.", "run"),
-    ("We ate rice with pleasure.", "with"),
 ]
 
 
-def problems_for(source, model, start="word"):
+def problems_for(source, model):
     tokenizer = load_tokenizer(source)
     sites = [site_of(make_probe(Findings(""), *probe), tokenizer, source.max_length) for probe in PROBES]
     targets = model.targets([site.whole for site in sites], [site.position for site in sites])
-    return [
-        Problem((s.cloze,), target[None], s.identity, start) for s, target in zip(sites, targets, strict=True)
-    ]
+    return [Problem((s.cloze,), target[None], s.identity) for s, target in zip(sites, targets, strict=True)]
 
 
 def fitted(model, problems):
     return [fit for _, fit in sorted(fit_all(model, problems, FitSettings.of()), key=lambda found: found[0])]
 
 
-def lean(network, model, problems):
+def random_start(model, problem):
+    return start_of(model, replace(problem, start="random-1"), seed=0)
+
+
+def lean(network, problems, starts):
     clozes, targets = [one.clozes[0] for one in problems], np.concatenate([one.targets for one in problems])
-    return recipe.lean_steps(network, clozes, targets, [start_of(model, one, seed=0) for one in problems])
+    return recipe.lean_steps(network, clozes, targets, starts)
 
 
 def seconds(work, *arguments):
@@ -73,35 +75,43 @@ def take(steps, count):
 
 
 def compare_time(source, model, rounds, steps):
-    problems, network, lean_network = problems_for(source, model), *(recipe.load(source.folder) for _ in "ab")
-    ours, theirs = [], {"published recipe": [], "lean recipe": []}
-    for one in problems[:rounds]:
-        ours.append(seconds(fitted, model, problems) / len(problems))
-        ways = (
-            recipe.published_steps(network, one.clozes[0], one.targets[0]),
-            lean(lean_network, model, [one]),
-        )
-        for times, way in zip(theirs.values(), ways, strict=True):
-            take(way, 2)  # the first steps allocate the optimiser's state
-            times.append(seconds(take, way, steps) / steps * recipe.STEPS * recipe.STARTS)
-    print(
-        f"Seconds a pseudoword: {rounds} rounds, each of {len(problems)} whole fits and {steps} recipe steps"
-    )
-    print(f"{'':18}{'wall':>9}{'CPU':>9}{'wall ratio':>12}{'CPU ratio':>11}   wall ratio by round")
-    for name, times in {"bertspace": ours, **theirs}.items():
-        (wall, cpu), ratios = np.mean(times, axis=0), np.sum(times, axis=0) / np.sum(ours, axis=0)
-        by_round = " ".join(f"{ratio:.0f}" for ratio in np.divide(times, ours)[:, 0])
+    problems = problems_for(source, model)
+    one, start = problems[0], random_start(model, problems[0])
+    ways = {
+        "published recipe": recipe.published_steps(
+            recipe.load(source.folder), one.clozes[0], one.targets[0], start
+        ),
+        "lean recipe": lean(recipe.load(source.folder), [one], [start]),
+    }
+    times = {name: [] for name in ("bertspace", *ways)}
+
+    def time_recipes():
+        for name, way in ways.items():
+            times[name].append(seconds(take, way, steps) / steps * recipe.STEPS * recipe.STARTS)
+
+    for way in ways.values():
+        take(way, 2)  # the first steps allocate the optimiser's state
+    time_recipes()
+    for _ in range(rounds):
+        times["bertspace"].append(seconds(fitted, model, problems) / len(problems))
+        time_recipes()
+    print(f"Seconds a pseudoword: {rounds} x {len(problems)} whole fits, {rounds + 1} x {steps} recipe steps")
+    print(f"{'':18}{'wall':>9}{'CPU':>9}{'wall ratio':>12}{'CPU ratio':>11}   wall by round")
+    means = {name: np.mean(found, axis=0) for name, found in times.items()}
+    for name, (wall, cpu) in means.items():
+        ratios = means[name] / means["bertspace"]
+        by_round = " ".join(f"{found[0]:.1f}" for found in times[name])
         print(f"{name:18}{wall:9.2f}{cpu:9.2f}{ratios[0]:12.0f}{ratios[1]:11.0f}   {by_round}")
-    return np.sum(theirs["published recipe"], axis=0)[0] >= LEAST_RATIO * np.sum(ours, axis=0)[0]
+    return means["published recipe"][0] >= LEAST_RATIO * means["bertspace"][0]
 
 
 def compare_loss(source, model):
     problems, network = problems_for(source, model), recipe.load(source.folder)
     fits = fitted(model, problems)
     # Both losses are computed by transformers, so that the fitter does not mark its own work.
-    clozes, targets = [one.clozes[0] for one in problems], np.concatenate([one.targets for one in problems])
-    _, ours = next(recipe.lean_steps(network, clozes, targets, [fit.vector for fit in fits]))
-    [(vectors, theirs)] = deque(lean(network, model, problems_for(source, model, "random-1")), maxlen=1)
+    _, ours = next(lean(network, problems, [fit.vector for fit in fits]))
+    starts = [random_start(model, one) for one in problems]
+    [(vectors, theirs)] = deque(tqdm(lean(network, problems, starts), total=recipe.STEPS + 1), maxlen=1)
     print(f"{'':30}{'loss':>8}{'norm':>7}{'evaluations':>13}{'recipe loss':>13}{'norm':>7}")
     for (sentence, _), fit, our, their, vector in zip(PROBES, fits, ours, theirs, vectors, strict=True):
         print(
@@ -115,8 +125,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=["time", "loss"])
     parser.add_argument("--model", default=DEFAULT_MODEL)
-    parser.add_argument("--rounds", type=int, default=2, choices=range(1, len(PROBES) + 1), metavar="N")
-    parser.add_argument("--steps", type=int, default=20, help="steps of the recipe to time in each round")
+    parser.add_argument("--rounds", type=int, default=1, help="how often to fit all the probes")
+    parser.add_argument("--steps", type=int, default=10, help="recipe steps before and after each round")
     options = parser.parse_args()
     logging.disable_progress_bar()
     source = find_model(options.model)

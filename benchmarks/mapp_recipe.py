@@ -19,12 +19,12 @@ def scheduled_adam(parameters, steps):
     return optimizer, torch.optim.lr_scheduler.LambdaLR(optimizer, lambda step: 1 - step / steps)
 
 
-def published_steps(network, cloze, target):
-    """Takes a step at each `next`. As published, z is a row of the embedding table, and the head runs."""
+def published_steps(network, cloze, target, start):
+    """Yields z after each step. As published, z is a row of the embedding table, and the head runs."""
     table = network.get_input_embeddings()
     weight = table.weight = torch.nn.Parameter(table.weight.detach().clone())
     spare = len(weight) - 1
-    torch.nn.init.normal_(weight.data[spare], std=network.config.initializer_range)
+    weight.data[spare] = torch.as_tensor(start)
     ids = torch.tensor([cloze.ids])
     ids[0, cloze.focus] = spare
     optimizer, schedule = scheduled_adam([weight], STEPS)
@@ -32,11 +32,11 @@ def published_steps(network, cloze, target):
         optimizer.zero_grad()
         states = network(ids, output_hidden_states=True).hidden_states[-1]
         (states[0, cloze.focus] - torch.as_tensor(target)).square().sum().backward()
-        torch.nn.utils.clip_grad_norm_([weight], 1.0)
         weight.grad[:spare] = 0
+        torch.nn.utils.clip_grad_norm_([weight], 1.0)
         optimizer.step()
         schedule.step()
-        yield
+        yield weight[spare].detach().numpy().copy()
 
 
 def lean_steps(network, clozes, targets, starts, steps=STEPS):

@@ -132,7 +132,7 @@ def test_words_are_whole_in_any_script(tmp_path):
 def test_a_spreadsheets_form_reads_like_a_clean_file(tmp_path):
     clean, _ = read(tmp_path, f"{HEADER}The café is in Nîmes.,in,Nîmes,social_event\n")
     saved = "My probes\r\nSense;Focus word;Sentence;Masked word\r\n"
-        "Social event;in;The café  is in Nîmes. ;Nîmes\r\n"
+    saved += "Social event;in;The café  is in Nîmes. ;Nîmes\r\n"
     assert read(tmp_path, saved, encoding="utf-16")[0] == clean
 
 

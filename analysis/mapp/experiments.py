@@ -8,17 +8,10 @@ import numpy as np
 
 from ...encoder.cloze import Cloze
 from ...encoder.masked import Floats
-from ...inputs.decoding import Note
-from ...inputs.errors import InputError
 from ...inputs.probe_set import ProbeSet
-from .fitting import seeded
-from .settings import ALPHAS, DIRECTIONS, EPSILONS, EXPERIMENTS
+from .fitting import Fit, best_of, seeded
+from .settings import ALPHAS, DIRECTIONS, EPSILONS
 from .sites import Site
-
-_NEEDS = {
-    "interpolation": "minimal pairs (a column `pair` or `min_pair`)",
-    "generalization": "training sentences and unseen test frames (a column `test`)",
-}
 
 
 @dataclass(frozen=True)
@@ -78,17 +71,6 @@ def perturb(vector: Floats, generator: np.random.Generator) -> Floats:
     return turned
 
 
-def possible(wanted: Sequence[str], probes: ProbeSet, note: Note) -> tuple[str, ...]:
-    """Those of `wanted` that the probes allow. One that was asked for by name and cannot run is refused."""
-    have = {"interpolation": probes.pairs, "generalization": probes.families}
-    for name in wanted:
-        if not have.get(name, True):
-            if tuple(wanted) != EXPERIMENTS:
-                raise InputError(f"--experiments {name}: it needs {_NEEDS[name]}, and the probes have none.")
-            note(f"No {name}: it needs {_NEEDS[name]}.")
-    return tuple(name for name in wanted if have.get(name, True))
-
-
 def fitted_probes(experiments: Sequence[str], probes: ProbeSet) -> list[int]:
     """The probes whose pseudowords these experiments use."""
     members = {
@@ -104,11 +86,12 @@ def trials_of(
     experiments: Sequence[str],
     probes: ProbeSet,
     sites: Sequence[Site],
-    pseudowords: Mapping[int, Floats],
-    families: Sequence[Mapping[str, Floats]],
+    fits: Mapping[int, Sequence[Fit]],
+    families: Sequence[Mapping[str, Fit]],
     seed: int,
 ) -> Iterator[Trial]:
-    """`families` has, for each family, its vector by each method."""
+    """`families` has, for each family, its fit by each method."""
+    pseudowords = {one: best_of(found).vector for one, found in fits.items()}
 
     def labels(experiment: str, probe_id: int, method: str, **more: Any) -> dict[str, Any]:
         probe = probes.probes[probe_id]
@@ -131,6 +114,7 @@ def trials_of(
             around = labels("perturbation", one, "pseudoword")
             yield Trial(sites[one].cloze, around, pseudowords[one], directions=(seed, sites[one].identity))
     for number, methods in enumerate(families):
+        vectors = {"vanilla": None} | {method: fit.vector for method, fit in methods.items()}
         for one in probes.families[number].tests:
-            for method, vector in {"vanilla": None, **methods}.items():
+            for method, vector in vectors.items():
                 yield Trial(sites[one].cloze, labels("generalization", one, method, family_id=number), vector)

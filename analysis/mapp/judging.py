@@ -1,5 +1,6 @@
 """Gives each prediction its sense and verdict, and lists the words that no lexicon has judged."""
 
+from collections import defaultdict
 from typing import Any
 
 import duckdb
@@ -17,13 +18,21 @@ FROM predictions p JOIN verdicts v
  AND p.sense_a IS NOT DISTINCT FROM v.sense_a AND p.sense_b IS NOT DISTINCT FROM v.sense_b
 ORDER BY p.place
 """
+_SENSES = "SELECT DISTINCT focus, sense FROM mapp_probes WHERE sense IS NOT NULL"
 _OPEN_WORDS = """
 SELECT focus, word, list_sort(list_distinct(list(frame)))[:3]
 FROM mapp_predictions JOIN (SELECT probe_id, frame FROM mapp_probes) USING (probe_id)
 WHERE 'unjudged' IN (sense, verdict) AND rank <= $top
 GROUP BY ALL
 """
-_PAIR_VERDICTS = {(True, False): "a", (False, True): "b", (True, True): "both", (False, False): NEITHER}
+_VERDICTS: dict[tuple[bool | None, ...], str] = {
+    (True,): "correct",
+    (False,): "wrong",
+    (True, False): "a",
+    (False, True): "b",
+    (True, True): "both",
+    (False, False): NEITHER,
+}
 
 
 def verdict_on(lexicon: Lexicon, focus: str, word: str, *wanted: str | None) -> tuple[str, str | None]:
@@ -39,9 +48,7 @@ def verdict_on(lexicon: Lexicon, focus: str, word: str, *wanted: str | None) -> 
         return sense, None
     if None in has:
         return sense, UNJUDGED
-    return sense, _PAIR_VERDICTS[bool(has[0]), bool(has[1])] if len(has) == 2 else "correct" if has[
-        0
-    ] else "wrong"
+    return sense, _VERDICTS[has]
 
 
 def judge(predictions: Any, lexicon: Lexicon) -> Any:
@@ -63,15 +70,16 @@ def judge(predictions: Any, lexicon: Lexicon) -> Any:
     return judged.select(predictions.column_names)
 
 
-def questions(
-    connection: duckdb.DuckDBPyConnection, senses: dict[str, list[str]], top: int
-) -> list[Question]:
-    """The unjudged words down to rank `top`. `senses` has the choices for each focus, in lower case."""
+def questions(connection: duckdb.DuckDBPyConnection, lexicon: Lexicon, top: int) -> list[Question]:
+    """The unjudged words down to rank `top`, for each focus that the probes or the lexicon give a sense."""
+    senses = defaultdict(set, {focus: set(known) for focus, known in lexicon.senses.items()})
+    for focus, sense in connection.execute(_SENSES).fetchall():
+        senses[focus.casefold()].add(sense)
     frames: dict[tuple[str, str], set[str]] = {}
     for focus, word, found in connection.execute(_OPEN_WORDS, {"top": top}).fetchall():
         frames.setdefault((focus.casefold(), word), set()).update(found)
     return [
-        Question(focus, word, " / ".join(sorted(found)[:3]), tuple(senses[focus]))
+        Question(focus, word, " / ".join(sorted(found)[:3]), tuple(sorted(senses[focus])))
         for (focus, word), found in frames.items()
-        if senses.get(focus)
+        if senses[focus]
     ]

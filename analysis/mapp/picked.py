@@ -5,7 +5,6 @@ from typing import Any
 
 import duckdb
 
-from ...encoder.pieces import Tokenizer
 from ...inputs.decoding import Note
 from ...inputs.errors import InputError
 from ...inputs.probe_set import Entry, ProbeSet, gather
@@ -13,22 +12,11 @@ from ...inputs.probe_table import is_test
 from ...inputs.probe_words import word_spans
 from ...inputs.probes import Findings, Probe, sense_name
 from ...store.run import Run
-from .sites import site_in
-from .study import Study, read_targets
 
 _WORDS = """
 SELECT t.token_id, t.input_id, t.sentence_id, s.text, w.token_start, w.word_start, w.word_end
 FROM tokens t JOIN words w USING (sentence_id, word_id) JOIN sentences s USING (sentence_id)
 WHERE t.token_id IN (SELECT unnest($tokens))
-"""
-_INPUTS = """
-SELECT focus.token_id, min(t.token_id),
-       list(t.type_id ORDER BY t.token_id), list(t.segment ORDER BY t.token_id),
-       list(CASE WHEN t.sentence_id = focus.sentence_id AND NOT t.special THEN (t.char_start, t.char_end) END
-            ORDER BY t.token_id)
-FROM tokens focus JOIN tokens t USING (input_id)
-WHERE focus.token_id IN (SELECT unnest($tokens))
-GROUP BY focus.token_id
 """
 
 
@@ -48,18 +36,6 @@ def pick_probes(run: Run, query: str, note: Note) -> ProbeSet:
             entries.append(Entry(_probe(findings, row, words), pair, test))
     findings.tell(note)
     return gather([entries], note)
-
-
-def study_of_corpus(probes: ProbeSet, run: Run, tokenizer: Tokenizer) -> Study:
-    """A cloze is the whole input that the target was encoded in: both sentences, where that was a pair."""
-    with run.connect_corpus() as connection:
-        found = connection.execute(
-            _INPUTS, {"tokens": [probe.token_id for probe in probes.probes]}
-        ).fetchall()
-    inputs = {token_id: rest for token_id, *rest in found}
-    sites = [site_in(probe, tokenizer, *inputs[probe.token_id][1:]) for probe in probes.probes]
-    starts = {one: inputs[probes.probes[one].token_id][0] for one in probes.with_targets}
-    return read_targets(probes, sites, run, starts)
 
 
 def _rows(connection: duckdb.DuckDBPyConnection, query: str) -> list[dict[str, Any]]:

@@ -12,6 +12,7 @@ ALPHAS = tuple(step / 10 for step in range(11))
 EPSILONS = tuple(step / 5 for step in range(10))
 DIRECTIONS = 10
 TOP = 20
+SHEET_TOP = 5
 
 # An optimiser's evaluations and starts, unless the user gives others. Adam's are the authors'.
 _DEFAULTS = {"lbfgs": (200, 1), "adam": (1000, 5)}

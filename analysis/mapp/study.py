@@ -6,20 +6,26 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...encoder.masked import Floats
+from ...encoder.pieces import Tokenizer
 from ...inputs.corpus import Corpus, corpus_of
 from ...inputs.probe_set import ProbeSet
 from ...store.errors import StoreError
-from ...store.header import Header, digest
+from ...store.header import digest
+from ...store.mapp import PROBE_CORPUS
 from ...store.run import Run
-from .fitting import Fit, Problem
+from .fitting import Problem
 from .settings import FitSettings
-from .sites import Site
+from .sites import Site, site_in
 
-# The probes that one vector is fitted to: one probe, or a family's training sentences.
-Members = tuple[int, ...]
-Fits = Mapping[Members, Sequence[Fit]]
-
-_PROBE_CORPUS = "mapp:probes"
+_INPUTS = """
+SELECT focus.token_id, min(t.token_id),
+       list(t.type_id ORDER BY t.token_id), list(t.segment ORDER BY t.token_id),
+       list(CASE WHEN t.sentence_id = focus.sentence_id AND NOT t.special THEN (t.char_start, t.char_end) END
+            ORDER BY t.token_id)
+FROM tokens focus JOIN tokens t USING (input_id)
+WHERE focus.token_id IN (SELECT unnest($tokens))
+GROUP BY focus.token_id
+"""
 
 
 @dataclass(frozen=True)
@@ -28,13 +34,14 @@ class Study:
 
     probes: ProbeSet
     sites: Sequence[Site]
+    tokenizer: Tokenizer
     store: Run
     layer: int
     rows: Mapping[int, int]
     targets: Mapping[int, Floats]
 
-    def problems(self, members: Members, settings: FitSettings) -> list[Problem]:
-        """One for each start."""
+    def problems(self, members: Sequence[int], settings: FitSettings) -> list[Problem]:
+        """One for each start. `members` are one probe, or the training sentences of a family."""
         clozes = tuple(self.sites[one].cloze for one in members)
         targets = np.stack([self.targets[one] for one in members])
         # Half precision changes a target by more than rounding, so it makes another problem.
@@ -47,23 +54,35 @@ class Study:
 
 def probe_corpus(probes: ProbeSet) -> Corpus:
     """Every sentence with a target, whatever the experiments, so that adding one needs no new store."""
-    return corpus_of(_PROBE_CORPUS, _sentences(probes))
+    return corpus_of(PROBE_CORPUS, _sentences(probes))
 
 
-def holds_probes(header: Header) -> bool:
-    return bool(header.provenance["corpus"] == [_PROBE_CORPUS])
-
-
-def study_of_files(probes: ProbeSet, sites: Sequence[Site], store: Run) -> Study:
+def study_of_files(probes: ProbeSet, sites: Sequence[Site], tokenizer: Tokenizer, store: Run) -> Study:
     """`store` was embedded from `probe_corpus(probes)`, a sentence an input."""
     firsts = np.flatnonzero(store.column("position").read(0, store.header.tokens) == 0).tolist()
     starts = dict(zip(_sentences(probes), firsts, strict=True))
-    return read_targets(
-        probes, sites, store, {one: starts[probes.probes[one].sentence] for one in probes.with_targets}
+    return _read_targets(
+        probes,
+        sites,
+        tokenizer,
+        store,
+        {one: starts[probes.probes[one].sentence] for one in probes.with_targets},
     )
 
 
-def read_targets(probes: ProbeSet, sites: Sequence[Site], store: Run, starts: Mapping[int, int]) -> Study:
+def study_of_corpus(probes: ProbeSet, run: Run, tokenizer: Tokenizer) -> Study:
+    """A cloze is the whole input that the target was encoded in: both sentences, where that was a pair."""
+    with run.connect_corpus() as connection:
+        found = connection.execute(_INPUTS, {"tokens": [probe.token_id for probe in probes.probes]})
+        inputs = {token_id: rest for token_id, *rest in found.fetchall()}
+    sites = [site_in(probe, tokenizer, *inputs[probe.token_id][1:]) for probe in probes.probes]
+    starts = {one: inputs[probes.probes[one].token_id][0] for one in probes.with_targets}
+    return _read_targets(probes, sites, tokenizer, run, starts)
+
+
+def _read_targets(
+    probes: ProbeSet, sites: Sequence[Site], tokenizer: Tokenizer, store: Run, starts: Mapping[int, int]
+) -> Study:
     """`starts` has the first row of each probe's input."""
     stored = store.column("type_id").gather(
         np.concatenate([start + np.arange(len(sites[one].whole)) for one, start in starts.items()])
@@ -73,7 +92,7 @@ def read_targets(probes: ProbeSet, sites: Sequence[Site], store: Run, starts: Ma
     layer = store.provenance["model"]["depth"]
     rows = {one: start + sites[one].position for one, start in starts.items()}
     vectors = store.vectors(layer).gather(np.array(list(rows.values()))).astype(np.float32)
-    return Study(probes, sites, store, layer, rows, dict(zip(rows, vectors, strict=True)))
+    return Study(probes, sites, tokenizer, store, layer, rows, dict(zip(rows, vectors, strict=True)))
 
 
 def _sentences(probes: ProbeSet) -> list[str]:

@@ -9,8 +9,6 @@ import numpy as np
 import pyarrow as pa
 import xarray as xr
 
-from ...encoder.masked import Floats
-from ...encoder.pieces import Tokenizer
 from ...store.results import arrow_table
 from ...store.schema import Table
 from ...store.schema.mapp import (
@@ -33,7 +31,26 @@ Row = dict[str, Any]
 _AGREEMENT_TOP = 5
 
 
-def probe_tables(study: Study) -> dict[Table, list[Row]]:
+def tables_of(
+    study: Study,
+    fits: Mapping[int, Sequence[Fit]],
+    families: Sequence[Mapping[str, Fit]],
+    starts: tuple[Sequence[Decoded], Sequence[Decoded]],
+    trials: Sequence[Trial],
+    decoded: Sequence[Decoded],
+) -> dict[Table, Any]:
+    """Every table, in Arrow. `starts` has each start's predictions at the mask, and at the focus."""
+    rows = (
+        _probe_tables(study) | _fit_tables(study, fits, *map(iter, starts)) | _family_table(study, families)
+    )
+    tables = {
+        table: arrow_table(table, [row | {"layer": study.layer} for row in found])
+        for table, found in rows.items()
+    }
+    return tables | {MAPP_PREDICTIONS: _predictions_table(study, trials, decoded)}
+
+
+def _probe_tables(study: Study) -> dict[Table, list[Row]]:
     probes = [
         {
             "probe_id": number,
@@ -48,12 +65,11 @@ def probe_tables(study: Study) -> dict[Table, list[Row]]:
     return {MAPP_PROBES: probes, MAPP_PAIRS: pairs}
 
 
-def fit_tables(
+def _fit_tables(
     study: Study,
     fits: Mapping[int, Sequence[Fit]],
     at_mask: Iterator[Decoded],
     at_focus: Iterator[Decoded],
-    tokenizer: Tokenizer,
 ) -> dict[Table, list[Row]]:
     """`at_mask` and `at_focus` have each start's predictions, in the order of `fits`."""
     starts, chosen = [], []
@@ -62,16 +78,16 @@ def fit_tables(
         tops = [next(at_mask).type_ids[0, :_AGREEMENT_TOP].tolist() for _ in found]
         shares = [len({*first} & {*second}) / _AGREEMENT_TOP for first, second in combinations(tops, 2)]
         for fit, top in zip(found, tops, strict=True):
-            itself = word_of(tokenizer, int(next(at_focus).type_ids[0, 0]))
+            itself = word_of(study.tokenizer, int(next(at_focus).type_ids[0, 0]))
             row = {"probe_id": probe_id, "decodes_to": itself} | _figures(fit)
-            starts.append(row | {"top_words": " ".join(word_of(tokenizer, one) for one in top)})
+            starts.append(row | {"top_words": " ".join(word_of(study.tokenizer, one) for one in top)})
             if fit is best:
                 about = {"sentence": probe.sentence, "focus": probe.focus, "sense": probe.sense}
                 chosen.append(row | about | {"agreement": fmean(shares) if shares else None})
     return {PSEUDOWORDS: chosen, MAPP_STARTS: starts}
 
 
-def family_table(study: Study, families: Sequence[Mapping[str, Fit]]) -> dict[Table, list[Row]]:
+def _family_table(study: Study, families: Sequence[Mapping[str, Fit]]) -> dict[Table, list[Row]]:
     rows = []
     for number, methods in enumerate(families):
         training = study.probes.families[number].training
@@ -81,11 +97,9 @@ def family_table(study: Study, families: Sequence[Mapping[str, Fit]]) -> dict[Ta
     return {MAPP_FAMILIES: rows}
 
 
-def predictions_table(
-    layer: int, trials: Sequence[Trial], decoded: Sequence[Decoded], tokenizer: Tokenizer
-) -> Any:
+def _predictions_table(study: Study, trials: Sequence[Trial], decoded: Sequence[Decoded]) -> Any:
     """Arrow, with `sense` and `verdict` still empty."""
-    points = [trial.labels | point | {"layer": layer} for trial in trials for point in trial.grid]
+    points = [trial.labels | point | {"layer": study.layer} for trial in trials for point in trial.grid]
     table = arrow_table(MAPP_PREDICTIONS, points).take(np.repeat(np.arange(len(points)), TOP))
     type_ids = np.concatenate([one.type_ids for one in decoded]).ravel()
     distinct, places = np.unique(type_ids, return_inverse=True)
@@ -95,15 +109,16 @@ def predictions_table(
         | {
             "rank": np.tile(np.arange(1, TOP + 1), len(points)),
             "type_id": type_ids,
-            "word": pa.array([word_of(tokenizer, one) for one in distinct.tolist()]).take(places),
+            "word": pa.array([word_of(study.tokenizer, one) for one in distinct.tolist()]).take(places),
             "probability": np.concatenate([one.probabilities for one in decoded], dtype=np.float64).ravel(),
         },
     )
 
 
 def vectors_dataset(
-    study: Study, pseudowords: Mapping[int, Floats], families: Sequence[Mapping[str, Fit]], attributes: Row
+    study: Study, fits: Mapping[int, Sequence[Fit]], families: Sequence[Mapping[str, Fit]], attributes: Row
 ) -> xr.Dataset:
+    pseudowords = {one: best_of(found).vector for one, found in fits.items()}
     probes, along = [study.probes.probes[one] for one in pseudowords], ("probe_id", "dim")
     vectors = xr.Dataset(
         {

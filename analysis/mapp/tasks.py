@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ...encoder.cloze import Cloze
 from ...encoder.masked import Floats, MaskedModel, resident_masked_model
 from ...encoder.source import ModelSource
 from ...store.header import digest
@@ -88,6 +87,11 @@ def decode_batch(fitter: Fitter, trials: Sequence[Trial], at_focus: bool = False
     return list(map(Decoded, np.split(ids, bounds), np.split(probabilities, bounds)))
 
 
-def summed_loss(fitter: Fitter, clozes: Sequence[Cloze], targets: Floats, vector: Floats) -> float:
-    outputs = fitter.model().outputs(clozes, np.tile(vector, (len(clozes), 1)))
-    return float(np.square(outputs - targets, dtype=np.float64).sum())
+def mean_fit(fitter: Fitter, family: tuple[Problem, Sequence[Fit]]) -> Fit:
+    """The mean of a family's pseudowords, with its loss summed over the family's sentences."""
+    problem, fits = family
+    vector = np.mean([fit.vector for fit in fits], axis=0)
+    outputs = fitter.model().outputs(problem.clozes, np.tile(vector, (len(problem.clozes), 1)))
+    loss = float(np.square(outputs - problem.targets, dtype=np.float64).sum())
+    starts = " ".join(sorted({fit.start for fit in fits}))
+    return Fit(vector, loss, sum(fit.evaluations for fit in fits), starts)

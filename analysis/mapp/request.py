@@ -1,0 +1,120 @@
+"""What a user asks of `mapp`, and the reading and checking of it. This needs no model, so it comes first."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ...inputs.decoding import Note
+from ...inputs.errors import InputError
+from ...inputs.lexicon import Lexicon, open_lexicon
+from ...inputs.probe_files import open_probes
+from ...inputs.probe_set import ProbeSet
+from ...store.location import Location
+from ...store.mapp import RESULT
+from ...store.ownership import refuse_foreign
+from ...store.run import open_run
+from .picked import pick_probes
+from .settings import EXPERIMENTS, SHEET_TOP, TOP, FitSettings, choose_experiments
+
+_FITTING = (
+    "probes",
+    "query",
+    "model",
+    "experiments",
+    "optimizer",
+    "evaluations",
+    "starts",
+    "seed",
+    "overwrite",
+)
+_NEEDS = {
+    "interpolation": "minimal pairs (a column `pair` or `min_pair`)",
+    "generalization": "training sentences and unseen test frames (a column `test`)",
+}
+
+
+@dataclass(frozen=True)
+class MappOptions:
+    """The flow's parameters, less those that say where to compute."""
+
+    out: str
+    probes: Sequence[str] | None = None
+    query: str | None = None
+    model: str | None = None
+    experiments: str = "all"
+    optimizer: str = "lbfgs"
+    evaluations: int | None = None
+    starts: int | None = None
+    seed: int = 0
+    lexicon: Sequence[str] | None = None
+    replace_lexicon: bool = False
+    sheet: str | None = None
+    sheet_top: int = SHEET_TOP
+    rescore: bool = False
+    overwrite: bool = False
+
+    def __post_init__(self) -> None:
+        if self.probes and self.query is not None:
+            raise InputError("Give probe files or --query, not both.")
+        if self.replace_lexicon and not self.lexicon:
+            raise InputError("--replace-lexicon needs a --lexicon to take the built-in one's place.")
+        if not 1 <= self.sheet_top <= TOP:
+            raise InputError(f"--sheet-top {self.sheet_top}: choose from 1 to {TOP}.")
+        for name in _FITTING if self.rescore else ():
+            if getattr(self, name) not in (getattr(MappOptions, name), []):
+                flag = "PROBES" if name == "probes" else f"--{name}"
+                raise InputError(f"--rescore judges the predictions that the run has, so leave out {flag}.")
+
+
+@dataclass(frozen=True)
+class Request:
+    """Probes that are ready to fit, and the experiments that they allow."""
+
+    options: MappOptions
+    probes: ProbeSet
+    experiments: tuple[str, ...]
+    settings: FitSettings
+
+
+def read_request(options: MappOptions, note: Note) -> tuple[Request | None, Lexicon]:
+    """There is nothing to fit, and so no request, where the run is only scored again."""
+    out = Location.of(options.out)
+    refuse_foreign(out)
+    lexicon = open_lexicon(options.lexicon or (), note, built_in=not options.replace_lexicon)
+    if options.sheet is not None and (not options.sheet.strip() or Location.of(options.sheet).exists()):
+        raise InputError(
+            f"--sheet {options.sheet}: name a new file. One that exists may hold someone's answers."
+        )
+    if options.rescore:
+        if RESULT not in open_run(out).results():
+            raise InputError(f"--rescore: {out} has no MaPP results yet.")
+        return None, lexicon
+    settings = FitSettings.of(options.optimizer, options.evaluations, options.starts, options.seed)
+    wanted = choose_experiments(options.experiments)
+    if options.query is None:
+        probes = open_probes(options.probes or (), note)
+    else:
+        probes = pick_probes(open_run(out), options.query, note)
+    _tell_unknown_senses(probes, lexicon, note)
+    return Request(options, probes, _possible(wanted, probes, note), settings), lexicon
+
+
+def _possible(wanted: tuple[str, ...], probes: ProbeSet, note: Note) -> tuple[str, ...]:
+    """Those of `wanted` that the probes allow. Only `all`, or all four by name, may include others."""
+    have = {"interpolation": probes.pairs, "generalization": probes.families}
+    for name in wanted:
+        if not have.get(name, True):
+            if wanted != EXPERIMENTS:
+                raise InputError(f"--experiments {name}: it needs {_NEEDS[name]}, and the probes have none.")
+            note(f"No {name}: it needs {_NEEDS[name]}.")
+    return tuple(name for name in wanted if have.get(name, True))
+
+
+def _tell_unknown_senses(probes: ProbeSet, lexicon: Lexicon, note: Note) -> None:
+    named = {(probe.focus.casefold(), probe.sense) for probe in probes.probes if probe.sense}
+    if unknown := sorted(
+        f"{focus!r} as {one}" for focus, one in named if one not in lexicon.senses.get(focus, ())
+    ):
+        note(
+            f"The lexicon has no words for {', '.join(unknown)}, so those predictions stay unjudged. "
+            "--sheet FILE lists them for you to judge."
+        )

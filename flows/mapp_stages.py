@@ -1,0 +1,128 @@
+"""The stages of the `mapp` flow: targets, fits, predictions."""
+
+from collections.abc import Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
+
+from ..analysis.mapp.experiments import Trial, fitted_probes, trials_of
+from ..analysis.mapp.fitting import Fit, Problem, best_of
+from ..analysis.mapp.request import Request
+from ..analysis.mapp.saving import commit_tables, provenance_of
+from ..analysis.mapp.settings import DEFAULT_MODEL
+from ..analysis.mapp.sites import site_of
+from ..analysis.mapp.study import probe_corpus, study_of_corpus, study_of_files
+from ..analysis.mapp.tables import tables_of, vectors_dataset
+from ..analysis.mapp.tasks import Decoded, Fitter, batches, decode_batch, fit_batch, load, mean_fit
+from ..encoder.pieces import load_tokenizer
+from ..encoder.source import find_model
+from ..inputs.lexicon import Lexicon
+from ..pipeline.model import run_model
+from ..pipeline.options import EmbedOptions
+from ..store.errors import StoreError
+from ..store.header import read_header
+from ..store.location import Location
+from ..store.mapp import FITS, NESTED, holds_probes, keeping_fits, replacing_vectors
+from ..store.run import Run, open_run
+from .cluster import current_cluster
+from .embed import embed_corpus
+from .progress import note
+from .stages import stage
+
+_DECODE_PIECES = 4096
+# A worker holds the encoder, the masked model, and that model's weights packed for both directions.
+_MODEL_COPIES = 4
+
+
+def probe(request: Request, lexicon: Lexicon, out: Location) -> None:
+    """Run the experiments, inside `computing`, for a flow that holds the run."""
+    options, probes, cluster = request.options, request.probes, current_cluster()
+    corpus = None if options.query is None else open_run(out)
+    source = run_model(corpus, options.model) if corpus else find_model(options.model or DEFAULT_MODEL)
+    tokenizer, fitter = load_tokenizer(source), Fitter(out, source, cluster.device, request.settings)
+    cluster.expect(_MODEL_COPIES * source.size)
+    # A probe or a model that will not do is refused before anything is written.
+    sites = [] if corpus else [site_of(one, tokenizer, source.max_length) for one in probes.probes]
+    batch_pieces = cluster.call("load model", partial(load, fitter))
+    if corpus:
+        study = study_of_corpus(probes, corpus, tokenizer)
+    else:
+        study = study_of_files(probes, sites, tokenizer, _embed_probes(request, out))
+
+    singles = fitted_probes(request.experiments, probes)
+    training = [family.training for family in probes.families if "generalization" in request.experiments]
+    groups = [study.problems(members, request.settings) for members in (*zip(singles), *training)]
+    found = _fit(fitter, groups, batch_pieces)
+    fits = dict(zip(singles, found, strict=False))
+    whole = [group[0] for group in groups[len(singles) :]]
+    apart = [[best_of(fits[one]) for one in members] for members in training]
+    means = cluster.map(
+        "average", partial(mean_fit, fitter), list(zip(whole, apart, strict=True)), unit="senses"
+    )
+    families = [
+        {"summed": best_of(starts), "mean": mean}
+        for starts, mean in zip(found[len(singles) :], means, strict=True)
+    ]
+
+    starts = [Trial(study.sites[one].cloze, vector=fit.vector) for one in fits for fit in fits[one]]
+    by_start = _decode(fitter, starts, "decode starts"), _decode(fitter, starts, "decode foci", at_focus=True)
+    trials = list(trials_of(request.experiments, probes, study.sites, fits, families, options.seed))
+    tables = tables_of(study, fits, families, by_start, trials, _decode(fitter, trials, "decode"))
+
+    run = open_run(out)
+    provenance = provenance_of(request, study, source, run)
+    with replacing_vectors(out, vectors_dataset(study, fits, families, provenance)):
+        commit_tables(run, tables, lexicon, provenance)
+
+
+def _embed_probes(request: Request, out: Location) -> Run:
+    """Into the run's own store, unless that holds a corpus."""
+    options, corpus, where = request.options, probe_corpus(request.probes), out
+    if (header := read_header(out)) and not holds_probes(header):
+        where = open_run(out).location / NESTED
+        header = read_header(where)
+    if header and header.settings["corpus"] != corpus.fingerprint and not options.overwrite:
+        raise StoreError(
+            f"{out} was made with other probe sentences. Choose another --out, or add --overwrite to replace "
+            "its MaPP results; finished fits are used again. To judge its predictions again, use --rescore."
+        )
+    how = EmbedOptions(options.model or DEFAULT_MODEL, dtype="float32", inputs="single", precision="float32")
+    # A store without a header may be a damaged corpus store, which is not this flow's to replace.
+    overwrite = options.overwrite and header is not None
+    with keeping_fits(out) if overwrite else nullcontext():
+        return embed_corpus(corpus, where, how, overwrite=overwrite)
+
+
+@stage
+def _fit(fitter: Fitter, groups: Sequence[Sequence[Problem]], batch_pieces: int) -> list[list[Fit]]:
+    """Each group's fits, a start at a time. Those that the run has saved are not made again."""
+    cluster = current_cluster()
+    (fitter.run / FITS).sweep()
+    problems = {fitter.key(problem): problem for group in groups for problem in group}
+    missing = [problem for problem in problems.values() if fitter.saved(problem) is None]
+    note(f"{len(problems) - len(missing):,} of {len(problems):,} fits are already saved.")
+    parts = [missing[part] for part in batches([one.pieces for one in missing], batch_pieces, _workers())]
+    work = partial(fit_batch, replace(fitter, threads=cluster.threads(len(parts))))
+    list(cluster.map("fit", work, parts, sizes=list(map(len, parts)), unit="fits"))
+    return [[_saved(fitter, problem) for problem in group] for group in groups]
+
+
+@stage
+def _decode(fitter: Fitter, trials: Sequence[Trial], name: str, *, at_focus: bool = False) -> list[Decoded]:
+    cluster = current_cluster()
+    parts = [trials[part] for part in batches([one.pieces for one in trials], _DECODE_PIECES, _workers())]
+    work = partial(decode_batch, replace(fitter, threads=cluster.threads(len(parts))), at_focus=at_focus)
+    sizes = [sum(len(trial.grid) for trial in part) for part in parts]
+    return [one for found in cluster.map(name, work, parts, sizes=sizes, unit="vectors") for one in found]
+
+
+def _saved(fitter: Fitter, problem: Problem) -> Fit:
+    if (fit := fitter.saved(problem)) is None:
+        raise StoreError(
+            f"A worker's fit is not in {fitter.run / FITS}. Workers must see the run as this does."
+        )
+    return fit
+
+
+def _workers() -> int:
+    return max(1, len(current_cluster().client.nthreads()))
