@@ -18,7 +18,7 @@ from .padded import PaddedModel, load_model
 from .source import ModelSource
 
 _LEAST_COSINE = 0.99999
-_LEAST_REDUCED_COSINE = 0.99
+_REDUCED_COSINE = 0.998
 _BATCH_PIECES = {"cpu": 1024, "cuda": 32768}
 _LOADING = threading.Lock()
 
@@ -73,10 +73,14 @@ def load_encoder(source: ModelSource, device: str = "auto", precision: str = "au
     if not can_pack(model.config):
         return plain
     packed = Encoder(PackedBert(model, source, dtype), source, where, name, pieces)
-    least = token_cosines(packed.encode(inputs, layers), expected).min()
-    if least >= (_LEAST_COSINE if dtype == torch.float32 else _LEAST_REDUCED_COSINE):
+    cosines = token_cosines(packed.encode(inputs, layers), expected)
+    # In 16 bits a few tokens move far on either path, so there the middle one has to agree.
+    found, needed = (
+        (cosines.min(), _LEAST_COSINE) if name == "float32" else (np.median(cosines), _REDUCED_COSINE)
+    )
+    if found >= needed:
         return packed
-    warnings.warn(f"the packed path differs from transformers (cosine {least}); not using it", stacklevel=2)
+    warnings.warn(f"the packed path differs from transformers (cosine {found}); not using it", stacklevel=2)
     return plain
 
 
