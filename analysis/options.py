@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from ..inputs.errors import InputError
 
 NULL_DRAWS = 10
+REENCODE = 16
 
 
 @dataclass(frozen=True)
@@ -18,3 +19,8 @@ class AnalysisOptions:
             raise InputError(f"--null-draws {self.null_draws}: choose from 2 to 200.")
         if not 0 <= self.seed < 2**32:
             raise InputError(f"--seed {self.seed}: choose from 0 to {2**32 - 1}.")
+
+
+def check_reencode(reencode: int) -> None:
+    if reencode < 0:
+        raise InputError(f"--reencode {reencode}: give a number of pairs, or 0 for none.")

@@ -63,6 +63,17 @@ class PackedBert:
         # A call for each input suits a CPU. On a GPU the calls would cost more than padding does.
         self.attention = attention_by_length if model.device.type == "cpu" else padded_attention
 
+    @property
+    def segment_encodings(self) -> Tensor:
+        encodings: Tensor = self._embeddings.token_type_embeddings.weight
+        return encodings
+
+    @property
+    def norms(self) -> list[torch.nn.Module]:
+        """The embedding layer's LayerNorm, then each layer's two."""
+        later = [norm for layer in self._layers for norm in (layer.mix_norm, layer.down_norm)]
+        return [self._embeddings.LayerNorm, *later]
+
     def __call__(self, batch: Batch, layers: Sequence[int]) -> list[Tensor]:
         x = self._embeddings(
             input_ids=batch.ids[None],

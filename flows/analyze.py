@@ -5,7 +5,7 @@ from dataclasses import asdict
 from prefect import flow
 
 from ..analysis.experiments import analyze_layer
-from ..analysis.options import NULL_DRAWS, AnalysisOptions
+from ..analysis.options import NULL_DRAWS, REENCODE, AnalysisOptions, check_reencode
 from ..analysis.word_types import ANALYSIS
 from ..pipeline.checks import array_damage, plan_damage
 from ..store.errors import DamageError
@@ -15,6 +15,7 @@ from ..store.run import Run
 from . import parameters as p
 from .artifacts import publish_summary
 from .cluster import computing, current_cluster
+from .controls import Reencode, SenseCounts, prepare_controls, run_controls
 from .stages import holding, stage
 
 
@@ -24,6 +25,9 @@ def analyze(
     keep_special: p.KeepSpecial = False,
     null_draws: p.NullDraws = NULL_DRAWS,
     seed: p.Seed = 0,
+    sense_counts: SenseCounts = None,
+    reencode: Reencode = REENCODE,
+    model: p.RunModel = None,
     device: p.Device = "auto",
     scheduler: p.Scheduler = None,
     workers: p.Workers = None,
@@ -31,18 +35,20 @@ def analyze(
 ) -> str:
     """Compute cohesion, segment and cosine statistics, with their controls. Returns the run's path or URL."""
     options = AnalysisOptions(keep_special, null_draws, seed)
+    check_reencode(reencode)
     with holding(run) as opened, computing(device, scheduler, workers, performance_report):
         _check_tables(opened)
+        controls = prepare_controls(opened, sense_counts, reencode, model)
         draft = new_draft(opened, ANALYSIS)
         parts = [part for layer in opened.layers for part in _analyze_layer(draft, layer, options)]
-        draft.commit(parts, options=asdict(options))
+        run_controls(opened, draft.commit(parts, options=asdict(options)), controls)
         publish_summary(opened, "analyze")
     return opened.location.url
 
 
 @stage
 def _check_tables(run: Run) -> None:
-    """Vectors are checked as they are read. So that no other damage goes unnamed, the rest is checked here."""
+    """Vectors are checked as they are read. The rest is checked here, so that no damage goes unnamed."""
     if damage := plan_damage(run) + array_damage(run.index_arrays()):
         raise DamageError("\n".join(damage))
 

@@ -7,8 +7,9 @@ WITH chosen AS (
         'cohesion negative_token_share', 'cohesion all_negative_type_share', 'cohesion cohens_d',
         'cohesion loo_mean_silhouette',
         'segments cohens_d', 'segments null_cohens_d', 'segments real_gap_share',
+        'reencoding segment_share', 'reencoding position_share',
         'cosines mean_first', 'cosines mean_second', 'cosines cohens_d', 'cosines anisotropy',
-        'word2vec_cosines cohens_d', 'polysemy cohens_d'
+        'word2vec_cosines cohens_d', 'polysemy senses_slope', 'polysemy cohens_d'
     ] AS names)
 )
 SELECT experiment, metric, value, low, high, paper_value

@@ -1,0 +1,1 @@
+"""Word and sentence similarity benchmarks, and the baselines beside them."""

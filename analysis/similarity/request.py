@@ -1,0 +1,60 @@
+"""What `similarity` was asked to score, read and checked before any work starts."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from ...inputs.benchmarks import Benchmark, read_sentence_pairs, read_word_pairs
+from ...inputs.decoding import Note
+from ...inputs.errors import InputError
+from ...inputs.sentence_vectors import SentenceVectors, read_sentence_vectors
+from ...inputs.word_vectors import check_word_vectors
+
+TRAIN = "train"
+
+
+@dataclass(frozen=True)
+class Request:
+    """`vectors` belong to the one benchmark in `sentences`."""
+
+    words: list[Benchmark]
+    sentences: list[Benchmark]
+    vectors: list[SentenceVectors]
+
+
+def read_request(
+    note: Note,
+    words: Sequence[str] | None = None,
+    sentences: Sequence[str] | None = None,
+    word2vec: str | None = None,
+    sentence_vectors: Sequence[str] | None = None,
+) -> Request:
+    word_sets = [read_word_pairs(one, note) for one in dict.fromkeys(words or ())]
+    sentence_sets = [read_sentence_pairs(one, note) for one in dict.fromkeys(sentences or ())]
+    if sentence_vectors and len(sentence_sets) != 1:
+        raise InputError(
+            "--sentence-vectors needs exactly one --sentences: the benchmark that its rows are of."
+        )
+    vectors = [read_sentence_vectors(one, sentence_sets[0]) for one in dict.fromkeys(sentence_vectors or ())]
+    for flag, names in (
+        ("--words", [one.name for one in word_sets]),
+        ("--sentences", [one.name for one in sentence_sets]),
+        ("--sentence-vectors", [one.name for one in vectors]),
+    ):
+        if repeated := [name for name, count in Counter(names).items() if count > 1]:
+            raise InputError(
+                f"{flag}: two files are called {repeated[0]}, and scores go by name. Rename one."
+            )
+    if word2vec and word2vec != TRAIN:
+        check_word_vectors(word2vec)
+    return Request(word_sets, sentence_sets, vectors)
+
+
+def require_work(request: Request, word2vec: str | None, sentence_encoder: Sequence[str] | None) -> None:
+    if sentence_encoder and not request.sentences:
+        raise InputError("--sentence-encoder needs a benchmark to score: add --sentences.")
+    if not (request.words or request.sentences or word2vec):
+        raise InputError(
+            "Name something to score: --words (men, simlex or a file), --sentences (sts, sick or a file), "
+            "or --word2vec."
+        )

@@ -1,0 +1,167 @@
+"""Sentence benchmarks through a model: one sentence an input, two, or a sentence encoder's pooling."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...encoder.batch import ModelInput
+from ...encoder.errors import ModelError
+from ...encoder.forward import Encoder
+from ...encoder.pieces import Frame, Tokenizer
+from ...encoder.pooling import Pooling
+from ...inputs.benchmarks import Benchmark
+from ..mapper import Mapper
+from ..statistics import Floats
+from .scores import Cosines, cosine
+
+TASK_PIECES = 4096
+
+Ids = tuple[int, ...]
+Pair = tuple[Ids, Ids]
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True)
+class Reader:
+    """What a task needs of a model. `encoder` gives the worker's own, which is loaded once."""
+
+    encoder: Callable[[], Encoder]
+    frames: tuple[Frame, Frame]
+    max_length: int
+    layers: tuple[int, ...]
+
+    @property
+    def room(self) -> int:
+        """For the pieces of a sentence that is alone in its input."""
+        return self.max_length - len(self.frames[0])
+
+    def states(self, inputs: Sequence[Sequence[Ids]]) -> list[NDArray[np.float32]]:
+        """(layer, piece, dim) for each sentence of each input, with the special tokens around it."""
+        framed = [
+            [(*frame.before, *ids, *frame.after) for frame, ids in zip(self.frames, one, strict=False)]
+            for one in inputs
+        ]
+        fed = [
+            ModelInput(np.concatenate(one), np.repeat(np.arange(len(one)), list(map(len, one))))
+            for one in framed
+        ]
+        encoder = self.encoder()
+        vectors = encoder.encode(fed, self.layers)
+        if not np.isfinite(vectors).all():
+            raise ModelError(f"{encoder.source.name}: its output overflows. Use --precision float32.")
+        return np.split(vectors, np.cumsum([len(side) for one in framed for side in one])[:-1], axis=1)
+
+    def total(self, states: NDArray[np.float32], slot: int) -> Floats:
+        """The sum leaves out [CLS] and keeps [SEP]."""
+        total: Floats = states[:, len(self.frames[slot].before) :].sum(axis=1, dtype=np.float64)
+        return total
+
+
+@dataclass(frozen=True)
+class _Task(Generic[Item]):
+    items: list[Item]
+
+
+def one_sentence(
+    benchmark: Benchmark, tokenizer: Tokenizer, reader: Reader, mapper: Mapper, name: str
+) -> Cosines:
+    pairs = _split(benchmark.first, benchmark.second, tokenizer)
+    values = _apart(pairs, partial(_sums, reader), len(reader.layers), mapper, name)
+    return Cosines(values, "a sentence has no pieces", _too_long(pairs, reader, "summed over windows"))
+
+
+def two_sentences(
+    benchmark: Benchmark, tokenizer: Tokenizer, reader: Reader, mapper: Mapper, name: str
+) -> Cosines:
+    pairs, room = _split(benchmark.first, benchmark.second, tokenizer), reader.room - len(reader.frames[1])
+    fitting = [(a, b) for a, b in dict.fromkeys(pairs) if a and b and len(a) + len(b) <= room]
+    sizes = [len(a) + len(b) for a, b in fitting]
+    found = dict(zip(fitting, _each(fitting, sizes, partial(_together, reader), mapper, name), strict=True))
+    dropped = np.full(len(reader.layers), np.nan)
+    reason = f"the two sentences exceed the model's limit of {reader.max_length} pieces, or one has none"
+    return Cosines(np.stack([found.get(pair, dropped) for pair in pairs]), reason)
+
+
+def pooled(
+    benchmark: Benchmark, tokenizer: Tokenizer, pooling: Pooling, reader: Reader, mapper: Mapper, name: str
+) -> Cosines:
+    first, second = (
+        [text.lower() if pooling.lowercase else text for text in side]
+        for side in (benchmark.first, benchmark.second)
+    )
+    pairs = _split(first, second, tokenizer)
+    cut = [(a[: reader.room], b[: reader.room]) for a, b in pairs]
+    values = _apart(cut, partial(_pooled, reader, pooling), 1, mapper, name)
+    assumed = () if pooling.declared else ("the model declares no pooling, so its tokens' mean is used.",)
+    return Cosines(values, "a sentence has no pieces", _too_long(pairs, reader, "cut there") + assumed)
+
+
+def _split(first: Sequence[str], second: Sequence[str], tokenizer: Tokenizer) -> list[Pair]:
+    sides = zip(tokenizer.split(first), tokenizer.split(second), strict=True)
+    return [(tuple(a.ids), tuple(b.ids)) for a, b in sides]
+
+
+def _too_long(pairs: Sequence[Pair], reader: Reader, remedy: str) -> tuple[str, ...]:
+    count = sum(len(ids) > reader.room for ids in set(chain(*pairs)))
+    text = f"{count:,} sentence(s) exceed the model's limit of {reader.max_length} pieces, and were {remedy}."
+    return (text,) if count else ()
+
+
+def _apart(
+    pairs: Sequence[Pair], embed: Callable[[_Task[Ids]], NDArray[Any]], layers: int, mapper: Mapper, name: str
+) -> Floats:
+    """Each distinct sentence is encoded once, and its vector is held only until its last pair is scored."""
+    last_use = {ids: at for at, pair in enumerate(pairs) if all(pair) for ids in pair}
+    sentences = list(last_use)  # in order of first use
+    arriving = zip(sentences, _each(sentences, map(len, sentences), embed, mapper, name), strict=True)
+    values, held = np.full((len(pairs), layers), np.nan), dict[Ids, NDArray[Any]]()
+    for at, (first, second) in enumerate(pairs):
+        if first and second:
+            while first not in held or second not in held:
+                ids, vector = next(arriving)
+                held[ids] = vector.copy()  # a view would keep its whole task alive
+            values[at] = cosine(held[first], held[second])
+            for ids in {first, second}:
+                if last_use[ids] == at:
+                    del held[ids]
+    next(arriving, None)  # lets the mapper finish
+    return values
+
+
+def _each(
+    items: Sequence[Item],
+    sizes: Iterable[int],
+    function: Callable[[_Task[Item]], NDArray[Any]],
+    mapper: Mapper,
+    name: str,
+) -> Iterator[NDArray[Any]]:
+    """A result an item, from tasks of a bounded number of pieces."""
+    tasks: list[_Task[Item]] = []
+    totals: list[int] = []
+    for item, size in zip(items, sizes, strict=True):
+        if not tasks or totals[-1] + size > TASK_PIECES:
+            tasks.append(_Task([]))
+            totals.append(0)
+        tasks[-1].items.append(item)
+        totals[-1] += size
+    return chain.from_iterable(mapper(name, function, tasks, sizes=totals, unit="pieces"))
+
+
+def _sums(reader: Reader, task: _Task[Ids]) -> NDArray[np.float32]:
+    windows = [[ids[at : at + reader.room] for at in range(0, len(ids), reader.room)] for ids in task.items]
+    states = iter(reader.states([[window] for window in chain(*windows)]))
+    return np.array([sum(reader.total(next(states), 0) for _ in own) for own in windows], np.float32)
+
+
+def _together(reader: Reader, task: _Task[Pair]) -> Floats:
+    totals = np.stack([reader.total(one, at % 2) for at, one in enumerate(reader.states(task.items))])
+    return cosine(totals[::2], totals[1::2])
+
+
+def _pooled(reader: Reader, pooling: Pooling, task: _Task[Ids]) -> NDArray[Any]:
+    return np.stack([pooling(states[0])[None] for states in reader.states([[ids] for ids in task.items])])

@@ -1,0 +1,98 @@
+"""How a sentence-transformers model turns token vectors into one vector, read from its own files."""
+
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .errors import ModelError
+from .source import ModelSource
+
+# Each takes an input's (piece, dim) vectors, special tokens included.
+_MODES: dict[str, Callable[[NDArray[Any]], NDArray[Any]]] = {
+    "cls": lambda states: states[0],
+    "max": lambda states: states.max(axis=0),
+    "mean": lambda states: states.mean(axis=0),
+    "mean_sqrt_len_tokens": lambda states: states.sum(axis=0) / np.sqrt(len(states)),
+    "weightedmean": lambda states: np.average(states, axis=0, weights=np.arange(len(states)) + 1),
+    "lasttoken": lambda states: states[-1],
+}
+
+
+@dataclass(frozen=True)
+class Pooling:
+    """Several `modes` are laid end to end. A model that has not `declared` any gets the mean."""
+
+    modes: tuple[str, ...] = ("mean",)
+    max_length: int | None = None
+    lowercase: bool = False
+    declared: bool = False
+
+    def __call__(self, states: NDArray[Any]) -> NDArray[Any]:
+        return np.concatenate([_MODES[mode](states) for mode in self.modes])
+
+
+def read_pooling(source: ModelSource) -> Pooling:
+    """A model with a step that is not implemented here is refused, since its scores would not be its own."""
+    try:
+        return _read(source)
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        if isinstance(error, ModelError):
+            raise
+        raise ModelError(f"{source.name}: its sentence-transformers files are damaged ({error!r}).") from None
+
+
+def _read(source: ModelSource) -> Pooling:
+    modules = _json(source, "modules.json")
+    if modules is None:
+        return Pooling()
+    kinds = [module["type"].rpartition(".")[2] for module in modules]
+    if kinds not in (["Transformer", "Pooling"], ["Transformer", "Pooling", "Normalize"]):
+        raise _unsupported(source, f"the steps {', '.join(kinds)}")
+    general = _json(source, "config_sentence_transformers.json") or {}
+    if (general.get("prompts") or {}).get(general.get("default_prompt_name")):
+        raise _unsupported(source, "a default prompt")
+    name = f"{modules[1]['path']}/config.json"
+    if (config := _json(source, name)) is None:
+        raise ModelError(f"{source.name}: its pooling file {name} is missing.")
+    # Older files have a switch a mode, such as `pooling_mode_mean_tokens`.
+    switched = [key.removeprefix("pooling_mode_") for key, on in config.items() if "_mode_" in key and on]
+    named = config.get("pooling_mode") or [
+        one if one in _MODES else one.split("_token")[0] for one in switched
+    ]
+    modes = (named,) if isinstance(named, str) else tuple(named)
+    if not modes or not _MODES.keys() >= set(modes):
+        raise _unsupported(source, f"the pooling {', '.join(modes) or 'none'}")
+    settings = _json(source, "sentence_bert_config.json") or {}
+    return Pooling(modes, settings.get("max_seq_length"), bool(settings.get("do_lower_case")), declared=True)
+
+
+def _unsupported(source: ModelSource, what: str) -> ModelError:
+    return ModelError(
+        f"{source.name} has {what}, which bertspace does not run. Encode the lines of --print-sentences "
+        "with sentence-transformers, and give the result as --sentence-vectors."
+    )
+
+
+def _json(source: ModelSource, name: str) -> Any:
+    """None if the model has no such file."""
+    file = Path(source.folder) / name
+    if source.on_hub and not file.is_file():
+        from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+
+        # Anything but None means that the cache knows the hub to lack the file.
+        if try_to_load_from_cache(source.name, name, revision=source.revision) is None:
+            try:
+                file = Path(hf_hub_download(source.name, name, revision=source.revision))
+            except errors.RemoteEntryNotFoundError:
+                return None
+            except Exception as error:  # the hub's client raises its HTTP library's errors as well as its own
+                raise ModelError(
+                    f"{source.name}: the model hub did not say whether it has {name}, which decides its "
+                    f"pooling ({type(error).__name__})."
+                ) from None
+    return json.loads(file.read_bytes()) if file.is_file() else None
