@@ -16,15 +16,31 @@ from .blocks import Chart, Listing, Section
 from .charts import chart_style, saved
 from .facts import Facts
 from .numbers import number
-from .sections import cohesion, cosines, layers, paper, provenance, segments, senses
+from .sections import (
+    cohesion,
+    cosines,
+    layers,
+    mapp,
+    paper,
+    polysemy,
+    provenance,
+    reencoding,
+    segments,
+    senses,
+    similarity,
+)
 
 SECTIONS: tuple[Callable[[Facts], Section], ...] = (
     paper.section,
     cohesion.section,
+    polysemy.section,
     segments.section,
+    reencoding.section,
     cosines.section,
+    similarity.section,
     layers.section,
     senses.section,
+    mapp.section,
     provenance.section,
 )
 

@@ -1,0 +1,207 @@
+"""Masked pseudoword probing: does a point of the space stand for one sense of a word?"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ...store.mapp import RESULT
+from ..blocks import Block, Listing, Section
+from ..facts import Facts
+from ..numbers import number, percent
+from .mapp_charts import METHODS, Rows, accuracy_chart, interpolation_chart, perturbation_chart
+
+# An experiment's findings and blocks.
+Part = tuple[list[str], list[Block]]
+
+_TITLE = "Pseudowords"
+_SHOWN, _SHOWN_VOIDS = 100, 10
+_FITS = """
+SELECT count(*) AS fits, median(loss) AS loss, max(loss) AS worst, median(norm) AS norm,
+       avg((lower(decodes_to) = lower(focus))::INTEGER) AS itself, avg(agreement) AS agreement
+FROM pseudowords
+"""
+_PATHS = """
+WITH points AS (
+    SELECT pair_id, probe_id, alpha, string_agg(word, ' ' ORDER BY rank) AS words
+    FROM mapp_predictions WHERE experiment = 'interpolation' AND rank <= 5 GROUP BY ALL
+)
+SELECT a.sentence || ' → ' || b.sentence, here.frame, max(words) FILTER (alpha IS NULL),
+       max(words) FILTER (alpha = 0), max(words) FILTER (alpha = 0.5), max(words) FILTER (alpha = 1)
+FROM points JOIN mapp_pairs USING (pair_id) JOIN mapp_probes here USING (probe_id)
+JOIN mapp_probes a ON a.probe_id = probe_a JOIN mapp_probes b ON b.probe_id = probe_b
+GROUP BY pair_id, points.probe_id, a.sentence, b.sentence, here.frame
+ORDER BY pair_id, points.probe_id
+"""
+_TRANSFERS = """
+WITH lists AS (
+    SELECT family_id, probe_id, method, string_agg(word, ' ' ORDER BY rank) AS words
+    FROM mapp_predictions WHERE experiment = 'generalization' AND rank <= 5 GROUP BY ALL
+)
+SELECT frame, sense, max(words) FILTER (method = 'vanilla'),
+       max(words) FILTER (method = 'summed'), max(words) FILTER (method = 'mean')
+FROM lists JOIN mapp_probes USING (probe_id)
+GROUP BY family_id, probe_id, frame, sense
+ORDER BY family_id, probe_id
+"""
+
+
+def section(facts: Facts) -> Section:
+    if RESULT not in facts.results:
+        return Section(_TITLE)
+    options, accuracy = facts.results[RESULT].options, facts.named("mapp_accuracy")
+    [fits] = facts.rows(_FITS)
+    parts = [
+        _PARTS[name](facts, [row for row in accuracy if row["experiment"] == name])
+        for name in options["experiments"]
+    ]
+    opening = (
+        f"{fits['fits']:,} pseudoword(s) were fitted with {options['model']['name']}, at a median loss of "
+        f"{number(fits['loss'])}."
+    )
+    findings = [line for lines, _ in parts for line in lines]
+    unscored = ["The accuracy of pseudowords: the probes name no senses."] if not findings else []
+    blocks = [*_method(options, fits), *(block for _, blocks in parts for block in blocks)]
+    return Section(_TITLE, [opening, *findings], blocks, unscored)
+
+
+def _method(options: dict[str, Any], fits: dict[str, Any]) -> list[Block]:
+    agreement = (
+        "" if fits["agreement"] is None else f" Two starts share {percent(fits['agreement'])} of their top 5."
+    )
+    return [
+        "A pseudoword replaces the focus word's input embedding in a sentence with another word masked, and is "
+        "fitted to give the output that the focus has in the whole sentence. The predictions at the mask then "
+        f"show what that output encodes. The fits are in layer {options['layer']} of {options['model']['name']}, "
+        f"by {options['optimizer']} with a limit of {options['evaluations']:,} evaluations, best of "
+        f"{options['starts']} start(s). Their highest loss is {number(fits['worst'])} and their median norm "
+        f"{number(fits['norm'])}; {percent(fits['itself'])} decode to the focus word at their own position.{agreement}",
+        f"Senses are judged by these lexicons: {', '.join(one['name'] for one in options['lexicons'])}. A word "
+        "that they lack is unjudged, so an accuracy is a range: its lower bound counts such words as wrong, and "
+        "its upper bound as correct. Coverage is the share that is judged.",
+    ]
+
+
+def _specialization(facts: Facts, accuracy: Rows) -> Part:
+    columns = {"sentence": "Sentence", "focus": "Focus", "sense": "Sense"}
+    columns |= {"vanilla": "Plain word", "pseudoword": "Pseudoword", "loss": "Loss"}
+    rows = [[row[name] for name in columns] for row in facts.named("mapp_top_words")]
+    words = _first("Specialization: the top 5 predictions.", list(columns.values()), rows)
+    if not accuracy:
+        return [], [words]
+    five = {row["method"]: row for row in accuracy if row["top"] == 5}
+    finding = (
+        f"Of the top 5 predictions, {_bounds(five['pseudoword'])} are in the sentence's sense with the "
+        f"pseudoword, and {_bounds(five['vanilla'])} with the plain word."
+    )
+    return [finding], [*_scores(facts, "specialization", accuracy), words]
+
+
+def _interpolation(facts: Facts, accuracy: Rows) -> Part:
+    headings = ("Pair", "Frame", "Plain word", "alpha 0", "alpha 0.5", "alpha 1")
+    words = _first(
+        "Interpolation: the top 5 predictions.", headings, facts.connection.execute(_PATHS).fetchall()
+    )
+    shares = facts.named("mapp_interpolation")
+    if not shares:
+        return [], [words]
+    curves = {top: [row for row in shares if row["top"] == top] for top in (1, 5)}
+    first, last, worst = curves[5][0], curves[5][-1], max(curves[5], key=lambda row: row["neither"])
+    finding = (
+        f"From one pseudoword of a minimal pair to the other, the first sense goes from {percent(first['sense_a'])} "
+        f"of the top 5 to {percent(last['sense_a'])}, and the second from {percent(first['sense_b'])} to "
+        f"{percent(last['sense_b'])}; at most {percent(worst['neither'])} are judged to have neither, and at "
+        f"most {percent(max(row['unjudged'] for row in curves[5]))} are unjudged."
+    )
+    return [finding], [*(interpolation_chart(top, rows) for top, rows in curves.items()), words]
+
+
+def _perturbation(facts: Facts, accuracy: Rows) -> Part:
+    if not accuracy:
+        return [], []
+    five, shares = [row for row in accuracy if row["top"] == 5], facts.named("mapp_void_share")
+    voids = [row for row in facts.named("voids") if row["experiment"] == "perturbation"]
+    finding = (
+        f"Moved by a cosine distance of {number(five[1]['epsilon'])}, a pseudoword keeps {_bounds(five[1])} of its "
+        f"top 5 in the sense, and by {number(five[-1]['epsilon'])}, {_bounds(five[-1])}; "
+        f"{sum(row['voids'] for row in shares):,} of {sum(row['vectors'] for row in shares):,} vectors are voids."
+    )
+    return [finding], [
+        perturbation_chart(five, shares),
+        Listing(
+            "Perturbation, top 5. A void is a vector whose five words are all judged to have no known sense of "
+            "the focus.",
+            ("Epsilon", "In the sense", "Coverage", "Vectors", "Voids"),
+            [
+                (
+                    f"{row['epsilon']:.1f}",
+                    _bounds(row),
+                    percent(row["coverage"]),
+                    void["vectors"],
+                    void["voids"],
+                )
+                for row, void in zip(five, shares, strict=True)
+            ],
+        ),
+        Listing(
+            "The voids nearest to their pseudowords. The query `voids` lists them all.",
+            ("Sentence", "Epsilon", "Direction", "Top 5"),
+            [
+                (row["sentence"], f"{row['epsilon']:.1f}", row["direction"], row["words"])
+                for row in voids[:_SHOWN_VOIDS]
+            ],
+        ),
+    ]
+
+
+def _generalization(facts: Facts, accuracy: Rows) -> Part:
+    headings = ("Unseen frame", "Sense", "Plain word", "Summed loss", "Mean of pseudowords")
+    rows = facts.connection.execute(_TRANSFERS).fetchall()
+    words = _first("Generalization: the top 5 predictions.", headings, rows)
+    if not accuracy:
+        return [], [words]
+    five = {row["method"]: _bounds(row) for row in accuracy if row["top"] == 5}
+    finding = (
+        f"In unseen frames, one pseudoword for a sense gives {five['summed']} when fitted to the summed loss "
+        f"and {five['mean']} as a mean, against {five['vanilla']} for the plain word."
+    )
+    return [finding], [*_scores(facts, "generalization", accuracy), words]
+
+
+_PARTS: dict[str, Callable[[Facts, Rows], Part]] = {
+    "specialization": _specialization,
+    "interpolation": _interpolation,
+    "perturbation": _perturbation,
+    "generalization": _generalization,
+}
+
+
+def _scores(facts: Facts, experiment: str, accuracy: Rows) -> list[Block]:
+    methods = list(dict.fromkeys(row["method"] for row in accuracy))
+    senses: dict[tuple[str, str, int], dict[str, str]] = {}
+    for row in facts.named("mapp_by_sense"):
+        if row["experiment"] == experiment:
+            senses.setdefault((row["focus"], row["sense"], row["probes"]), {})[row["method"]] = _bounds(row)
+    return [
+        accuracy_chart(experiment, accuracy),
+        Listing(
+            f"{experiment.capitalize()}: accuracy over {accuracy[0]['probes']:,} probe(s).",
+            ("Top", "Method", "In the sense", "Coverage"),
+            [
+                (row["top"], METHODS[row["method"]], _bounds(row), percent(row["coverage"]))
+                for row in accuracy
+            ],
+        ),
+        _first(
+            f"{experiment.capitalize()}: accuracy of the top 5, by sense.",
+            ("Focus", "Sense", "Probes", *(METHODS[method].capitalize() for method in methods)),
+            [(*sense, *(found[method] for method in methods)) for sense, found in senses.items()],
+        ),
+    ]
+
+
+def _first(caption: str, headings: Sequence[str], rows: Sequence[Sequence[Any]]) -> Listing:
+    cut = f" The first {_SHOWN} of {len(rows):,} are shown." if len(rows) > _SHOWN else ""
+    return Listing(caption + cut, headings, rows[:_SHOWN])
+
+
+def _bounds(row: dict[str, Any]) -> str:
+    return " to ".join(dict.fromkeys(percent(row[bound]) for bound in ("lower", "upper")))
