@@ -32,6 +32,9 @@ class Facts:
     def named(self, name: str, **values: Any) -> list[dict[str, Any]]:
         return as_dicts(execute_named(self.connection, self.run, name, values))
 
+    def notes(self, result: str) -> list[str]:
+        return list(self.results[result].notes) if result in self.results else []
+
     def summary(self, experiment: str) -> dict[str, Estimate]:
         """An experiment's metrics. Those that are undefined on this corpus are left out."""
         rows = self.rows(
