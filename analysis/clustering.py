@@ -21,8 +21,9 @@ MOST_CLUSTERS = 8
 POINTS_A_CLUSTER = 5
 NULL_DRAWS = 19
 RESAMPLES = 20
-_STARTS = 4
-_FINAL_STARTS = 20
+# A cluster with a lower mean Jaccard overlap is not to be trusted.
+STABLE = 0.6
+_STARTS = 5
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,7 @@ class Clusters:
 
 
 def fit_clusters(vectors: Floats, count: int | None, seed: int) -> Clusters:
-    """`count` clusters, or as many as there are distinct vectors. Without it, as many as the data support."""
+    """`count` clusters, or as many as there are distinct vectors. Without it, the best split that holds."""
     # One thread gives the same sums on every machine, and is faster on arrays of this size.
     with threadpool_limits(1), config_context(skip_parameter_validation=True, assume_finite=True):
         whole = _one_cluster(vectors)
@@ -57,14 +58,16 @@ def fit_clusters(vectors: Floats, count: int | None, seed: int) -> Clusters:
         if most < 2:
             return whole
         counts = [most] if count else list(range(2, most + 1))
-        silhouette, best = _search(points, counts, seed)
-        null = max(_search(single_cloud(points, generator), counts, seed)[0] for _ in range(NULL_DRAWS))
-        tested = replace(whole, silhouette=silhouette, null_silhouette=null)
-        if not count and silhouette <= null:
-            return tested
-        fitted = _k_means(points, best, seed, _FINAL_STARTS)
-        stability = _stability(points, fitted.labels_, generator)
-        return replace(tested, centres=fitted.cluster_centers_, stability=stability)
+        splits = _splits(points, counts, seed)
+        null = max(_splits(single_cloud(points, generator), counts, seed)[0][0] for _ in range(NULL_DRAWS))
+        tested = replace(whole, silhouette=splits[0][0], null_silhouette=null)
+        for silhouette, fitted in splits:
+            if count or silhouette > null:
+                stability = _stability(points, fitted.labels_, generator)
+                if count or stability.min() >= STABLE:
+                    centres = fitted.cluster_centers_
+                    return replace(tested, centres=centres, stability=stability, silhouette=silhouette)
+        return tested
 
 
 def single_cloud(points: Floats, generator: np.random.Generator) -> Floats:
@@ -100,18 +103,15 @@ def _distinct(points: Floats) -> int:
     return len(np.unique(points.round(7), axis=0))
 
 
-def _k_means(points: Floats, count: int, seed: int, starts: int = _STARTS) -> Any:
-    return KMeans(count, n_init=starts, random_state=seed).fit(points)
+def _k_means(points: Floats, count: int, seed: int) -> Any:
+    return KMeans(count, n_init=_STARTS, random_state=seed).fit(points)
 
 
-def _search(points: Floats, counts: list[int], seed: int) -> tuple[float, int]:
-    """The best mean silhouette, and the least number of clusters that gives it."""
-    distances = cdist(points, points)
-    scores = [
-        silhouette_score(distances, _k_means(points, count, seed).labels_, metric="precomputed")
-        for count in counts
-    ]
-    return float(max(scores)), counts[int(np.argmax(scores))]
+def _splits(points: Floats, counts: list[int], seed: int) -> list[tuple[float, Any]]:
+    """Each number of clusters, fitted, with its mean silhouette. The best comes first."""
+    distances, fits = cdist(points, points), [_k_means(points, count, seed) for count in counts]
+    scores = [float(silhouette_score(distances, fit.labels_, metric="precomputed")) for fit in fits]
+    return sorted(zip(scores, fits, strict=True), key=lambda split: -split[0])
 
 
 def _stability(points: Floats, labels: Labels, generator: np.random.Generator) -> Floats:

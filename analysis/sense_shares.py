@@ -28,7 +28,8 @@ _SHARES = """
             lambda pointer: coalesce(json_extract_string(fields, pointer), '(none)')
         ) AS vals
         FROM by_document JOIN (
-            SELECT document_id, json_merge_patch(json_object('document', name), metadata) AS fields FROM documents
+            SELECT document_id, json_merge_patch(json_object('document', name), metadata) AS fields
+            FROM documents
         ) USING (document_id)
         GROUP BY sense, vals
     ),

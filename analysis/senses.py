@@ -14,7 +14,7 @@ from ..store.manifests import Manifest
 from ..store.results import new_draft
 from ..store.run import Run
 from ..store.schema.senses import SENSE_CLUSTERS, SENSE_SHARES, SENSE_WORDS, SENSES
-from .clustering import POINTS_A_CLUSTER, Clusters, Floats, Labels, explained_share, fit_clusters
+from .clustering import POINTS_A_CLUSTER, STABLE, Clusters, Floats, Labels, explained_share, fit_clusters
 from .mapper import Mapper
 from .occurrences import Occurrences, coverage_notes, run_spelling, unit
 from .sense_shares import Crossing, share_rows
@@ -22,7 +22,6 @@ from .sense_shares import Crossing, share_rows
 FITTED = 1000
 _MOST_ASKED = 50
 _FOLLOWS = 1 / 3
-_STABLE = 0.6
 
 
 @dataclass(frozen=True)
@@ -107,6 +106,11 @@ def _evidence(word: str, figures: dict[str, Any], asked: int | None) -> list[str
             f"the silhouette is {silhouette:.3f}, and a single cloud of the same shape reaches {null:.3f}."
             + ("" if asked else " --clusters N splits it anyway.")
         )
+    elif figures["clusters"] == 1 and silhouette > null:
+        notes.append(
+            f"There is no evidence for more than one cluster of {word!r}: it is no plain cloud, but no split "
+            "of it is stable under resampling. --clusters N splits it anyway."
+        )
     return notes
 
 
@@ -118,6 +122,6 @@ def _doubts(word: str, figures: dict[str, Any], stability: Floats) -> list[str]:
         for name, remedy in remedies.items()
         if (share := figures[f"{name}_share"]) >= _FOLLOWS
     ]
-    if unstable := [str(at + 1) for at in np.flatnonzero(stability < _STABLE)]:
+    if unstable := [str(at + 1) for at in np.flatnonzero(stability < STABLE)]:
         notes.append(f"Warning: cluster(s) {', '.join(unstable)} of {word!r} are unstable under resampling.")
     return notes

@@ -45,12 +45,16 @@ def handle(arguments: argparse.Namespace) -> None:
 
 def _print(found: "WordSenses") -> None:
     print(printable(found.headline), end="\n\n")
-    for rows in (found.clusters, found.lines):
+    clusters = [
+        row | {"share": f"{row['share']:6.1%}", "stability": row["stability"] and f"{row['stability']:9.2f}"}
+        for row in found.clusters
+    ]
+    for rows in (clusters, found.lines):
         print_rows(list(rows[0]), [list(row.values()) for row in rows])
         print()
     for shares in found.shares:
         rows_of_text = [
-            [value, count, *(f"{one:6.1%}" for one in each)] for value, count, each in shares.rows
+            [value, count, *(f"{one:7.1%}" for one in each)] for value, count, each in shares.rows
         ]
         print_rows([shares.field, "occurrences", *found.names], rows_of_text)
         print(shares.left_out + "\n" if shares.left_out else "")

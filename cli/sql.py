@@ -1,6 +1,7 @@
 """`bertspace sql`."""
 
 import argparse
+import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -11,6 +12,8 @@ from .printing import FORMATS, print_rows
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
+
+    from ..store.run import Run
 
 HELP = "query a run's tables with DuckDB"
 
@@ -29,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def handle(arguments: argparse.Namespace) -> int:
-    from ..sql.named import execute_named
+    from ..sql.named import execute_named, find_query
     from ..store.run import open_run
 
     if arguments.list:
@@ -51,7 +54,18 @@ def handle(arguments: argparse.Namespace) -> int:
                 _print(execute_named(connection, run, arguments.name, values), arguments.format)
             else:
                 _run(connection, arguments.query, values, arguments.format)
+    _note_missing(run, find_query(arguments.name).text if arguments.name else arguments.query)
     return 0
+
+
+def _note_missing(run: "Run", query: str) -> None:
+    """An empty view would otherwise pass for a finding."""
+    from ..store.schema import all_tables
+
+    read = set(re.findall(r"\b(?:from|join)\s+(\w+)", re.sub(r"--.*", "", query.lower())))
+    computed = {part.table for result in run.results().values() for part in result.parts}
+    if missing := sorted((read & all_tables().keys()) - computed):
+        print(f"Not computed for this run, and so empty: {', '.join(missing)}.", file=sys.stderr)
 
 
 def _list_queries(format: str) -> None:
@@ -107,7 +121,7 @@ def _prompt(connection: "DuckDBPyConnection", values: dict[str, str], format: st
             text += input("  ... " if text else "sql> ") + "\n"
             if text.strip().lower().rstrip(";") in ("quit", "exit", ".quit", ".exit", "\\q"):
                 return 0
-            if not text.strip() or text.rstrip().endswith(";"):
+            if _is_finished(text):
                 statement, text = text, ""
                 with _plain_errors():
                     _run(connection, statement, values, format)
@@ -121,6 +135,14 @@ def _prompt(connection: "DuckDBPyConnection", values: dict[str, str], format: st
             print(error, file=sys.stderr)
 
 
+def _is_finished(text: str) -> bool:
+    """Whether it holds no statement, or ends with a semicolon that is in no string and no comment."""
+    import duckdb
+
+    starts = [start for start, kind in duckdb.tokenize(text) if kind.name != "comment"]
+    return not starts or text.encode()[starts[-1] :].startswith(b";")
+
+
 @contextmanager
 def _plain_errors() -> Iterator[None]:
     import duckdb
@@ -129,3 +151,7 @@ def _plain_errors() -> Iterator[None]:
         yield
     except duckdb.Error as error:
         raise InputError(str(error)) from None
+    except RuntimeError as error:
+        if "interrupted" not in str(error):  # how DuckDB reports Ctrl-C
+            raise
+        raise KeyboardInterrupt from None

@@ -1,10 +1,12 @@
 """Text to word pieces, with character spans and word numbers."""
 
 import hashlib
+import json
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from .errors import ModelError
@@ -64,7 +66,13 @@ class Tokenizer:
 
 
 def load_tokenizer(source: ModelSource) -> Tokenizer:
-    return read_tokenizer(source.folder, source.name)
+    tokenizer = read_tokenizer(source.folder, source.name)
+    rows = json.loads(Path(source.folder, "config.json").read_bytes()).get("vocab_size")
+    # Some sound models declare special tokens that they have no row for, and that no text gives.
+    pieces = max(set(tokenizer.backend.get_vocab().values()) - tokenizer.controls) + 1
+    if rows and pieces > rows:
+        raise ModelError(f"{source.name}: its tokenizer has {pieces:,} pieces, but its weights only {rows:,}")
+    return tokenizer
 
 
 def read_tokenizer(folder: str, name: str) -> Tokenizer:

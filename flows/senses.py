@@ -1,4 +1,4 @@
-"""Clusters words' occurrences. It takes seconds, less than a Prefect server needs to start, so it uses none."""
+"""Clusters words' occurrences. That takes less time than starting a Prefect server, so there is none."""
 
 from collections.abc import Sequence
 

@@ -1,6 +1,6 @@
 """Runs SQL on a run, and the named queries that ship with bertspace. Parameters are always bound.
 
-A named query is a file in `queries/`. Its opening comment says what it gives, and then declares each parameter:
+A named query is a file in `queries/`. Its opening comment says what it gives, and declares each parameter:
 
     -- The tokens of one type.
     -- $type VARCHAR: the word piece

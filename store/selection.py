@@ -115,7 +115,7 @@ def _matching(array: Any, selection: Selection, start: int, stop: int) -> NDArra
 
 
 def matches(run: Run, selection: Selection) -> dict[str, NDArray[Any]]:
-    """What is selected, without its vectors: `token_id`, `token_count` and, for words, their text and span."""
+    """What is selected, without vectors: `token_id`, `token_count` and, for words, their text and span."""
     values, conditions = dict(selection.parameters or {}), ["true"]
     source = "select_tokens.sql"
     if selection.whole_words:

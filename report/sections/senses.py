@@ -11,8 +11,8 @@ from ..numbers import percent
 
 _POINTS = 1500
 _METHOD = (
-    "A word's occurrences are clustered by k-means on their vectors' principal components. A cluster is a usage "
-    "that the model tells apart, which need not be a dictionary's sense: read its lines. Stability is a "
+    "A word's occurrences are clustered by k-means on their vectors' principal components. A cluster is a "
+    "usage that the model tells apart, and need not be a dictionary's sense: read its lines. Stability is a "
     "cluster's mean overlap with its best match when the occurrences are resampled, and 1 is best."
 )
 
@@ -60,7 +60,8 @@ def _blocks(facts: Facts, result: Manifest, found: WordSenses) -> list[Block]:
 def _map(facts: Facts, result: Manifest, found: WordSenses) -> Chart:
     word, layer, shown = (found.figures[name] for name in ("word", "layer", "map_share"))
     points = facts.rows(
-        "SELECT sense, x, y FROM senses WHERE word = $word AND layer = $layer ORDER BY hash(token_id) LIMIT $most",
+        "SELECT sense, x, y FROM senses WHERE word = $word AND layer = $layer "
+        "ORDER BY hash(token_id) LIMIT $most",
         word=word,
         layer=layer,
         most=_POINTS,

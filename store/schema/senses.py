@@ -43,7 +43,7 @@ SENSE_WORDS = Table(
         Column("occurrences", "BIGINT", "all of them are assigned"),
         Column("fitted", "BIGINT", "those that the clusters were fitted on"),
         Column("clusters", "INTEGER", "how many there are"),
-        Column("silhouette", "DOUBLE", "the mean silhouette of the best split tried; NULL if none was"),
+        Column("silhouette", "DOUBLE", "the clusters' mean silhouette; for one cluster, the best split's"),
         Column("null_silhouette", "DOUBLE", "the greatest that the same search found in 19 single clouds"),
         Column("segment_share", "DOUBLE", "the share of the variance of `segment` that the clusters explain"),
         Column("position_share", "DOUBLE", "likewise, of log position"),

@@ -1,0 +1,106 @@
+"""`neighbors` against SciPy on every vector."""
+
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from scipy.spatial.distance import cdist
+from small_runs import rows, stored
+
+from bertspace.analysis import neighbors as kernel
+from bertspace.analysis import occurrences
+from bertspace.flows.neighbors import neighbors
+from bertspace.store import open_run
+
+
+@pytest.fixture(scope="module")
+def run(sample_run):
+    return open_run(sample_run)
+
+
+@pytest.fixture(scope="module")
+def tokens(run):
+    return rows(run, "SELECT t.*, text FROM tokens t JOIN sentences USING (sentence_id) ORDER BY token_id")
+
+
+@pytest.fixture
+def small_tasks(monkeypatch):
+    monkeypatch.setattr(kernel, "_TASK_SHARDS", 1)
+    monkeypatch.setattr(kernel, "_BLOCK_ROWS", 200)
+    monkeypatch.setattr(occurrences, "BLOCK", 16)
+
+
+def spans_of(run, word):
+    found = rows(run, "FROM words WHERE lower(word) = ? ORDER BY token_start", word)
+    return [range(one["token_start"], one["token_start"] + one["token_count"]) for one in found]
+
+
+@pytest.mark.parametrize("analysed", [True, False])
+@pytest.mark.parametrize("word", ["bank", "banknote"])
+def test_nearest_types(command, run, tokens, own_run, small_tasks, word, analysed):
+    vectors, names = stored(run, 0), np.array([one["type"] for one in tokens])
+    mean = np.mean([vectors[span].mean(axis=0) for span in spans_of(run, word)], axis=0)
+    types = sorted(set(names) - {word, "[CLS]", "[SEP]"})
+    cosines = 1 - cdist([mean], [vectors[names == name].mean(axis=0) for name in types], "cosine")[0]
+    best = np.argsort(-cosines)[:15]
+    if not analysed:
+        (own_run / "tables/analysis.json").unlink()
+    found = json.loads(command("neighbors", own_run, word, "--layer", 0, "--top", 15, "--format", "json").out)
+    assert [(one["type"], one["count"]) for one in found] == [
+        (types[at], (names == types[at]).sum()) for at in best
+    ]
+    np.testing.assert_allclose([one["cosine"] for one in found], cosines[best], atol=1e-6)
+
+
+@pytest.mark.parametrize("word", [None, "banknote"])
+@pytest.mark.parametrize("on_cluster", [True, False])
+def test_nearest_tokens(run, tokens, scheduler, small_tasks, word, on_cluster):
+    vectors, span = stored(run), spans_of(run, "banknote")[0]
+    own = list(span) if word else [span[-1]]
+    cosines = 1 - cdist([vectors[own].mean(axis=0)], vectors, "cosine")[0]
+    best = [at for at in np.argsort(-cosines) if at not in own and not tokens[at]["special"]][:600]
+    found = neighbors(str(run.location), word, span[-1], 600, scheduler=scheduler if on_cluster else None)
+    assert [one["token_id"] for one in found] == best
+    np.testing.assert_allclose([one["cosine"] for one in found], cosines[best], atol=1e-12)
+    for line in found:
+        text, start, end = (tokens[line["token_id"]][name] for name in ("text", "char_start", "char_end"))
+        assert (line["before"], line["match"], line["after"]) == (
+            text[:start][-45:],
+            text[start:end],
+            text[end:][:45],
+        )
+
+
+def test_ties_go_to_the_earlier_token(run, tokens, small_tasks):
+    same = [one["token_id"] for one in tokens if (one["type"], one["position"]) == ("the", 1)]
+    assert len(same) > 5 and len(np.unique(stored(run, 0)[same], axis=0)) == 1
+    assert [one["token_id"] for one in neighbors(str(run.location), None, same[2], 4, 0)] == same[:2] + same[
+        3:5
+    ]
+
+
+@pytest.mark.parametrize(
+    "arguments, cause",
+    [
+        ((), "needs a WORD"),
+        (("bankk",), "Similar words that do: bank"),
+        (("bank", "--top", 0), "at least 1"),
+        (("bank", "--layer", 1), "It has: 0, 2"),
+        (("bank", "--token", 0), "not in that word"),
+        (("--token", 10**7), "has tokens 0 to"),
+    ],
+)
+def test_bad_questions_are_refused(command, sample_run, arguments, cause):
+    assert cause in command("neighbors", sample_run, *arguments, status=2).err
+
+
+def test_a_small_question_needs_no_cluster_torch_or_prefect(sample_run):
+    script = (
+        "import sys; from bertspace.cli.main import main\n"
+        "assert main(['neighbors', sys.argv[1], 'bank']) == 0\n"
+        "assert main(['neighbors', sys.argv[1], '--token', '5']) == 0\n"
+        "assert not {'torch', 'prefect', 'distributed'} & sys.modules.keys()"
+    )
+    subprocess.run([sys.executable, "-P", "-c", script, sample_run], check=True)
