@@ -41,7 +41,7 @@ class Cluster:
         self._worker_bytes = max(self._worker_bytes, _WORKER_BYTES + extra_bytes)
 
     def threads(self, tasks: int) -> int | None:
-        """PyTorch threads for each of so many tasks. None on the user's cluster, whose settings are theirs."""
+        """PyTorch threads for each of so many tasks. None on the user's cluster, which is left as it is."""
         return None if self._scheduler else self._size.threads(tasks)
 
     @property

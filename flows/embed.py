@@ -137,7 +137,8 @@ def _index(store: Store, recipe: Recipe, made_by: list[dict[str, str]], encoded:
     if any(way["precision"] != "float32" for way in made_by):
         drift = cluster.call("measure drift", partial(measure_agreement, store, _job(recipe, tasks=1)))
         note(
-            f"Against float32, on {drift.tokens:,} tokens: mean cosine {drift.mean_cosine:.6f}, least {drift.least_cosine:.6f}."
+            f"Against float32, on {drift.tokens:,} tokens: "
+            f"mean cosine {drift.mean_cosine:.6f}, least {drift.least_cosine:.6f}."
         )
     store.declare_complete(
         store.header.provenance | {"encoded_by": made_by, "drift": drift and asdict(drift)}

@@ -21,7 +21,8 @@ from distributed.system import MEMORY_LIMIT
 
 _HOST = "127.0.0.1"
 _DASHBOARD_PORT = 8787
-# Dask's own setting returns each freed block to the system, and a forward pass then spends its time in page faults.
+# Dask's own setting returns each freed block to the system, and a forward pass then spends its time
+# in page faults.
 _ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": 1 << 28, "MALLOC_MMAP_THRESHOLD_": 1 << 25, "MALLOC_ARENA_MAX": 1}
 
 

@@ -1,4 +1,4 @@
-"""Registers the deployments and starts their runs. It ends, and they with it, when its standard input closes."""
+"""Registers the deployments and starts their runs. All of them end when its standard input closes."""
 
 import asyncio
 import importlib

@@ -62,7 +62,7 @@ def server_on(listener: socket.socket, folder: str, *, lasting: bool = False) ->
 
 
 def companion(module: str, *arguments: str, **options: Any) -> "subprocess.Popen[bytes]":
-    """Runs a module that ends when its standard input closes: on leaving `with`, or however this process ends."""
+    """Runs a module that ends when its standard input closes: on leaving `with`, or with this process."""
     return subprocess.Popen(
         [sys.executable, "-P", "-m", f"{__package__}.{module}", *arguments],
         stdin=subprocess.PIPE,

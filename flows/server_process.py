@@ -51,7 +51,10 @@ def serve(listener: socket.socket, folder: str, *, lasting: bool) -> None:
     gc.enable()
     if not os.path.exists(f"{folder}/prefect.db"):
         _new_database(Path(folder, "prefect.db"))
-    uvicorn.Server(uvicorn.Config(app, log_level="critical", lifespan="on")).run(sockets=[listener])
+    # The lifespan is the background services, whose polling would tax a long encode. Only the UI
+    # and deployments need them.
+    config = uvicorn.Config(app, log_level="critical", lifespan="on" if lasting else "off")
+    uvicorn.Server(config).run(sockets=[listener])
 
 
 def _new_database(file: Path) -> None:

@@ -103,7 +103,8 @@ def write_plan(recipe: Recipe, folder: Path, note: Note, progress: Callable[[int
         note(f"Skipped {counts['blank_sentences']:,} sentence(s) with nothing to encode.")
     if counts["windows"]:
         note(
-            f"Sentences over the model's limit of {recipe.source.max_length} pieces became {counts['windows']:,} windows."
+            f"Sentences over the model's limit of {recipe.source.max_length} pieces "
+            f"became {counts['windows']:,} windows."
         )
     try:
         recipe.tokenizer.pretrained.save_pretrained(folder / "tokenizer")
@@ -121,7 +122,8 @@ def publish(folder: Path, header: Header, run: Location, existing: Existing) -> 
     if existing.store:
         if existing.store.header.provenance["inputs_sha256"] != header.provenance["inputs_sha256"]:
             raise StoreError(
-                f"{run}: the corpus now gives other inputs than its vectors were made from. Choose another --out."
+                f"{run}: the corpus now gives other inputs than its vectors were made from. "
+                "Choose another --out."
             )
         header = existing.store.header
     claim(run)

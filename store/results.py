@@ -65,7 +65,7 @@ class Draft:
         needs: Iterable[Manifest] = (),
         notes: Iterable[str] = (),
     ) -> Manifest:
-        """Replace the result of this name. It goes stale if one that it `needs` is redone with other options."""
+        """Replace the result of this name. It goes stale if one it `needs` is redone with other options."""
         location = self.run.location
         manifest = Manifest(
             self.name,
