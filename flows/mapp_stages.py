@@ -77,20 +77,15 @@ def probe(request: Request, lexicon: Lexicon, out: Location) -> None:
 
 def _embed_probes(request: Request, out: Location) -> Run:
     """Into the run's own store, unless that holds a corpus."""
-    options, corpus, where = request.options, probe_corpus(request.probes), out
+    options, where = request.options, out
     if (header := read_header(out)) and not holds_probes(header):
         where = open_run(out).location / NESTED
         header = read_header(where)
-    if header and header.settings["corpus"] != corpus.fingerprint and not options.overwrite:
-        raise StoreError(
-            f"{out} was made with other probe sentences. Choose another --out, or add --overwrite to replace "
-            "its MaPP results; finished fits are used again. To judge its predictions again, use --rescore."
-        )
     how = EmbedOptions(options.model or DEFAULT_MODEL, dtype="float32", inputs="single", precision="float32")
     # A store without a header may be a damaged corpus store, which is not this flow's to replace.
     overwrite = options.overwrite and header is not None
     with keeping_fits(out) if overwrite else nullcontext():
-        return embed_corpus(corpus, where, how, overwrite=overwrite)
+        return embed_corpus(probe_corpus(request.probes), where, how, overwrite=overwrite)
 
 
 @stage

@@ -45,6 +45,11 @@ class ProbeSet:
         training = [member for family in self.families for member in family.training]
         return sorted({*self.singles, *training, *(member for pair in self.pairs for member in pair)})
 
+    @property
+    def sentences(self) -> list[str]:
+        """Those that targets are read from, each once."""
+        return sorted({self.probes[one].sentence for one in self.with_targets})
+
 
 def gather(files: Sequence[Sequence[Entry]], note: Note) -> ProbeSet:
     """Files with neither pairs nor a test split give the singles. Without such a file, all sentences do."""

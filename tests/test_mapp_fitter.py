@@ -1,5 +1,9 @@
 """The fitter and the decoder, against transformers, torch.optim and SciPy."""
 
+import runpy
+from itertools import islice
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -174,6 +178,20 @@ def test_adam_takes_the_steps_of_torch_with_the_authors_settings():
         schedule.step()
     np.testing.assert_allclose(minimise(adam(np.full(6, -0.5), 40), rosen, rosen_der).point, vector.detach())
     assert FitSettings.of("adam").start_names == tuple(f"random-{number}" for number in range(1, 6))
+
+
+def test_the_benchmarks_batched_recipe_takes_the_published_steps(tiny):
+    source, model, _ = tiny
+    recipe = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks/mapp_recipe.py"))
+    problems = problems_of(source, model, PROBES[1:3])
+    clozes, targets = [one.clozes[0] for one in problems], np.concatenate([one.targets for one in problems])
+    starts = np.random.default_rng(0).normal(0, 0.02, (2, source.dim))
+    [(together, _)] = islice(
+        recipe["lean_steps"](recipe["load"](source.folder), clozes, targets, starts), 5, 6
+    )
+    for cloze, target, start, vector in zip(clozes, targets, starts, together, strict=True):
+        [alone] = islice(recipe["published_steps"](recipe["load"](source.folder), cloze, target, start), 4, 5)
+        np.testing.assert_allclose(vector, alone, atol=1e-2)
 
 
 def test_perturbation_keeps_the_norm_and_has_the_stated_cosine_distance():

@@ -1,6 +1,7 @@
 """What a user asks of `mapp`, and the reading and checking of it. This needs no model, so it comes first."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from ...inputs.decoding import Note
@@ -8,7 +9,10 @@ from ...inputs.errors import InputError
 from ...inputs.lexicon import Lexicon, open_lexicon
 from ...inputs.probe_files import open_probes
 from ...inputs.probe_set import ProbeSet
+from ...store.errors import DamageError
+from ...store.header import digest
 from ...store.location import Location
+from ...store.manifests import read_manifest
 from ...store.mapp import RESULT
 from ...store.ownership import refuse_foreign
 from ...store.run import open_run
@@ -94,8 +98,21 @@ def read_request(options: MappOptions, note: Note) -> tuple[Request | None, Lexi
         probes = open_probes(options.probes or (), note)
     else:
         probes = pick_probes(open_run(out), options.query, note)
+    if not options.overwrite:
+        _refuse_other_sentences(out, probes)
     _tell_unknown_senses(probes, lexicon, note)
     return Request(options, probes, _possible(wanted, probes, note), settings), lexicon
+
+
+def _refuse_other_sentences(out: Location, probes: ProbeSet) -> None:
+    """Someone who forgets PROBES or --rescore should not lose their results to the built-in probes."""
+    with suppress(DamageError):  # a damaged result is there to be replaced
+        saved = read_manifest(out, RESULT)
+        if saved and saved.options.get("sentences_sha256") != digest(probes.sentences):
+            raise InputError(
+                f"{out} has MaPP results for other probe sentences. Choose another --out, or add --overwrite "
+                "to replace them; finished fits are used again. To judge them again, use --rescore."
+            )
 
 
 def _possible(wanted: tuple[str, ...], probes: ProbeSet, note: Note) -> tuple[str, ...]:

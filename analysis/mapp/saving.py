@@ -8,6 +8,7 @@ from ...encoder.source import ModelSource
 from ...inputs.decoding import Note
 from ...inputs.lexicon import Lexicon
 from ...inputs.sheet import sheet_bytes
+from ...store.header import digest
 from ...store.location import Location
 from ...store.mapp import RESULT
 from ...store.results import new_draft, read_parts
@@ -27,6 +28,7 @@ def provenance_of(request: Request, study: Study, source: ModelSource, run: Run)
         "model": {name: value for name, value in asdict(source).items() if name != "folder"},
         "layer": study.layer,
         "probes": list(dict.fromkeys(probe.source for probe in study.probes.probes)),
+        "sentences_sha256": digest(study.probes.sentences),
         "query": request.options.query,
         "targets": {
             "store": f"{store.location.url}/store.zarr".removeprefix(f"{run.location.url}/"),

@@ -54,13 +54,13 @@ class Study:
 
 def probe_corpus(probes: ProbeSet) -> Corpus:
     """Every sentence with a target, whatever the experiments, so that adding one needs no new store."""
-    return corpus_of(PROBE_CORPUS, _sentences(probes))
+    return corpus_of(PROBE_CORPUS, probes.sentences)
 
 
 def study_of_files(probes: ProbeSet, sites: Sequence[Site], tokenizer: Tokenizer, store: Run) -> Study:
     """`store` was embedded from `probe_corpus(probes)`, a sentence an input."""
     firsts = np.flatnonzero(store.column("position").read(0, store.header.tokens) == 0).tolist()
-    starts = dict(zip(_sentences(probes), firsts, strict=True))
+    starts = dict(zip(probes.sentences, firsts, strict=True))
     return _read_targets(
         probes,
         sites,
@@ -93,7 +93,3 @@ def _read_targets(
     rows = {one: start + sites[one].position for one, start in starts.items()}
     vectors = store.vectors(layer).gather(np.array(list(rows.values()))).astype(np.float32)
     return Study(probes, sites, tokenizer, store, layer, rows, dict(zip(rows, vectors, strict=True)))
-
-
-def _sentences(probes: ProbeSet) -> list[str]:
-    return sorted({probes.probes[one].sentence for one in probes.with_targets})

@@ -14,48 +14,20 @@ Part = tuple[list[str], list[Block]]
 
 _TITLE = "Pseudowords"
 _SHOWN, _SHOWN_VOIDS = 100, 10
-_FITS = """
-SELECT count(*) AS fits, median(loss) AS loss, max(loss) AS worst, median(norm) AS norm,
-       avg((lower(decodes_to) = lower(focus))::INTEGER) AS itself, avg(agreement) AS agreement
-FROM pseudowords
-"""
-_PATHS = """
-WITH points AS (
-    SELECT pair_id, probe_id, alpha, string_agg(word, ' ' ORDER BY rank) AS words
-    FROM mapp_predictions WHERE experiment = 'interpolation' AND rank <= 5 GROUP BY ALL
-)
-SELECT a.sentence || ' → ' || b.sentence, here.frame, max(words) FILTER (alpha IS NULL),
-       max(words) FILTER (alpha = 0), max(words) FILTER (alpha = 0.5), max(words) FILTER (alpha = 1)
-FROM points JOIN mapp_pairs USING (pair_id) JOIN mapp_probes here USING (probe_id)
-JOIN mapp_probes a ON a.probe_id = probe_a JOIN mapp_probes b ON b.probe_id = probe_b
-GROUP BY pair_id, points.probe_id, a.sentence, b.sentence, here.frame
-ORDER BY pair_id, points.probe_id
-"""
-_TRANSFERS = """
-WITH lists AS (
-    SELECT family_id, probe_id, method, string_agg(word, ' ' ORDER BY rank) AS words
-    FROM mapp_predictions WHERE experiment = 'generalization' AND rank <= 5 GROUP BY ALL
-)
-SELECT frame, sense, max(words) FILTER (method = 'vanilla'),
-       max(words) FILTER (method = 'summed'), max(words) FILTER (method = 'mean')
-FROM lists JOIN mapp_probes USING (probe_id)
-GROUP BY family_id, probe_id, frame, sense
-ORDER BY family_id, probe_id
-"""
 
 
 def section(facts: Facts) -> Section:
     if RESULT not in facts.results:
         return Section(_TITLE)
     options, accuracy = facts.results[RESULT].options, facts.named("mapp_accuracy")
-    [fits] = facts.rows(_FITS)
+    [fits] = facts.named("mapp_fits")
     parts = [
         _PARTS[name](facts, [row for row in accuracy if row["experiment"] == name])
         for name in options["experiments"]
     ]
     opening = (
-        f"{fits['fits']:,} pseudoword(s) were fitted with {options['model']['name']}, at a median loss of "
-        f"{number(fits['loss'])}."
+        f"{fits['pseudowords']:,} pseudoword(s) were fitted with {options['model']['name']}, at a median "
+        f"loss of {number(fits['median_loss'])}."
     )
     findings = [line for lines, _ in parts for line in lines]
     unscored = ["The accuracy of pseudowords: the probes name no senses."] if not findings else []
@@ -64,27 +36,25 @@ def section(facts: Facts) -> Section:
 
 
 def _method(options: dict[str, Any], fits: dict[str, Any]) -> list[Block]:
-    agreement = (
-        "" if fits["agreement"] is None else f" Two starts share {percent(fits['agreement'])} of their top 5."
-    )
+    agreement = fits["agreement"]
     return [
-        "A pseudoword replaces the focus word's input embedding in a sentence with another word masked, and is "
-        "fitted to give the output that the focus has in the whole sentence. The predictions at the mask then "
-        f"show what that output encodes. The fits are in layer {options['layer']} of {options['model']['name']}, "
-        f"by {options['optimizer']} with a limit of {options['evaluations']:,} evaluations, best of "
-        f"{options['starts']} start(s). Their highest loss is {number(fits['worst'])} and their median norm "
-        f"{number(fits['norm'])}; {percent(fits['itself'])} decode to the focus word at their own position.{agreement}",
-        f"Senses are judged by these lexicons: {', '.join(one['name'] for one in options['lexicons'])}. A word "
-        "that they lack is unjudged, so an accuracy is a range: its lower bound counts such words as wrong, and "
-        "its upper bound as correct. Coverage is the share that is judged.",
+        "A pseudoword replaces the focus word's input embedding in a sentence with another word masked. It "
+        "is fitted to give the output that the focus has in the whole sentence, and the predictions at the "
+        "mask then show what that output encodes.",
+        f"The targets are from layer {options['layer']} of {options['model']['name']}. Each fit is the best "
+        f"of {options['starts']} start(s) of {options['optimizer']}, limited to {options['evaluations']:,} "
+        f"evaluations. The highest loss is {number(fits['highest_loss'])} and the median norm "
+        f"{number(fits['median_norm'])}; {percent(fits['decode_to_focus'])} decode to the focus word at "
+        "their own position."
+        + ("" if agreement is None else f" Two starts share {percent(agreement)} of their top 5."),
+        f"Senses are judged by these lexicons: {', '.join(one['name'] for one in options['lexicons'])}. "
+        "A word that they lack is unjudged, so an accuracy is a range: its lower bound counts such words as "
+        "wrong, and its upper bound as correct. Coverage is the share that is judged.",
     ]
 
 
 def _specialization(facts: Facts, accuracy: Rows) -> Part:
-    columns = {"sentence": "Sentence", "focus": "Focus", "sense": "Sense"}
-    columns |= {"vanilla": "Plain word", "pseudoword": "Pseudoword", "loss": "Loss"}
-    rows = [[row[name] for name in columns] for row in facts.named("mapp_top_words")]
-    words = _first("Specialization: the top 5 predictions.", list(columns.values()), rows)
+    words = _words(facts, "Specialization", "mapp_top_words")
     if not accuracy:
         return [], [words]
     five = {row["method"]: row for row in accuracy if row["top"] == 5}
@@ -96,20 +66,18 @@ def _specialization(facts: Facts, accuracy: Rows) -> Part:
 
 
 def _interpolation(facts: Facts, accuracy: Rows) -> Part:
-    headings = ("Pair", "Frame", "Plain word", "alpha 0", "alpha 0.5", "alpha 1")
-    words = _first(
-        "Interpolation: the top 5 predictions.", headings, facts.connection.execute(_PATHS).fetchall()
-    )
+    words = _words(facts, "Interpolation", "mapp_interpolation_words")
     shares = facts.named("mapp_interpolation")
     if not shares:
         return [], [words]
     curves = {top: [row for row in shares if row["top"] == top] for top in (1, 5)}
-    first, last, worst = curves[5][0], curves[5][-1], max(curves[5], key=lambda row: row["neither"])
+    first, *_, last = curves[5]
+    most = {name: max(row[name] for row in curves[5]) for name in ("neither", "unjudged")}
     finding = (
-        f"From one pseudoword of a minimal pair to the other, the first sense goes from {percent(first['sense_a'])} "
-        f"of the top 5 to {percent(last['sense_a'])}, and the second from {percent(first['sense_b'])} to "
-        f"{percent(last['sense_b'])}; at most {percent(worst['neither'])} are judged to have neither, and at "
-        f"most {percent(max(row['unjudged'] for row in curves[5]))} are unjudged."
+        "From one pseudoword of a minimal pair to the other, the first sense goes from "
+        f"{percent(first['sense_a'])} of the top 5 to {percent(last['sense_a'])}, and the second from "
+        f"{percent(first['sense_b'])} to {percent(last['sense_b'])}; on the way at most "
+        f"{percent(most['neither'])} have neither, and {percent(most['unjudged'])} are unjudged."
     )
     return [finding], [*(interpolation_chart(top, rows) for top, rows in curves.items()), words]
 
@@ -120,15 +88,16 @@ def _perturbation(facts: Facts, accuracy: Rows) -> Part:
     five, shares = [row for row in accuracy if row["top"] == 5], facts.named("mapp_void_share")
     voids = [row for row in facts.named("voids") if row["experiment"] == "perturbation"]
     finding = (
-        f"Moved by a cosine distance of {number(five[1]['epsilon'])}, a pseudoword keeps {_bounds(five[1])} of its "
-        f"top 5 in the sense, and by {number(five[-1]['epsilon'])}, {_bounds(five[-1])}; "
-        f"{sum(row['voids'] for row in shares):,} of {sum(row['vectors'] for row in shares):,} vectors are voids."
+        f"Moved by a cosine distance of {five[1]['epsilon']:.1f}, a pseudoword keeps {_bounds(five[1])} of "
+        f"its top 5 in the sense, and by {five[-1]['epsilon']:.1f}, {_bounds(five[-1])}; "
+        f"{sum(row['voids'] for row in shares):,} of {sum(row['vectors'] for row in shares):,} perturbed "
+        "vectors are voids."
     )
     return [finding], [
         perturbation_chart(five, shares),
         Listing(
-            "Perturbation, top 5. A void is a vector whose five words are all judged to have no known sense of "
-            "the focus.",
+            "Perturbation, top 5. A void is a vector whose five words are all judged to have no known "
+            "sense of the focus.",
             ("Epsilon", "In the sense", "Coverage", "Vectors", "Voids"),
             [
                 (
@@ -153,9 +122,7 @@ def _perturbation(facts: Facts, accuracy: Rows) -> Part:
 
 
 def _generalization(facts: Facts, accuracy: Rows) -> Part:
-    headings = ("Unseen frame", "Sense", "Plain word", "Summed loss", "Mean of pseudowords")
-    rows = facts.connection.execute(_TRANSFERS).fetchall()
-    words = _first("Generalization: the top 5 predictions.", headings, rows)
+    words = _words(facts, "Generalization", "mapp_generalization_words")
     if not accuracy:
         return [], [words]
     five = {row["method"]: _bounds(row) for row in accuracy if row["top"] == 5}
@@ -196,6 +163,15 @@ def _scores(facts: Facts, experiment: str, accuracy: Rows) -> list[Block]:
             [(*sense, *(found[method] for method in methods)) for sense, found in senses.items()],
         ),
     ]
+
+
+def _words(facts: Facts, experiment: str, query: str) -> Listing:
+    rows = facts.named(query)
+    columns = [name for name in rows[0] if not name.endswith("_id")]
+    headings = [METHODS.get(name, name.replace("_", " ")).capitalize() for name in columns]
+    return _first(
+        f"{experiment}: the top 5 predictions.", headings, [[row[name] for name in columns] for row in rows]
+    )
 
 
 def _first(caption: str, headings: Sequence[str], rows: Sequence[Sequence[Any]]) -> Listing:
