@@ -10,6 +10,7 @@ from ..encoder.pieces import Tokenizer, load_tokenizer
 from ..encoder.source import ModelSource, choose_layers, find_model
 from ..inputs.corpus import Corpus, ReadOptions
 from ..store.header import Header, digest
+from ..store.mapp import PROBE_CORPUS
 from ..store.results import now
 from .options import EmbedOptions
 
@@ -98,6 +99,8 @@ class Recipe:
 
     def _command(self) -> str:
         """The command, with files by their bare names: a store holds no path."""
+        if self.corpus.names == (PROBE_CORPUS,):
+            return shlex.join(["bertspace", "mapp", "PROBES", "--model", self.source.name])
         options, usual = self.options, EmbedOptions()
         given = {
             name: getattr(options, name)

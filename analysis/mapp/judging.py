@@ -56,7 +56,7 @@ def judge(predictions: Any, lexicon: Lexicon) -> Any:
     with duckdb.connect() as connection:
         places = pa.array(range(len(predictions)), pa.int64())
         connection.register("predictions", predictions.append_column("place", places))
-        cases: Any = connection.execute(_CASES).to_arrow_table()
+        cases: Any = connection.sql(_CASES).to_arrow_table()
         found = [
             verdict_on(
                 lexicon, case["focus"], case["word"], case["sense_a"], *[case["sense_b"]] * case["paired"]
@@ -66,7 +66,7 @@ def judge(predictions: Any, lexicon: Lexicon) -> Any:
         for name, column in zip(("sense", "verdict"), zip(*found, strict=True), strict=True):
             cases = cases.append_column(name, pa.array(column, pa.string()))
         connection.register("verdicts", cases)
-        judged: Any = connection.execute(_JUDGED).to_arrow_table()
+        judged: Any = connection.sql(_JUDGED).to_arrow_table()
     return judged.select(predictions.column_names)
 
 
