@@ -4,7 +4,8 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
 from .decoding import Note
@@ -16,6 +17,9 @@ from .probes import NEITHER, UNJUDGED, Findings, sense_name
 from .sheet import unguarded
 
 BUILT_IN = Path(__file__).parent / "data" / "mapp_lexicon.csv"
+
+# What one file says of each (focus, word): senses, or `neither`.
+Labels = dict[tuple[str, str], frozenset[str]]
 
 
 @dataclass(frozen=True)
@@ -48,6 +52,10 @@ class Lexicon:
             return Judgement(is_word=False)
         return None
 
+    def without_case(self) -> "Lexicon":
+        """For an uncased model, whose `march` stands for `March` too: a word has every spelling's senses."""
+        return replace(self, exact={})
+
 
 def open_lexicon(names: Sequence[str], note: Note, *, built_in: bool = True) -> Lexicon:
     """The built-in lexicon, then each file. A later file's entry for a word replaces an earlier one's."""
@@ -56,20 +64,30 @@ def open_lexicon(names: Sequence[str], note: Note, *, built_in: bool = True) -> 
         words, senses = _read(path, note)
         for focus, found in senses.items():
             lexicon.senses[focus] = lexicon.senses.get(focus, frozenset()) | found
-        folded: dict[tuple[str, str], set[str]] = defaultdict(set)
+        folded: Labels = {}
         for (focus, word), found in words.items():
-            lexicon.exact[focus, word] = Judgement(frozenset(found), lexicon.senses[focus])
-            folded[focus, word.casefold()] |= found
-        for (focus, word), found in folded.items():
-            lexicon.folded[focus, word] = Judgement(frozenset(found), lexicon.senses[focus])
+            _add(folded, (focus, word.casefold()), found)
+        for judgements, labels in ((lexicon.exact, words), (lexicon.folded, folded)):
+            judgements |= {key: _judgement(found, lexicon.senses[key[0]]) for key, found in labels.items()}
         name = "built-in (model-labelled)" if path is BUILT_IN else storable(path.name)
         lexicon.files.append((name, file_sha256(path)))
     return lexicon
 
 
-def _read(path: Path, note: Note) -> tuple[dict[tuple[str, str], set[str]], dict[str, set[str]]]:
+@cache
+def _judgement(names: frozenset[str], considered: frozenset[str]) -> Judgement:
+    """Tens of thousands of words share a few of these."""
+    return Judgement(names - {NEITHER}, considered)
+
+
+def _add(labels: Labels, key: tuple[str, str], names: frozenset[str]) -> frozenset[str]:
+    labels[key] = labels[key] | names if key in labels else names
+    return labels[key]
+
+
+def _read(path: Path, note: Note) -> tuple[Labels, dict[str, set[str]]]:
     """The senses of each (focus, word), and all the senses that the file knows for each focus."""
-    labels: dict[tuple[str, str], set[str]] = defaultdict(set)
+    labels: Labels = {}
     senses: dict[str, set[str]] = defaultdict(set)
     findings, blank = Findings(storable(path.name)), 0
     with open_table(path, ["focus", "word"], note=note) as table:
@@ -78,7 +96,7 @@ def _read(path: Path, note: Note) -> tuple[dict[tuple[str, str], set[str]], dict
         for row in table.rows:
             focus, answer, words = (clean(unguarded(row.cells[column])) for column in columns)
             focus, given = focus.casefold(), _names(answer) - {UNJUDGED}
-            offered = set() if choices is None else _names(unguarded(row.cells[choices]))
+            offered = _names("" if choices is None else unguarded(row.cells[choices]))
             if not given:
                 blank += 1
                 continue
@@ -89,16 +107,16 @@ def _read(path: Path, note: Note) -> tuple[dict[tuple[str, str], set[str]], dict
                     raise InputError(f"{answer!r} is not among the choices: {', '.join(sorted(offered))}.")
                 senses[focus] |= (given | offered) - {NEITHER}
                 for word in words.split():
-                    labels[focus, word] |= given
-                    if NEITHER in labels[focus, word] and len(labels[focus, word]) > 1:
+                    found = _add(labels, (focus, word), given)
+                    if NEITHER in found and len(found) > 1:
                         raise InputError(f"{word!r} cannot be `neither` and have a sense of {focus!r} too.")
     findings.tell(note)
     if not labels:
         raise InputError(f"{path}: no word has a sense. Fill in the column `sense`.")
     if blank:
         note(f"{path.name}: {blank:,} row(s) have no sense, and judge nothing.")
-    return {key: found - {NEITHER} for key, found in labels.items()}, senses
+    return labels, senses
 
 
-def _names(cell: str) -> set[str]:
-    return {name for part in re.split(r"[|;,]", cell) if (name := sense_name(part))}
+def _names(cell: str) -> frozenset[str]:
+    return frozenset(name for part in re.split(r"[|;,]", cell) if (name := sense_name(part)))

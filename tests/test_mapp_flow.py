@@ -149,7 +149,7 @@ def test_a_familys_vectors_come_from_its_training_sentences(probed, reference):
 
 
 def test_the_scores_equal_a_count_by_hand(probed):
-    lexicon, run = open_lexicon([], print), open_run(probed)
+    lexicon, run = open_lexicon([], print).without_case(), open_run(probed)
     points = defaultdict(list)
     for row in rows(probed, "FROM mapp_predictions WHERE rank <= 5"):
         found = lexicon.judge(row["focus"], row["word"])

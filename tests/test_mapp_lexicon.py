@@ -49,6 +49,12 @@ def test_verdicts(built_in, focus, word, wanted, expected):
     assert verdict_on(built_in, focus, word, *wanted) == expected
 
 
+def test_an_uncased_models_word_has_the_senses_of_every_spelling(tmp_path):
+    lexicon = lexicon_of(tmp_path, "focus,sense,word\nin,time,March\nin,neither,march\n")
+    assert verdict_on(lexicon, "in", "march", "time")[1] == "wrong"
+    assert verdict_on(lexicon.without_case(), "in", "march", "time")[1] == "correct"
+
+
 def test_the_built_in_lexicon_agrees_with_the_authors_labels(built_in, public_data):
     files = [
         str(public_data / "mapp" / f"{name}.csv") for name in ("basic", "minimal_pairs", "generalization")

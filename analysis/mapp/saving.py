@@ -26,6 +26,7 @@ def provenance_of(request: Request, study: Study, source: ModelSource, run: Run)
     store = study.store
     return {
         "model": {name: value for name, value in asdict(source).items() if name != "folder"},
+        "lowercases": study.tokenizer.lowercases,
         "layer": study.layer,
         "probes": list(dict.fromkeys(probe.source for probe in study.probes.probes)),
         "sentences_sha256": digest(study.probes.sentences),
@@ -48,6 +49,7 @@ def commit_tables(
 ) -> None:
     """All of MaPP's Arrow tables as one result, so that none outlives the others."""
     draft = new_draft(run, RESULT)
+    lexicon = lexicon.without_case() if provenance.get("lowercases") else lexicon
     judged = {**tables, MAPP_PREDICTIONS: judge(tables[MAPP_PREDICTIONS], lexicon)}
     parts = [
         draft.write(table, {name: rows[name] for name in rows.column_names}) for table, rows in judged.items()

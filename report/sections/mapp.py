@@ -13,7 +13,8 @@ from .mapp_charts import METHODS, Rows, accuracy_chart, interpolation_chart, per
 Part = tuple[list[str], list[Block]]
 
 _TITLE = "Pseudowords"
-_SHOWN, _SHOWN_VOIDS = 100, 10
+_SHOWN = 100
+_HEADINGS = {"sentence_a": "Sentence A", "sentence_b": "Sentence B", "at_a": "At A", "at_b": "At B"}
 
 
 def section(facts: Facts) -> Section:
@@ -86,11 +87,15 @@ def _perturbation(facts: Facts, accuracy: Rows) -> Part:
     if not accuracy:
         return [], []
     five, shares = [row for row in accuracy if row["top"] == 5], facts.named("mapp_void_share")
-    voids = [row for row in facts.named("voids") if row["experiment"] == "perturbation"]
+    nearest: dict[int, dict[str, Any]] = {}
+    for void in facts.named("voids"):
+        if void["experiment"] == "perturbation":
+            nearest.setdefault(void["probe_id"], void)
+    moved = [row for row in shares if row["epsilon"] > 0]
     finding = (
         f"Moved by a cosine distance of {five[1]['epsilon']:.1f}, a pseudoword keeps {_bounds(five[1])} of "
         f"its top 5 in the sense, and by {five[-1]['epsilon']:.1f}, {_bounds(five[-1])}; "
-        f"{sum(row['voids'] for row in shares):,} of {sum(row['vectors'] for row in shares):,} perturbed "
+        f"{sum(row['voids'] for row in moved):,} of {sum(row['vectors'] for row in moved):,} perturbed "
         "vectors are voids."
     )
     return [finding], [
@@ -110,12 +115,12 @@ def _perturbation(facts: Facts, accuracy: Rows) -> Part:
                 for row, void in zip(five, shares, strict=True)
             ],
         ),
-        Listing(
-            "The voids nearest to their pseudowords. The query `voids` lists them all.",
+        _first(
+            "The void nearest to each pseudoword. The query `voids` lists them all.",
             ("Sentence", "Epsilon", "Direction", "Top 5"),
             [
                 (row["sentence"], f"{row['epsilon']:.1f}", row["direction"], row["words"])
-                for row in voids[:_SHOWN_VOIDS]
+                for row in nearest.values()
             ],
         ),
     ]
@@ -168,7 +173,7 @@ def _scores(facts: Facts, experiment: str, accuracy: Rows) -> list[Block]:
 def _words(facts: Facts, experiment: str, query: str) -> Listing:
     rows = facts.named(query)
     columns = [name for name in rows[0] if not name.endswith("_id")]
-    headings = [METHODS.get(name, name.replace("_", " ")).capitalize() for name in columns]
+    headings = [_HEADINGS.get(name) or METHODS.get(name, name).capitalize() for name in columns]
     return _first(
         f"{experiment}: the top 5 predictions.", headings, [[row[name] for name in columns] for row in rows]
     )
