@@ -18,7 +18,7 @@ from .errors import InputError
 _Entry = tuple[str, list[bytes] | bytes]
 
 _HEADER = re.compile(rb"\s*(\d+)\s+(\d+)\s*")
-_TEXT_ROW = re.compile(rb"\s*\S+[ \t]+[-+.\w]+([ \t]+[-+.\w]+)+\s*")
+_TEXT_ROW = re.compile(rb"\s*\S+([ \t]+([-+]?[\d.,]+(e[-+]?\d+)?|nan|-?inf))+\s*", re.IGNORECASE)
 _LONGEST_LINE = 1 << 20
 _CHECKED_ENTRIES = 1000
 
@@ -49,7 +49,7 @@ def _entries(path: Path) -> Iterator[_Entry]:
             stream.seek(start)
             rest = iter(lambda: stream.readline(_LONGEST_LINE), b"")
             entries = _text(path, rest, dim) if text else _binary(path, stream, dim)
-        elif _TEXT_ROW.fullmatch(first):  # GloVe's files have no header
+        elif _TEXT_ROW.fullmatch(first) and len(first.split()) > 2:  # GloVe's files have no header
             promised, entries = None, _text(path, chain([first], lines), len(first.split()) - 1)
         else:
             raise InputError(
@@ -68,7 +68,7 @@ def _text(path: Path, lines: Iterator[bytes], dim: int) -> Iterator[_Entry]:
     for fields in filter(None, map(bytes.split, lines)):
         word = b" ".join(fields[: max(1, len(fields) - dim)]).decode(errors="replace")
         # A few published files have words with spaces, such as ". . .".
-        if len(fields) <= dim or (len(fields) > dim + 1 and re.fullmatch(rb"-?\d*\.\d+\S*", fields[1])):
+        if len(fields) <= dim or (len(fields) > dim + 1 and _TEXT_ROW.fullmatch(b" ".join(fields))):
             shown = fields[0][:40].decode(errors="replace")
             raise InputError(f"{path}: {shown!r} has {len(fields) - 1} numbers, where {dim} are expected.")
         yield word, fields[-dim:]

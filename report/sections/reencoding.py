@@ -37,8 +37,7 @@ def section(facts: Facts) -> Section:
         *facts.notes(_RESULT),
         Listing(
             "The share is how far the mean displacement reaches along the one shift that the corpus shows "
-            f"for all types{length}. Shares "
-            "need not add up to 100%.",
+            f"for all types{length}. Shares need not add up to 100%.",
             (
                 "Change",
                 "Mean distance",

@@ -1,0 +1,234 @@
+"""The polysemy model against statsmodels, the re-encodings against transformers, and the preset."""
+
+import shutil
+import zlib
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+import torch
+import transformers
+from scipy import stats
+
+from bertspace.analysis import polysemy
+from bertspace.encoder.source import find_model
+from bertspace.flows.presets import PRESETS, Choices, choose
+from bertspace.inputs import download
+from bertspace.sql.named import as_dicts
+from bertspace.store import open_run
+from bertspace.store.results import new_draft, read_parts
+
+TEXT = (
+    "The bank was steep.\nThe river rose over the bank.\nShe paid the bank.\nIt was the last of the money.\n"
+)
+
+
+def rows(run, query):
+    with open_run(run).connect() as connection:
+        return as_dicts(connection.execute(query))
+
+
+def notes(run):
+    return " ".join(text for result in open_run(run).results().values() for text in result.notes)
+
+
+@pytest.fixture(scope="module")
+def fitted(command, sample_run, tmp_path_factory):
+    """Made-up sense counts for the sample's words, and three pairs encoded again."""
+    folder = tmp_path_factory.mktemp("controls")
+    run = shutil.copytree(sample_run, folder / "run")
+    words = [row["type"] for row in rows(run, "SELECT type FROM types WHERE type ~ '^[a-z]{3,}$'")]
+    senses = {word: zlib.crc32(word.encode()) % 5 for word in words}
+    (folder / "senses.tsv").write_text("".join(f"{word}\t{count}\n" for word, count in senses.items()))
+    command("analyze", run, "--sense-counts", folder / "senses.tsv", "--reencode", 3)
+    return run, senses
+
+
+@pytest.mark.parametrize(
+    ("layer", "outcome", "prefix"), [(2, "silhouette", ""), (0, "loo_silhouette", "loo_")]
+)
+def test_the_polysemy_model_equals_statsmodels(fitted, layer, outcome, prefix):
+    run, senses = fitted
+    tokens = rows(
+        run, f"FROM silhouettes JOIN types USING (type_id) WHERE layer = {layer} AND {outcome} NOT NULL"
+    )
+    tokens = [row | {"senses": senses[row["type"]]} for row in tokens if senses.get(row["type"])]
+    y, count, entries, types = (
+        np.array([row[key] for row in tokens]) for key in (outcome, "count", "senses", "type_id")
+    )
+    clustered = {"cov_type": "cluster", "cov_kwds": {"groups": types}, "use_t": True}
+    model = sm.OLS(y, sm.add_constant(np.log(np.c_[count, entries])))
+    fit = model.fit(**clustered)
+    found = rows(run, f"FROM polysemy_model WHERE layer = {layer} AND outcome = '{outcome}' ORDER BY term")
+    np.testing.assert_allclose(
+        [
+            [row[key] for key in ("estimate", "std_error", "low", "high", "log10_p", "naive_std_error")]
+            for row in found
+        ],
+        np.c_[fit.params, fit.bse, fit.conf_int(), np.log10(fit.pvalues), model.fit().bse],
+        rtol=1e-6,
+    )
+    assert found[0]["source"].startswith("table: senses.tsv (sha256 ")
+
+    one, many = y[entries == 1], y[entries > 1]
+    summary = {
+        row["metric"]: row
+        for row in rows(run, f"FROM summary WHERE experiment = 'polysemy' AND layer = {layer}")
+    }
+    expected = {
+        "cohens_d": stats.ttest_ind(one, many).statistic * np.sqrt(1 / len(one) + 1 / len(many)),
+        "p_value": stats.ttest_ind(one, many, equal_var=False).pvalue,
+        "clustered_log10_p": np.log10(
+            sm.OLS(y, sm.add_constant(1.0 * (entries == 1))).fit(**clustered).pvalues[1]
+        ),
+        "senses_slope": fit.params[2],
+    }
+    assert {name: summary[prefix + name]["value"] for name in expected} == pytest.approx(expected)
+    assert summary["cohens_d"]["paper_value"] == (0.236 if layer == 2 else None)
+
+
+def test_the_sample_is_seeded_and_serves_every_layer(fitted, tmp_path, monkeypatch):
+    run = open_run(shutil.copytree(fitted[0], tmp_path / "run"))
+    dictionary = polysemy.look_up(run, str(fitted[0].parent / "senses.tsv"), print)
+    monkeypatch.setattr(polysemy, "SAMPLE_TOKENS", 50)
+
+    def sample(seed, dictionary=dictionary):
+        parts = polysemy.write_polysemy(new_draft(run, "trial"), run.results()["analysis"], dictionary, seed)
+        return read_parts(run.location, [one for one in parts if one.table == "polysemy_sample"])[
+            "token_id"
+        ].to_pylist()
+
+    first = sample(0)
+    assert len(set(first)) == 50 and first[:50] == first[50:]
+    assert sample(0) == first != sample(1)
+    assert sample(0, polysemy.Dictionary("none of the run's words", {})) == []
+
+
+def test_a_dictionary_without_variety_gives_no_slopes():
+    types = np.arange(40) // 2
+    scores = np.random.default_rng(0).normal(size=40)
+    sample = {
+        "type_id": types,
+        "count": types + 2,
+        "senses": np.ones(40),
+        "silhouette": scores,
+        "loo_silhouette": scores,
+    }
+    found = {one.name: one.value for one in polysemy.polysemy_statistics(sample, 0)[1]}
+    assert np.isnan(
+        [found[name] for name in ("senses_slope", "cohens_d", "p_value", "clustered_log10_p")]
+    ).all()
+
+
+def test_reencodings_and_equation_3_equal_transformers(fitted, tiny):
+    """The reference changes the position ids, where the product moves the pieces."""
+    run, model = fitted[0], transformers.AutoModel.from_pretrained(find_model(tiny).folder).eval()
+    norms = [module for module in model.modules() if isinstance(module, torch.nn.LayerNorm)]
+    sigmas = []
+    for norm in norms:
+        norm.register_forward_pre_hook(lambda _, given: sigmas.append(given[0][0].std(dim=1, correction=0)))
+
+    def states(ids, segments, positions):
+        sigmas.clear()
+        given = {"input_ids": ids, "token_type_ids": segments, "position_ids": positions}
+        given |= {"attention_mask": [1] * len(ids)}
+        return torch.cat(
+            model(
+                **{key: torch.tensor([value]) for key, value in given.items()}, output_hidden_states=True
+            ).hidden_states
+        )
+
+    moves = {change: [] for change in ("segment", "position", "both", "segment_term")}
+    chosen = "SELECT input_id FROM inputs WHERE kind = 'pair' ORDER BY md5_number('0:' || input_id) LIMIT 3"
+    lists = "list(type_id ORDER BY position) ids, list(segment ORDER BY position) slots"
+    for pair in rows(run, f"SELECT {lists} FROM tokens WHERE input_id IN ({chosen}) GROUP BY input_id"):
+        ids, slots = pair["ids"], pair["slots"]
+        cut, size, words = slots.index(1), len(ids), [one not in (101, 102) for one in ids]
+        places, flipped = list(range(size)), [0] + [1 - slot for slot in slots[1:]]
+        moved = [0, *range(size - cut + 1, size), *range(1, size - cut + 1)]
+        sign = 1 - 2 * torch.tensor(slots)[:, None]
+        with torch.no_grad():
+            original = states(ids, slots, places)
+            gains = torch.stack([norm.weight for norm in norms]).cumprod(0)[::2, None]
+            scales = 1 / torch.stack(sigmas).cumprod(0)[::2, :, None]
+            term = gains * scales * model.embeddings.token_type_embeddings.weight.diff(dim=0)
+            moves["segment_term"].append(term[:, words])
+            for change, given in {
+                "segment": (flipped, places),
+                "position": (slots, moved),
+                "both": (flipped, moved),
+            }.items():
+                moves[change].append(((states(ids, *given) - original) * sign)[:, words])
+
+    found = rows(run, "FROM reencoding JOIN segment_direction USING (layer)")
+    assert len(found) == 8
+    for row in found:
+        own, shift = torch.cat(moves[row["change"]], 1)[row["layer"]].double().numpy(), np.array(row["shift"])
+        mean = own.mean(axis=0)
+        expected = {
+            "tokens": len(own),
+            "mean_distance": np.linalg.norm(own, axis=1).mean(),
+            "shared_shift": np.linalg.norm(mean),
+            "cosine": mean @ shift / np.linalg.norm(mean) / np.linalg.norm(shift),
+            "share": mean @ shift / (shift @ shift),
+        }
+        assert {key: row[key] for key in expected} == pytest.approx(expected, rel=1e-3, abs=1e-5)
+        assert row["share_low"] <= row["share"] <= row["share_high"]
+
+
+def test_the_report_has_both_controls(command, fitted):
+    command("report", fitted[0])
+    page = (fitted[0] / "report.html").read_text()
+    assert "table: senses.tsv" in page and "Here 3 pairs are encoded again" in page
+
+
+def test_run_goes_on_without_public_data_segment_ids_or_the_model(command, tiny, tmp_path, monkeypatch):
+    folder, run, corpus = tmp_path / "distilled", tmp_path / "run", tmp_path / "text.txt"
+    torch.manual_seed(0)
+    config = transformers.DistilBertConfig(dim=16, n_layers=1, n_heads=2, hidden_dim=16)
+    transformers.DistilBertModel(config).save_pretrained(folder)
+    transformers.AutoTokenizer.from_pretrained(find_model(tiny).folder).save_pretrained(folder)
+    corpus.write_text(TEXT)
+    (tmp_path / "own.tsv").write_text("bank\triver\t3\nbank\tmoney\t4\nriver\tmoney\t1\n")
+    monkeypatch.setenv("BERTSPACE_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setattr("bertspace.inputs.nltk_data._data_path", list)
+    monkeypatch.setattr(download, "_download", lambda *given: "there is no network")
+    common = (corpus, "--out", run, "--model", folder, "--precision", "bfloat16")
+
+    for flag in ("--words", "--sentences", "--sense-counts", "--word2vec"):
+        assert "absent.csv" in command("run", *common, flag, tmp_path / "absent.csv", status=2).err
+    assert not run.exists()
+
+    command("embed", *common)
+    done = command("run", *common, "--preset", "mickus2020", "--words", tmp_path / "own.tsv")
+    assert "1 of 1 shards are already stored" in done.err
+    assert {row["method"] for row in rows(run, "FROM similarity")} == {"centroids", "word2vec"}
+    assert [row["change"] for row in rows(run, "FROM reencoding WHERE applicable")] == ["position"]
+    page = (run / "report.html").read_text()
+    for skipped in ("The benchmark sts", "The benchmark sick", "The polysemy model"):
+        assert f"{skipped} was skipped" in page and f"{skipped} was skipped" in notes(run)
+    assert "benchmark men" not in page and "not applicable" in page
+
+    before = open_run(run).results()
+    (tmp_path / "senses.tsv").write_text("bank\t9\nriver\t1\n")
+    command("run", *common, "--sense-counts", tmp_path / "senses.tsv")
+    assert all(open_run(run).results()[name] == before[name] for name in ("analysis", "reencoding"))
+    assert "polysemy model was skipped" not in notes(run)
+
+    folder.rename(tmp_path / "moved")
+    assert "--sense-counts fits it again" in command("analyze", run, "--seed", 1).err
+    assert "re-encodings were skipped" in notes(run) and not rows(run, "FROM reencoding")
+    assert rows(run, "FROM silhouettes") and rows(run, "FROM similarity WHERE method = 'centroids'")
+
+
+def test_options_override_the_preset_and_the_default_is_cheap():
+    paper = choose("mickus2020", model=None, words=None)
+    assert paper == PRESETS["mickus2020"]
+    assert (paper.model, paper.corpus) == ("google-bert/bert-large-uncased", ("gutenberg",))
+    chosen = choose("mickus2020", model="google-bert/bert-base-uncased", reencode=0)
+    assert (chosen.model, chosen.reencode, chosen.sentences) == (
+        "google-bert/bert-base-uncased",
+        0,
+        ("sts", "sick"),
+    )
+    assert choose(None).obtainable() == (Choices(words=[], sentences=[]), {})
