@@ -62,8 +62,8 @@ def open_lexicon(names: Sequence[str], note: Note, *, built_in: bool = True) -> 
     lexicon = Lexicon()
     for path in [BUILT_IN] * built_in + [Path(os.path.expanduser(name)) for name in names]:
         words, senses = _read(path, note)
-        for focus, found in senses.items():
-            lexicon.senses[focus] = lexicon.senses.get(focus, frozenset()) | found
+        for focus, known in senses.items():
+            lexicon.senses[focus] = lexicon.senses.get(focus, frozenset()) | known
         folded: Labels = {}
         for (focus, word), found in words.items():
             _add(folded, (focus, word.casefold()), found)
