@@ -9,6 +9,7 @@ from ..sql.named import as_dicts, execute_named
 from ..store.manifests import Manifest
 from ..store.run import Run
 
+RESULT_PREFIX = "senses_"
 _VALUES_SHOWN = 60
 _OURS = "WHERE word = $word AND layer = $layer"
 _SHARES = f"""

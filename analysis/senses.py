@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import partial
-from math import isnan
 from typing import Any
 
 import numpy as np
@@ -17,11 +16,14 @@ from ..store.schema.senses import SENSE_CLUSTERS, SENSE_SHARES, SENSE_WORDS, SEN
 from .clustering import POINTS_A_CLUSTER, STABLE, Clusters, Floats, Labels, explained_share, fit_clusters
 from .mapper import Mapper
 from .occurrences import Occurrences, coverage_notes, run_spelling, unit
+from .sense_results import RESULT_PREFIX
 from .sense_shares import Crossing, share_rows
 
 FITTED = 1000
 _MOST_ASKED = 50
 _FOLLOWS = 1 / 3
+# The cosine of one input's vector with itself, encoded in another batch, is above this.
+_SAME = 0.9999
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,8 @@ def write_senses(run: Run, word: str, found: Occurrences, options: SenseOptions,
     """Replace the result for this word and layer. Its notes say what the reader should know."""
     word, layer = run_spelling(run, word), options.layer
     sample = found[np.sort(np.random.default_rng(options.seed).permutation(len(found))[:FITTED])]
-    clusters = fit_clusters(unit(sample.vectors(run, layer)), options.clusters, options.seed)
+    vectors = _without_repeats(unit(sample.vectors(run, layer)))
+    clusters = fit_clusters(vectors, options.clusters, options.seed)
     placed = mapper("assign senses", partial(_place, run, layer, clusters), found.blocks(), unit="blocks")
     labels, distances, points = map(np.concatenate, zip(*placed, strict=True))
     sizes = np.bincount(labels, minlength=len(clusters.centres))
@@ -51,7 +54,7 @@ def write_senses(run: Run, word: str, found: Occurrences, options: SenseOptions,
     segments, positions = (run.column(name).gather(found.rows) for name in ("segment", "position"))
     figures = {
         "occurrences": len(found),
-        "fitted": len(sample),
+        "fitted": len(vectors),
         "clusters": len(order),
         "silhouette": clusters.silhouette,
         "null_silhouette": clusters.null_silhouette,
@@ -63,7 +66,7 @@ def write_senses(run: Run, word: str, found: Occurrences, options: SenseOptions,
     each_cluster = {"sense": np.arange(len(order)) + 1, "size": sizes[order], "stability": stability}
     each_one = {"sense": senses, "token_id": found.rows, "word_start": found.starts, "word_end": found.ends}
     shares = [key | row for fields in options.by for row in share_rows(run, fields, found.rows, senses)]
-    draft = new_draft(run, f"senses-{digest(key)[:16]}")
+    draft = new_draft(run, f"{RESULT_PREFIX}{digest(key)[:16]}")
     parts = [
         draft.write(SENSES, key | each_one | {"distance": distances, "x": points[:, 0], "y": points[:, 1]}),
         draft.write(SENSE_CLUSTERS, key | each_cluster | {"share": sizes[order] / len(found)}),
@@ -82,6 +85,12 @@ def write_senses(run: Run, word: str, found: Occurrences, options: SenseOptions,
     )
 
 
+def _without_repeats(vectors: Floats) -> Floats:
+    """A sentence that a corpus repeats would otherwise be a perfect cluster."""
+    distinct: Floats = vectors[~np.tril(vectors @ vectors.T > _SAME, -1).any(axis=1)]
+    return distinct
+
+
 def _place(store: Store, layer: int, clusters: Clusters, block: Occurrences) -> tuple[Labels, Floats, Floats]:
     points = clusters.project(unit(block.vectors(store, layer)))
     return *clusters.assign(points), points[:, :2].copy()
@@ -91,14 +100,10 @@ def _evidence(word: str, figures: dict[str, Any], asked: int | None) -> list[str
     notes, silhouette, null = [], figures["silhouette"], figures["null_silhouette"]
     if asked and figures["clusters"] < asked:
         notes.append(f"{word!r} has too few distinct vectors for {asked} clusters.")
-    elif not asked and figures["occurrences"] < 2 * POINTS_A_CLUSTER:
+    elif not asked and figures["fitted"] < 2 * POINTS_A_CLUSTER:
         notes.append(
-            f"{word!r} occurs {figures['occurrences']} time(s): too few to look for clusters, "
+            f"{word!r} has {figures['fitted']} distinct vector(s): too few to look for clusters, "
             f"which takes {2 * POINTS_A_CLUSTER}."
-        )
-    elif not asked and isnan(silhouette):
-        notes.append(
-            f"There is no evidence for more than one cluster of {word!r}: its vectors are all the same."
         )
     if silhouette <= null:
         notes.append(

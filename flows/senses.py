@@ -33,5 +33,7 @@ def senses(
         values = sum(one.rows_read(opened) for one in found.values()) * opened.header.dim
         with mapper_for(values, device, scheduler, workers, performance_report) as mapper:
             results = [write_senses(opened, word, one, options, mapper) for word, one in found.items()]
-        note(f"Report, with the map of each word: {write_report(opened)}")
+        note(f"Report: {write_report(opened)}")
+    for result in results:
+        note(f"Map of {result.options['word']!r}: {opened.location}/figures/{result.name}.png")
     return results

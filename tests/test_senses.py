@@ -103,6 +103,11 @@ def unanalysed(tiny, tmp_path_factory):
 
 
 @pytest.fixture
+def no_report(monkeypatch):
+    monkeypatch.setattr("bertspace.flows.senses.write_report", str)
+
+
+@pytest.fixture
 def folder(unanalysed, tmp_path):
     return shutil.copytree(unanalysed, tmp_path / "run")
 
@@ -147,7 +152,7 @@ def test_shares_lines_and_report(command, folder):
     assert sorted(file.suffix for file in folder.glob("figures/senses_*")) == [".png", ".svg"]
 
 
-def test_words_accumulate_and_a_word_is_replaced(folder):
+def test_words_accumulate_and_a_word_is_replaced(folder, no_report):
     senses(str(folder), ["bank", "once", "BANK"], clusters=3)
     senses(str(folder), ["bank"], clusters=2)
     senses(str(folder), ["bank"], clusters=1, layer=0)
@@ -162,10 +167,22 @@ def test_words_accumulate_and_a_word_is_replaced(folder):
 
 
 def test_too_few_or_equal_vectors_make_one_cluster(command, folder):
-    done = command("senses", folder, "once", "swam", "--layer", 0)
-    assert "'once' occurs 1 time(s): too few" in done.err
-    assert "no evidence for more than one cluster of 'swam'" in done.err
-    assert done.out.count("in 1 cluster(s)") == 2
+    done = command("senses", folder, "once", "bank", "--layer", 0)
+    assert "'once' has 1 distinct vector(s): too few" in done.err
+    assert "'bank' has 2 distinct vector(s): too few" in done.err
+    assert "bank: 18 occurrence(s) in 1 cluster(s)" in done.out
+
+
+@pytest.mark.parametrize(
+    "found, said",
+    [
+        ({"silhouette": 0.1, "null_silhouette": 0.2}, "a single cloud of the same shape reaches 0.200"),
+        ({"silhouette": 0.2, "null_silhouette": 0.1}, "no split of it is stable"),
+    ],
+)
+def test_no_evidence_is_said(found, said):
+    (note,) = method._evidence("bank", found | {"clusters": 1, "fitted": 50}, None)
+    assert note.startswith("There is no evidence for more than one cluster of 'bank'") and said in note
 
 
 @pytest.mark.parametrize(
@@ -179,7 +196,7 @@ def test_too_few_or_equal_vectors_make_one_cluster(command, folder):
         (["bank", "", "a " * 40 + "bank", "", "a bank", "", "a " * 41 + "bank", ""], "position", "segment"),
     ],
 )
-def test_clusters_that_follow_the_slot_are_flagged(tiny, tmp_path, texts, follows, not_this):
+def test_clusters_that_follow_the_slot_are_flagged(tiny, tmp_path, no_report, texts, follows, not_this):
     """In layer 0, a word's vectors differ by segment and position alone."""
     inputs = "pairs" if follows == "segment" else "single"
     embed_here(corpus_of("slots", texts * 3), tmp_path, tiny, layers="0", inputs=inputs)
@@ -187,10 +204,11 @@ def test_clusters_that_follow_the_slot_are_flagged(tiny, tmp_path, texts, follow
     assert f"follow {follows}" in notes and f"follow {not_this}" not in notes
 
 
-def test_a_frequent_word_is_fitted_on_a_sample_and_assigned_in_blocks(own_run, scheduler, monkeypatch):
+def test_a_frequent_word_is_fitted_on_a_sample_and_assigned_in_blocks(
+    own_run, scheduler, monkeypatch, no_report
+):
     monkeypatch.setattr(method, "FITTED", 60)
     monkeypatch.setattr(occurrences, "BLOCK", 50)
-    monkeypatch.setattr("bertspace.flows.senses.write_report", str)
     senses(str(own_run), ["the"], clusters=3, seed=5, scheduler=scheduler)
     run = open_run(own_run)
     found, the = rows(run, "FROM senses ORDER BY token_id"), run.select(word="the")

@@ -2,7 +2,7 @@
 
 from itertools import cycle, product
 
-from ...analysis.sense_results import WordSenses, read_senses
+from ...analysis.sense_results import RESULT_PREFIX, WordSenses, read_senses
 from ...store.manifests import Manifest
 from ..blocks import Block, Chart, Listing, Section
 from ..charts import COLOURS, new_chart
@@ -19,7 +19,7 @@ _METHOD = (
 
 def section(facts: Facts) -> Section:
     results = sorted(
-        (result for name, result in facts.results.items() if name.startswith("senses-")),
+        (result for name, result in facts.results.items() if name.startswith(RESULT_PREFIX)),
         key=lambda result: (result.options["word"], result.options["layer"]),
     )
     if not results:
@@ -87,7 +87,7 @@ def _map(facts: Facts, result: Manifest, found: WordSenses) -> Chart:
     sampled = f" A sample of {len(points):,} is drawn." if len(points) < found.figures["occurrences"] else ""
     variance = "" if shown is None else f" The two axes hold {percent(shown)} of the variance."
     return Chart(
-        result.name.replace("-", "_"),
+        result.name,
         f"The occurrences of “{word}” in layer {layer}.{variance}{sampled}",
         figure,
     )

@@ -41,7 +41,7 @@ SENSE_WORDS = Table(
         LAYER,
         _WORD,
         Column("occurrences", "BIGINT", "all of them are assigned"),
-        Column("fitted", "BIGINT", "those that the clusters were fitted on"),
+        Column("fitted", "BIGINT", "the distinct vectors that the clusters were fitted on"),
         Column("clusters", "INTEGER", "how many there are"),
         Column("silhouette", "DOUBLE", "the clusters' mean silhouette; for one cluster, the best split's"),
         Column("null_silhouette", "DOUBLE", "the greatest that the same search found in 19 single clouds"),
