@@ -13,8 +13,6 @@ definitions:
     name: bertspace
     job_variables:
       env:
-        # A module of your own in that folder must not stand in for a library.
-        PYTHONSAFEPATH: "1"
         DO_NOT_TRACK: "1"
         PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY: "false"
 

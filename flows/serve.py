@@ -40,7 +40,6 @@ def serving(port: int) -> Iterator[Service]:
         settings = {
             "PREFECT_API_URL": api,
             "PREFECT_API_REQUEST_TIMEOUT": "300",  # the first request waits for the server to start
-            "PYTHONSAFEPATH": "1",  # a user's own module in this folder must not stand in for a library
         }
         with companion("runner_process", env=os.environ | settings, stdout=subprocess.PIPE) as runner:
             assert runner.stdout

@@ -10,7 +10,7 @@ import duckdb
 
 from .errors import DamageError
 from .header import Header
-from .integrity import check_tables
+from .integrity import check_tables, fetch_small_tables
 from .location import Location
 from .manifests import Manifest, Part, check_part, current_manifests
 from .schema import Table, all_tables
@@ -22,6 +22,8 @@ _VIEWS_HEADING = "-- The tables of this run. In this folder: duckdb -init views.
 def open_database(run: Location, parts: Iterable[Part]) -> duckdb.DuckDBPyConnection:
     """Every table is a view over those of `parts` that are its own, and is empty if none is."""
     parts = list(parts)
+    fetched = {} if run.local else fetch_small_tables(run, parts)
+    parts = [part for part in parts if part.table not in fetched]
     check_tables(run, parts)
     connection = duckdb.connect(
         config={
@@ -34,9 +36,13 @@ def open_database(run: Location, parts: Iterable[Part]) -> duckdb.DuckDBPyConnec
     connection.execute("SET enable_progress_bar = false")
     if not run.local:
         connection.register_filesystem(run.filesystem)
+        connection.execute("CREATE SCHEMA fetched")
     try:
         # DuckDB takes a path for a pattern.
         connection.execute(_views(parts, lambda path: re.sub(r"([*?[])", r"[\1]", (run / path).url)))
+        for name in fetched.keys() & all_tables().keys():
+            connection.from_arrow(fetched[name]).create(f"fetched.{name}")
+            connection.execute(_view(all_tables()[name], f"fetched.{name}"))
     except duckdb.Error:
         for part in parts:
             check_part(run, part)
@@ -57,19 +63,22 @@ def save_views(run: Location, header: Header) -> None:
 
 def _views(parts: list[Part], place: Callable[[str], str]) -> str:
     return "".join(
-        _view(table, [place(part.path) for part in parts if part.table == name])
+        _view(table, _files([place(part.path) for part in parts if part.table == name]))
         for name, table in all_tables().items()
     )
 
 
-def _view(table: Table, paths: list[str]) -> str:
+def _files(paths: list[str]) -> str | None:
+    files = ", ".join("'" + path.replace("'", "''") + "'" for path in paths)
+    return f"read_parquet([{files}], hive_partitioning = false)" if paths else None
+
+
+def _view(table: Table, source: str | None) -> str:
     nothing = ", ".join(f'NULL::{column.type} AS "{column.name}"' for column in table.columns)
-    if not paths:
+    if not source:
         return f"CREATE OR REPLACE VIEW {table.name} AS SELECT {nothing} WHERE false;\n"
     columns = ", ".join(
         f'"{column.name}"::JSON AS "{column.name}"' if column.type == "JSON" else f'"{column.name}"'
         for column in table.columns
     )
-    files = ", ".join("'" + path.replace("'", "''") + "'" for path in paths)
-    source = f"read_parquet([{files}], hive_partitioning = false)"
     return f"CREATE OR REPLACE VIEW {table.name} AS SELECT {columns} FROM {source};\n"

@@ -1,19 +1,21 @@
 """Checks Parquet files before DuckDB reads them, since it would take an altered value for data."""
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from ..inputs.download import cache_folder
 from .header import digest
 from .location import Location
-from .manifests import Part, check_part
+from .manifests import Part, check_part, read_part
 
 # A table of up to this size is hashed every time, in a few milliseconds.
 SMALL_BYTES = 1 << 22
+_THREADS = 8
 
 
 def check_tables(run: Location, parts: Iterable[Part]) -> None:
@@ -28,6 +30,22 @@ def check_tables(run: Location, parts: Iterable[Part]) -> None:
         elif run.local:
             _check_once(run, files)
     _hash(run, small)
+
+
+def fetch_small_tables(run: Location, parts: list[Part]) -> dict[str, Any]:
+    """As checked Arrow tables. That is one request a file, where DuckDB would make several, in turn."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    sizes: Counter[str] = Counter()
+    for part in parts:
+        sizes[part.table] += part.size
+    small = [part for part in parts if sizes[part.table] <= SMALL_BYTES]
+    files = defaultdict(list)
+    with ThreadPoolExecutor(_THREADS) as threads:
+        for part, content in zip(small, threads.map(partial(read_part, run), small), strict=True):
+            files[part.table].append(pq.ParquetFile(pa.BufferReader(content)).read())
+    return {name: pa.concat_tables(found) for name, found in files.items()}
 
 
 def _check_once(run: Location, parts: list[Part]) -> None:
@@ -45,5 +63,5 @@ def _check_once(run: Location, parts: list[Part]) -> None:
 
 
 def _hash(run: Location, parts: list[Part]) -> None:
-    with ThreadPoolExecutor(8) as threads:
+    with ThreadPoolExecutor(_THREADS) as threads:
         list(threads.map(partial(check_part, run), parts))
