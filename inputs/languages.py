@@ -41,7 +41,9 @@ _ENGLISH = Language(
 _GERMAN = Language(
     "german",
     "de",
-    prefixes="hr hrn fr frl dr prof dipl ing st z.b d.h bzw vgl ca sog ggf evtl inkl zzgl bspw geb gest v z d u",
+    # The single letters open "z. B.", "d. J." and "u. U.", which are written with a space.
+    prefixes="""hr hrn fr frl dr prof dipl ing st z.b d.h bzw vgl ca sog ggf evtl inkl zzgl bspw geb gest v
+        z d u""",
     abbreviations="""usw etc u.a o.ä z.t u.u jh jhd jhdt chr str mio mrd tsd bd bde hrsg aufl anm abb tab kap
         ff ebd std min gebr co feb febr apr aug sep sept okt nov dez""",
     before_numbers="nr s art abs ziff tel jan",
