@@ -63,8 +63,6 @@ def build_parser() -> argparse.ArgumentParser:
         title="commands", metavar="COMMAND", required=True, parser_class=_Command
     )
     for name in COMMANDS:
-        if not os.path.exists(f"{os.path.dirname(__file__)}/{name}.py"):  # TEMPORARY
-            continue
         module = importlib.import_module(f"{__package__}.{name}")
         command = commands.add_parser(name, help=module.HELP, description=module.HELP, allow_abbrev=False)
         module.add_arguments(command)
