@@ -1,0 +1,42 @@
+"""What a run must be like after a fault."""
+
+import numpy as np
+import pytest
+import xarray as xr
+
+from bertspace.store import open_run
+
+
+def finished_shards(run):
+    """Each shard of vectors that has its mark, with what would show that it was written again."""
+    shards = {}
+    for mark in (run / "marks").glob("embedding.*.json"):
+        file = run / "store.zarr" / mark.stem.replace(".", "/")
+        if file.exists():
+            shards[file] = (file.stat().st_ino, file.stat().st_mtime_ns)
+    return shards
+
+
+def assert_same_store(run, undisturbed):
+    """By Zarr's own reader. Other batches and thread counts may move a float16 by its last bit."""
+    found = xr.open_zarr(f"{run}/store.zarr", chunks=None).load()
+    expected = xr.open_zarr(f"{undisturbed}/store.zarr", chunks=None).sel(layer=found.layer).load()
+    xr.testing.assert_equal(found.drop_vars("embedding"), expected.drop_vars("embedding"))
+    np.testing.assert_allclose(found.embedding, expected.embedding, rtol=2e-3, atol=1e-4, equal_nan=False)
+    np.testing.assert_array_equal(*(open_run(one).select(type="bank").token_id for one in (run, undisturbed)))
+
+
+def figures(run):
+    """The last layer's summary, less the p-values, which magnify rounding."""
+    with open_run(run).connect() as connection:
+        query = "SELECT experiment || ' ' || metric, value FROM summary WHERE layer = 2 AND metric NOT LIKE '%p_value%'"
+        return dict(connection.execute(query).fetchall())
+
+
+def assert_same_figures(run, undisturbed):
+    expected = figures(undisturbed)
+    assert len(expected) > 15 and figures(run) == pytest.approx(expected, rel=1e-3, abs=1e-4)
+
+
+def leftovers(run):
+    return [*run.rglob("*.partial"), *run.glob(".bertspace.staging")]
