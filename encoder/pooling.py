@@ -82,15 +82,17 @@ def _json(source: ModelSource, name: str) -> Any:
     """None if the model has no such file."""
     file = Path(source.folder) / name
     if source.on_hub and not file.is_file():
-        from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
+        from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
         # Anything but None means that the cache knows the hub to lack the file.
         if try_to_load_from_cache(source.name, name, revision=source.revision) is None:
             try:
                 file = Path(hf_hub_download(source.name, name, revision=source.revision))
-            except errors.RemoteEntryNotFoundError:
-                return None
             except Exception as error:  # the hub's client raises its HTTP library's errors as well as its own
+                # From a mirror, "not found" arrives as the cause of another error.
+                replies = (getattr(one, "response", None) for one in (error, error.__cause__))
+                if any(getattr(reply, "status_code", None) == 404 for reply in replies):
+                    return None
                 raise ModelError(
                     f"{source.name}: the model hub did not say whether it has {name}, which decides its "
                     f"pooling ({type(error).__name__})."

@@ -28,7 +28,7 @@ class TypeVectors:
         """Zeros for a piece that has no vector."""
         wanted = np.asarray(type_ids, np.int64)
         places = np.searchsorted(self.ids, wanted).clip(max=len(self.ids) - 1)
-        found = self.vectors[places]
+        found: NDArray[np.float32] = self.vectors[places]
         found[self.ids[places] != wanted] = 0
         return found
 
