@@ -29,8 +29,8 @@ def assert_same_store(run, undisturbed):
 def figures(run):
     """The last layer's summary, less the p-values, which magnify rounding."""
     with open_run(run).connect() as connection:
-        query = "SELECT experiment || ' ' || metric, value FROM summary WHERE layer = 2 AND metric NOT LIKE '%p_value%'"
-        return dict(connection.execute(query).fetchall())
+        rows = connection.execute("SELECT experiment, metric, value FROM summary WHERE layer = 2").fetchall()
+    return {f"{experiment} {metric}": value for experiment, metric, value in rows if "p_value" not in metric}
 
 
 def assert_same_figures(run, undisturbed):

@@ -17,7 +17,7 @@ from bertspace.store.errors import StoreError
 
 
 def die_at(step, words, api):
-    """Runs a command, which is killed just before it renames or removes a file of the run for the n-th time."""
+    """Runs a command, and kills it just before it renames or removes a file for the n-th time."""
     from prefect.settings import PREFECT_API_URL, temporary_settings
 
     from bertspace.cli.main import main

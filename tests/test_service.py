@@ -56,7 +56,7 @@ def test_every_deployment_runs_to_completion_on_a_process_worker(tiny, sample_ru
     parameters = {
         "run": {"out": "run", "model": model} | cluster,
         "embed": {"corpus": ["sample"], "out": "embed", "model": model, "layers": "0,2"} | cluster,
-        "analyze": {"run": "analyze"} | cluster,
+        "analyze": {"run": "analyze", "model": model} | cluster,
         "similarity": {"run": "similarity", "words": ["pairs.txt"]} | cluster,
         "mapp": {"probes": ["probes.csv"], "out": "mapp", "model": model, "experiments": "specialization"}
         | cluster,
@@ -103,7 +103,7 @@ def test_every_deployment_runs_to_completion_on_a_process_worker(tiny, sample_ru
 
 @pytest.fixture
 def own_cache(prefect_api, tmp_path):
-    """Keeps `serve`'s history out of the user's cache, and borrows the empty database that speeds its start."""
+    """Keeps `serve`'s history out of the user's cache. The empty database is borrowed, for a quicker start."""
     (tmp_path / "cache").mkdir()
     for file in cache_folder().glob("prefect-*.db"):
         shutil.copy(file, tmp_path / "cache")
