@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from small_runs import embed_here, rows, stored, write_records
 
 from bertspace.analysis.labels import swapped
-from bertspace.sql.named import named_queries, named_rows
+from bertspace.sql.named import as_dicts, execute_named, named_queries, named_rows
 from bertspace.store import open_run
 
 
@@ -93,16 +93,23 @@ def test_silhouettes_by_bin(run, direct, name, column):
 
 
 def test_confusions(run, direct):
-    below = direct["silhouette"] < 0
-    expected = Counter(zip(direct["type"][below], direct["nearest"][below], strict=True))
-    found = named_rows(run, "confusions", limit=10**6)
-    assert expected and {(one["type"], one["nearer_type"]): one["tokens"] for one in found} == expected
+    """The sample has hardly a negative silhouette, so all are lowered first."""
+    connection = run.connect()
+    connection.execute(
+        "CREATE TEMP TABLE silhouettes AS SELECT * REPLACE (silhouette - 0.2 AS silhouette) FROM silhouettes"
+    )
+
+    def confusions(**given):
+        return as_dicts(execute_named(connection, run, "confusions", given | {"limit": 10**6}))
+
+    below = direct["silhouette"] < 0.2
+    expected, found = Counter(zip(direct["type"][below], direct["nearest"][below], strict=True)), confusions()
+    assert {(one["type"], one["nearer_type"]): one["tokens"] for one in found} == expected
     assert [one["tokens"] for one in found] == sorted(expected.values(), reverse=True)
     first = found[0]
+    assert first["tokens"] > 1
     assert first["share_of_type"] == pytest.approx(first["tokens"] / (direct["type"] == first["type"]).sum())
-    assert named_rows(run, "confusions", type=first["type"]) == [
-        one for one in found if one["type"] == first["type"]
-    ]
+    assert confusions(type=first["type"]) == [one for one in found if one["type"] == first["type"]]
 
 
 def test_outliers(run, direct):

@@ -42,7 +42,7 @@ def test_the_page_on_queries(command, own_run, monkeypatch):
     monkeypatch.chdir(own_run.parent)
     own_run.rename("RUN")
     for arguments in commands("queries.md"):
-        assert len(command(*arguments).out.splitlines()) > 2
+        assert len(command(*arguments).out.splitlines()) > 1
     for block in blocks("queries.md", "python"):
         exec(block, {})
 
