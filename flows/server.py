@@ -63,11 +63,12 @@ def server_on(listener: socket.socket, folder: str, *, lasting: bool = False) ->
 
 def companion(module: str, *arguments: str, **options: Any) -> "subprocess.Popen[bytes]":
     """Runs a module that ends when its standard input closes: on leaving `with`, or with this process."""
+    options.setdefault("stdout", subprocess.DEVNULL)
     return subprocess.Popen(
         [sys.executable, "-P", "-m", f"{__package__}.{module}", *arguments],
         stdin=subprocess.PIPE,
         start_new_session=True,  # Ctrl-C is for the command, which still has to report how it ended
-        **({"stdout": subprocess.DEVNULL} | options),
+        **options,
     )
 
 

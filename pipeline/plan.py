@@ -109,9 +109,9 @@ def write_plan(recipe: Recipe, folder: Path, note: Note, progress: Callable[[int
     try:
         recipe.tokenizer.pretrained.save_pretrained(folder / "tokenizer")
     except Exception as error:  # the Rust tokenizers raise plain Exception, on a full disk too
-        if not (found := re.search(r"os error (\d+)", str(error))):
+        if not (code := re.search(r"os error (\d+)", str(error))):
             raise
-        raise OSError(int(found[1]), os.strerror(int(found[1]))) from error
+        raise OSError(int(code[1]), os.strerror(int(code[1]))) from error
     names = ("documents", "sentences", "blank_sentences", "inputs", "pairs", "singles", "windows", "types")
     found = {"counts": {name: counts[name] for name in names}, "inputs_sha256": rows.checksum.hexdigest()}
     return replace(header, tokens=counts["tokens"], provenance=header.provenance | found)

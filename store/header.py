@@ -56,7 +56,8 @@ def read_header(run: Location) -> Header | None:
     try:
         # A later minor version may add attributes.
         known: dict[str, Any] = {field.name: attributes[field.name] for field in fields(Header)}
-        header = Header(**(known | {"layers": tuple(known["layers"])}))
+        known["layers"] = tuple(known["layers"])
+        header = Header(**known)
         if _consistent(header, root):
             return header
     except (KeyError, TypeError, AttributeError):

@@ -103,7 +103,7 @@ def test_every_deployment_runs_to_completion_on_a_process_worker(tiny, sample_ru
 
 @pytest.fixture
 def own_cache(prefect_api, tmp_path):
-    """Keeps `serve`'s history out of the user's cache. The empty database is borrowed, for a quicker start."""
+    """Keeps `serve`'s history out of the user's cache. The empty database is borrowed, for speed."""
     (tmp_path / "cache").mkdir()
     for file in cache_folder().glob("prefect-*.db"):
         shutil.copy(file, tmp_path / "cache")
