@@ -57,7 +57,7 @@ def seeded(*ranges):
     return [random.Random(seed).randrange(*bounds) for seed, bounds in enumerate(ranges)]
 
 
-# While the plan is moved in (twice), as its header is written, and while the store is declared complete.
+# Early and late in moving the plan into the run, around the encoding, and while the store is completed.
 @pytest.mark.parametrize("step", seeded((1, 12), (12, 24), (26, 28), (32, 40)))
 def test_after_a_kill_the_same_embed_finishes(step, killed, command, tiny, sample_run, tmp_path):
     words = ("embed", "sample", "--out", tmp_path, "--model", tiny, "--shard-rows", 1024)
