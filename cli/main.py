@@ -55,7 +55,7 @@ def build_parser() -> argparse.ArgumentParser:
     # No abbreviated flags: a flag added later would break a script that used one.
     parser = argparse.ArgumentParser(
         prog="bertspace",
-        description="Embed a corpus with BERT once, then measure and probe the geometry of its token vectors.",
+        description="Embed a corpus with BERT once, then measure and probe its token vectors' geometry.",
         allow_abbrev=False,
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")

@@ -12,6 +12,7 @@ import httpx
 import pytest
 import yaml
 from outcomes import assert_same_figures, assert_same_store
+from prefect.client.base import PrefectHttpxSyncClient
 from processes import PATIENCE, assert_only_loopback, started
 
 from bertspace.encoder.source import find_model
@@ -26,7 +27,8 @@ PROBES = "sentence,focus,mask,sense\nThe wedding is in Spain.,in,Spain,locative\
 
 
 def api_client(url):
-    return httpx.Client(base_url=url, timeout=PATIENCE, trust_env=False)
+    """Prefect's own, which asks again when the server answers that its database is busy."""
+    return PrefectHttpxSyncClient(base_url=url, timeout=PATIENCE, trust_env=False, raise_on_all_errors=False)
 
 
 def rows(run, table):
@@ -126,6 +128,7 @@ def test_serve_runs_what_is_triggered_and_stops_cleanly(tiny, own_cache, tmp_pat
                 return api.post(where, json={"parameters": {"model": find_model(tiny).folder} | parameters})
 
             def ended(response):
+                assert response.is_success, response.text
                 where = f"/flow_runs/{response.json()['id']}"
                 serve.until(lambda: api.get(where).json()["end_time"], pause=1)
                 return api.get(where).json()
