@@ -84,7 +84,7 @@ class CosineTally:
         }
 
     def p_value_columns(self, seed: int) -> dict[str, Any]:
-        """The rank-sum test on random samples of each segment's cosines, at sizes 10, 20, 50, 100 and so on."""
+        """The rank-sum test on random samples of each segment's cosines, at sizes 10, 20, 50 and so on."""
         generator, counts = np.random.default_rng(seed), self._coarse()
         least = counts.sum(axis=1).min()
         sizes = [size for power in range(1, 13) for step in (1, 2, 5) if (size := step * 10**power) <= least]

@@ -1,4 +1,4 @@
-"""The subsets of a type's tokens that the first pass adds up: all, each segment, and each draw of the null."""
+"""The subsets of a type's tokens that the first pass adds up: all, each segment, each draw of the null."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +24,7 @@ def subsets(store: Store, rows: NDArray[np.integer], options: AnalysisOptions) -
 
 
 def segment_weights(count: int) -> NDArray[np.float64]:
-    """(2, labellings, subsets): each segment as a combination of `count` subsets. Labelling 0 is the true one."""
+    """(2, labellings, subsets): each segment as a combination of `count` subsets. Labelling 0 is true."""
     unit = np.eye(count)
     return np.stack([unit[FIRST] + unit[SECOND] - unit[SECOND:], unit[SECOND:]])
 

@@ -31,7 +31,7 @@ class Mapper(Protocol):
 def map_rows(
     mapper: Mapper, name: str, function: Callable[[Span], Result], store: Store, shards: int
 ) -> Iterator[Result]:
-    """A task for every few shards. The cuts depend on the store alone, so sums do not depend on the cluster."""
+    """A task for every few shards. The cuts depend on the store alone, so no sum depends on the cluster."""
     step = store.header.shard_rows * max(shards, -(-store.vectors().shards // _MOST_TASKS))
     spans = cut((0, store.header.tokens), step)
     return mapper(name, function, spans, sizes=[stop - start for start, stop in spans], unit="tokens")

@@ -1,13 +1,12 @@
 """The first pass: centroids and segment moments, a group of types to a task.
 
-A frequent type gets running sums while the store is scanned. A rare type's vectors take less room than its sums
-would, so they are fetched through the index and summed at once. Either way a task's memory has a fixed bound.
+A frequent type gets running sums while the store is scanned. A rare type's vectors take less room than its
+sums would, so they are fetched through the index and summed at once. Either way a task's memory is bounded.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial, reduce
-
 
 import numpy as np
 from dask.delayed import delayed

@@ -1,4 +1,4 @@
-"""The exact nearest other centroid. A matrix product narrows the field, and subtraction gives the distances."""
+"""The exact nearest other centroid. A matrix product narrows the field, and subtraction gives distances."""
 
 import numpy as np
 import torch

@@ -29,7 +29,7 @@ from .word_types import Types
 
 
 class SegmentEffect:
-    """Axes are type, segment and labelling. A value is NaN where a labelling leaves one of a type's segments empty."""
+    """Axes are type, segment and labelling. A value is NaN where one of the type's segments is empty."""
 
     def __init__(self, moments: SegmentMoments) -> None:
         self.moments, self.gaps = moments, moments.gaps
@@ -75,12 +75,13 @@ class SegmentEffect:
             estimate("excess_cohens_d", lambda sums: excess(d(sums))),
             Metric("mean_squared_gap", gap[0]),
             _null("null_mean_squared_gap", gap),
-            estimate(
-                "real_gap_share", lambda sums: ratio(excess(Sample(*sums[2]).mean), Sample(*sums[2]).mean[0])
-            ),
             estimate("unbiased_gap", lambda sums: Sample(*sums[3]).mean[0]),
             _null("null_unbiased_gap", unbiased),
             estimate("excess_unbiased_gap", lambda sums: excess(Sample(*sums[3]).mean)),
+            # The raw gap's excess would be too small: swapping labels turns a real shift into noise.
+            estimate(
+                "real_gap_share", lambda sums: ratio(excess(Sample(*sums[3]).mean), Sample(*sums[2]).mean[0])
+            ),
             Metric("shared_shift", shift[0]),
             _null("null_shared_shift", shift),
         ]

@@ -1,4 +1,4 @@
-"""The second pass: every token's cohesion, separation and silhouette, written by the task that computes them."""
+"""The second pass: each token's cohesion, separation and silhouette, written by the task that has them."""
 
 import threading
 from dataclasses import dataclass
@@ -41,7 +41,7 @@ _LOADING = threading.Lock()
 
 @dataclass(frozen=True)
 class SilhouetteTally:
-    """The MEASURES by bucket of inputs, by centroid and by position bin. `residuals` are tokens less centroids."""
+    """The MEASURES by bucket of inputs, centroid and position bin. `residuals` are tokens less centroids."""
 
     parts: tuple[Part, ...]
     histogram: NDArray[np.int64]

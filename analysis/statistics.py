@@ -10,7 +10,7 @@ from scipy import special
 
 Floats = NDArray[np.float64]
 
-# Inputs are dealt into this many buckets, and the bootstrap draws buckets. A smaller corpus has one input each.
+# Inputs are dealt into this many buckets, which the bootstrap draws. A smaller corpus has one input each.
 BUCKETS = 4096
 _RESAMPLES = 1000
 

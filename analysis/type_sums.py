@@ -55,8 +55,8 @@ def merge_sums(first: TypeSums, second: TypeSums) -> TypeSums:
 class SegmentMoments:
     """Each type's two segments. Labelling 0 is the true one, and the others are draws of the null.
 
-    `counts` and `deviations` (summed squared distances to the segment's centroid) are (type, segment, labelling).
-    `gaps`, the squared distances between the two centroids, are (type, labelling), and NaN if a segment is empty.
+    `counts` and `deviations` (summed squared distances to their centroid) are (type, segment, labelling).
+    `gaps`, the squared distances between two centroids, are (type, labelling); NaN if a segment is empty.
     `shifts` is (labelling, dimension): second centroid less first, times `weights`, added up over the types.
     """
 

@@ -27,7 +27,8 @@ def handle(arguments: argparse.Namespace) -> int:
         print(problem)
     if found := verdict.agreement:
         print(
-            f"Encoded {found.tokens:,} tokens again: least cosine {found.least_cosine:.7f}, mean {found.mean_cosine:.7f}."
+            f"Encoded {found.tokens:,} tokens again: "
+            f"least cosine {found.least_cosine:.7f}, mean {found.mean_cosine:.7f}."
         )
     print(f"{len(verdict.problems):,} problem(s) found." if verdict.problems else "Every file is whole.")
     return 1 if verdict.problems else 0

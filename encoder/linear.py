@@ -40,7 +40,7 @@ class Linear:
 
 @cache
 def onednn_wins(dtype: torch.dtype) -> bool:
-    """The oneDNN operators are private to PyTorch, so try them: they must exist, be right and be no slower."""
+    """The oneDNN operators are private to PyTorch, so try them: they must work, and be no slower."""
     generator = torch.Generator().manual_seed(0)
     x, weight = (torch.randn(rows, 768, generator=generator) / 28 for rows in (256, 768))
     plain = Linear(weight, None, dtype, prepack=False)

@@ -12,8 +12,20 @@ _WEIGHTS = (("model.safetensors", "model-*.safetensors"), ("pytorch_model.bin", 
 _VOCABULARIES = ("tokenizer.json", "vocab.txt", "vocab.json", "*.model")
 # These number their positions from pad_token_id + 1, so that many position rows are out of reach.
 _OFFSET_POSITIONS = frozenset(
-    "camembert data2vec-text esm ibert longformer luke mpnet roberta roberta-prelayernorm "
-    "xlm-roberta xlm-roberta-xl xmod".split()
+    [
+        "camembert",
+        "data2vec-text",
+        "esm",
+        "ibert",
+        "longformer",
+        "luke",
+        "mpnet",
+        "roberta",
+        "roberta-prelayernorm",
+        "xlm-roberta",
+        "xlm-roberta-xl",
+        "xmod",
+    ]
 )
 # Saving a model again changes these keys and not its output.
 _INCIDENTAL_KEYS = frozenset({"_name_or_path", "transformers_version"})

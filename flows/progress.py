@@ -15,7 +15,7 @@ _terminal = False
 
 
 def speak_to_terminal() -> None:
-    """Print notes plainly, and silence Prefect's console, which shows even a caught error as two tracebacks."""
+    """Print notes plainly, and silence Prefect's console, which shows even a caught error's tracebacks."""
     global _terminal
     import prefect.main  # noqa: F401  (sets up the handlers)
 

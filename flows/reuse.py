@@ -1,6 +1,7 @@
 """Results that need not be computed again, and results that could not be computed."""
 
 from collections.abc import Iterable, Mapping
+from importlib.metadata import version
 from typing import Any
 
 from ..store.database import save_views
@@ -22,6 +23,7 @@ def reusable(
         if (
             found is None
             or found.fingerprint != run.header.fingerprints["vectors"]
+            or found.version != version("bertspace")  # a later release may have corrected it
             or options not in (None, found.options)
             or found.needs != {need.name: need.identity for need in needs}
         ):

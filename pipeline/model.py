@@ -1,4 +1,4 @@
-"""Finds the model that a run was made with. A run holds no path, so a model's folder is remembered per user."""
+"""Finds the model that a run was made with. A run holds no path, so a folder is remembered per user."""
 
 from contextlib import suppress
 from pathlib import Path

@@ -83,7 +83,8 @@ class Recipe:
             ]
             cause = f"; {', '.join(flags)} differs" if flags else ""
             found.append(
-                f"the corpus (the run has {was}; this is {', '.join(self.corpus.names)}, with other sentences{cause})"
+                f"the corpus (the run has {was}; this is {', '.join(self.corpus.names)}, "
+                f"with other sentences{cause})"
             )
         if "weights" in differing:
             was = provenance.get("model", {}).get("name", "another")

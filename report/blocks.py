@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 @dataclass(frozen=True)
 class Chart:
-    """Saved as `figures/NAME.svg` and `.png`. Build `name` from fixed words and digests, never a user's text."""
+    """Saved as `figures/NAME.svg` and PNG. Build `name` from fixed words and digests, never user text."""
 
     name: str
     caption: str

@@ -29,7 +29,8 @@ def describe(header: Header) -> dict[str, str]:
     }
     if drift := provenance["drift"]:
         lines["drift"] = (
-            f"cosine with float32 on {drift['tokens']:,} tokens: mean {drift['mean_cosine']:.6f}, least {drift['least_cosine']:.6f}"
+            f"cosine with float32 on {drift['tokens']:,} tokens: "
+            f"mean {drift['mean_cosine']:.6f}, least {drift['least_cosine']:.6f}"
         )
     return lines | {
         "made": f"{provenance['created']}, store format {header.format_version}",

@@ -169,18 +169,16 @@ def test_the_segment_null(case):
     ]
     sizes = [direct.pooled_d(draw["mse_own"], draw["mse_other"]) for draw in draws]
     close(case.table("segment_null", "draw")["cohens_d"], sizes)
-    gap, null = (
-        direct.segment_errors(tokens, tokens.segment)["gap"].mean(),
-        np.mean([draw["gap"].mean() for draw in draws]),
-    )
+    observed = direct.segment_errors(tokens, tokens.segment)
+    unbiased = np.mean([np.nanmean(draw["unbiased"]) for draw in draws])
     case.holds(
         "segments",
         {
             "null_cohens_d": np.mean(sizes),
             "null_cohens_d_sd": np.std(sizes, ddof=1),
-            "null_mean_squared_gap": null,
-            "null_unbiased_gap": np.mean([np.nanmean(draw["unbiased"]) for draw in draws]),
-            "real_gap_share": 1 - null / gap,
+            "null_mean_squared_gap": np.mean([draw["gap"].mean() for draw in draws]),
+            "null_unbiased_gap": unbiased,
+            "real_gap_share": (np.nanmean(observed["unbiased"]) - unbiased) / observed["gap"].mean(),
         },
     )
 

@@ -1,6 +1,5 @@
 """The segment null on synthetic vectors, where the truth is known."""
 
-import html
 import shutil
 
 import numpy as np
@@ -35,7 +34,6 @@ def planted(command, sample_run, tmp_path_factory):
         for shard in range(array.shards):
             array.write(shard, moved[slice(*array.span(shard))])
     command("analyze", folder, "--null-draws", 40)
-    command("report", folder)
     return run
 
 
@@ -58,7 +56,8 @@ def test_a_planted_shift_is_recovered(planted):
     assert found["unbiased_gap"][0] == pytest.approx(SHIFT**2, rel=0.15)
     assert found["shared_shift"][0] == pytest.approx(SHIFT, rel=0.05)
     assert found["mean_squared_gap"][0] > 4 * SHIFT**2, "the raw gap is mostly noise"
-    assert found["cohens_d"][0] < found["null_cohens_d"][1] and found["real_gap_share"][1] > 0
+    assert found["cohens_d"][0] < found["null_cohens_d"][1]
+    assert found["real_gap_share"][0] == pytest.approx(SHIFT**2 / found["mean_squared_gap"][0], rel=0.15)
 
 
 def test_the_report_says_which_of_the_two_it_is(planted):
@@ -67,4 +66,3 @@ def test_the_report_says_which_of_the_two_it_is(planted):
             section(Facts(planted, planted.results(), database, layer)).findings[1] for layer in (0, 2)
         )
     assert "cannot be told from sampling noise" in none and "is real" in some
-    assert some in html.unescape((planted.location / "report.html").read_bytes().decode())

@@ -28,7 +28,8 @@ def plain(sample_run):
 def test_xarray_opens_it_without_bertspace_or_a_warning(sample_run):
     program = (
         "import sys, xarray; sys.modules['bertspace'] = None; store = xarray.open_zarr(sys.argv[1]);"
-        "print(store.embedding.dims, store.layer.values, store.format_version, bool(store.embedding.isnull().any()))"
+        "print(store.embedding.dims, store.layer.values, store.format_version,"
+        "bool(store.embedding.isnull().any()))"
     )
     done = subprocess.run(
         [sys.executable, "-P", "-c", program, sample_run / "store.zarr"], capture_output=True, text=True

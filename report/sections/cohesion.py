@@ -25,9 +25,9 @@ def section(facts: Facts) -> Section:
         _TITLE,
         _findings(found),
         [
-            "A token's cohesion is its distance to its type's centroid, and its separation is its distance to "
-            "the nearest other centroid. Its silhouette is their difference over the larger of the two: below "
-            f"0, it lies nearer to another type than to its own. Special tokens {special}.",
+            "A token's cohesion is its distance to its type's centroid, and its separation is that to "
+            "the nearest other centroid. Its silhouette is their difference over the larger of the two: "
+            f"below 0, it lies nearer to another type than to its own. Special tokens {special}.",
             *_test(found),
             _histogram(facts.table("silhouette_histogram", "bin_low"), found["mean_silhouette"].value),
             _by_frequency(facts.table("cohesion_by_frequency", "count_low")),
@@ -45,8 +45,8 @@ def _findings(found: dict[str, Estimate]) -> list[str]:
     ]
     if "loo_mean_silhouette" in found:
         findings.append(
-            f"With each token left out of its own centroid, the mean is {found['loo_mean_silhouette']} and that "
-            f"share is {percent(found['loo_negative_token_share'].value)}."
+            f"With each token left out of its own centroid, the mean is {found['loo_mean_silhouette']} and "
+            f"that share is {percent(found['loo_negative_token_share'].value)}."
         )
     return findings
 
@@ -55,10 +55,11 @@ def _test(found: dict[str, Estimate]) -> list[str]:
     if not found.keys() >= {"cohens_d", "paired_d", "log10_p"}:
         return []
     return [
-        f"Mean cohesion is {found['mean_cohesion']} and mean separation {found['mean_separation']}: Cohen's d is "
-        f"{found['cohens_d'].with_interval()}, or {found['paired_d']} in its paired form (paired t-test, "
-        f"{p_value(found['log10_p'].value)}). Types seen once ({found['types_seen_once']}) are their own "
-        "centroids and score 1; leaving the token out removes them, and the like advantage of other rare types."
+        f"Mean cohesion is {found['mean_cohesion']} and mean separation {found['mean_separation']}: "
+        f"Cohen's d is {found['cohens_d'].with_interval()}, or {found['paired_d']} in its paired form "
+        f"(paired t-test, {p_value(found['log10_p'].value)}). Types seen once ({found['types_seen_once']}) "
+        "are their own centroids and score 1. Leaving the token out removes them, and the like advantage of "
+        "other rare types."
     ]
 
 

@@ -37,7 +37,7 @@ def section(facts: Facts) -> Section:
         f"{p_value(found['log10_p'].value)}) takes them as independent, which they are not, so its p is too "
         "small. The intervals resample whole inputs instead.",
         Listing(
-            "By pair, long sentences outweigh short ones. By sentence, each sentence's mean cosine counts once.",
+            "By pair, long sentences outweigh short ones. By sentence, each one's mean cosine counts once.",
             ("Figure", "By pair", "95% interval", "By sentence", "95% interval"),
             rows,
         ),
@@ -58,7 +58,7 @@ def _findings(found: dict[str, Estimate]) -> list[str]:
         verdict = f"are higher in {'first' if d.value > 0 else 'second'} sentences"
     return [
         f"Two tokens of one sentence have a mean cosine of {found['mean_first']} in first sentences and "
-        f"{found['mean_second']} in second ones, against {found['anisotropy']} for any two tokens of the corpus.",
+        f"{found['mean_second']} in second ones, against {found['anisotropy']} for any two tokens.",
         f"Resampling whole inputs, the cosines {verdict}: d = {d.with_interval()}.",
     ]
 
@@ -93,5 +93,8 @@ def _p_values(facts: Facts) -> list[Chart]:
     axes.set_ylim(max(axes.get_ylim()[0], -16), 0.3)
     logarithmic(axes.xaxis)
     axes.legend()
-    caption = "The rank-sum test by sample size (the paper's figure 4): the median of 40 samples, and their middle 80%."
+    caption = (
+        "The rank-sum test by sample size (the paper's figure 4): "
+        "the median of 40 samples, and their middle 80%."
+    )
     return [Chart("cosine_p_values", caption, figure)]

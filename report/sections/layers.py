@@ -40,7 +40,8 @@ def _curves(facts: Facts, experiment: str) -> list[Chart]:
     figure, axes = new_chart("layer", axis)
     for metric, label in metrics.items():
         if rows := facts.rows(
-            "FROM summary WHERE experiment = $experiment AND metric = $metric AND value IS NOT NULL ORDER BY layer",
+            "FROM summary WHERE experiment = $experiment AND metric = $metric AND value IS NOT NULL "
+            "ORDER BY layer",
             experiment=experiment,
             metric=metric,
         ):

@@ -28,7 +28,7 @@ def section(facts: Facts) -> Section:
     found: dict[str, Estimate | None] = {
         name: facts.summary(experiment).get(metric) for (experiment, metric), name in _NAMES.items()
     }
-    rows = [(name, one.value, one.span(), one.paper_value) for name, one in found.items() if one]
+    rows = [(name, one.value, one.span(), _quoted(one)) for name, one in found.items() if one]
     differences = _differences(facts)
     settings = (
         f"The settings differ from the paper's, so the figures need not agree: {'; '.join(differences)}."
@@ -48,6 +48,11 @@ def section(facts: Facts) -> Section:
             ),
         ],
     )
+
+
+def _quoted(estimate: Estimate) -> str:
+    """With the paper's own digits, and no more."""
+    return "" if estimate.paper_value is None else f"{estimate.paper_value:g}".replace("-", "−")
 
 
 def _differences(facts: Facts) -> list[str]:

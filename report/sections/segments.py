@@ -25,7 +25,7 @@ def section(facts: Facts) -> Section:
     if ANALYSIS not in facts.results:
         return Section(_TITLE)
     found = facts.summary("segments")
-    if not found.keys() >= {"cohens_d", "null_cohens_d", "real_gap_share", "log10_p"}:
+    if not found.keys() >= {"cohens_d", "null_cohens_d", "log10_p"}:
         return Section(
             _TITLE, missing=["The segment effect: too few types occur in both sentences of a pair input."]
         )
@@ -36,14 +36,14 @@ def section(facts: Facts) -> Section:
         if metric in found and (null := found.get(f"null_{metric}"))
     ]
     blocks: list[Block] = [
-        f"For each of the {found['types']} types that occur in both sentences of pairs, the paper compares the "
+        f"For each of the {found['types']} types that occur in both segments, the paper compares the "
         "mean squared distance (MSE) of a segment's tokens to their own centroid and to the other segment's "
         f"(here {p_value(found['log10_p'].value)}). The second is never smaller than the first, so that test "
         "finds an effect even where segments do nothing. The null shows how large: it swaps the two labels "
         "within each pair at random, which removes any effect of the slot and keeps the noise.",
         Listing(
-            f"Observed, and under {draws} draws of the null. Only the difference is an effect of the slot, "
-            "that is of segment and position together.",
+            f"Observed, and under {draws} draws of the null. What the null gives too is no evidence of an "
+            "effect. An effect is that of the slot: of segment and position together.",
             ("Figure", "Observed", "Null", "Least to greatest draw"),
             controls,
         ),
@@ -55,17 +55,19 @@ def section(facts: Facts) -> Section:
 
 
 def _findings(found: dict[str, Estimate]) -> list[str]:
-    real, gap = found["real_gap_share"], found["mean_squared_gap"]
     opening = (
         f"The paper's test gives d = {found['cohens_d']}, and it gives {found['null_cohens_d']} when the "
         "segment labels are swapped at random."
     )
-    if not (real.value > 0 and real.excludes(0) and found["null_mean_squared_gap"].excludes(gap.value)):
+    real = found.get("real_gap_share")
+    beyond_null = real and found["null_unbiased_gap"].excludes(found["unbiased_gap"].value)
+    if not (real and beyond_null and real.value > 0 and real.excludes(0)):
         return [opening, "The gap between a type's two segments cannot be told from sampling noise here."]
     return [
         opening,
-        f"Of the mean squared gap between a type's two centroids, {real.with_interval(percent)} is real, and "
-        f"the other {percent(1 - real.value)} is sampling noise.",
+        f"A type's two centroids have a mean squared gap of {found['mean_squared_gap']}, and "
+        f"{found['excess_unbiased_gap']} is left once sampling noise is taken out: "
+        f"{real.with_interval(percent)} of the measured gap is real.",
     ]
 
 
@@ -84,7 +86,7 @@ def _errors(rows: list[dict[str, Any]]) -> list[Chart]:
     bar.ax.yaxis.set_minor_formatter(NullFormatter())
     caption = (
         "A point for each type and segment (the paper's figure 3). None can lie below the line. "
-        f"{number(len(rows) - len(shown))} with an own MSE of 0, as for a single token, are off the log scale."
+        f"{number(len(rows) - len(shown))} with an own MSE of 0, as for a single token, are not shown."
     )
     return [Chart("segment_mse", caption, figure)]
 

@@ -1,0 +1,130 @@
+"""Analyses and a selection against plain scans of a run's last layer, each on one core.
+
+A plain scan reads every vector through Zarr, a shard at a time, and adds them up. The same through
+bertspace's own reader is shown too. The run must be local; it is not changed.
+"""
+
+import argparse
+import os
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import zarr
+from dask.delayed import Delayed
+from synthetic import synthetic_store
+from threadpoolctl import threadpool_limits
+from timing import Targets, alternate
+
+from bertspace.analysis.cosines import tally_cosines
+from bertspace.analysis.mapper import cut
+from bertspace.analysis.moments import first_pass
+from bertspace.analysis.options import AnalysisOptions
+from bertspace.analysis.segments import SegmentEffect
+from bertspace.analysis.vectors import widened
+from bertspace.analysis.word_types import read_centroids, read_types
+from bertspace.pipeline.index import write_index
+from bertspace.store import Run, open_run
+from bertspace.store.location import Location
+from bertspace.store.results import new_draft
+
+FETCHED = 200
+
+
+def in_turn(
+    name: str, function: Callable[[Any], Any], items: Sequence[Any], **progress: Any
+) -> Iterator[Any]:
+    return (function(item.compute(scheduler="sync") if isinstance(item, Delayed) else item) for item in items)
+
+
+def linked(run: Run, folder: Path) -> Run:
+    """The same store, with somewhere else to write results."""
+    (folder / "tables").mkdir()
+    for name in ("store.zarr", "marks", "tables/corpus", "tables/corpus.json"):
+        (folder / name).symlink_to((run.location / name).url)
+    return replace(run, location=Location.of(folder))
+
+
+def synthetic(folder: Path) -> Run:
+    store = synthetic_store(folder, rows=1_000_000, dim=768, types=15_000)
+    write_index(store)
+    store.declare_complete(store.header.provenance)
+    return open_run(folder)
+
+
+def measure(run: Run, rounds: int, targets: Targets) -> None:
+    layer, types, spans = run.layers[-1], read_types(run), cut((0, run.header.tokens), run.header.shard_rows)
+    array = zarr.open_array((run.location / "store.zarr/embedding").url, mode="r")
+    everywhere, options = run.column("type_id").read(0, run.header.tokens), AnalysisOptions(keep_special=True)
+    # Of the types with enough tokens, the one whose first 200 lie in the most shards.
+    wanted = max(
+        types.ids[types.counts >= FETCHED].tolist(),
+        key=lambda one: len(np.unique(np.flatnonzero(everywhere == one)[:FETCHED] // run.header.shard_rows)),
+    )
+
+    def centroids() -> Any:
+        parts, moments = first_pass(new_draft(run, "benchmark"), layer, options, in_turn)
+        effect = SegmentEffect(moments)
+        effect.tables(types), effect.metrics(0)
+        return parts
+
+    def cosines() -> Any:
+        tally = tally_cosines(run, run.vectors().read, in_turn, "")
+        return tally.metrics(0), tally.p_value_columns(0)
+
+    ways = {
+        "plain scan": lambda: sum(
+            array[-1, low:high].sum(axis=0, dtype=np.float32).astype(float) for low, high in spans
+        ),
+        "our scan": lambda: sum(
+            widened(run.vectors().read(*span)).sum(axis=0).astype(float) for span in spans
+        ),
+        "centroids and segments": centroids,
+        "cosines": cosines,
+        "select": lambda: open_run(run.location).select(type=wanted, limit=FETCHED),
+    }
+    seconds, answers = alternate(ways, rounds)
+    found, selected = (
+        read_centroids(run.location, answers["centroids and segments"], layer),
+        answers["select"],
+    )
+    for total in (answers["our scan"], found.counts @ found.vectors.astype(float)):
+        np.testing.assert_allclose(
+            total / run.header.tokens, answers["plain scan"] / run.header.tokens, atol=1e-3
+        )
+    np.testing.assert_array_equal(selected, array.oindex[len(run.layers) - 1, selected.token_id.values])
+    shards = len(np.unique(selected.token_id // run.header.shard_rows))
+    print(
+        f"{run.header.tokens:,} rows of {run.header.dim}; the {len(selected)} selected lie in {shards} shards"
+    )
+    for name, time in seconds.items():
+        print(
+            f"{name:<24}{time:8.3f} s {time / seconds['plain scan']:8.4f} plain scans "
+            f"{time / seconds['our scan']:8.4f} of ours"
+        )
+    analyses = seconds["centroids and segments"] + seconds["cosines"]
+    targets.at_most("the analyses but silhouettes, in plain scans", analyses / seconds["plain scan"], 3)
+    targets.at_most("the selection, in plain scans", seconds["select"] / seconds["plain scan"], 0.05)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("run", nargs="?", help="default: a synthetic store of a million rows of BERT's width")
+    parser.add_argument("--rounds", type=int, default=3)
+    given, targets = parser.parse_args(), Targets()
+    if hasattr(os, "sched_setaffinity"):  # Zarr reads in threads
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    torch.set_num_threads(1)
+    with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
+        run = linked(open_run(given.run), Path(folder)) if given.run else synthetic(Path(folder))
+        measure(run, given.rounds, targets)
+    return targets.status
+
+
+if __name__ == "__main__":
+    sys.exit(main())
