@@ -63,7 +63,7 @@ def test_it_shows_whole_and_offline(reported, one_sentence, browser, tmp_path, w
 
 def test_its_sentences_have_the_runs_figures(reported, browser, tmp_path):
     with open_run(reported).connect() as database:
-        (mean,) = database.sql("SELECT avg(silhouette) FROM silhouettes WHERE layer = 2").fetchone()
+        (mean,) = database.execute("SELECT avg(silhouette) FROM silhouettes WHERE layer = 2").fetchone()
     page = visit(browser, reported, tmp_path, 1280)
     assert f"the mean silhouette is {mean:.3f}" in page.inner_text("#findings")
     assert "The settings differ from the paper's" in page.inner_text("main")
