@@ -71,7 +71,7 @@ def main() -> int:
     whole = run.header.tokens / seconds
     print(f"embed: {run.header.tokens:,} pieces in {seconds:.1f} s, {whole:,.0f} a second")
     print(f"bare encoder: {rates[0]:,.0f} a second before, {rates[1]:,.0f} after")
-    targets.at_least("share of the bare encoder's rate", whole / np.mean(rates), 0.9)
+    targets.at_least("share of the faster bare rate", whole / max(rates), 0.9)
     targets.at_least("least cosine of stored with bare vectors", least, 0.99999)
     return targets.status
 

@@ -24,7 +24,7 @@ from bertspace.encoder.source import ModelSource, find_model
 from bertspace.inputs.corpus import ReadOptions, open_corpus
 from bertspace.pipeline.options import DEFAULT_MODEL
 
-BATCH_SIZES = (4, 8, 16)
+BATCH_SIZES = (2, 4, 8, 16)
 
 
 def gutenberg_pairs(source: ModelSource, count: int) -> list[ModelInput]:
@@ -64,8 +64,8 @@ def best_product_rate() -> float:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--model", default=DEFAULT_MODEL)
-    parser.add_argument("--pairs", type=int, default=96)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--pairs", type=int, default=64)
+    parser.add_argument("--rounds", type=int, default=7)
     given, targets = parser.parse_args(), Targets()
     source = find_model(given.model)
     inputs, ours, model = (
@@ -80,9 +80,13 @@ def main() -> int:
         "bertspace": lambda: ours.encode(inputs, [source.depth])[0],
         "one at a time": partial(encode_padded, model, inputs, 1),
     }
-    for size in BATCH_SIZES:
-        ways[f"CTranslate2, {size}"] = partial(encode_ctranslate2, peer, inputs, size)
-        ways[f"sorted transformers, {size}"] = partial(encode_padded, model, inputs, size)
+    for name, encode in (
+        ("CTranslate2", partial(encode_ctranslate2, peer, inputs)),
+        ("sorted transformers", partial(encode_padded, model, inputs)),
+    ):
+        tried, _ = alternate({str(size): partial(encode, size) for size in BATCH_SIZES}, 1)
+        size = min(tried, key=tried.__getitem__)  # each peer gets its best batch size
+        ways[f"{name}, {size}"] = partial(encode, int(size))
     seconds, answers = alternate(ways, given.rounds)
     lengths = np.array([len(one) for one in inputs])
     cosines = {name: token_cosines(found, answers["one at a time"]).min() for name, found in answers.items()}

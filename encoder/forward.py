@@ -19,7 +19,8 @@ from .source import ModelSource
 
 _LEAST_COSINE = 0.99999
 _REDUCED_COSINE = 0.998
-_BATCH_PIECES = {"cpu": 1024, "cuda": 32768}
+_BATCH_PIECES = {"cpu": 2048, "cuda": 32768}
+_PADDED_PIECES = {"cpu": 512, "cuda": 16384}
 _LOADING = threading.Lock()
 
 
@@ -36,10 +37,10 @@ class Encoder:
         starts = np.cumsum([0, *map(len, inputs)])
         out = np.empty((len(layers), starts[-1], self.source.dim), np.float32)
         waiting = sorted(range(len(inputs)), key=lambda at: -len(inputs[at]))
-        done = 0
+        lengths, done = np.array([len(inputs[at]) for at in waiting]), 0
         while done < len(waiting):
             longest = len(inputs[waiting[done]])
-            taken = waiting[done : done + max(1, self.batch_pieces // longest)]
+            taken = waiting[done : done + self._fitting(lengths[done:])]
             try:
                 with torch.inference_mode():
                     states = self.forward(Batch.of([inputs[at] for at in taken], self.device), layers)
@@ -48,7 +49,7 @@ class Encoder:
                     raise MemoryError(
                         f"{self.device} has no room for one input of {longest} pieces"
                     ) from None
-                self.batch_pieces = len(taken) * longest // 2
+                self.batch_pieces = min(self.batch_pieces, len(taken) * longest) // 2
                 torch.cuda.empty_cache()
                 continue
             rows = np.concatenate([np.arange(starts[at], starts[at + 1]) for at in taken])
@@ -57,6 +58,14 @@ class Encoder:
             done += len(taken)
         return out
 
+    def _fitting(self, lengths: NDArray[np.integer]) -> int:
+        """How many of these inputs, longest first, make the next batch."""
+        if not (self.forward.name == "packed" and self.device.type == "cpu"):  # the others pad
+            return max(1, self.batch_pieces // int(lengths[0]))
+        # Batches of equal size: a short last one would read every weight for a few rows.
+        ends = np.cumsum(lengths)
+        return int(np.searchsorted(ends, ends[-1] / -(-ends[-1] // self.batch_pieces))) + 1
+
 
 def load_encoder(source: ModelSource, device: str = "auto", precision: str = "auto") -> Encoder:
     """The packed path where the model allows it and it agrees with transformers; otherwise transformers."""
@@ -64,7 +73,7 @@ def load_encoder(source: ModelSource, device: str = "auto", precision: str = "au
     dtype = choose_precision(precision, where)
     model = load_model(source, where)
     name, pieces = str(dtype).removeprefix("torch."), _BATCH_PIECES[where.type]
-    plain = Encoder(PaddedModel(model, source, dtype), source, where, name, pieces // 2)
+    plain = Encoder(PaddedModel(model, source, dtype), source, where, name, _PADDED_PIECES[where.type])
     inputs, layers = _trial_inputs(source, model.config.vocab_size), [source.depth]
     exact = Encoder(PaddedModel(model, source, torch.float32), source, where, "float32", pieces)
     expected = exact.encode(inputs, layers)
@@ -88,7 +97,7 @@ def reference_encoder(source: ModelSource, device: str = "auto") -> Encoder:
     """Plain transformers in float32, to hold other vectors against."""
     where = choose_device(device)
     plain = PaddedModel(load_model(source, where), source, torch.float32)
-    return Encoder(plain, source, where, "float32", _BATCH_PIECES[where.type] // 2)
+    return Encoder(plain, source, where, "float32", _PADDED_PIECES[where.type])
 
 
 def resident_encoder(source: ModelSource, device: str, precision: str) -> Encoder:

@@ -30,19 +30,21 @@ class Linear:
             out: Tensor = torch.ops.mkldnn._linear_pointwise(x, self.weight, self.bias, *fused)
             return out
         out = F.linear(x, self.weight, self.bias)
-        return F.gelu(out) if gelu else out
+        return torch.ops.aten.gelu_(out) if gelu else out
 
     def plus(self, x: Tensor, residual: Tensor) -> Tensor:
         """`residual + self(x)`, in the residual's float32."""
+        if not self.prepacked and self.bias is not None and self.dtype == residual.dtype:
+            return (residual + self.bias).addmm_(x, self.weight.T)  # one pass over the rows fewer
         out = self(x)
         return out.add_(residual) if out.dtype == residual.dtype else residual + out
 
 
 @cache
 def onednn_wins(dtype: torch.dtype) -> bool:
-    """The oneDNN operators are private to PyTorch, so try them: they must work, and be no slower."""
+    """The oneDNN operators are private to PyTorch, so try them: they must work, and be faster."""
     generator = torch.Generator().manual_seed(0)
-    x, weight = (torch.randn(rows, 768, generator=generator) / 28 for rows in (256, 768))
+    x, weight = (torch.randn(rows, 768, generator=generator) / 28 for rows in (384, 1536))
     plain = Linear(weight, None, dtype, prepack=False)
     try:
         packed = Linear(weight, None, dtype, prepack=True)
@@ -52,9 +54,10 @@ def onednn_wins(dtype: torch.dtype) -> bool:
         return False
     # Processor time of this process, and the best of several: other work on the machine must not decide.
     best = {plain: float("inf"), packed: float("inf")}
-    for _ in range(5):
+    for _ in range(3):
         for layer in best:
             began = time.process_time()
-            layer(x)
+            for gelu in (False, False, True):  # as in a layer: on some processors the fused GELU is slow
+                layer(x, gelu=gelu)
             best[layer] = min(best[layer], time.process_time() - began)
-    return best[packed] <= 1.1 * best[plain]
+    return best[packed] < best[plain]

@@ -118,6 +118,7 @@ def short_of_memory(encoder, room):
             raise torch.OutOfMemoryError
         return encoder.forward(batch, layers)
 
+    limited.name = encoder.forward.name
     return replace(encoder, forward=limited, batch_pieces=32768)
 
 
