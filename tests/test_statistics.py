@@ -10,6 +10,7 @@ from scipy.spatial.distance import cdist
 from bertspace.analysis.cosines import CosineTally
 from bertspace.analysis.labels import swapped
 from bertspace.analysis.nearest import CentroidSearch
+from bertspace.analysis.rounded import rounding_pays
 from bertspace.analysis.silhouettes import silhouette
 from bertspace.analysis.statistics import Sample, bootstrap, cohens_d, paired_t_test, rank_sum_test, t_test
 
@@ -103,8 +104,26 @@ def of_low_rank(generator):
     )
 
 
-@pytest.mark.parametrize("make", [spread, far_from_the_origin, nearly_tied, of_low_rank])
-def test_the_nearest_other_centroid_is_exact(generator, make):
+def with_huge_dimensions(generator):
+    return generator.normal(size=(700, 96)) * np.where(np.arange(96) < 2, 300, 1)
+
+
+def repeated(generator):
+    return np.tile(generator.integers(-3, 4, size=(100, 33)), (3, 1))
+
+
+def two_alike(generator):
+    return np.zeros((2, 5))
+
+
+@pytest.mark.parametrize("way", ["float32", "8 bits", "cuda"])
+@pytest.mark.parametrize(
+    "make", [spread, far_from_the_origin, nearly_tied, of_low_rank, with_huge_dimensions, repeated, two_alike]
+)
+def test_the_nearest_other_centroid_is_exact(generator, make, way, monkeypatch):
+    if not {"float32": True, "8 bits": rounding_pays(), "cuda": torch.cuda.is_available()}[way]:
+        pytest.skip(f"this machine does not search in {way}")
+    monkeypatch.setattr("bertspace.analysis.nearest.rounding_pays", lambda: way == "8 bits")
     centroids = make(generator).astype(np.float32)
     own = generator.integers(len(centroids), size=300)
     noise = (
@@ -115,6 +134,8 @@ def test_the_nearest_other_centroid_is_exact(generator, make):
     vectors = (centroids[own] + noise).astype(np.float32)
     distances = cdist(vectors, centroids)
     distances[np.arange(300), own] = np.inf
-    nearest, separation = CentroidSearch(centroids, torch.device("cpu")).nearest_other(vectors, own)
+    search = CentroidSearch(centroids, torch.device("cuda" if way == "cuda" else "cpu"))
+    blocks = [search.nearest_other(vectors[part], own[part]) for part in np.split(np.arange(300), [200, 299])]
+    nearest, separation = map(np.concatenate, zip(*blocks, strict=True))
     np.testing.assert_array_equal(nearest, distances.argmin(axis=1))
     np.testing.assert_allclose(separation, distances.min(axis=1), rtol=1e-6)
