@@ -22,7 +22,7 @@ Vectors = Callable[[int, int], NDArray[Any]]
 _FINE_BINS = 200_000
 _BINS = 2000
 _TASK_SHARDS = 8
-_BLOCK_SENTENCES = 64
+_BLOCK_SENTENCES = 32
 _P_REPEATS = 40
 
 
@@ -136,24 +136,18 @@ def _tally(store: Store, vectors: Vectors, start: int, stop: int) -> CosineTally
         block = widened(vectors(start + edges[0], start + edges[-1]))
         norms = np.sqrt(np.vecdot(block, block))
         usable, bins = kept[edges[0] : edges[-1]] & (norms > 0), []
-        for first, last in pairwise(edges):
-            rows = np.flatnonzero(usable[first - edges[0] : last - edges[0]]) + (first - edges[0])
-            units = block[rows]
-            units /= norms[rows, None]
-            directions += units.sum(axis=0)
-            tokens += len(rows)
-            if paired[first] and len(rows) > 1:
-                cosines = (units @ units.T)[_above(len(rows))].astype(np.float64)
+        units = block[usable]
+        units *= 1 / norms[usable, None]
+        directions += np.ones(len(units), np.float32) @ units
+        tokens += len(units)
+        cuts = np.append(0, np.cumsum(usable))[np.subtract(edges, edges[0])].tolist()
+        for first, (begin, end) in zip(edges, pairwise(cuts), strict=False):
+            if paired[first] and end - begin > 1:
+                own = units[begin:end]
+                cosines = (own @ own.T)[_above(len(own))].astype(np.float64)
                 count, total, side = len(cosines), cosines.sum(), int(segment[first])
-                mean = total / count
-                buckets[input_id[first] % BUCKETS, side] += (
-                    count,
-                    total,
-                    cosines @ cosines,
-                    1,
-                    mean,
-                    mean**2,
-                )
+                sums = count, total, cosines @ cosines, 1, total / count, (total / count) ** 2
+                buckets[input_id[first] % BUCKETS, side] += sums
                 # A cosine of 1.0000001 belongs in the last bin.
                 fine = np.minimum(((cosines + 1) * (_FINE_BINS / 2)).astype(np.int32), _FINE_BINS - 1)
                 bins.append(fine + side * _FINE_BINS)

@@ -22,7 +22,7 @@ from .type_sums import SegmentMoments, TypeSums, centroids_of, join_moments, mer
 from .word_types import read_types
 
 TASK_BYTES = 256 << 20
-SCAN_SHARDS = 2048
+SCAN_SHARDS = 256
 _BLOCK_SHARDS = 4
 _BATCH_TYPES = 64
 

@@ -12,7 +12,7 @@ Floats = NDArray[np.float64]
 
 # Inputs are dealt into this many buckets, which the bootstrap draws. A smaller corpus has one input each.
 BUCKETS = 4096
-_RESAMPLES = 1000
+_RESAMPLES, _BLOCK_RESAMPLES = 1000, 50
 
 
 @dataclass(frozen=True)
@@ -113,11 +113,14 @@ def bootstrap(units: Floats, statistic: Callable[[Floats], Any], seed: int) -> t
     if len(flat) < 2:
         return np.nan, np.nan
     generator = np.random.default_rng(seed)
-    draws = (
-        np.bincount(generator.integers(len(flat), size=len(flat)), minlength=len(flat))
-        for _ in range(_RESAMPLES)
-    )
-    totals = np.stack([draw @ flat for draw in draws], axis=-1).reshape(*units.shape[1:], _RESAMPLES)
+
+    def weights() -> Floats:
+        """How often each unit is drawn, in each of a block of resamples."""
+        drawn = (generator.integers(len(flat), size=len(flat)) for _ in range(_BLOCK_RESAMPLES))
+        return np.array([np.bincount(one, minlength=len(flat)) for one in drawn], np.float64)
+
+    blocks = [weights() @ flat for _ in range(_RESAMPLES // _BLOCK_RESAMPLES)]
+    totals = np.concatenate(blocks).T.reshape(*units.shape[1:], _RESAMPLES)
     return central_interval(statistic(totals))
 
 

@@ -7,8 +7,6 @@ from ..store.database import open_database
 from ..store.layout import INDEX, Store
 from ..store.manifests import corpus_manifest
 
-# DuckDB sorts on disk beyond this, so memory does not follow the corpus.
-_SORT_MEMORY = "200MB"
 _SORTED = (
     'SELECT token_id AS "row", segment, position FROM tokens ORDER BY type_id, segment, position, token_id'
 )
@@ -18,7 +16,9 @@ def write_index(store: Store) -> None:
     writers = {name: ArrayWriter(store.index(name)) for name in INDEX}
     counts = np.zeros(store.header.vocabulary + 1, np.int64)
     with open_database(store.location, corpus_manifest(store.location, store.header).parts) as database:
-        database.execute(f"SET memory_limit = '{_SORT_MEMORY}'; SET threads = 1")
+        # DuckDB sorts on disk beyond this. One merge of sorted runs needs memory as the root of the rows.
+        megabytes = max(64, round(16 * (store.header.tokens / 1e6) ** 0.5))
+        database.execute(f"SET memory_limit = '{megabytes}MB'; SET threads = 1")
         for batch in database.sql(_SORTED).to_arrow_reader(1 << 17):
             for name, writer in writers.items():
                 writer.append(batch[name].to_numpy())
