@@ -17,7 +17,8 @@ from .device import choose_device
 from .errors import ModelError
 from .frozen import FrozenBert
 from .packed import can_pack
-from .source import ModelSource, folder_here
+from .padded import load_weights
+from .source import ModelSource
 
 Floats = NDArray[np.float32]
 
@@ -152,25 +153,14 @@ _last_loaded = lru_cache(maxsize=1)(load_masked_model)
 
 def _network(source: ModelSource) -> Any:
     from transformers import AutoModelForMaskedLM
-    from transformers.utils import logging
 
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
-    folder = folder_here(source)
-    try:
-        network, found = AutoModelForMaskedLM.from_pretrained(
-            folder, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
-        )
-    except MemoryError:
-        raise
-    except Exception as error:  # safetensors, pickle and transformers each have their own
-        raise ModelError(f"{source.name}: its weights do not load: {str(error).splitlines()[0]}") from None
-    if missing := sorted(found["missing_keys"]):
+    network, missing = load_weights(AutoModelForMaskedLM, source)
+    if missing:
         raise ModelError(
             f"{source.name} has no trained masked-LM head (it lacks {missing[0]}), so its predictions would "
             "be random. Use a masked language model, such as google-bert/bert-base-cased."
         )
-    return network.eval().requires_grad_(False)
+    return network
 
 
 def _agrees(model: MaskedModel, network: Any) -> bool:

@@ -12,25 +12,31 @@ from .source import ModelSource, folder_here
 
 
 def load_model(source: ModelSource, device: torch.device) -> Any:
-    """The bare encoder in float32, frozen. Weights that transformers would make up at random are refused."""
+    """The bare encoder. Weights that transformers would make up at random are refused."""
     from transformers import AutoModel
+
+    model, absent = load_weights(AutoModel, source)
+    if missing := [key for key in absent if not key.startswith("pooler.")]:
+        raise ModelError(f"{source.name}: the checkpoint lacks {len(missing)} weights, such as {missing[0]}")
+    return model.to(device)
+
+
+def load_weights(kind: Any, source: ModelSource) -> tuple[Any, list[str]]:
+    """A model of one of transformers' `Auto` kinds, frozen and in float32, and the weights that it lacks."""
     from transformers.utils import logging
 
     logging.set_verbosity_error()
     logging.disable_progress_bar()
     folder = folder_here(source)
     try:
-        model, found = AutoModel.from_pretrained(
+        model, found = kind.from_pretrained(
             folder, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
         )
     except MemoryError:
         raise
     except Exception as error:  # safetensors, pickle and transformers each have their own
         raise ModelError(f"{source.name}: its weights do not load: {str(error).splitlines()[0]}") from None
-    missing = sorted(key for key in found["missing_keys"] if not key.startswith("pooler."))
-    if missing:
-        raise ModelError(f"{source.name}: the checkpoint lacks {len(missing)} weights, such as {missing[0]}")
-    return model.eval().requires_grad_(False).to(device)
+    return model.eval().requires_grad_(False), sorted(found["missing_keys"])
 
 
 class PaddedModel:

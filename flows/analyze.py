@@ -16,6 +16,7 @@ from . import parameters as p
 from .artifacts import publish_summary
 from .cluster import computing, current_cluster
 from .controls import Reencode, SenseCounts, prepare_controls, run_controls
+from .report import update_report
 from .stages import holding, stage
 
 
@@ -43,6 +44,7 @@ def analyze(
         parts = [part for layer in opened.layers for part in _analyze_layer(draft, layer, options)]
         run_controls(opened, draft.commit(parts, options=asdict(options)), controls)
         publish_summary(opened, "analyze")
+        update_report(opened)
     return opened.location.url
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from importlib import import_module
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
@@ -28,6 +29,7 @@ def connected(where: Any, report: str | None, *, again: bool) -> Iterator[Any]:
     with client:
         if theirs:
             _refuse_other_versions(client, where)
+            _refuse_broken_installs(client, where)
         workers = len(client.nthreads())
         waiting = "" if workers else "; waiting for one"
         note(f"Dask dashboard: {client.dashboard_link} ({workers} worker(s){waiting})")
@@ -65,3 +67,15 @@ def _refuse_other_versions(client: Any, address: str) -> None:
         if isinstance(found, PackageNotFoundError) or (isinstance(found, str) and found != ours):
             has = f"bertspace {found}" if isinstance(found, str) else "no bertspace"
             raise InputError(f"--scheduler {address}: worker {worker} has {has}. Install {ours} there.")
+
+
+def _refuse_broken_installs(client: Any, address: str) -> None:
+    """A worker that cannot import a task's code never answers, and the command would wait for ever."""
+    for worker, error in client.run(_import_tasks, on_error="return").items():
+        if isinstance(error, ImportError):
+            raise InputError(f"--scheduler {address}: worker {worker} cannot load bertspace ({error}).")
+
+
+def _import_tasks() -> None:
+    for name in ("..pipeline.encode", "..analysis.experiments"):
+        import_module(name, __package__)

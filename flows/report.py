@@ -17,6 +17,12 @@ def report(run: p.RunName) -> str:
         return refresh_report(opened)
 
 
+def update_report(run: Run) -> None:
+    """A report that is there must not go on showing figures that have been replaced."""
+    if (run.location / "report.html").exists():
+        refresh_report(run)
+
+
 @stage
 def refresh_report(run: Run) -> str:
     """For any flow that holds the run."""

@@ -30,6 +30,7 @@ from .analyze import analyze
 from .artifacts import publish_table
 from .cluster import computing, current_cluster
 from .progress import note
+from .report import update_report
 from .reuse import forget_skipped, reusable
 from .stages import holding, stage
 
@@ -87,6 +88,7 @@ def similarity(
             _score_vectors(opened, request, seed)
         _quote_paper(opened)
         publish_table("similarity", "Benchmark scores", named_rows(opened, "similarity_scores"))
+        update_report(opened)
     return opened.location.url
 
 

@@ -65,6 +65,16 @@ def test_workers_with_another_release_are_refused(command, own_run, scheduler, t
             client.run(exec, f"import sys; sys.path.remove({str(tmp_path)!r})", {})
 
 
+def test_workers_that_lack_a_library_are_refused_and_not_waited_for(command, own_run, scheduler):
+    name = "bertspace.analysis.experiments"
+    with Client(scheduler, set_as_default=False) as client:
+        client.run(exec, f"import sys; sys.modules[{name!r}] = None", {})
+        try:
+            assert "cannot load bertspace" in command("analyze", own_run, status=2).err
+        finally:
+            client.run(exec, f"import sys; del sys.modules[{name!r}]", {})
+
+
 def test_a_lost_scheduler_is_a_passing_fault_and_the_next_try_connects_again():
     port = free_port()
     options = {"host": "127.0.0.1", "scheduler_port": port, "dashboard_address": "127.0.0.1:0"}

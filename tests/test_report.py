@@ -76,6 +76,13 @@ def test_a_users_text_stays_text_and_what_is_absent_is_said(one_sentence, browse
     assert "the mean silhouette is" in page.inner_text("#findings")
 
 
+def test_a_new_analysis_updates_the_report(command, reported, tmp_path):
+    run = shutil.copytree(reported, tmp_path / "run")
+    assert "Special tokens are left out" in (run / "report.html").read_text()
+    command("analyze", run, "--keep-special", "--reencode", 0)
+    assert "Special tokens are kept" in (run / "report.html").read_text()
+
+
 def test_figures_are_saved_both_ways(reported):
     for name in FIGURES:
         assert (reported / f"figures/{name}.png").read_bytes().startswith(b"\x89PNG")
