@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -72,6 +73,8 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = build_parser().parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a corpus has characters that the locale may lack
+        sys.stdout.reconfigure(encoding="utf-8")
     try:
         status = arguments.handle(arguments) or 0
         sys.stdout.flush()
