@@ -27,9 +27,21 @@ class RoundedProduct:
     def bounds(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         """Each row's bounds on `row @ weight.T + bias`, in units of a step of its own; and those steps."""
         levels, steps, errors = _rounded(rows, _ROW_LEVELS)
-        fed, output = (levels + _ZERO).to(torch.uint8), (1.0, 0, torch.float32, "none", [], "")
+        fed = (levels + _ZERO).to(torch.uint8)
         products: Tensor = torch.ops.onednn.qlinear_pointwise(
-            fed, 1.0, _ZERO, self._weight, self._steps, self._zeros, None, *output
+            fed,
+            1.0,
+            _ZERO,
+            self._weight,
+            self._steps,
+            self._zeros,
+            None,
+            1.0,
+            0,
+            torch.float32,
+            "none",
+            [],
+            "",
         )
         factors = torch.stack([1 / steps, errors / steps, levels.norm(dim=1)], dim=1)
         return products.addmm_(factors, self._terms), steps
