@@ -1,7 +1,7 @@
 """How a sentence-transformers model turns token vectors into one vector, read from its own files."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .errors import ModelError
-from .source import ModelSource
+from .source import ModelSource, find_model
 
 # Each takes an input's (piece, dim) vectors, special tokens included.
 _MODES: dict[str, Callable[[NDArray[Any]], NDArray[Any]]] = {
@@ -98,3 +98,13 @@ def _json(source: ModelSource, name: str) -> Any:
                     f"pooling ({type(error).__name__})."
                 ) from None
     return json.loads(file.read_bytes()) if file.is_file() else None
+
+
+def find_encoders(names: Iterable[str]) -> dict[ModelSource, Pooling]:
+    found = {source: read_pooling(source) for source in map(find_model, names)}
+    called = [source.name for source in found]
+    if repeated := [name for name in called if called.count(name) > 1]:
+        raise ModelError(
+            f"--sentence-encoder: two folders are called {repeated[0]}, and scores go by name. Rename one."
+        )
+    return found

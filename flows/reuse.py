@@ -45,5 +45,9 @@ def record_skipped(run: Run, what: str, reason: str) -> None:
 
 def forget_skipped(run: Run, what: str) -> None:
     if (run.location / f"tables/skipped-{what}.json").exists():
-        remove_result(run.location, f"skipped-{what}")
-        save_views(run.location, run.header)
+        forget(run, f"skipped-{what}")
+
+
+def forget(run: Run, name: str) -> None:
+    remove_result(run.location, name)
+    save_views(run.location, run.header)

@@ -10,8 +10,7 @@ from ..analysis.options import NULL_DRAWS, AnalysisOptions
 from ..analysis.polysemy import POLYSEMY
 from ..analysis.similarity.scores import scorings_among
 from ..analysis.word_types import ANALYSIS
-from ..encoder.pooling import read_pooling
-from ..encoder.source import find_model
+from ..encoder.pooling import find_encoders
 from ..pipeline.options import SHARD_ROWS
 from ..store.location import Location
 from ..store.lock import writing
@@ -86,8 +85,7 @@ def run(
     )
     wanted.check_files()
     chosen, absent = wanted.obtainable()
-    for name in chosen.sentence_encoder:
-        read_pooling(find_model(name))
+    find_encoders(chosen.sentence_encoder)
     with writing(Location.of(out)), computing(device, scheduler, workers, performance_report):
         url = embed(
             list(chosen.corpus),

@@ -16,8 +16,8 @@ from ..analysis.similarity.scores import Cosines, Scoring, cosine, quoted_rows, 
 from ..analysis.vocabulary import run_tokenizer
 from ..analysis.word_types import ANALYSIS
 from ..encoder.pieces import Tokenizer, load_tokenizer
-from ..encoder.pooling import Pooling, read_pooling
-from ..encoder.source import ModelSource, find_model
+from ..encoder.pooling import Pooling, find_encoders
+from ..encoder.source import ModelSource
 from ..pipeline.encode import EncodeJob
 from ..pipeline.model import run_model
 from ..sql.named import named_rows
@@ -31,7 +31,7 @@ from .artifacts import publish_table
 from .cluster import computing, current_cluster
 from .progress import note
 from .report import update_report
-from .reuse import forget_skipped, reusable
+from .reuse import forget, forget_skipped, reusable
 from .stages import holding, stage
 
 Words = Annotated[list[str] | None, Field(description="Word benchmarks: `men`, `simlex`, or files of pairs.")]
@@ -67,7 +67,7 @@ def similarity(
     AnalysisOptions(seed=seed)
     request = read_request(note, words, sentences, word2vec, sentence_vectors)
     require_work(request, word2vec, sentence_encoder)
-    encoders = {source: read_pooling(source) for source in map(find_model, sentence_encoder or ())}
+    encoders = find_encoders(sentence_encoder or ())
     with holding(run) as opened, computing(device, scheduler, workers, performance_report) as cluster:
         tokenizer = run_tokenizer(opened)
         source = run_model(opened, model) if request.sentences else None
@@ -76,7 +76,7 @@ def similarity(
         if word2vec:
             _score_word2vec(opened, request, tokenizer, _word2vec(opened, word2vec, tokenizer, seed), seed)
         if request.words:
-            if not reusable(opened, ANALYSIS):
+            if ANALYSIS not in opened.results():
                 note("The run has no centroids yet, so it is analysed first.")
                 analyze(run, reencode=0, seed=seed)
             _score_centroids(opened, request, tokenizer, seed)
@@ -194,10 +194,14 @@ def _score(
         note(f"{scoring.label}: already scored.")
     else:
         earlier = reusable(run, scoring.name, None, needs)
-        if earlier and earlier.options["sha256"] != scoring.benchmark.sha256:
-            note(f"{scoring.label}: this replaces the score of another file of that name.")
+        if earlier and earlier.options.get("weights") != scoring.options.get("weights"):
+            note(f"{scoring.label}: this replaces the score of another model of that name.")
         draft, cosines = new_draft(run, scoring.name), compute()
         parts = scoring.write(draft, cosines)
         result = draft.commit(parts, options=scoring.options, needs=needs, notes=scoring.notes(cosines))
     for text in result.notes:
         note(text)
+    # Scores stand side by side under the benchmark's name, so they must all be of the same pairs.
+    for other in filter(scoring.outdates, run.results().values()):
+        note(f"{scoring.benchmark.name}, {other.options['method']}: removed, as it was of another file.")
+        forget(run, other.name)

@@ -38,6 +38,7 @@ __all__ = [
 
 SAMPLE = Path(__file__).parent / "data" / "sample.txt"
 MAX_NOTES = 20
+_BUILT_IN = ("sample", "gutenberg")
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,8 @@ def open_corpus(corpus: Sequence[str], options: ReadOptions) -> Corpus:
         if repeats := len(found.keys() & members.keys()):
             remarks.append(f"{given}: {repeats:,} file(s) were named before, and are read once.")
         if repeats < len(found):
-            names.append(given if built_in else storable(Path(os.path.abspath(given)).name))
+            own = storable(Path(os.path.abspath(given)).name)
+            names.append(given if built_in else "./" * (own.partition(":")[0] in _BUILT_IN) + own)
         members |= {key: member for key, member in found.items() if key not in members}
     sources = _sources(list(members.values()), options)
     formats = Counter(source.settings["format"] for source in sources)

@@ -67,6 +67,13 @@ def open_lexicon(names: Sequence[str], note: Note, *, built_in: bool = True) -> 
         folded: Labels = {}
         for (focus, word), found in words.items():
             _add(folded, (focus, word.casefold()), found)
+        for focus, word in sorted(lexicon.exact.keys() - words.keys()):
+            given = folded.get((focus, word.casefold()))
+            if given and given - {NEITHER} != lexicon.exact[focus, word].senses:
+                note(
+                    f"{storable(path.name)}: {word!r} after {focus!r} keeps its earlier entry. To change it, "
+                    "list it in that spelling."
+                )
         for judgements, labels in ((lexicon.exact, words), (lexicon.folded, folded)):
             judgements |= {key: _judgement(found, lexicon.senses[key[0]]) for key, found in labels.items()}
         name = "built-in (model-labelled)" if path is BUILT_IN else storable(path.name)

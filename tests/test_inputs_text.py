@@ -235,6 +235,12 @@ def test_other_text_keeps_its_underscores_and_mentions_of_gutenberg(tmp_path):
     assert read(write(tmp_path / "a.txt", "\n".join(lines))) == ({"a.txt": lines}, [])
 
 
+def test_a_folder_called_gutenberg_does_not_pass_for_the_papers_corpus(tmp_path):
+    (tmp_path / "gutenberg").mkdir()
+    (tmp_path / "gutenberg/a.txt").write_text("An owl.")
+    assert open_corpus([str(tmp_path / "gutenberg")], ReadOptions()).names == ("./gutenberg",)
+
+
 def test_a_real_gutenberg_download(public_data):
     documents, notes = read(public_data / "gutenberg" / "11-0.txt")
     sentences = documents["11-0.txt"]

@@ -72,6 +72,13 @@ def test_a_later_file_replaces_a_word_and_cannot_judge_for_an_earlier_one(tmp_pa
     assert verdict_on(lexicon, "in", "Paris", "manner")[1] == "unjudged"
 
 
+def test_a_correction_in_another_case_is_not_passed_over_in_silence(tmp_path):
+    (tmp_path / "mine.csv").write_text("focus,sense,word\nin,neither,london\nin,locative,paris\n")
+    notes = []
+    open_lexicon([str(tmp_path / "mine.csv")], notes.append)
+    assert len(notes) == 1 and "'London' after 'in' keeps its earlier entry" in notes[0]
+
+
 def test_a_sheet_is_inert_in_a_spreadsheet_and_comes_back_as_a_lexicon(tmp_path):
     words = ["=1+1", "@SUM(A1)", "-2", "+x", "007", "true", "'s", "plain", "zebra"]
     sheet = sheet_bytes(Question("in", word, "=HYPERLINK() in [MASK].", ("place", "time")) for word in words)

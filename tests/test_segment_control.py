@@ -63,6 +63,6 @@ def test_a_planted_shift_is_recovered(planted):
 def test_the_report_says_which_of_the_two_it_is(planted):
     with planted.connect() as database, chart_style():
         none, some = (
-            section(Facts(planted, planted.results(), database, layer)).findings[1] for layer in (0, 2)
+            section(Facts(planted, planted.results(), database, layer)).findings[-1] for layer in (0, 2)
         )
     assert "cannot be told from sampling noise" in none and "is real" in some

@@ -266,6 +266,26 @@ def test_a_rerun_redoes_only_what_changed_or_is_damaged(command, scored, tmp_pat
     assert {key for key, one in before.items() if one != after[one.name]} == {"two_sentences", "quoted"}
 
 
+def test_a_changed_file_leaves_no_score_of_the_old_one_and_an_upgrade_keeps_the_analysis(
+    command, own_run, tmp_path
+):
+    file, manifest = tmp_path / "mine.txt", own_run / "tables/analysis.json"
+    file.write_text("bank river 7\nbank money 8\nriver money 1\n")
+    command("similarity", own_run, "--words", file, "--word2vec", "train")
+    file.write_text("bank river 1\nbank money 8\nriver money 7\n")
+    manifest.write_text(older := json.dumps(json.loads(manifest.read_text()) | {"version": "0.9"}))
+    assert "mine, word2vec: removed" in command("similarity", own_run, "--words", file).err
+    assert rows(own_run, "SELECT DISTINCT method FROM similarity") == [("centroids",)]
+    assert manifest.read_text() == older
+
+
+def test_two_encoders_of_one_name_are_refused(command, own_run, tiny, tmp_path):
+    flags = ["--sentences", write_pairs(tmp_path / "mine.tsv", SENTENCES)]
+    for parent in "ab":
+        flags += ["--sentence-encoder", shutil.copytree(find_model(tiny).folder, tmp_path / parent / "final")]
+    assert "two folders are called final" in command("similarity", own_run, *flags, status=2).err
+
+
 def test_the_report_shows_names_as_text(command, scored):
     command("report", scored[0])
     page = (scored[0] / "report.html").read_text()

@@ -73,6 +73,12 @@ class Scoring:
         described = {"sha256": self.benchmark.sha256, "source": self.source, "seed": self.seed}
         return self._key | {"public_set": self.benchmark.known, **described, **self.settings}
 
+    def outdates(self, result: Manifest) -> bool:
+        """Whether that is a score of other pairs under this benchmark's name."""
+        theirs = result.options
+        named = result.name.startswith(PREFIX) and theirs["dataset"] == self.benchmark.name
+        return named and theirs["unit"] == self.unit and theirs["sha256"] != self.benchmark.sha256
+
     def write(self, draft: Draft, cosines: Cosines) -> list[Part]:
         benchmark, ratings = self.benchmark, np.array(self.benchmark.scores)
         last = draft.run.header.provenance["model"]["depth"]

@@ -40,6 +40,7 @@ def section(facts: Facts) -> Section:
         blocks=[
             "Mickus, Paperno, Constant and van Deemter (2020) took the last layer of bert-large-uncased on "
             f"NLTK's Gutenberg corpus, with sentences two by two. {settings}",
+            *_other_resources(facts),
             Listing(
                 "Cohen's d divides by the pooled standard deviation. The paper does not state its form of d, "
                 "or whether it keeps [CLS] and [SEP].",
@@ -53,6 +54,18 @@ def section(facts: Facts) -> Section:
 def _quoted(estimate: Estimate) -> str:
     """With the paper's own digits, and no more."""
     return "" if estimate.paper_value is None else f"{estimate.paper_value:g}".replace("-", "−")
+
+
+def _other_resources(facts: Facts) -> list[str]:
+    theirs = {
+        "polysemy": "The paper counted senses in Wiktionary",
+        "word2vec": "The paper trained its word2vec on BooksCorpus",
+    }
+    return [
+        f"{text}; here: {facts.results[name].options['source'].partition(' (sha256')[0]}."
+        for name, text in theirs.items()
+        if name in facts.results
+    ]
 
 
 def _differences(facts: Facts) -> list[str]:
