@@ -17,10 +17,14 @@ class AnalysisOptions:
     def __post_init__(self) -> None:
         if not 2 <= self.null_draws <= 200:
             raise InputError(f"--null-draws {self.null_draws}: choose from 2 to 200.")
-        if not 0 <= self.seed < 2**32:
-            raise InputError(f"--seed {self.seed}: choose from 0 to {2**32 - 1}.")
+        check_seed(self.seed)
 
 
 def check_reencode(reencode: int) -> None:
     if reencode < 0:
         raise InputError(f"--reencode {reencode}: give a number of pairs, or 0 for none.")
+
+
+def check_seed(seed: int) -> None:
+    if not 0 <= seed < 2**32:
+        raise InputError(f"--seed {seed}: choose from 0 to {2**32 - 1}.")

@@ -16,6 +16,7 @@ from ..store.schema.senses import SENSE_CLUSTERS, SENSE_SHARES, SENSE_WORDS, SEN
 from .clustering import POINTS_A_CLUSTER, STABLE, Clusters, Floats, Labels, explained_share, fit_clusters
 from .mapper import Mapper
 from .occurrences import Occurrences, coverage_notes, run_spelling, unit
+from .options import check_seed
 from .sense_results import RESULT_PREFIX
 from .sense_shares import Crossing, share_rows
 
@@ -36,8 +37,7 @@ class SenseOptions:
     def __post_init__(self) -> None:
         if self.clusters is not None and not 1 <= self.clusters <= _MOST_ASKED:
             raise InputError(f"--clusters {self.clusters}: choose from 1 to {_MOST_ASKED}.")
-        if not 0 <= self.seed < 2**32:
-            raise InputError(f"--seed {self.seed}: choose from 0 to {2**32 - 1}.")
+        check_seed(self.seed)
 
 
 def write_senses(run: Run, word: str, found: Occurrences, options: SenseOptions, mapper: Mapper) -> Manifest:

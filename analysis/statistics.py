@@ -12,7 +12,7 @@ Floats = NDArray[np.float64]
 
 # Inputs are dealt into this many buckets, which the bootstrap draws. A smaller corpus has one input each.
 BUCKETS = 4096
-_RESAMPLES, _BLOCK_RESAMPLES = 1000, 50
+RESAMPLES, _BLOCK_RESAMPLES = 1000, 50
 
 
 @dataclass(frozen=True)
@@ -119,8 +119,8 @@ def bootstrap(units: Floats, statistic: Callable[[Floats], Any], seed: int) -> t
         drawn = (generator.integers(len(flat), size=len(flat)) for _ in range(_BLOCK_RESAMPLES))
         return np.array([np.bincount(one, minlength=len(flat)) for one in drawn], np.float64)
 
-    blocks = [weights() @ flat for _ in range(_RESAMPLES // _BLOCK_RESAMPLES)]
-    totals = np.concatenate(blocks).T.reshape(*units.shape[1:], _RESAMPLES)
+    blocks = [weights() @ flat for _ in range(RESAMPLES // _BLOCK_RESAMPLES)]
+    totals = np.concatenate(blocks).T.reshape(*units.shape[1:], RESAMPLES)
     return central_interval(statistic(totals))
 
 

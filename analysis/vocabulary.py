@@ -8,8 +8,7 @@ from ..encoder.errors import ModelError
 from ..encoder.pieces import Tokenizer, read_tokenizer
 from ..store.errors import REPAIR, DamageError
 from ..store.layout import Store
-from ..store.manifests import corpus_manifest
-from ..store.results import read_parts
+from .word_types import read_types
 
 
 def run_tokenizer(store: Store) -> Tokenizer:
@@ -23,9 +22,8 @@ def run_tokenizer(store: Store) -> Tokenizer:
         except ModelError as error:
             raise DamageError(f"{str(error).rstrip('.')}. {REPAIR}") from None
     # The copy has no checksum, so it is held against the pieces that the run has.
-    parts = corpus_manifest(store.location, store.header).parts
-    types = read_parts(store.location, [part for part in parts if part.table == "types"]).to_pydict()
-    same = list(map(tokenizer.piece, types["type_id"])) == types["type"]
+    types = read_types(store)
+    same = list(map(tokenizer.piece, types.ids.tolist())) == types.names.tolist()
     if not same or tokenizer.lowercases != store.header.provenance["lowercases"]:
         raise DamageError(f"{saved} was altered: it does not give this run's pieces. {REPAIR}")
     return tokenizer

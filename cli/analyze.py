@@ -58,7 +58,7 @@ def print_named(run: str, query: str) -> None:
     """A named query's rows, if it has any."""
     from ..sql.named import named_rows
     from ..store.run import open_run
-    from .printing import print_rows
+    from .printing import print_records
 
     if rows := named_rows(open_run(run), query):
-        print_rows(list(rows[0]), [list(row.values()) for row in rows])
+        print_records(rows)

@@ -3,7 +3,7 @@
 import argparse
 
 from .options import add_compute, add_run, given
-from .printing import FORMATS, print_rows
+from .printing import FORMATS, print_records
 
 HELP = "list the types nearest to a word, or the tokens nearest to one occurrence"
 
@@ -25,5 +25,4 @@ def handle(arguments: argparse.Namespace) -> None:
 
     options = given(arguments)
     format = options.pop("format")
-    rows = neighbors(**options)
-    print_rows(list(rows[0]) if rows else [], [list(row.values()) for row in rows], format)
+    print_records(neighbors(**options), format)

@@ -6,7 +6,7 @@ import math
 import re
 import sys
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from decimal import Decimal
 from itertools import chain, islice
 from typing import Any
@@ -23,6 +23,11 @@ _FORMULA = re.compile(r"(?!-?\d+(\.\d+)?$)\s*[=+\-@].*\w", re.DOTALL)
 
 def print_rows(columns: Sequence[str], rows: Iterable[Row], format: str = "table") -> None:
     {"table": _table, "csv": _csv, "json": _json}[format](columns, rows)
+
+
+def print_records(records: Sequence[Mapping[str, Any]], format: str = "table") -> None:
+    """Rows that carry their own column names."""
+    print_rows(list(records[0]) if records else [], [list(one.values()) for one in records], format)
 
 
 def printable(text: str) -> str:

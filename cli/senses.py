@@ -5,7 +5,7 @@ import sys
 from typing import TYPE_CHECKING
 
 from .options import add_compute, add_run, given
-from .printing import print_rows, printable
+from .printing import print_records, print_rows, printable
 
 if TYPE_CHECKING:
     from ..analysis.sense_results import WordSenses
@@ -50,7 +50,7 @@ def _print(found: "WordSenses") -> None:
         for row in found.clusters
     ]
     for rows in (clusters, found.lines):
-        print_rows(list(rows[0]), [list(row.values()) for row in rows])
+        print_records(rows)
         print()
     for shares in found.shares:
         rows_of_text = [

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
@@ -47,6 +47,11 @@ class ModelSource:
     first_position: int
     has_segments: bool
     size: int
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        """What a run records of its model, which is no path."""
+        return {name: value for name, value in asdict(self).items() if name != "folder"}
 
 
 def find_model(name: str, revision: str | None = None) -> ModelSource:

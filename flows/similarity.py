@@ -8,7 +8,7 @@ from typing import Annotated, Literal
 from prefect import flow
 from pydantic import Field
 
-from ..analysis.options import AnalysisOptions
+from ..analysis.options import check_seed
 from ..analysis.similarity import schemes, type_vectors
 from ..analysis.similarity import word2vec as baseline
 from ..analysis.similarity.request import TRAIN, Request, read_request, require_work
@@ -64,7 +64,7 @@ def similarity(
     performance_report: p.PerformanceReport = None,
 ) -> str:
     """Score a run on similarity benchmarks, beside baselines. Returns the run's path or URL."""
-    AnalysisOptions(seed=seed)
+    check_seed(seed)
     request = read_request(note, words, sentences, word2vec, sentence_vectors)
     require_work(request, word2vec, sentence_encoder)
     encoders = find_encoders(sentence_encoder or ())
@@ -81,7 +81,8 @@ def similarity(
                 analyze(run, reencode=0, seed=seed)
             _score_centroids(opened, request, tokenizer, seed)
         if source:
-            _score_schemes(opened, request, source, precision or opened.header.settings["precision"], seed)
+            products = precision or opened.header.settings["precision"]
+            _score_schemes(opened, request, tokenizer, source, products, seed)
         for encoder, pooling in encoders.items():
             _score_encoder(opened, request, encoder, pooling, seed)
         if request.vectors:
@@ -135,8 +136,10 @@ def _score_centroids(run: Run, request: Request, tokenizer: Tokenizer, seed: int
 
 
 @stage
-def _score_schemes(run: Run, request: Request, source: ModelSource, precision: str, seed: int) -> None:
-    tokenizer, name = run_tokenizer(run), run.provenance["model"]["name"]
+def _score_schemes(
+    run: Run, request: Request, tokenizer: Tokenizer, source: ModelSource, precision: str, seed: int
+) -> None:
+    name = run.provenance["model"]["name"]
     reader = _reader(source, tokenizer, precision, source.max_length, run.layers)
     for benchmark in request.sentences:
         for method, scheme in (

@@ -48,7 +48,6 @@ class Recipe:
         """The header, before any token is counted."""
         settings = self.settings
         plan = digest({name: settings[name] for name in _PLAN_SETTINGS})
-        model = {name: value for name, value in asdict(self.source).items() if name != "folder"}
         return Header(
             tokens=0,
             dim=self.source.dim,
@@ -61,7 +60,7 @@ class Recipe:
             provenance={
                 "corpus": list(self.corpus.names),
                 "reading": asdict(self.options.reading),
-                "model": model,
+                "model": self.source.provenance,
                 "lowercases": self.tokenizer.lowercases,
                 "command": self._command(),
                 "created": now(),

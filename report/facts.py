@@ -1,6 +1,7 @@
 """What the sections read: one consistent view of a run's tables."""
 
 from dataclasses import dataclass
+from math import sqrt
 from typing import Any
 
 import duckdb
@@ -48,3 +49,8 @@ class Facts:
 def column(rows: list[dict[str, Any]], name: str) -> list[float]:
     """For plotting: NULL becomes NaN, which leaves a gap."""
     return [float("nan") if row[name] is None else row[name] for row in rows]
+
+
+def middle_counts(bins: list[dict[str, Any]]) -> list[float]:
+    """Where frequency bins stand on a logarithmic axis."""
+    return [sqrt(row["count_low"] * row["count_high"]) for row in bins]

@@ -25,7 +25,7 @@ def provenance_of(request: Request, study: Study, source: ModelSource, run: Run)
     """How the vectors were made. It holds no path."""
     store = study.store
     return {
-        "model": {name: value for name, value in asdict(source).items() if name != "folder"},
+        "model": source.provenance,
         "lowercases": study.tokenizer.lowercases,
         "layer": study.layer,
         "probes": list(dict.fromkeys(probe.source for probe in study.probes.probes)),

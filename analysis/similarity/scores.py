@@ -12,7 +12,7 @@ from ...store.header import digest
 from ...store.manifests import Manifest, Part
 from ...store.results import Draft
 from ...store.schema.similarity import SIMILARITY, SIMILARITY_PAIRS
-from ..statistics import Floats, central_interval, ratio
+from ..statistics import RESAMPLES, Floats, central_interval, ratio
 
 PREFIX = "similarity-"
 # BERT's are for the last layer of bert-large-uncased. The paper's word2vec was trained on BooksCorpus.
@@ -35,7 +35,6 @@ PAPER = {
         "infersent": 0.70903,
     },
 }
-_RESAMPLES = 1000
 
 
 @dataclass(frozen=True)
@@ -148,7 +147,7 @@ def spearman(x: Floats, y: Floats, seed: int) -> tuple[float, tuple[float, float
         return float(cosine(a, b))
 
     generator = np.random.default_rng(seed)
-    draws = [of(generator.integers(len(x), size=len(x))) for _ in range(_RESAMPLES)]
+    draws = [of(generator.integers(len(x), size=len(x))) for _ in range(RESAMPLES)]
     return of(np.arange(len(x))), central_interval(np.array(draws))
 
 

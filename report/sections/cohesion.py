@@ -7,7 +7,7 @@ import numpy as np
 from ...analysis.word_types import ANALYSIS
 from ..blocks import Chart, Listing, Section
 from ..charts import BLUE, GREY, ORANGE, logarithmic, new_chart
-from ..facts import Facts, column
+from ..facts import Facts, column, middle_counts
 from ..numbers import Estimate, p_value, percent
 
 _TITLE = "Cohesion"
@@ -79,7 +79,7 @@ def _histogram(bins: list[dict[str, Any]], mean: float) -> Chart:
 
 def _by_frequency(bins: list[dict[str, Any]]) -> Chart:
     figure, axes = new_chart("tokens of the type", "mean silhouette")
-    middles = np.sqrt(np.multiply(column(bins, "count_low"), column(bins, "count_high"), dtype=float))
+    middles = middle_counts(bins)
     axes.axhline(0, color=GREY, linewidth=0.8)
     axes.plot(middles, column(bins, "mean_silhouette"), "o-", label="as in the paper")
     axes.plot(middles, column(bins, "loo_mean_silhouette"), "s-", label="token left out of its centroid")

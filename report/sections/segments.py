@@ -9,7 +9,7 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 from ...analysis.word_types import ANALYSIS
 from ..blocks import Block, Chart, Listing, Section
 from ..charts import BLUE, GREEN, GREY, ORANGE, logarithmic, new_chart
-from ..facts import Facts, column
+from ..facts import Facts, column, middle_counts
 from ..numbers import Estimate, number, p_value, percent
 
 _TITLE = "Segments"
@@ -96,7 +96,7 @@ def _by_frequency(bins: list[dict[str, Any]]) -> list[Chart]:
     if not any(row["squared_gap"] for row in bins):
         return []
     figure, axes = new_chart("tokens of the type", "squared gap between the centroids")
-    middles = np.sqrt(np.multiply(column(bins, "count_low"), column(bins, "count_high"), dtype=float))
+    middles = middle_counts(bins)
     low, high = column(bins, "null_gap_low"), column(bins, "null_gap_high")
     axes.fill_between(middles, low, high, color=ORANGE, alpha=0.25, linewidth=0)
     axes.plot(middles, column(bins, "squared_gap"), "o-", color=BLUE, label="observed")
