@@ -10,6 +10,7 @@ from typing import Any
 
 from ..encoder.errors import ModelError
 from ..inputs.errors import InputError
+from .interrupts import interrupts_kept
 
 # Each has a module with `HELP`, `add_arguments(parser)` and `handle(arguments) -> int | None`.
 COMMANDS = (
@@ -76,7 +77,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a corpus has characters that the locale may lack
         sys.stdout.reconfigure(encoding="utf-8")
     try:
-        status = arguments.handle(arguments) or 0
+        with interrupts_kept():
+            status = arguments.handle(arguments) or 0
         sys.stdout.flush()
         return status
     except (InputError, ModelError) as error:

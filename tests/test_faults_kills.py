@@ -5,6 +5,7 @@ import multiprocessing
 import os
 import random
 import signal
+import subprocess
 import sys
 
 import pytest
@@ -88,6 +89,28 @@ def test_a_killed_analysis_leaves_the_previous_results_whole(step, killed, comma
     killed(step, "analyze", own_run, "--keep-special")
     assert figures(own_run) == before
     assert "Every file is whole" in command("verify", own_run, "--sample", 0).out
+
+
+def test_a_ctrl_c_that_lands_in_a_finaliser_still_stops_the_command():
+    program = """
+import signal, sys, time
+from bertspace.cli import info, main
+
+class Doomed:
+    def __del__(self):
+        signal.raise_signal(signal.SIGINT)
+
+def handle(arguments):
+    Doomed()
+    time.sleep(60)
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+info.handle = handle
+sys.exit(main.main(["info", "run"]))
+"""
+    done = subprocess.run([sys.executable, "-P", "-c", program], capture_output=True, text=True)
+    assert done.returncode == 1
+    assert done.stderr == "bertspace: interrupted. The same command goes on from here.\n"
 
 
 def test_ctrl_c_a_dead_worker_and_a_kill_with_the_commands_own_server_and_cluster(
