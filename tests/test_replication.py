@@ -1,0 +1,49 @@
+"""The script that docs/replication.md takes its variants from."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from small_runs import rows, stored
+
+from bertspace.store import open_run
+
+SCRIPT = Path(__file__).parent.parent / "benchmarks/replication.py"
+
+
+def script(*arguments):
+    return subprocess.run([sys.executable, SCRIPT, *map(str, arguments)], capture_output=True, text=True)
+
+
+def printed(text, title, row):
+    line = re.search(rf"^  {re.escape(row)}: (.*)", text.partition(f"\n{title}")[2], re.MULTILINE)[1]
+    return {name: float(value) for name, value in re.findall(r"(\w.*?) (-?[\d.]+)(?:, |$)", line)}
+
+
+def test_its_variants_are_those_of_the_analysis(command, sample_run, own_run, tmp_path):
+    run = open_run(sample_run)
+    ordinary = [row["token_id"] for row in rows(run, "SELECT token_id FROM tokens WHERE NOT special")]
+    lengths = np.linalg.norm(stored(run)[ordinary], axis=1)
+    limit = round(float(np.median(lengths)), 2)
+    done = script(sample_run, "--long", limit, "--figure", tmp_path / "lengths.png")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert printed(done.stdout, "vectors", "long")["tokens"] == (lengths >= limit).sum()
+    assert (tmp_path / "lengths.png").read_bytes().startswith(b"\x89PNG")
+
+    command("analyze", own_run, "--keep-special", "--reencode", 0)
+    summary = rows(open_run(own_run), "FROM summary WHERE layer = 2")
+    kept = {(row["experiment"], row["metric"]): row["value"] for row in summary}
+    for title, row, name, metric in [
+        ("silhouettes", "special tokens kept", "mean", ("cohesion", "mean_silhouette")),
+        ("silhouettes", "special tokens kept", "d", ("cohesion", "cohens_d")),
+        ("silhouettes", "special tokens kept", "paired d", ("cohesion", "paired_d")),
+        ("silhouettes", "special tokens kept, token left out", "mean", ("cohesion", "loo_mean_silhouette")),
+        ("segments", "special tokens kept", "d", ("segments", "cohens_d")),
+        ("segments", "special tokens kept", "paired d", ("segments", "paired_d")),
+    ]:
+        assert printed(done.stdout, title, row)[name] == pytest.approx(kept[metric], abs=1e-4)
+    refused = script(own_run)
+    assert refused.returncode == 2 and "without --keep-special" in refused.stderr
