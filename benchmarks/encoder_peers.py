@@ -17,10 +17,11 @@ from timing import Targets, alternate
 
 from bertspace.encoder.batch import ModelInput
 from bertspace.encoder.forward import load_encoder, token_cosines
-from bertspace.encoder.linear import Linear
+from bertspace.encoder.linear import Linear, onednn_wins
 from bertspace.encoder.padded import load_model
 from bertspace.encoder.pieces import load_tokenizer
 from bertspace.encoder.source import ModelSource, find_model
+from bertspace.encoder.strassen import strassen_pays
 from bertspace.inputs.corpus import ReadOptions, open_corpus
 from bertspace.pipeline.options import DEFAULT_MODEL
 
@@ -56,7 +57,7 @@ def best_product_rate() -> float:
     ways = {
         "PyTorch": lambda: x @ weight,
         "NumPy": lambda: x.numpy() @ weight.numpy(),
-        "oneDNN": partial(Linear(weight, None, torch.float32), x),
+        "oneDNN": partial(Linear(weight, None, torch.float32, prepack=True), x),
     }
     return 2 * 2048**3 / min(alternate({name: way}, 9)[0][name] for name, way in ways.items())
 
@@ -92,6 +93,11 @@ def main() -> int:
     cosines = {name: token_cosines(found, answers["one at a time"]).min() for name, found in answers.items()}
     for name in ways:
         print(f"{name:<26}{lengths.sum() / seconds[name]:8,.0f} pieces/s   least cosine {cosines[name]:.8f}")
+    print(
+        "our products:",
+        "Strassen" if strassen_pays() else "oneDNN" if onednn_wins(torch.float32) else "plain",
+    )
+    # Counted as plain products would do them, so Strassen's can exceed the best product's rate.
     work = source.depth * (24 * source.dim**2 * lengths.sum() + 4 * source.dim * (lengths**2).sum())
     rate, best = work / seconds["bertspace"], best_product_rate()
     print(

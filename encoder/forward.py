@@ -43,7 +43,7 @@ class Encoder:
             taken = waiting[done : done + self._fitting(lengths[done:])]
             try:
                 with torch.inference_mode():
-                    states = self.forward(Batch.of([inputs[at] for at in taken], self.device), layers)
+                    states = self.forward(self._batch([inputs[at] for at in taken]), layers)
             except torch.OutOfMemoryError:
                 if len(taken) == 1:
                     raise MemoryError(
@@ -54,13 +54,22 @@ class Encoder:
                 continue
             rows = np.concatenate([np.arange(starts[at], starts[at + 1]) for at in taken])
             for layer, state in zip(out, states, strict=True):
-                layer[rows] = state.cpu().numpy()
+                layer[rows] = state[: len(rows)].cpu().numpy()
             done += len(taken)
         return out
 
+    @property
+    def _unpadded(self) -> bool:
+        return self.forward.name == "packed" and self.device.type == "cpu"
+
+    def _batch(self, inputs: list[ModelInput]) -> Batch:
+        if self._unpadded and sum(map(len, inputs)) % 2:  # Strassen's products need an even number of rows
+            inputs = [*inputs, ModelInput(inputs[0].ids[:1], inputs[0].segments[:1])]
+        return Batch.of(inputs, self.device)
+
     def _fitting(self, lengths: NDArray[np.integer]) -> int:
         """How many of these inputs, longest first, make the next batch."""
-        if not (self.forward.name == "packed" and self.device.type == "cpu"):  # the others pad
+        if not self._unpadded:
             return max(1, self.batch_pieces // int(lengths[0]))
         # Batches of equal size: a short last one would read every weight for a few rows.
         ends = np.cumsum(lengths)

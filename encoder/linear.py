@@ -1,6 +1,7 @@
 """Frozen linear layers, prepacked for oneDNN where that is available and faster."""
 
 import time
+from collections.abc import Callable
 from functools import cache
 
 import torch
@@ -8,6 +9,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 _TYPICAL_ROWS = 1024
+# On a busy machine a short trial can show a tie where oneDNN is a fifth slower.
+_CLEAR_WIN = 0.9
 
 
 class Linear:
@@ -52,12 +55,17 @@ def onednn_wins(dtype: torch.dtype) -> bool:
             return False
     except (AttributeError, RuntimeError):
         return False
-    # Processor time of this process, and the best of several: other work on the machine must not decide.
-    best = {plain: float("inf"), packed: float("inf")}
-    for _ in range(3):
+    # With GELU as often as in a layer, since on some processors the fused one is slow.
+    ratio = time_ratio(packed, plain, lambda layer: [layer(x, gelu=on) for on in (False, False, True)], 4)
+    return ratio < _CLEAR_WIN
+
+
+def time_ratio(first: Linear, second: Linear, use: Callable[[Linear], object], rounds: int) -> float:
+    """Of this process's processor time, in each one's best round: other work must not decide."""
+    best = {first: float("inf"), second: float("inf")}
+    for _ in range(rounds):
         for layer in best:
             began = time.process_time()
-            for gelu in (False, False, True):  # as in a layer: on some processors the fused GELU is slow
-                layer(x, gelu=gelu)
+            use(layer)
             best[layer] = min(best[layer], time.process_time() - began)
-    return best[packed] < best[plain]
+    return best[first] / max(best[second], 1e-9)

@@ -12,6 +12,7 @@ from torch import Tensor
 from .batch import Batch
 from .linear import Linear
 from .source import ModelSource
+from .strassen import StrassenLinear, suits_strassen
 
 _FAMILY = frozenset({"bert", "roberta", "xlm-roberta", "camembert"})
 
@@ -36,8 +37,13 @@ class _Layer:
     @classmethod
     def of(cls, layer: Any, dtype: torch.dtype) -> "_Layer":
         def linear(*parts: Any) -> Linear:
-            weights, biases = [part.weight for part in parts], [part.bias for part in parts]
-            return Linear(torch.cat(weights), torch.cat(biases), dtype)
+            weight, bias = (
+                torch.cat([part.weight for part in parts]),
+                torch.cat([part.bias for part in parts]),
+            )
+            return (
+                StrassenLinear(weight, bias) if suits_strassen(weight, dtype) else Linear(weight, bias, dtype)
+            )
 
         attention = layer.attention.self
         return cls(

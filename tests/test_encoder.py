@@ -7,7 +7,7 @@ import pytest
 import torch
 from transformers import AutoModel
 
-from bertspace.encoder import forward, linear, packed
+from bertspace.encoder import forward, linear, packed, strassen
 from bertspace.encoder.batch import ModelInput
 from bertspace.encoder.device import choose_device, choose_precision
 from bertspace.encoder.errors import ModelError
@@ -68,6 +68,46 @@ def test_the_packed_path_equals_transformers_on_bert_base():
     encoder = load_encoder(find_model(name), "cpu")
     assert encoder.forward.name == "packed"
     assert token_cosines(encoder.encode(inputs, range(13)), one_by_one(name, inputs)).min() >= 0.99999
+
+
+@pytest.mark.parametrize("rows", [5, 768, 769, 1002])
+@pytest.mark.parametrize("shape", [(6, 10), (48, 16)])
+def test_strassens_product_equals_one_in_float64(rows, shape):
+    generator = torch.Generator().manual_seed(0)
+    sizes = [(rows, shape[1]), shape, shape[:1], (rows, shape[0])]
+    given = x, weight, bias, residual = [torch.randn(size, generator=generator) for size in sizes]
+    before, layer = [one.clone() for one in given], strassen.StrassenLinear(weight, bias)
+    exact = x.double() @ weight.double().T + bias
+    for found, wanted in [
+        (layer(x), exact),
+        (layer(x, gelu=True), torch.nn.functional.gelu(exact)),
+        (layer.plus(x, residual), exact + residual),
+    ]:
+        np.testing.assert_allclose(found, wanted, atol=3e-5)
+    assert all(map(torch.equal, given, before))
+
+
+def test_a_large_odd_batch_takes_strassens_products_and_equals_transformers(monkeypatch):
+    name, inputs = "google-bert/bert-base-uncased", random_inputs((300, 7, 250, 212))
+    product, rows = strassen.StrassenLinear._product, []
+    monkeypatch.setattr(strassen, "strassen_pays", lambda: True)
+    monkeypatch.setattr(
+        strassen.StrassenLinear, "_product", lambda self, x: rows.append(len(x)) or product(self, x)
+    )
+    found = load_encoder(find_model(name), "cpu").encode(inputs, range(13))
+    assert rows == [770] * 48
+    np.testing.assert_allclose(found, one_by_one(name, inputs), atol=5e-4)
+
+
+@pytest.mark.parametrize(
+    ("ratio", "onednn", "halved"), [(0.7, True, True), (0.97, False, True), (1.3, False, False)]
+)
+def test_a_near_tie_in_a_trial_does_not_change_the_product(monkeypatch, ratio, onednn, halved):
+    for module in (linear, strassen):
+        monkeypatch.setattr(module, "time_ratio", lambda *given: ratio)
+    monkeypatch.setattr(strassen, "Linear", lambda *given: None)  # the real one would cache a verdict
+    assert linear.onednn_wins.__wrapped__(torch.float32) == (onednn and torch.backends.mkldnn.is_available())
+    assert strassen.strassen_pays.__wrapped__() == halved
 
 
 def test_the_padded_path_equals_transformers(source, inputs, expected):
