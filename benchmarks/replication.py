@@ -105,7 +105,6 @@ def segment_figures(tokens: Tokens, keep: np.ndarray) -> Figures:
         "d": pooled_d(own, other),
         "paired d": paired_d(own, other),
         "d, two tokens or more": pooled_d(own[several], other[several]),
-        "the same on logarithms": pooled_d(np.log(own[several]), np.log(other[several])),
     }
 
 
