@@ -144,7 +144,7 @@ def draw_lengths(lengths: np.ndarray, negative: np.ndarray, limit: float, file: 
         parts = [lengths[negative], lengths[~negative]]
         axes.hist(parts, 100, histtype="stepfilled", stacked=True, color=[ORANGE, BLUE], label=labels)
         axes.axvline(limit, color=GREY, linewidth=1, linestyle="--")
-        axes.legend(loc="upper left")
+        figure.legend(loc="outside upper center", ncols=2)
         file.write_bytes(saved(figure, file.suffix[1:]))
 
 

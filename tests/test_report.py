@@ -7,6 +7,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from bertspace.report.numbers import Estimate, number, p_value, percent
+from bertspace.report.sections import segments
 from bertspace.store import open_run
 
 HOSTILE = "<script>alert(1)<\\script>$\\frac$ '; DROP"
@@ -96,3 +97,10 @@ def test_numbers_are_written_for_people():
     assert list(map(percent, (0.259, 0, 1e-5, 0.99999))) == ["25.9%", "0.0%", "under 0.1%", "over 99.9%"]
     assert (p_value(-2), p_value(-1234.4)) == ("p = 0.01", "log₁₀ p = −1,234")
     assert Estimate(1, 0.5, 2).excludes(0) and not Estimate(1).excludes(0)
+
+
+def test_copies_that_differ_by_rounding_do_not_stretch_the_axis_of_errors():
+    rows = [{"count": 2, "mse_own": own, "mse_other": own + 30} for own in (0, 2e-7, 20, 90)]
+    (chart,) = segments._errors(rows)
+    assert 10 < chart.figure.axes[0].get_xlim()[0] < 20
+    assert "2 with an own MSE near 0" in chart.caption

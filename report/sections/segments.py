@@ -73,7 +73,8 @@ def _findings(found: dict[str, Estimate]) -> list[str]:
 
 
 def _errors(rows: list[dict[str, Any]]) -> list[Chart]:
-    shown = [row for row in rows if row["count"] > 1 and row["mse_own"] > 0]
+    # Copies of one input differ by rounding, which would stretch the axis over many powers of ten.
+    shown = [row for row in rows if row["count"] > 1 and row["mse_own"] > 1e-4 * row["mse_other"]]
     if not shown:
         return []
     figure, axes = new_chart("MSE to the own segment's centroid", "MSE to the other's")
@@ -87,7 +88,7 @@ def _errors(rows: list[dict[str, Any]]) -> list[Chart]:
     bar.ax.yaxis.set_minor_formatter(NullFormatter())
     caption = (
         "A point for each type and segment (the paper's figure 3). None can lie below the line. "
-        f"{number(len(rows) - len(shown))} with an own MSE of 0, as for a single token, are not shown."
+        f"{number(len(rows) - len(shown))} with an own MSE near 0, as for a single token, are not shown."
     )
     return [Chart("segment_mse", caption, figure)]
 
