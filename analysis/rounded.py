@@ -1,12 +1,11 @@
 """Upper bounds on a matrix product, from the same product in 8-bit integers, which a CPU does far faster."""
 
-import time
 from functools import cache
 
 import torch
 from torch import Tensor
 
-from ..encoder.linear import Linear
+from ..encoder.linear import Linear, time_ratio
 
 # A processor without VNNI adds two products of bytes in 16 bits, so one side gets only 7.
 _ROW_LEVELS, _WEIGHT_LEVELS, _ZERO = 127, 63, 128
@@ -60,12 +59,7 @@ def rounding_pays() -> bool:
         return False
     if not torch.allclose(found * steps[:, None], plain(rows), rtol=0, atol=1e-3):
         return False
-    seconds = []
-    for way in (plain, rounded.bounds) * 5:
-        began = time.process_time()
-        way(rows)
-        seconds.append(time.process_time() - began)
-    return min(seconds[1::2]) < min(seconds[::2])
+    return time_ratio(lambda: plain(rows), lambda: rounded.bounds(rows), 5) > 1
 
 
 def _rounded(vectors: Tensor, top: int) -> tuple[Tensor, Tensor, Tensor]:

@@ -55,17 +55,20 @@ def onednn_wins(dtype: torch.dtype) -> bool:
             return False
     except (AttributeError, RuntimeError):
         return False
-    # With GELU as often as in a layer, since on some processors the fused one is slow.
-    ratio = time_ratio(packed, plain, lambda layer: [layer(x, gelu=on) for on in (False, False, True)], 4)
-    return ratio < _CLEAR_WIN
+
+    def use(layer: Linear) -> None:
+        for gelu in (False, False, True):  # as in a layer: on some processors the fused GELU is slow
+            layer(x, gelu=gelu)
+
+    return time_ratio(lambda: use(packed), lambda: use(plain), 4) < _CLEAR_WIN
 
 
-def time_ratio(first: Linear, second: Linear, use: Callable[[Linear], object], rounds: int) -> float:
+def time_ratio(first: Callable[[], object], second: Callable[[], object], rounds: int) -> float:
     """Of this process's processor time, in each one's best round: other work must not decide."""
     best = {first: float("inf"), second: float("inf")}
     for _ in range(rounds):
-        for layer in best:
+        for way in best:
             began = time.process_time()
-            use(layer)
-            best[layer] = min(best[layer], time.process_time() - began)
+            way()
+            best[way] = min(best[way], time.process_time() - began)
     return best[first] / max(best[second], 1e-9)

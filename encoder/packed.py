@@ -37,13 +37,11 @@ class _Layer:
     @classmethod
     def of(cls, layer: Any, dtype: torch.dtype) -> "_Layer":
         def linear(*parts: Any) -> Linear:
-            weight, bias = (
-                torch.cat([part.weight for part in parts]),
-                torch.cat([part.bias for part in parts]),
-            )
-            return (
-                StrassenLinear(weight, bias) if suits_strassen(weight, dtype) else Linear(weight, bias, dtype)
-            )
+            weight = torch.cat([part.weight for part in parts])
+            bias = torch.cat([part.bias for part in parts])
+            if suits_strassen(weight, dtype):
+                return StrassenLinear(weight, bias)
+            return Linear(weight, bias, dtype)
 
         attention = layer.attention.self
         return cls(

@@ -63,7 +63,7 @@ def strassen_pays() -> bool:
     """It trades arithmetic for memory traffic, which pays on some processors only."""
     x, weight, bias = torch.ones(1536, 768), torch.ones(1536, 768), torch.ones(1536)
     plain, halved = Linear(weight, bias, torch.float32), StrassenLinear(weight, bias)
-    return any(time_ratio(halved, plain, lambda layer: layer(x), 3) < _CLEAR_LOSS for _ in range(3))
+    return any(time_ratio(lambda: halved(x), lambda: plain(x), 3) < _CLEAR_LOSS for _ in range(3))
 
 
 def _halves(x: Tensor) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 
 import dask
 import pytest
@@ -54,25 +54,28 @@ def test_an_address_without_a_scheduler_is_bad_input(command, own_run):
     assert f"--scheduler {address}: no Dask scheduler answers" in refused.err
 
 
+@contextmanager
+def workers_changed(scheduler, change, undo):
+    with Client(scheduler, set_as_default=False) as client:
+        client.run(exec, f"import sys; {change}", {})
+        try:
+            yield
+        finally:
+            client.run(exec, f"import sys; {undo}", {})
+
+
 def test_workers_with_another_release_are_refused(command, own_run, scheduler, tmp_path):
     (tmp_path / "bertspace-0.1.dist-info").mkdir()
     (tmp_path / "bertspace-0.1.dist-info/METADATA").write_text("Name: bertspace\nVersion: 0.1\n")
-    with Client(scheduler, set_as_default=False) as client:
-        client.run(exec, f"import sys; sys.path.insert(0, {str(tmp_path)!r})", {})
-        try:
-            assert "has bertspace 0.1. Install" in command("analyze", own_run, status=2).err
-        finally:
-            client.run(exec, f"import sys; sys.path.remove({str(tmp_path)!r})", {})
+    folder = repr(str(tmp_path))
+    with workers_changed(scheduler, f"sys.path.insert(0, {folder})", f"sys.path.remove({folder})"):
+        assert "has bertspace 0.1. Install" in command("analyze", own_run, status=2).err
 
 
 def test_workers_that_lack_a_library_are_refused_and_not_waited_for(command, own_run, scheduler):
     name = "bertspace.analysis.experiments"
-    with Client(scheduler, set_as_default=False) as client:
-        client.run(exec, f"import sys; sys.modules[{name!r}] = None", {})
-        try:
-            assert "cannot load bertspace" in command("analyze", own_run, status=2).err
-        finally:
-            client.run(exec, f"import sys; del sys.modules[{name!r}]", {})
+    with workers_changed(scheduler, f"sys.modules[{name!r}] = None", f"del sys.modules[{name!r}]"):
+        assert "cannot load bertspace" in command("analyze", own_run, status=2).err
 
 
 def test_a_lost_scheduler_is_a_passing_fault_and_the_next_try_connects_again():
