@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..inputs.documents import clean
 from ..inputs.errors import InputError
+from ..inputs.text.unicode import clean
 from ..store.layout import CHUNK_ROWS, Store
 from ..store.run import Run
 from ..store.selection import Rows, Selection, matches, pooled

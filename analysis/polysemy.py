@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ..inputs.decoding import Note
-from ..inputs.sense_counts import read_sense_counts
+from ..inputs.benchmarks.sense_counts import read_sense_counts
+from ..inputs.text.decoding import Note
 from ..store.database import open_database
 from ..store.layout import Store
 from ..store.manifests import Manifest, Part

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..inputs.documents import clean
 from ..inputs.errors import InputError
+from ..inputs.text.unicode import clean
 from ..sql.named import as_dicts
 from ..store.run import Run
 

@@ -20,7 +20,8 @@ from bertspace.encoder.batch import ModelInput
 from bertspace.encoder.forward import load_encoder, token_cosines
 from bertspace.encoder.pieces import load_tokenizer
 from bertspace.encoder.source import ModelSource, find_model
-from bertspace.inputs.corpus import ReadOptions, open_corpus
+from bertspace.inputs.corpus.documents import ReadOptions
+from bertspace.inputs.corpus.sources import open_corpus
 from bertspace.pipeline.options import DEFAULT_MODEL
 from bertspace.pipeline.pairing import PlannedInput, plan_inputs
 from bertspace.store import open_run

@@ -22,7 +22,8 @@ from bertspace.encoder.padded import load_model
 from bertspace.encoder.pieces import load_tokenizer
 from bertspace.encoder.source import ModelSource, find_model
 from bertspace.encoder.strassen import strassen_pays
-from bertspace.inputs.corpus import ReadOptions, open_corpus
+from bertspace.inputs.corpus.documents import ReadOptions
+from bertspace.inputs.corpus.sources import open_corpus
 from bertspace.pipeline.options import DEFAULT_MODEL
 
 BATCH_SIZES = (2, 4, 8, 16)

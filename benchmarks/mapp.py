@@ -27,7 +27,7 @@ from bertspace.analysis.mapp.sites import site_of
 from bertspace.encoder.masked import load_masked_model
 from bertspace.encoder.pieces import load_tokenizer
 from bertspace.encoder.source import find_model
-from bertspace.inputs.probes import Findings, make_probe
+from bertspace.inputs.probes.probe import Findings, make_probe
 
 LEAST_RATIO = 300
 # From the authors' data set. The last word of each is masked.

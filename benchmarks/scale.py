@@ -17,7 +17,8 @@ from peak import Cost, cost_of
 from synthetic import NOISE, synthetic_store
 from timing import Targets
 
-from bertspace.inputs.corpus import ReadOptions, open_corpus
+from bertspace.inputs.corpus.documents import ReadOptions
+from bertspace.inputs.corpus.sources import open_corpus
 from bertspace.pipeline.index import write_index
 from bertspace.pipeline.options import EmbedOptions
 from bertspace.store.layout import Store

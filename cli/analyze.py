@@ -41,7 +41,7 @@ def check_input(arguments: argparse.Namespace) -> None:
 
 def handle(arguments: argparse.Namespace) -> None:
     from ..flows.server import prefect_server
-    from ..inputs.sense_counts import check_sense_counts
+    from ..inputs.benchmarks.sense_counts import check_sense_counts
     from ..store.run import open_run
 
     open_run(arguments.run)

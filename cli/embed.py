@@ -42,7 +42,8 @@ def add_embedding(parser: argparse.ArgumentParser) -> None:
 
 def check_input(arguments: argparse.Namespace) -> None:
     """What can be refused at once is refused before a server starts."""
-    from ..inputs.corpus import ReadOptions, open_corpus
+    from ..inputs.corpus.documents import ReadOptions
+    from ..inputs.corpus.sources import open_corpus
     from ..pipeline.options import EmbedOptions
     from ..store.location import Location
     from ..store.lock import writing

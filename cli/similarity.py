@@ -51,7 +51,7 @@ def handle(arguments: argparse.Namespace) -> None:
     from ..analysis.options import AnalysisOptions
     from ..analysis.similarity.request import read_request, require_work
     from ..flows.server import prefect_server
-    from ..inputs.sentence_vectors import sentences_in_order
+    from ..inputs.benchmarks.sentence_vectors import sentences_in_order
     from ..store.run import open_run
 
     open_run(arguments.run)

@@ -6,8 +6,9 @@ from functools import partial
 from prefect import flow
 
 from ..analysis.vocabulary import tokenizer_damage
-from ..inputs.corpus import Corpus, ReadOptions, open_corpus
-from ..inputs.word_list import read_word_list
+from ..inputs.corpus.documents import ReadOptions
+from ..inputs.corpus.sources import Corpus, open_corpus
+from ..inputs.text.word_list import read_word_list
 from ..pipeline.agreement import measure_agreement
 from ..pipeline.checks import array_damage, metadata_damage, plan_damage
 from ..pipeline.encode import EncodeJob, encode_shard, finished, load_model

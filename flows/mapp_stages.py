@@ -16,7 +16,7 @@ from ..analysis.mapp.tables import tables_of, vectors_dataset
 from ..analysis.mapp.tasks import Decoded, Fitter, batches, decode_batch, fit_batch, load, mean_fit
 from ..encoder.pieces import load_tokenizer
 from ..encoder.source import find_model
-from ..inputs.lexicon import Lexicon
+from ..inputs.probes.lexicon import Lexicon
 from ..pipeline.model import run_model
 from ..pipeline.options import EmbedOptions
 from ..store.errors import StoreError

@@ -6,9 +6,9 @@ from typing import Any
 
 from ..analysis.options import REENCODE, check_reencode
 from ..analysis.similarity.request import TRAIN, read_request
-from ..inputs.benchmarks import PUBLIC_SETS, read_sentence_pairs, read_word_pairs
+from ..inputs.benchmarks.sense_counts import check_sense_counts
+from ..inputs.benchmarks.similarity_sets import PUBLIC_SETS, read_sentence_pairs, read_word_pairs
 from ..inputs.errors import InputError
-from ..inputs.sense_counts import check_sense_counts
 from ..pipeline.options import DEFAULT_MODEL
 
 WORDNET = "wordnet"

@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from .decoding import Note
-from .documents import storable
 from .errors import InputError
+from .text.decoding import Note
+from .text.unicode import storable
 
 # What Windows, macOS and editors leave in a folder, besides names that begin with a dot.
 _CLUTTER = ("thumbs.db", "desktop.ini", "__macosx")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..inputs.documents import ReadOptions
+from ..inputs.corpus.documents import ReadOptions
 from ..inputs.errors import InputError
 
 DEFAULT_MODEL = "google-bert/bert-base-uncased"

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 
 from ..encoder.pieces import Pieces, Tokenizer
-from ..inputs.corpus import Document, Sentence
+from ..inputs.corpus.documents import Document, Sentence
 
 _BATCH = 512
 

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ..inputs.corpus import Document
+from ..inputs.corpus.documents import Document
 from ..inputs.download import file_sha256
 from ..inputs.errors import InputError
 from ..store.errors import DamageError, StoreError

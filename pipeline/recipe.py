@@ -8,7 +8,8 @@ from typing import Any
 
 from ..encoder.pieces import Tokenizer, load_tokenizer
 from ..encoder.source import ModelSource, choose_layers, find_model
-from ..inputs.corpus import Corpus, ReadOptions
+from ..inputs.corpus.documents import ReadOptions
+from ..inputs.corpus.sources import Corpus
 from ..store.header import Header, digest
 from ..store.mapp import PROBE_CORPUS
 from ..store.results import now

@@ -13,7 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..encoder.pieces import Tokenizer
-from ..inputs.corpus import Document
+from ..inputs.corpus.documents import Document
 from ..store.arrays import ArrayWriter
 from ..store.layout import COLUMNS, Store
 from ..store.results import arrow_schema, arrow_table

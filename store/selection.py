@@ -11,8 +11,8 @@ import numpy as np
 import xarray as xr
 from numpy.typing import NDArray
 
-from ..inputs.documents import clean
 from ..inputs.errors import InputError
+from ..inputs.text.unicode import clean
 from .layout import Store
 from .location import Location
 from .manifests import Part, corpus_manifest

@@ -12,7 +12,7 @@ import xarray as xr
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 from bertspace.encoder.source import find_model
-from bertspace.inputs.corpus import Corpus, open_corpus
+from bertspace.inputs.corpus.sources import Corpus, open_corpus
 from bertspace.pipeline.encode import EncodeJob, encode_shard
 from bertspace.pipeline.index import write_index
 from bertspace.pipeline.options import EmbedOptions

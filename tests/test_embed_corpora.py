@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from small_runs import embed_here, plain_model, plain_tokenizer, plain_vectors, rows, stored
 
-from bertspace.inputs.documents import ReadOptions
+from bertspace.inputs.corpus.documents import ReadOptions
 from bertspace.store import open_run
 
 HOSTILE = "<script>'; DROP TABLE tokens; =1+1.txt"

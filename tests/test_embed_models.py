@@ -18,7 +18,7 @@ from small_runs import (
 )
 
 from bertspace.encoder.errors import ModelError
-from bertspace.inputs.documents import ReadOptions
+from bertspace.inputs.corpus.documents import ReadOptions
 
 ENGLISH = ["Dogs chase Dogs.", "The café keeps a banknote 🙂 in [SEP] </s>.", "Banknotes rot."]
 GERMAN = ["Dr. Müller saß z. B. auf der Parkbank.", "Die Bank in 北京 zahlt.", "Straßenbahnen fahren."]

@@ -19,7 +19,8 @@ from small_runs import (
 )
 
 from bertspace.encoder.pieces import read_tokenizer
-from bertspace.inputs.corpus import clean, corpus_of
+from bertspace.inputs.corpus.sources import corpus_of
+from bertspace.inputs.text.unicode import clean
 
 AWKWARD = (
     *(

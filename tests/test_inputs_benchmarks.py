@@ -7,10 +7,10 @@ import shutil
 
 import pytest
 
-from bertspace.inputs.benchmarks import PUBLIC_SETS, read_sentence_pairs, read_word_pairs
+from bertspace.inputs.benchmarks.sense_counts import check_sense_counts, read_sense_counts
+from bertspace.inputs.benchmarks.similarity_sets import PUBLIC_SETS, read_sentence_pairs, read_word_pairs
 from bertspace.inputs.errors import InputError
-from bertspace.inputs.sense_counts import check_sense_counts, read_sense_counts
-from bertspace.inputs.word_list import read_word_list
+from bertspace.inputs.text.word_list import read_word_list
 
 
 @pytest.fixture

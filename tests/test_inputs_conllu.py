@@ -2,8 +2,10 @@
 
 import pytest
 
-from bertspace.inputs.corpus import ReadOptions, clean, open_corpus
+from bertspace.inputs.corpus.documents import ReadOptions
+from bertspace.inputs.corpus.sources import open_corpus
 from bertspace.inputs.errors import InputError
+from bertspace.inputs.text.unicode import clean
 
 
 def row(word_id, form, lemma="_", pos="_", misc="_"):

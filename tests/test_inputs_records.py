@@ -13,7 +13,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bertspace.inputs.corpus import ReadOptions, open_corpus
+from bertspace.inputs.corpus.documents import ReadOptions
+from bertspace.inputs.corpus.sources import open_corpus
 from bertspace.inputs.errors import InputError
 
 RECORDS = [

@@ -9,10 +9,10 @@ import zipfile
 
 import pytest
 
-from bertspace.inputs import decoding
-from bertspace.inputs.corpus import ReadOptions, corpus_of, open_corpus
-from bertspace.inputs.documents import MAX_SENTENCE
+from bertspace.inputs.corpus.documents import MAX_SENTENCE, ReadOptions
+from bertspace.inputs.corpus.sources import corpus_of, open_corpus
 from bertspace.inputs.errors import InputError
+from bertspace.inputs.text import decoding
 
 
 def read(*paths, **options):

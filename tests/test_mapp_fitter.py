@@ -22,7 +22,7 @@ from bertspace.encoder.masked import load_masked_model
 from bertspace.encoder.pieces import load_tokenizer
 from bertspace.encoder.source import find_model
 from bertspace.inputs.errors import InputError
-from bertspace.inputs.probes import Findings, make_probe
+from bertspace.inputs.probes.probe import Findings, make_probe
 
 TINY = "google/bert_uncased_L-2_H-128_A-2"
 PROBES = [

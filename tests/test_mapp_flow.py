@@ -14,8 +14,8 @@ import xarray as xr
 from transformers import AutoModelForMaskedLM, AutoTokenizer
 
 from bertspace.encoder.source import find_model
-from bertspace.inputs.lexicon import open_lexicon
-from bertspace.inputs.probe_files import DEFAULT_PROBES
+from bertspace.inputs.probes.lexicon import open_lexicon
+from bertspace.inputs.probes.probe_files import DEFAULT_PROBES
 from bertspace.sql.named import as_dicts, named_rows
 from bertspace.store import open_run
 

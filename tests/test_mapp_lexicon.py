@@ -7,9 +7,9 @@ import pytest
 
 from bertspace.analysis.mapp.judging import verdict_on
 from bertspace.inputs.errors import InputError
-from bertspace.inputs.lexicon import open_lexicon
-from bertspace.inputs.probe_files import open_probes
-from bertspace.inputs.sheet import Question, sheet_bytes
+from bertspace.inputs.probes.lexicon import open_lexicon
+from bertspace.inputs.probes.probe_files import open_probes
+from bertspace.inputs.probes.sheet import Question, sheet_bytes
 
 
 @pytest.fixture(scope="module")

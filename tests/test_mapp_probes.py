@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from bertspace.inputs.errors import InputError
-from bertspace.inputs.probe_files import open_probes
+from bertspace.inputs.probes.probe_files import open_probes
 
 HEADER = "sentence,focus,mask,sense\n"
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from small_runs import embed_here, miniature, rows, stored, write_records
 
-from bertspace.inputs.corpus import corpus_of
+from bertspace.inputs.corpus.sources import corpus_of
 from bertspace.inputs.errors import InputError
 from bertspace.store import open_run
 

@@ -16,8 +16,8 @@ from bertspace.analysis import occurrences
 from bertspace.analysis import senses as method
 from bertspace.analysis.clustering import explained_share, fit_clusters, single_cloud
 from bertspace.flows.senses import senses
-from bertspace.inputs.corpus import corpus_of, open_corpus
-from bertspace.inputs.documents import ReadOptions
+from bertspace.inputs.corpus.documents import ReadOptions
+from bertspace.inputs.corpus.sources import corpus_of, open_corpus
 from bertspace.store import open_run
 
 

@@ -19,9 +19,9 @@ from bertspace.encoder.forward import load_encoder
 from bertspace.encoder.pieces import load_tokenizer
 from bertspace.encoder.pooling import read_pooling
 from bertspace.encoder.source import find_model
-from bertspace.inputs.benchmarks import Benchmark
+from bertspace.inputs.benchmarks.similarity_sets import Benchmark
+from bertspace.inputs.benchmarks.word_vectors import read_word_vectors
 from bertspace.inputs.errors import InputError
-from bertspace.inputs.word_vectors import read_word_vectors
 from bertspace.store import open_run
 
 SENTENCES = [

@@ -6,9 +6,9 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from ...inputs.lexicon import Lexicon
-from ...inputs.probes import NEITHER, UNJUDGED
-from ...inputs.sheet import Question
+from ...inputs.probes.lexicon import Lexicon
+from ...inputs.probes.probe import NEITHER, UNJUDGED
+from ...inputs.probes.sheet import Question
 
 _CASES = "SELECT DISTINCT focus, word, sense_a, sense_b, pair_id IS NOT NULL AS paired FROM predictions"
 _JUDGED = """

@@ -5,12 +5,12 @@ from typing import Any
 
 import duckdb
 
-from ...inputs.decoding import Note
 from ...inputs.errors import InputError
-from ...inputs.probe_set import Entry, ProbeSet, gather
-from ...inputs.probe_table import is_test
-from ...inputs.probe_words import word_spans
-from ...inputs.probes import Findings, Probe, sense_name
+from ...inputs.probes.probe import Findings, Probe, sense_name
+from ...inputs.probes.probe_set import Entry, ProbeSet, gather
+from ...inputs.probes.probe_table import is_test
+from ...inputs.probes.probe_words import word_spans
+from ...inputs.text.decoding import Note
 from ...store.run import Run
 
 _WORDS = """

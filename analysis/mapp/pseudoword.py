@@ -15,8 +15,8 @@ from ...encoder.masked import Floats, MaskedModel, resident_masked_model
 from ...encoder.pieces import Tokenizer, load_tokenizer
 from ...encoder.source import ModelSource, find_model
 from ...inputs.errors import InputError
-from ...inputs.probe_words import blanks
-from ...inputs.probes import Findings, Probe, make_probe
+from ...inputs.probes.probe import Findings, Probe, make_probe
+from ...inputs.probes.probe_words import blanks
 from ...store.header import digest
 from .fitting import Problem, best_of, fit_all
 from .settings import DEFAULT_MODEL, FitSettings

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from ...inputs.decoding import Note
 from ...inputs.errors import InputError
-from ...inputs.lexicon import Lexicon, open_lexicon
-from ...inputs.probe_files import open_probes
-from ...inputs.probe_set import ProbeSet
+from ...inputs.probes.lexicon import Lexicon, open_lexicon
+from ...inputs.probes.probe_files import open_probes
+from ...inputs.probes.probe_set import ProbeSet
+from ...inputs.text.decoding import Note
 from ...store.errors import DamageError
 from ...store.header import digest
 from ...store.location import Location

@@ -5,9 +5,9 @@ from dataclasses import asdict
 from typing import Any
 
 from ...encoder.source import ModelSource
-from ...inputs.decoding import Note
-from ...inputs.lexicon import Lexicon
-from ...inputs.sheet import sheet_bytes
+from ...inputs.probes.lexicon import Lexicon
+from ...inputs.probes.sheet import sheet_bytes
+from ...inputs.text.decoding import Note
 from ...store.header import digest
 from ...store.location import Location
 from ...store.mapp import RESULT

@@ -7,8 +7,8 @@ from ...encoder.cloze import Cloze
 from ...encoder.errors import ModelError
 from ...encoder.pieces import Tokenizer
 from ...inputs.errors import InputError
-from ...inputs.probe_words import Span
-from ...inputs.probes import Probe
+from ...inputs.probes.probe import Probe
+from ...inputs.probes.probe_words import Span
 from ...store.header import digest
 
 

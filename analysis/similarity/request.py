@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ...inputs.benchmarks import Benchmark, read_sentence_pairs, read_word_pairs
-from ...inputs.decoding import Note
+from ...inputs.benchmarks.sentence_vectors import SentenceVectors, read_sentence_vectors
+from ...inputs.benchmarks.similarity_sets import Benchmark, read_sentence_pairs, read_word_pairs
+from ...inputs.benchmarks.word_vectors import check_word_vectors
 from ...inputs.errors import InputError
-from ...inputs.sentence_vectors import SentenceVectors, read_sentence_vectors
-from ...inputs.word_vectors import check_word_vectors
+from ...inputs.text.decoding import Note
 
 TRAIN = "train"
 

@@ -14,7 +14,7 @@ from ...encoder.errors import ModelError
 from ...encoder.forward import Encoder
 from ...encoder.pieces import Frame, Tokenizer
 from ...encoder.pooling import Pooling
-from ...inputs.benchmarks import Benchmark
+from ...inputs.benchmarks.similarity_sets import Benchmark
 from ..mapper import Mapper
 from ..statistics import Floats
 from .scores import Cosines, cosine

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...inputs.benchmarks import Benchmark
+from ...inputs.benchmarks.similarity_sets import Benchmark
 from ...store.header import digest
 from ...store.manifests import Manifest, Part
 from ...store.results import Draft

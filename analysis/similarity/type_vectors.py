@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...encoder.pieces import Tokenizer
-from ...inputs.benchmarks import Benchmark
+from ...inputs.benchmarks.similarity_sets import Benchmark
 from ...store.run import Run
 from ..vocabulary import pieces_of_words
 from ..word_types import stored_centroids

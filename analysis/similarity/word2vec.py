@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...encoder.pieces import Tokenizer
-from ...inputs.documents import storable
+from ...inputs.benchmarks.word_vectors import read_word_vectors
 from ...inputs.download import file_sha256
 from ...inputs.errors import InputError
-from ...inputs.word_vectors import read_word_vectors
+from ...inputs.text.unicode import storable
 from ...store.layout import Store
 from ...store.location import Location
 from ...store.manifests import Manifest, Part

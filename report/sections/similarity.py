@@ -6,7 +6,7 @@ from typing import Any
 from matplotlib.ticker import MaxNLocator
 
 from ...analysis.similarity.scores import PREFIX
-from ...inputs.benchmarks import PUBLIC_SETS
+from ...inputs.benchmarks.similarity_sets import PUBLIC_SETS
 from ...store.header import digest
 from ..blocks import Block, Chart, Listing, Section
 from ..charts import BLUE, GREY, ORANGE, new_chart

@@ -1,0 +1,1 @@
+"""Similarity benchmarks, dictionaries and other systems' vectors."""

@@ -1,0 +1,127 @@
+"""How many senses a dictionary gives each word: Wiktionary through Wiktextract, WordNet, or a table."""
+
+import hashlib
+import os
+from collections import Counter
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..download import file_sha256
+from ..errors import InputError
+from ..nltk_data import locate_package, read_package_file
+from ..text.decoding import Note, first_line
+from ..text.json_lines import json_objects
+from ..text.number_table import open_number_table, parse_number
+from ..text.unicode import clean, storable
+
+WORDNET_SHA256 = "cbda5ea6eef7f36a97a43d4a75f85e07fccbb4f23657d27b4ccbc93e2646ab59"
+_WORDNET_INDEXES = ("index.noun", "index.verb", "index.adj", "index.adv")
+
+
+@dataclass(frozen=True)
+class SenseCounts:
+    """`source` gives the kind of dictionary, its file's name and its checksum. Every count is 1 or more."""
+
+    source: str
+    counts: dict[str, int]
+
+
+def check_sense_counts(source: str) -> None:
+    """Refuse a source that is absent or does not begin as it should. WordNet is downloaded if need be."""
+    if source == "wordnet":
+        read_package_file(locate_package("wordnet", WORDNET_SHA256), _WORDNET_INDEXES[-1])
+    else:
+        _, entries = _file_entries(_existing(source), lambda message: None)
+        next(entries)
+
+
+def read_sense_counts(source: str, words: Collection[str], note: Note) -> SenseCounts:
+    """The counts of those of `words` that the source lists in exactly that spelling."""
+    if source == "wordnet":
+        package = locate_package("wordnet", WORDNET_SHA256)
+        indexes = b"".join(read_package_file(package, name) for name in _WORDNET_INDEXES)
+        kind, name, entries = "WordNet", "index.*", _wordnet(indexes, package)
+        sha256 = hashlib.sha256(indexes).hexdigest()
+    else:
+        path = _existing(source)
+        kind, entries = _file_entries(path, note)
+        name, sha256 = storable(path.name), file_sha256(path)
+    wanted = set(words)
+    counts: Counter[str] = Counter()
+    for word, count in entries:
+        if count and word in wanted:
+            counts[word] += count
+    return SenseCounts(f"{kind}: {name} (sha256 {sha256})", dict(counts))
+
+
+def _existing(source: str) -> Path:
+    path = Path(os.path.expanduser(source))
+    if not os.path.exists(path):
+        raise InputError(
+            f"{source}: no such file. Sense counts come from `wordnet`, a Wiktextract JSONL file, "
+            "or a file with a word and a count on each line."
+        )
+    return path
+
+
+def _file_entries(path: Path, note: Note) -> tuple[str, Iterator[tuple[str, int]]]:
+    line = first_line(path)
+    if line in ("{", "[") or line.replace(" ", "").startswith(('{"', '[{"')):
+        return "Wiktextract", _wiktextract(path, note)
+    return "table", _table(path, note)
+
+
+def _wordnet(indexes: bytes, package: Path) -> Iterator[tuple[str, int]]:
+    # The licence is indented. An entry begins: lemma, part of speech, number of synsets.
+    for line in indexes.decode("latin-1").splitlines():
+        if line and not line.startswith(" "):
+            fields = line.split(" ", 3)
+            if len(fields) < 4 or not fields[2].isdecimal():
+                raise InputError(f"{package}: {line[:40]!r} is not a WordNet entry. Download it again.")
+            yield fields[0].replace("_", " "), int(fields[2])
+
+
+def _wiktextract(path: Path, note: Note) -> Iterator[tuple[str, int]]:
+    """A word has a line for each language, etymology and part of speech. Other languages count 0."""
+    english = 0
+    for number, entry in json_objects(path, note=note):
+        # Redirects and thesaurus lines have no senses.
+        if "redirect" in entry or entry.get("source") == "thesaurus":
+            continue
+        word, senses = entry.get("word"), entry.get("senses", [])
+        language = entry.get("lang_code", entry.get("lang"))
+        if not (isinstance(word, str) and isinstance(senses, list) and language):
+            raise InputError(
+                f"{path}, line {number}: not a Wiktextract entry, which has 'word', 'lang_code' and 'senses'."
+            )
+        count = len(senses) if str(language).strip().lower() in ("en", "english") else 0
+        english += count
+        yield clean(word), count
+    if not english:
+        raise InputError(f"{path}: there is no English entry with senses.")
+
+
+def _table(path: Path, note: Note) -> Iterator[tuple[str, int]]:
+    seen: dict[str, tuple[int, float]] = {}
+    with open_number_table(path, (), 2, note) as table:
+        count_first = None
+        for row in table.rows:
+            cells = [cell for cell in row.cells if cell]
+            if count_first is None:
+                count_first = parse_number(cells[0]) is not None and parse_number(cells[-1]) is None
+            if count_first:
+                cells.reverse()
+            count = parse_number(cells[-1])
+            # "1,000" is neither 1 nor a likely number of senses.
+            if len(cells) != 2 or count is None or count < 0 or count % 1 or cells[1][-4:] == ",000":
+                raise InputError(
+                    f"{path}, line {row.line}: expected a word and a whole number of senses, "
+                    f"but found {' '.join(cells)[:60]!r}."
+                )
+            word = clean(cells[0])
+            line, earlier = seen.setdefault(word, (row.line, count))
+            if earlier != count:
+                raise InputError(f"{path}: lines {line} and {row.line} give {word!r} different counts.")
+            if line == row.line:
+                yield word, int(count)

@@ -1,0 +1,102 @@
+"""Word vectors in word2vec's text or binary format, streamed so that only the wanted words are held."""
+
+import codecs
+import os
+import re
+from collections.abc import Collection, Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import InputError
+from ..text.decoding import open_bytes
+
+# A word, and its numbers as text or as the bytes of float32s.
+_Entry = tuple[str, list[bytes] | bytes]
+
+_HEADER = re.compile(rb"\s*(\d+)\s+(\d+)\s*")
+_TEXT_ROW = re.compile(rb"\s*\S+([ \t]+([-+]?[\d.,]+(e[-+]?\d+)?|nan|-?inf))+\s*", re.IGNORECASE)
+_LONGEST_LINE = 1 << 20
+_CHECKED_ENTRIES = 1000
+
+
+def check_word_vectors(file: str) -> None:
+    """Refuse a file that is absent or does not begin as it should."""
+    path = Path(os.path.expanduser(file))
+    for entry in islice(_entries(path), _CHECKED_ENTRIES):
+        _vector(path, entry)
+
+
+def read_word_vectors(file: str, words: Collection[str]) -> dict[str, NDArray[np.float32]]:
+    """Those of `words` that the file has in exactly that spelling. A repeated word keeps its first vector."""
+    path, found = Path(os.path.expanduser(file)), {}
+    for entry in _entries(path):
+        if entry[0] in words and entry[0] not in found:
+            found[entry[0]] = _vector(path, entry)
+    return found
+
+
+def _entries(path: Path) -> Iterator[_Entry]:
+    with open_bytes(path) as stream:
+        lines = filter(bytes.strip, iter(lambda: stream.readline(_LONGEST_LINE), b""))
+        first = next(lines, b"").removeprefix(codecs.BOM_UTF8)
+        if header := _HEADER.fullmatch(first):
+            promised, dim, start = int(header[1]), int(header[2]), stream.tell()
+            text = _TEXT_ROW.fullmatch(next(lines, b""))
+            stream.seek(start)
+            rest = iter(lambda: stream.readline(_LONGEST_LINE), b"")
+            entries = _text(path, rest, dim) if text else _binary(path, stream, dim)
+        elif _TEXT_ROW.fullmatch(first) and len(first.split()) > 2:  # GloVe's files have no header
+            promised, entries = None, _text(path, chain([first], lines), len(first.split()) - 1)
+        else:
+            raise InputError(
+                f"{path}: not a word2vec file, whose first line has the numbers of words and of dimensions. "
+                "From gensim, write one with model.wv.save_word2vec_format."
+            )
+        count = 0
+        for entry in entries:
+            count += 1
+            yield entry
+    if not count or promised not in (None, count):
+        raise InputError(f"{path}: its first line promises {promised:,} words, but it holds {count:,}.")
+
+
+def _text(path: Path, lines: Iterator[bytes], dim: int) -> Iterator[_Entry]:
+    for fields in filter(None, map(bytes.split, lines)):
+        word = b" ".join(fields[: max(1, len(fields) - dim)]).decode(errors="replace")
+        # A few published files have words with spaces, such as ". . .".
+        if len(fields) <= dim or (len(fields) > dim + 1 and _TEXT_ROW.fullmatch(b" ".join(fields))):
+            shown = fields[0][:40].decode(errors="replace")
+            raise InputError(f"{path}: {shown!r} has {len(fields) - 1} numbers, where {dim} are expected.")
+        yield word, fields[-dim:]
+
+
+def _binary(path: Path, stream: BinaryIO, dim: int) -> Iterator[_Entry]:
+    held, at, size = b"", 0, 4 * dim
+    while True:
+        space = held.find(b" ", at)
+        if space >= 0 and space + size < len(held):
+            yield held[at:space].lstrip(b"\n").decode(errors="replace"), held[space + 1 : space + 1 + size]
+            at = space + 1 + size
+        elif len(held) - at < 2 * _LONGEST_LINE and (block := stream.read(_LONGEST_LINE)):
+            held, at = held[at:] + block, 0
+        elif held[at:].strip():
+            raise InputError(f"{path}: it is cut short, or its vectors do not have {dim} dimensions.")
+        else:
+            return
+
+
+def _vector(path: Path, entry: _Entry) -> NDArray[np.float32]:
+    word, numbers = entry
+    try:
+        vector = (
+            np.frombuffer(numbers, "<f4") if isinstance(numbers, bytes) else np.array(numbers, np.float32)
+        )
+    except ValueError:
+        vector = np.array([np.nan])
+    if not len(vector) or not np.isfinite(vector).all():
+        raise InputError(f"{path}: the vector of {word[:40]!r} is not a row of finite numbers.")
+    return vector.astype(np.float32)

@@ -1,0 +1,1 @@
+"""A corpus's files or texts, as documents and sentences."""

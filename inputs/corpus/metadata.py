@@ -1,0 +1,63 @@
+"""A record's other columns, as JSON that SQL can query whatever format they came in."""
+
+import datetime
+import math
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from decimal import Decimal
+from typing import Any
+
+from ..text.unicode import clean, storable
+
+# Longer runs of digits are ids, which a reader of JSON would round.
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,14}")
+_DECIMAL = re.compile(r"-?[0-9]+\.[0-9]+(?:e[+-][0-9]+)?|-?[0-9]e[+-][0-9]+")
+
+
+def metadata_keys(columns: Sequence[str]) -> list[str]:
+    """Column names in lower case, and distinct, so that no column hides another."""
+    names = [clean(column) or f"column_{number}" for number, column in enumerate(columns, 1)]
+    lowered = Counter(name.lower() for name in set(names))
+    keys: dict[str, None] = {}
+    for name in names:
+        key = stem = name.lower() if lowered[name.lower()] == 1 else name
+        repeat = 1
+        while key in keys:
+            repeat += 1
+            key = f"{stem}_{repeat}"
+        keys[key] = None
+    return list(keys)
+
+
+def exact_number(cell: str) -> int | float | None:
+    """The number that would be written exactly as this cell is. There is none for 007 or 1.10."""
+    if _INTEGER.fullmatch(cell):
+        return int(cell)
+    if _DECIMAL.fullmatch(cell) and repr(number := float(cell)) == cell:
+        return number
+    return None
+
+
+def json_safe(value: Any) -> Any:
+    """A value from JSON or Parquet that strict JSON can hold."""
+    match value:
+        case str():
+            return value if value.isascii() else unicodedata.normalize("NFC", storable(value))
+        case None | int():
+            return value
+        case float():
+            return value if math.isfinite(value) else None
+        case dict():
+            return {storable(str(key)): json_safe(item) for key, item in value.items()}
+        case list() | tuple():
+            return [json_safe(item) for item in value]
+        case datetime.date() | datetime.time():
+            return value.isoformat()
+        case Decimal():
+            number = exact_number(str(value))
+            return str(value) if number is None else number
+        case bytes():
+            return value.decode(errors="backslashreplace")
+    return storable(str(value))

@@ -1,0 +1,1 @@
+"""MaPP's probes, and the lexicons that judge its predictions."""

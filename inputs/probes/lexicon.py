@@ -1,0 +1,129 @@
+"""Which sense a focus word has when a given word fills the mask. A table says so; the model never does."""
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+
+from ..download import file_sha256
+from ..errors import InputError
+from ..text.decoding import Note
+from ..text.delimited import open_table
+from ..text.unicode import clean, storable
+from .probe import NEITHER, UNJUDGED, Findings, sense_name
+from .sheet import unguarded
+
+BUILT_IN = Path(__file__).parents[1] / "data" / "mapp_lexicon.csv"
+
+# What one file says of each (focus, word): senses, or `neither`.
+Labels = dict[tuple[str, str], frozenset[str]]
+
+
+@dataclass(frozen=True)
+class Judgement:
+    """A word gives its focus `senses`, and none of the others in `considered`. The rest are open."""
+
+    senses: frozenset[str] = frozenset()
+    considered: frozenset[str] = frozenset()
+    is_word: bool = True
+
+    def has(self, sense: str) -> bool | None:
+        return sense in self.senses if sense in self.considered or not self.is_word else None
+
+
+@dataclass
+class Lexicon:
+    """`files` holds each file's name and checksum. Focus words are keys in lower case."""
+
+    files: list[tuple[str, str]] = field(default_factory=list)
+    senses: dict[str, frozenset[str]] = field(default_factory=dict)
+    exact: dict[tuple[str, str], Judgement] = field(default_factory=dict)
+    folded: dict[tuple[str, str], Judgement] = field(default_factory=dict)
+
+    def judge(self, focus: str, word: str) -> Judgement | None:
+        """A word's own spelling first, so that `Joy` is a person and `joy` a feeling; then any case."""
+        focus = focus.casefold()
+        if listed := self.exact.get((focus, word)) or self.folded.get((focus, word.casefold())):
+            return listed
+        if word.startswith("##") or not any(map(str.isalnum, word)):
+            return Judgement(is_word=False)
+        return None
+
+    def without_case(self) -> "Lexicon":
+        """For an uncased model, whose `march` stands for `March` too: a word has every spelling's senses."""
+        return replace(self, exact={})
+
+
+def open_lexicon(names: Sequence[str], note: Note, *, built_in: bool = True) -> Lexicon:
+    """The built-in lexicon, then each file. A later file's entry for a word replaces an earlier one's."""
+    lexicon = Lexicon()
+    for path in [BUILT_IN] * built_in + [Path(os.path.expanduser(name)) for name in names]:
+        words, senses = _read(path, note)
+        for focus, known in senses.items():
+            lexicon.senses[focus] = lexicon.senses.get(focus, frozenset()) | known
+        folded: Labels = {}
+        for (focus, word), found in words.items():
+            _add(folded, (focus, word.casefold()), found)
+        for focus, word in sorted(lexicon.exact.keys() - words.keys()):
+            given = folded.get((focus, word.casefold()))
+            if given and given - {NEITHER} != lexicon.exact[focus, word].senses:
+                note(
+                    f"{storable(path.name)}: {word!r} after {focus!r} keeps its earlier entry. To change it, "
+                    "list it in that spelling."
+                )
+        for judgements, labels in ((lexicon.exact, words), (lexicon.folded, folded)):
+            judgements |= {key: _judgement(found, lexicon.senses[key[0]]) for key, found in labels.items()}
+        name = "built-in (model-labelled)" if path is BUILT_IN else storable(path.name)
+        lexicon.files.append((name, file_sha256(path)))
+    return lexicon
+
+
+@cache
+def _judgement(names: frozenset[str], considered: frozenset[str]) -> Judgement:
+    """Tens of thousands of words share a few of these."""
+    return Judgement(names - {NEITHER}, considered)
+
+
+def _add(labels: Labels, key: tuple[str, str], names: frozenset[str]) -> frozenset[str]:
+    labels[key] = labels[key] | names if key in labels else names
+    return labels[key]
+
+
+def _read(path: Path, note: Note) -> tuple[Labels, dict[str, set[str]]]:
+    """The senses of each (focus, word), and all the senses that the file knows for each focus."""
+    labels: Labels = {}
+    senses: dict[str, set[str]] = defaultdict(set)
+    findings, blank = Findings(storable(path.name)), 0
+    with open_table(path, ["focus", "word"], note=note) as table:
+        columns = [table.column(name) for name in ("focus", "sense", "word")]
+        choices = table.find("choices")
+        for row in table.rows:
+            focus, answer, words = (clean(unguarded(row.cells[column])) for column in columns)
+            focus, given = focus.casefold(), _names(answer) - {UNJUDGED}
+            offered = _names("" if choices is None else unguarded(row.cells[choices]))
+            if not given:
+                blank += 1
+                continue
+            with findings.at(row.line):
+                if not focus or not words:
+                    raise InputError(f"the {'word' if focus else 'focus'} is empty.")
+                if offered and given - offered:
+                    raise InputError(f"{answer!r} is not among the choices: {', '.join(sorted(offered))}.")
+                senses[focus] |= (given | offered) - {NEITHER}
+                for word in words.split():
+                    found = _add(labels, (focus, word), given)
+                    if NEITHER in found and len(found) > 1:
+                        raise InputError(f"{word!r} cannot be `neither` and have a sense of {focus!r} too.")
+    findings.tell(note)
+    if not labels:
+        raise InputError(f"{path}: no word has a sense. Fill in the column `sense`.")
+    if blank:
+        note(f"{path.name}: {blank:,} row(s) have no sense, and judge nothing.")
+    return labels, senses
+
+
+def _names(cell: str) -> frozenset[str]:
+    return frozenset(name for part in re.split(r"[|;,]", cell) if (name := sense_name(part)))

@@ -1,0 +1,35 @@
+"""JSON Lines: an object a line."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+from .decoding import Note, numbered_lines, open_text
+
+
+def json_objects(
+    path: Path, encoding: str | None = None, note: Note | None = None
+) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Stream each line's number and object, leaving out blank lines."""
+    with open_text(path, encoding, note) as text:
+        for number, line in numbered_lines(text, path):
+            if line.isspace() or not line:
+                continue
+            try:
+                record = json.loads(line)
+            except (ValueError, RecursionError) as error:
+                raise _not_an_object(path, number, line, getattr(error, "msg", str(error))) from error
+            if not isinstance(record, dict):
+                raise _not_an_object(path, number, line, f"it begins {line.strip()[:30]!r}")
+            yield number, record
+
+
+def _not_an_object(path: Path, number: int, line: str, cause: str) -> InputError:
+    advice = ""
+    if line.lstrip().startswith("["):
+        advice = " To turn a JSON array into JSON Lines, run: jq -c '.[]'"
+    elif line.strip() == "{":
+        advice = " To put each object on one line, run: jq -c ."
+    return InputError(f"{path}, line {number}: not a JSON object on one line ({cause}).{advice}")
