@@ -1,1 +1,1 @@
-"""One module a method: a NumPy kernel, a merge and a Dask builder."""
+"""What an analysis is, what analyses share, and a folder for each method."""

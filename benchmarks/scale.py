@@ -50,9 +50,9 @@ def warm() -> None:
 
 @contextmanager
 def analysing(store: Store) -> Work:
-    from bertspace.analysis.experiments import analyze_layer
+    from bertspace.analysis.analyze.steps import analyze_layer
     from bertspace.analysis.options import AnalysisOptions
-    from bertspace.flows.cluster import computing
+    from bertspace.compute.cluster import computing
 
     def mean_cohesion() -> float:
         parts = analyze_layer(new_draft(store, "analysis"), 1, AnalysisOptions(), "cpu", cluster.map)

@@ -21,13 +21,14 @@ from synthetic import synthetic_store
 from threadpoolctl import threadpool_limits
 from timing import Targets, alternate
 
-from bertspace.analysis.cosines import tally_cosines
-from bertspace.analysis.mapper import cut
-from bertspace.analysis.moments import first_pass
+from bertspace.analysis.cosines.tally import tally_cosines
+from bertspace.store.spans import cut
+from bertspace.analysis.centroids.first_pass import first_pass
 from bertspace.analysis.options import AnalysisOptions
-from bertspace.analysis.segments import SegmentEffect
+from bertspace.analysis.segments.effect import SegmentEffect
 from bertspace.analysis.vectors import widened
-from bertspace.analysis.word_types import read_centroids, read_types
+from bertspace.analysis.centroids.stored import read_centroids
+from bertspace.store.word_types import read_types
 from bertspace.pipeline.index import write_index
 from bertspace.store import Run, open_run
 from bertspace.store.location import Location

@@ -9,9 +9,9 @@ from sklearn.neighbors import NearestNeighbors
 from threadpoolctl import threadpool_limits
 from timing import Targets, alternate
 
-from bertspace.analysis.mapper import cut
-from bertspace.analysis.nearest import CentroidSearch
-from bertspace.analysis.word_types import stored_centroids
+from bertspace.store.spans import cut
+from bertspace.analysis.cohesion.nearest import CentroidSearch
+from bertspace.analysis.centroids.stored import stored_centroids
 from bertspace.store import open_run
 
 

@@ -4,14 +4,14 @@ from pathlib import Path
 
 import numpy as np
 
-from bertspace.analysis.mapper import cut
+from bertspace.store.spans import cut
 from bertspace.pipeline.options import SHARD_ROWS
 from bertspace.store.header import Header
 from bertspace.store.layout import COLUMNS, Store
 from bertspace.store.location import Location
 from bertspace.store.manifests import CORPUS
 from bertspace.store.results import new_draft
-from bertspace.store.schema.corpus import TOKENS, TYPES
+from bertspace.store.corpus_tables import TOKENS, TYPES
 
 SENTENCE = 25
 # Centres have unit variance in each dimension, and so has the noise around them.

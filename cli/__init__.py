@@ -1,1 +1,1 @@
-"""Argument parsing and printing."""
+"""The door through the command line: flags in, text out."""

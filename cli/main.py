@@ -1,87 +1,51 @@
 """The `bertspace` command."""
 
-import argparse
-import importlib
 import io
 import os
 import sys
 from collections.abc import Sequence
-from typing import Any
 
-from ..encoder.errors import ModelError
-from ..inputs.errors import InputError
-from .interrupts import interrupts_kept
+import click
 
-# Each has a module with `HELP`, `add_arguments(parser)` and `handle(arguments) -> int | None`.
-COMMANDS = (
-    "run",
-    "embed",
-    "analyze",
-    "similarity",
-    "mapp",
-    "sql",
-    "neighbors",
-    "senses",
-    "report",
-    "info",
-    "verify",
-    "serve",
+from ..compute.interrupts import interrupts_kept
+from ..inputs.errors import BertspaceError
+from .commands import CALLS, QUESTIONS
+from .serve import serve
+from .sql import sql
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(
+    "bertspace",
+    cls=_Commands,
+    commands=[*CALLS, sql, *QUESTIONS, serve],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-
-
-class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *given: object, **named: object) -> None:
-        from importlib.metadata import version
-
-        print(f"bertspace {version('bertspace')}")
-        parser.exit()
-
-
-class _Command(argparse.ArgumentParser):
-    """Lets flags stand between the other arguments, as in `sql RUN --format csv QUERY`."""
-
-    _parsing = False
-
-    def parse_known_args(self, args: Any = None, namespace: Any = None) -> Any:
-        # Intermixed parsing calls this method in turn, and loses a `--`.
-        if self._parsing or "--" in args:
-            return super().parse_known_args(args, namespace)
-        self._parsing = True
-        try:
-            return self.parse_known_intermixed_args(args, namespace)
-        finally:
-            self._parsing = False
-
-
-def build_parser() -> argparse.ArgumentParser:
-    # No abbreviated flags: a flag added later would break a script that used one.
-    parser = argparse.ArgumentParser(
-        prog="bertspace",
-        description="Embed a corpus with BERT once, then measure and probe its token vectors' geometry.",
-        allow_abbrev=False,
-    )
-    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
-    commands = parser.add_subparsers(
-        title="commands", metavar="COMMAND", required=True, parser_class=_Command
-    )
-    for name in COMMANDS:
-        module = importlib.import_module(f"{__package__}.{name}")
-        command = commands.add_parser(name, help=module.HELP, description=module.HELP, allow_abbrev=False)
-        module.add_arguments(command)
-        command.set_defaults(handle=module.handle)
-    return parser
+@click.version_option(package_name="bertspace", message="bertspace %(version)s")
+def commands() -> None:
+    """Embed a corpus with BERT once, then measure and probe its token vectors' geometry."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = build_parser().parse_args(argv)
     if isinstance(sys.stdout, io.TextIOWrapper):  # a corpus has characters that the locale may lack
         sys.stdout.reconfigure(encoding="utf-8")
     try:
-        with interrupts_kept():
-            status = arguments.handle(arguments) or 0
+        arguments = list(sys.argv[1:] if argv is None else argv)
+        # Not click's own `main`, which answers Ctrl-C and a closed pipe in its way.
+        with interrupts_kept(), commands.make_context("bertspace", arguments) as context:
+            status = commands.invoke(context) or 0
         sys.stdout.flush()
         return status
-    except (InputError, ModelError) as error:
+    except click.exceptions.Exit as stop:
+        return stop.exit_code
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except BertspaceError as error:
         return _fail(str(error), 2)
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -5,18 +5,21 @@ import json
 import math
 import re
 import sys
-import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from itertools import chain, islice
 from typing import Any
+
+from rich.cells import cell_len
+
+from ..inputs.text.unicode import printable
+from ..report.blocks import Block, Listing
 
 FORMATS = ("table", "csv", "json")
 Row = Sequence[Any]
 
 # Column widths come from this many rows, so that a long result streams.
 _MEASURED_ROWS = 1000
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 # What a spreadsheet would run. A lone sign, or a number, is harmless.
 _FORMULA = re.compile(r"(?!-?\d+(\.\d+)?$)\s*[=+\-@].*\w", re.DOTALL)
 
@@ -25,14 +28,19 @@ def print_rows(columns: Sequence[str], rows: Iterable[Row], format: str = "table
     {"table": _table, "csv": _csv, "json": _json}[format](columns, rows)
 
 
-def print_records(records: Sequence[Mapping[str, Any]], format: str = "table") -> None:
-    """Rows that carry their own column names."""
-    print_rows(list(records[0]) if records else [], [list(one.values()) for one in records], format)
-
-
-def printable(text: str) -> str:
-    """Text that cannot steer a terminal."""
-    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
+def print_blocks(blocks: Iterable[Block]) -> None:
+    """Paragraphs and tables, with a blank line between them."""
+    shown = (
+        block for block in blocks if isinstance(block, str) or (isinstance(block, Listing) and block.rows)
+    )
+    for number, block in enumerate(shown):
+        print(end="\n" if number else "")
+        if isinstance(block, str):
+            print(printable(block))
+        elif block.headings:
+            print_rows(block.headings, block.rows)
+        else:
+            print(*(f"{label:<12}{printable(text)}" for label, text in block.rows), sep="\n")
 
 
 def _table(columns: Sequence[str], rows: Iterable[Row]) -> None:
@@ -41,10 +49,10 @@ def _table(columns: Sequence[str], rows: Iterable[Row]) -> None:
     numeric = [
         any(_is_number(row[at]) for row in first) or name == "before" for at, name in enumerate(columns)
     ]
-    widths = [max(_width(_cell(row[at])) for row in (columns, *first)) for at in range(len(columns))]
+    widths = [max(cell_len(_cell(row[at])) for row in (columns, *first)) for at in range(len(columns))]
     for row in chain([columns, ["-" * width for width in widths]], first, rows):
         cells = [
-            (text := _cell(value), " " * (width - _width(text)))
+            (text := _cell(value), " " * (width - cell_len(text)))
             for value, width in zip(row, widths, strict=True)
         ]
         print(
@@ -96,11 +104,3 @@ def _cell(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
     return "" if value is None else printable(str(value))
-
-
-def _width(text: str) -> int:
-    if text.isascii():
-        return len(text)
-    return sum(
-        0 if unicodedata.combining(one) else 1 + (unicodedata.east_asian_width(one) in "WF") for one in text
-    )

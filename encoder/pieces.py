@@ -5,12 +5,12 @@ import json
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any
 
 from .errors import ModelError
-from .source import ModelSource
+from .source import ModelSource, file_state
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,13 @@ class Tokenizer:
 
 
 def load_tokenizer(source: ModelSource) -> Tokenizer:
+    """Read again only when a file of the model has changed."""
+    files = sorted(file for file in Path(source.folder).iterdir() if file.is_file())
+    return _load(source, tuple(map(file_state, files)))
+
+
+@lru_cache(maxsize=2)
+def _load(source: ModelSource, states: object) -> Tokenizer:
     tokenizer = read_tokenizer(source.folder, source.name)
     rows = json.loads(Path(source.folder, "config.json").read_bytes()).get("vocab_size")
     # Some sound models declare special tokens that they have no row for, and that no text gives.

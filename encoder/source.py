@@ -2,7 +2,11 @@
 
 import hashlib
 import json
+import sys
+from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import asdict, dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -54,12 +58,18 @@ class ModelSource:
         return {name: value for name, value in asdict(self).items() if name != "folder"}
 
 
-def find_model(name: str, revision: str | None = None) -> ModelSource:
+def find_model(
+    name: str, revision: str | None = None, note: Callable[[str], None] | None = None
+) -> ModelSource:
     """Resolve a hub name or a folder, downloading if need be. Refuse what is not a bidirectional encoder."""
     folder = Path(name).expanduser()
     on_hub = not folder.is_dir()
     if on_hub:
-        folder = _snapshot(name, revision)
+        from huggingface_hub.utils.tqdm import disable_progress_bars
+
+        # The hub draws a bar for each file. Only a terminal can keep them in place.
+        with nullcontext() if sys.stderr.isatty() else disable_progress_bars():
+            folder = _snapshot(name, revision, note)
     if not (folder / "config.json").is_file():
         raise ModelError(f"{name}: no config.json here, so this is not a transformers model")
     config = _encoder_config(name, folder)
@@ -103,20 +113,32 @@ def weights_fingerprint(folder: Path) -> str:
     kept = {key: value for key, value in config.items() if key not in _INCIDENTAL_KEYS}
     digest = hashlib.sha256(json.dumps(kept, sort_keys=True).encode())
     for file in _weight_files(folder):
-        with file.open("rb") as stream:
-            digest.update(hashlib.file_digest(stream, "sha256").digest())
+        digest.update(_sha256(file, file_state(file)))
     return digest.hexdigest()
 
 
+def file_state(file: Path) -> tuple[int, ...]:
+    """Changes whenever the file does, so that what was learnt from it can be kept until then."""
+    state = file.stat()
+    return state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns
+
+
+@lru_cache(maxsize=64)
+def _sha256(file: Path, state: tuple[int, ...]) -> bytes:
+    with file.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").digest()
+
+
 def choose_layers(wanted: str, source: ModelSource) -> tuple[int, ...]:
-    """Turn `last`, `all` or `0,6,12` into sorted layer numbers. Layer 0 is the embedding layer's output."""
+    """Turn `last`, `all` or `0,6,-1` into sorted layer numbers. Layer 0 is the embedding layer's output."""
     if wanted.strip() == "all":
         return tuple(range(source.depth + 1))
     layers = set()
     for part in (part.strip() for part in wanted.split(",")):
-        if part != "last" and not (part.isdecimal() and int(part) <= source.depth):
+        number = "-1" if part == "last" else part
+        if not (number.removeprefix("-").isdecimal() and -source.depth - 1 <= int(number) <= source.depth):
             raise ModelError(f"--layers {wanted}: {source.name} has layers 0 to {source.depth}, last or all")
-        layers.add(source.depth if part == "last" else int(part))
+        layers.add(int(number) % (source.depth + 1))
     return tuple(sorted(layers))
 
 
@@ -147,7 +169,7 @@ def _encoder_config(name: str, folder: Path) -> Any:
     raise ModelError(f"{name} ({config.model_type}) is unsuitable: {reason}. Use one like BERT or RoBERTa.")
 
 
-def _snapshot(name: str, revision: str | None) -> Path:
+def _snapshot(name: str, revision: str | None, note: Callable[[str], None] | None = None) -> Path:
     """The hub cache's folder for a model. A complete cached copy is used without any request."""
     # huggingface_hub comes with transformers.
     from huggingface_hub import hf_hub_download, snapshot_download, try_to_load_from_cache
@@ -167,6 +189,8 @@ def _snapshot(name: str, revision: str | None) -> Path:
                 return folder
         folder = Path(hf_hub_download(name, "config.json", revision=revision)).parent
         _encoder_config(name, folder)  # refuse before downloading gigabytes
+        if note:
+            note(f"Downloading {name}. It is kept for the next time.")
         for patterns in _WEIGHTS:
             wanted = ["*.json", "*.txt", "*.model", *patterns]
             snapshot_download(name, revision=revision, allow_patterns=wanted, ignore_patterns=["*/*"])

@@ -1,4 +1,4 @@
-"""Prefect flows and the Dask cluster: orchestration, no arithmetic."""
+"""The door through Prefect. A flow only wraps a call of the library."""
 
 import os
 

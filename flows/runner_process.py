@@ -1,15 +1,13 @@
 """Registers the deployments and starts their runs. All of them end when its standard input closes."""
 
 import asyncio
-import importlib
 import os
 import sys
 import threading
 from contextlib import suppress
+from typing import Any
 
 import psutil
-
-from .serve import FLOWS
 
 _POLL_SECONDS = 3
 
@@ -22,9 +20,11 @@ def run() -> None:
     from prefect.runner import Runner
     from prefect.types.entrypoint import EntrypointType
 
-    flows = [getattr(importlib.import_module(f"{__package__}.{name}"), name) for name in FLOWS]
+    from .deployments import FLOWS
+
     runner = Runner("bertspace", query_seconds=_POLL_SECONDS, limit=1)  # one run uses the whole machine
-    for flow in flows:
+    flow: Any
+    for flow in FLOWS.values():
         runner.add_deployment(flow.to_deployment(flow.name, entrypoint_type=EntrypointType.MODULE_PATH))
     _close_abandoned_runs()
     os.write(ready, b"ready\n")

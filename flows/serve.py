@@ -3,19 +3,19 @@
 import os
 import socket
 import subprocess
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
 import filelock
 
 from ..inputs.download import cache_folder
 from ..inputs.errors import InputError
 from ..store.header import digest
-from .server import HOST, companion, server_on
 
-# Each is a module of this package, its flow, and the flow's deployment. prefect.yaml lists the same.
-FLOWS = ("run", "embed", "analyze", "similarity", "mapp", "report")
+HOST = "127.0.0.1"
 
 
 @dataclass(frozen=True)
@@ -36,16 +36,41 @@ def serving(port: int) -> Iterator[Service]:
         lock = filelock.FileLock(folder / "lock").acquire(timeout=0)
     except filelock.Timeout:
         raise InputError(f"`bertspace serve` is already running in {os.getcwd()}.") from None
-    with lock, server_on(_listen(port), str(folder), lasting=True) as api:
+    with lock, server_on(port, str(folder)) as api:
         settings = {
             "PREFECT_API_URL": api,
             "PREFECT_API_REQUEST_TIMEOUT": "300",  # the first request waits for the server to start
         }
-        with companion("runner_process", env=os.environ | settings, stdout=subprocess.PIPE) as runner:
+        with _companion("runner_process", env=os.environ | settings, stdout=subprocess.PIPE) as runner:
             assert runner.stdout
             if not runner.stdout.readline():
                 raise OSError("The deployments could not be registered")
             yield Service(api, runner)
+
+
+@contextmanager
+def server_on(port: int, folder: str) -> Iterator[str]:
+    """Yields the API's address while the server is still starting, and the first request waits."""
+    bypassed = os.environ.get("no_proxy") or os.environ.get("NO_PROXY") or ""
+    if HOST not in bypassed.split(","):
+        os.environ["no_proxy"] = os.environ["NO_PROXY"] = ",".join(filter(None, [bypassed, HOST]))
+    with _listen(port) as listener:
+        url, number = f"http://{HOST}:{listener.getsockname()[1]}/api", listener.fileno()
+        server = _companion(
+            "server_process", str(number), folder, pass_fds=[number], stdout=subprocess.DEVNULL
+        )
+    with server:
+        yield url
+
+
+def _companion(module: str, *arguments: str, **options: Any) -> "subprocess.Popen[bytes]":
+    """Runs a module that ends when its standard input closes: on leaving `with`, or with this process."""
+    return subprocess.Popen(
+        [sys.executable, "-P", "-m", f"{__package__}.{module}", *arguments],
+        stdin=subprocess.PIPE,
+        start_new_session=True,  # Ctrl-C is for the command, which still has to report how it ended
+        **options,
+    )
 
 
 def _listen(port: int) -> socket.socket:

@@ -2,8 +2,6 @@
 
 import hashlib
 import os
-import shutil
-import uuid
 from pathlib import Path
 
 from .errors import InputError
@@ -34,33 +32,17 @@ def fetch(url: str, sha256: str, name: str) -> Path:
     cached = os.path.isfile(target)
     if cached and file_sha256(target) == sha256:
         return target
-    problem = _download(url, sha256, target)
-    if problem is None:
-        return target
-    damaged = " The copy in the cache has the wrong checksum." if cached else ""
-    raise InputError(
-        f"Could not download {name}: {problem}.{damaged} "
-        f"Get {url} by hand (SHA-256 {sha256}) and save it as {target}."
-    )
+    import pooch
 
-
-def _download(url: str, sha256: str, target: Path) -> str | None:
-    """Replace `target` in one step, or say what went wrong."""
-    # Imported here because most commands never download, and should start quickly.
-    import http.client
-    import urllib.request
-
-    partial = target.with_name(f".{target.name}.{uuid.uuid4().hex}.partial")
+    pooch.get_logger().setLevel("WARNING")
     try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with urllib.request.urlopen(url, timeout=TIMEOUT_SECONDS) as reply, partial.open("wb") as file:
-                shutil.copyfileobj(reply, file)
-            if (found := file_sha256(partial)) != sha256:
-                return f"what arrived has the checksum {found}"
-            partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
-    except (OSError, http.client.HTTPException) as error:
-        return str(error) or type(error).__name__
-    return None
+        pooch.retrieve(
+            url, sha256, name, target.parent, downloader=pooch.HTTPDownloader(timeout=TIMEOUT_SECONDS)
+        )
+    except (OSError, ValueError) as error:
+        damaged = " The copy in the cache has the wrong checksum." if cached else ""
+        raise InputError(
+            f"Could not download {name}: {str(error).partition('. ')[0]}.{damaged} "
+            f"Get {url} by hand (SHA-256 {sha256}) and save it as {target}."
+        ) from None
+    return target

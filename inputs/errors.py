@@ -1,5 +1,18 @@
-"""The error that every reader raises."""
+"""The base of every error that bertspace raises on purpose, and the error for bad input."""
 
 
-class InputError(ValueError):
-    """Something a user gave cannot be used. The message names the file or option, and the cause."""
+class BertspaceError(Exception):
+    """Something cannot be done as it was asked. The message names the cause, and usually the remedy.
+
+    `InputError`, `StoreError` and `ModelError` all derive from this.
+
+    >>> try:
+    ...     bs.open_run("nowhere")
+    ... except bs.BertspaceError as error:
+    ...     print(type(error).__name__)
+    StoreError
+    """
+
+
+class InputError(BertspaceError, ValueError):
+    """A file, a text or an option cannot be used. The message names it, and the cause."""

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..encoder.forward import reference_encoder, token_cosines
+from ..encoder.cosine import cosine
+from ..encoder.forward import reference_encoder
 from ..store.layout import Store
 from .encode import EncodeJob, inputs_between
+from .options import SAMPLE_INPUTS
 
-SAMPLE_INPUTS = 16
 # The least cosine that is still rounding. Products in 16 bits move a few tokens much more than most.
 _EXACT, _REDUCED = 0.99999, 0.95
 
@@ -36,6 +37,6 @@ def measure_agreement(store: Store, job: EncodeJob, inputs: int = SAMPLE_INPUTS)
     fresh = reference_encoder(job.source, job.device).encode(
         [one for (one,) in sample.values()], store.header.layers
     )
-    cosines = token_cosines(stored, fresh)
+    cosines = cosine(stored, fresh)
     norms = np.linalg.norm(stored, axis=-1) / np.linalg.norm(fresh, axis=-1)
     return Agreement(len(taken), float(cosines.min()), float(cosines.mean()), float(np.abs(norms - 1).max()))

@@ -3,9 +3,11 @@
 import numpy as np
 
 from ..store.arrays import ArrayWriter
-from ..store.database import open_database
+from ..store.corpus_tables import TOKENS
+from ..store.database import Database
 from ..store.layout import INDEX, Store
 from ..store.manifests import corpus_manifest
+from ..store.word_types import read_types
 
 _SORTED = (
     'SELECT token_id AS "row", segment, position FROM tokens ORDER BY type_id, segment, position, token_id'
@@ -15,15 +17,16 @@ _SORTED = (
 def write_index(store: Store) -> None:
     writers = {name: ArrayWriter(store.index(name)) for name in INDEX}
     counts = np.zeros(store.header.vocabulary + 1, np.int64)
-    with open_database(store.location, corpus_manifest(store.location, store.header).parts) as database:
+    parts = corpus_manifest(store.location, store.header).parts
+    with Database.of_parts(store.location, [TOKENS], parts).reading() as database:
         # DuckDB sorts on disk beyond this. One merge of sorted runs needs memory as the root of the rows.
         megabytes = max(64, round(16 * (store.header.tokens / 1e6) ** 0.5))
         database.execute(f"SET memory_limit = '{megabytes}MB'; SET threads = 1")
         for batch in database.sql(_SORTED).to_arrow_reader(1 << 17):
             for name, writer in writers.items():
                 writer.append(batch[name].to_numpy())
-        types = database.execute("SELECT type_id, count FROM types").fetchnumpy()
-    counts[types["type_id"] + 1] = types["count"]
+    types = read_types(store)
+    counts[types.ids + 1] = types.counts
     offsets = ArrayWriter(store.offsets)
     offsets.append(np.cumsum(counts))
     for writer in (*writers.values(), offsets):

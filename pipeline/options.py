@@ -1,36 +1,94 @@
-"""The choices that shape a store. Importing this is cheap, so they can be checked before anything starts."""
+"""The options of `embed` and `verify`. Importing this is cheap."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from os import PathLike
+from typing import Annotated, Any, Literal
 
+from ..compute.options import ComputeOptions
 from ..inputs.corpus.documents import ReadOptions
 from ..inputs.errors import InputError
+from ..inputs.options import Option, PathName, PathNames
 
 DEFAULT_MODEL = "google-bert/bert-base-uncased"
-SHARD_ROWS = 8192
-_CHOICES = {
-    "dtype": ("float16", "float32"),
-    "inputs": ("pairs", "single"),
-    "precision": ("auto", "float32", "float16", "bfloat16"),
-}
+CORPUS_HELP = "Files, folders, `gutenberg`, `gutenberg:FILEID` or `sample`."
+SAMPLE_INPUTS = 16
+
+Precision = Literal["auto", "float32", "float16", "bfloat16"]
+Out = Annotated[PathName | None, Option("The run to write: a folder or an fsspec URL.", "RUN", required=True)]
+RunModel = Annotated[str | None, Option("Where the run's model is, if its folder has moved.", "NAME_OR_DIR")]
 
 
-@dataclass(frozen=True)
-class EmbedOptions:
-    model: str = DEFAULT_MODEL
-    layers: str = "last"
-    dtype: str = "float16"
-    inputs: str = "pairs"
-    limit: int | None = None
-    only_words: tuple[str, ...] = ()
-    precision: str = "auto"
-    shard_rows: int = SHARD_ROWS
-    reading: ReadOptions = ReadOptions()
+@dataclass(frozen=True, kw_only=True)
+class StoreOptions(ReadOptions, ComputeOptions):
+    """What `embed` and `run` share."""
+
+    layers: Annotated[
+        str | int | Sequence[int],
+        Option("`last`, `all`, or numbers such as 0,6,12. Layer 0 is the embedding layer.", "LAYERS"),
+    ] = "last"
+    inputs: Annotated[
+        Literal["pairs", "single"], Option("A document's sentences go in two by two, or one by one.")
+    ] = "pairs"
+    dtype: Annotated[Literal["float16", "float32"], Option("How vectors are stored.")] = "float16"
+    precision: Annotated[
+        Precision, Option("Of the matrix products. `auto` is float32 on a CPU and float16 on a GPU.")
+    ] = "auto"
+    limit: Annotated[int | None, Option("Stop after this many model inputs.", least=1)] = None
+    only_words: Annotated[
+        str | PathLike[str] | Sequence[str] | None,
+        Option("A file of words (in Python, or a list): only inputs that hold one are encoded.", "FILE"),
+    ] = None
+    shard_rows: Annotated[int, Option("Token rows in a shard, which is one task.", least=1, most=1 << 17)] = (
+        8192
+    )
+    overwrite: Annotated[bool, Option("Replace a run that was made with other settings.")] = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class EmbedOptions(StoreOptions):
+    """Embed a corpus into a run's store, or finish or repair one."""
+
+    corpus: Annotated[PathNames, Option(CORPUS_HELP, required=True)] = field(default=(), kw_only=False)
+    out: Out = field(default=None, kw_only=False)
+    texts: Annotated[
+        Any,
+        Option(
+            "In place of files: strings, dicts, a pandas or Arrow table, or any iterable. Each item is a "
+            "document, and other columns become its metadata.",
+            in_command=False,
+            in_flow=False,
+        ),
+    ] = None
+    split: Annotated[
+        bool,
+        Option(
+            "Split `texts` into sentences. If False, each is exactly one.", in_command=False, in_flow=False
+        ),
+    ] = True
+    model: Annotated[PathName, Option("A model's name on the hub, or its folder.", "NAME_OR_DIR")] = (
+        DEFAULT_MODEL
+    )
 
     def __post_init__(self) -> None:
-        for name, choices in _CHOICES.items():
-            if getattr(self, name) not in choices:
-                raise InputError(f"--{name} {getattr(self, name)}: choose from {', '.join(choices)}.")
-        if self.limit is not None and self.limit < 1:
-            raise InputError(f"--limit {self.limit}: it must be at least 1.")
-        if not 1 <= self.shard_rows <= 1 << 17:
-            raise InputError(f"--shard-rows {self.shard_rows}: choose from 1 to {1 << 17}.")
+        given: Any = self.corpus
+        first = given[0] if isinstance(given, list | tuple) and given else given
+        if isinstance(first, Mapping) or hasattr(given, "columns"):
+            raise InputError("The first argument is for files and folders. Pass a table or dicts as texts=.")
+        super().__post_init__()
+        if self.texts is None and not self.split:
+            raise InputError(
+                "split=False is for texts=. For files with a sentence a line, give format='lines'."
+            )
+        if self.texts is not None and (self.corpus or self.format != "auto" or self.encoding):
+            raise InputError(
+                "texts= takes the place of files, so give no corpus, format or encoding with it."
+            )
+
+
+@dataclass(frozen=True, kw_only=True)
+class VerifyOptions(ComputeOptions):
+    """Check every file of a run, and encode a sample again to compare."""
+
+    sample: Annotated[int, Option("Inputs to encode again. 0 needs no model.", least=0)] = SAMPLE_INPUTS
+    model: RunModel = None

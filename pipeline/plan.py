@@ -78,7 +78,7 @@ def staging(run: Location) -> Iterator[Path]:
 def write_plan(recipe: Recipe, folder: Path, note: Note, progress: Callable[[int], None]) -> Header:
     """Stream the corpus into `folder`. `progress` hears the number of pieces so far."""
     options, header = recipe.options, recipe.header()
-    wanted = word_filter(options.only_words, lowercase=header.provenance["lowercases"])
+    wanted = word_filter(recipe.only_words, lowercase=header.provenance["lowercases"])
     documents = recipe.corpus.documents(note)
     with ExitStack() as files:
         rows = RowWriter(Store(Location.of(folder), header), folder / "tables", recipe.tokenizer, files)
@@ -89,7 +89,7 @@ def write_plan(recipe: Recipe, folder: Path, note: Note, progress: Callable[[int
                 rows.add_document(item)
             elif isinstance(item, Blank):
                 rows.counts["blank_sentences"] += 1
-            elif not options.only_words or wanted(item):
+            elif not recipe.only_words or wanted(item):
                 rows.add_input(item)
                 progress(rows.counts["tokens"])
                 if rows.counts["inputs"] == options.limit:
@@ -97,7 +97,7 @@ def write_plan(recipe: Recipe, folder: Path, note: Note, progress: Callable[[int
         rows.finish()
     counts = rows.counts
     if not counts["tokens"]:
-        cause = "none of the --only-words occurs" if options.only_words else "there is no text to encode"
+        cause = "none of the --only-words occurs" if recipe.only_words else "there is no text to encode"
         raise InputError(f"{', '.join(recipe.corpus.names)}: {cause}.")
     if counts["blank_sentences"]:
         note(f"Skipped {counts['blank_sentences']:,} sentence(s) with nothing to encode.")

@@ -6,10 +6,15 @@ from importlib.metadata import version
 from platform import python_version
 from typing import Any
 
+from ..compute.progress import note
 from ..encoder.pieces import Tokenizer, load_tokenizer
 from ..encoder.source import ModelSource, choose_layers, find_model
 from ..inputs.corpus.documents import ReadOptions
 from ..inputs.corpus.sources import Corpus
+from ..inputs.errors import InputError
+from ..inputs.options import flag
+from ..inputs.text.unicode import clean
+from ..inputs.text.word_list import read_word_list
 from ..store.header import Header, digest
 from ..store.mapp import PROBE_CORPUS
 from ..store.results import now
@@ -26,6 +31,7 @@ class Recipe:
     source: ModelSource
     tokenizer: Tokenizer
     layers: tuple[int, ...]
+    only_words: tuple[str, ...]
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -38,7 +44,7 @@ class Recipe:
             "max_length": self.source.max_length,
             "inputs": options.inputs,
             "limit": options.limit,
-            "only_words": sorted(options.only_words) or None,
+            "only_words": sorted(self.only_words) or None,
             "layers": list(self.layers),
             "dtype": options.dtype,
             "precision": options.precision,
@@ -60,7 +66,7 @@ class Recipe:
             settings=settings,
             provenance={
                 "corpus": list(self.corpus.names),
-                "reading": asdict(self.options.reading),
+                "reading": self._reading,
                 "model": self.source.provenance,
                 "lowercases": self.tokenizer.lowercases,
                 "command": self._command(),
@@ -76,11 +82,7 @@ class Recipe:
         if "corpus" in differing:
             was = ", ".join(provenance.get("corpus", ["another"]))
             reading = provenance.get("reading", {})
-            flags = [
-                _flag(name)
-                for name, value in asdict(self.options.reading).items()
-                if reading.get(name, value) != value
-            ]
+            flags = [flag(name) for name, value in self._reading.items() if reading.get(name, value) != value]
             cause = f"; {', '.join(flags)} differs" if flags else ""
             found.append(
                 f"the corpus (the run has {was}; this is {', '.join(self.corpus.names)}, "
@@ -94,38 +96,49 @@ class Recipe:
         for name in differing:
             if name not in ("corpus", "weights", "tokenizer", "max_length"):
                 found.append(
-                    f"{_flag(name)} (the run has {_shown(settings.get(name))}; this is {_shown(ours[name])})"
+                    f"{flag(name)} (the run has {_shown(settings.get(name))}; this is {_shown(ours[name])})"
                 )
         return found
 
+    @property
+    def _reading(self) -> dict[str, Any]:
+        return asdict(self.options.part(ReadOptions))
+
     def _command(self) -> str:
-        """The command, with files by their bare names: a store holds no path."""
+        """The command, with files by their bare names: a store holds no path. Texts from Python have none."""
+        if self.options.texts is not None:
+            return ""
         if self.corpus.names == (PROBE_CORPUS,):
             return shlex.join(["bertspace", "mapp", "PROBES", "--model", self.source.name])
         options, usual = self.options, EmbedOptions()
-        given = {
-            name: getattr(options, name)
-            for name in ("layers", "dtype", "inputs", "limit", "precision", "shard_rows")
+        names = ("layers", "dtype", "inputs", "limit", "precision", "shard_rows", *self._reading)
+        changed = {
+            name: getattr(options, name) for name in names if getattr(options, name) != getattr(usual, name)
         }
-        changed = {name: value for name, value in given.items() if value != getattr(usual, name)}
-        changed |= {
-            name: value
-            for name, value in asdict(options.reading).items()
-            if value != getattr(ReadOptions(), name)
-        }
-        changed |= {"only_words": "FILE"} if options.only_words else {}
-        flags = [str(part) for name, value in changed.items() for part in (_flag(name), value)]
+        changed |= {"layers": _layers(options)} if "layers" in changed else {}
+        changed |= {"only_words": "FILE"} if self.only_words else {}
+        flags = [str(part) for name, value in changed.items() for part in (flag(name), value)]
         return shlex.join(["bertspace", "embed", *self.corpus.names, "--model", self.source.name, *flags])
 
 
 def make_recipe(corpus: Corpus, options: EmbedOptions) -> Recipe:
     """Find the model, and refuse one that cannot do what is asked."""
-    source = find_model(options.model)
-    return Recipe(corpus, options, source, load_tokenizer(source), choose_layers(options.layers, source))
+    words = _only_words(options.only_words)
+    source = find_model(str(options.model), note=note)
+    layers = choose_layers(_layers(options), source)
+    return Recipe(corpus, options, source, load_tokenizer(source), layers, words)
 
 
-def _flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+def _only_words(given: Any) -> tuple[str, ...]:
+    if not isinstance(given, tuple):
+        return read_word_list(given) if given else ()
+    if not (words := tuple(dict.fromkeys(filter(None, map(clean, given))))):
+        raise InputError("only_words: the list has no words.")
+    return words
+
+
+def _layers(options: EmbedOptions) -> str:
+    return ",".join(map(str, options.layers)) if isinstance(options.layers, tuple) else str(options.layers)
 
 
 def _shown(value: Any) -> str:

@@ -15,10 +15,10 @@ import pyarrow.parquet as pq
 from ..encoder.pieces import Tokenizer
 from ..inputs.corpus.documents import Document
 from ..store.arrays import ArrayWriter
+from ..store.corpus_tables import DOCUMENTS, INPUTS, SENTENCES, TABLES, TOKENS, TYPES, WORDS
 from ..store.layout import COLUMNS, Store
 from ..store.results import arrow_schema, arrow_table
 from ..store.schema import Table
-from ..store.schema.corpus import DOCUMENTS, INPUTS, SENTENCES, TABLES, TOKENS, TYPES, WORDS
 from .pairing import Passage, PlannedInput
 
 _BLOCK_ROWS = 1 << 16

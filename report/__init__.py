@@ -1,1 +1,1 @@
-"""Figures and the HTML report."""
+"""Blocks, charts, and the page that holds sections. It knows no analysis."""

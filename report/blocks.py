@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from matplotlib.figure import Figure
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True)
@@ -13,20 +14,27 @@ class Chart:
 
     name: str
     caption: str
-    figure: Figure
+    figure: "Figure"
 
 
 @dataclass(frozen=True)
 class Listing:
-    """A table. Numbers are formatted and set flush right; None is left blank."""
+    """A table. Numbers are formatted and set flush right; None is left blank.
+
+    Without headings, each row is a label and its text.
+    """
 
     caption: str
     headings: Sequence[str]
     rows: Sequence[Sequence[Any]]
 
     @classmethod
-    def of(cls, caption: str, rows: Sequence[Mapping[str, Any]], headings: Mapping[str, str]) -> "Listing":
-        """From a query's rows. `headings` has the columns to show, and what to call each."""
+    def of(
+        cls, caption: str, rows: Sequence[Mapping[str, Any]], headings: Mapping[str, str] | None = None
+    ) -> "Listing":
+        """From a query's rows. `headings` has the columns to show, and what to call each; or else all."""
+        if headings is None:
+            headings = {name: name for row in rows[:1] for name in row}
         return cls(caption, list(headings.values()), [[row[name] for name in headings] for row in rows])
 
 

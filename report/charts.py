@@ -40,9 +40,17 @@ def chart_style() -> Iterator[None]:
         yield
 
 
+class _Shown(Figure):
+    """A notebook draws it even where pyplot was never imported."""
+
+    def _repr_png_(self) -> bytes:
+        with chart_style():
+            return saved(self, "png", dpi=120)
+
+
 def new_chart(x_label: str, y_label: str) -> tuple[Figure, Axes]:
     """One panel, as wide as a paper's column and legible on a phone."""
-    figure = Figure(figsize=(4.8, 3.3), layout="constrained")
+    figure = _Shown(figsize=(4.8, 3.3), layout="constrained")
     return figure, figure.add_subplot(xlabel=x_label, ylabel=y_label)
 
 
@@ -53,10 +61,10 @@ def logarithmic(axis: Axis) -> None:
     axis.set_minor_formatter(FuncFormatter(lambda value, _: _minor(axis, value)))
 
 
-def saved(figure: Figure, format: str) -> bytes:
+def saved(figure: Figure, format: str, dpi: int = 200) -> bytes:
     """`format` is `svg` or `png`."""
     buffer = io.BytesIO()
-    figure.savefig(buffer, format=format, dpi=200, metadata={"Date": None} if format == "svg" else None)
+    figure.savefig(buffer, format=format, dpi=dpi, metadata={"Date": None} if format == "svg" else None)
     return buffer.getvalue()
 
 

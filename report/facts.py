@@ -1,37 +1,52 @@
 """What the sections read: one consistent view of a run's tables."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from math import sqrt
 from typing import Any
 
-import duckdb
-
-from ..sql.named import as_dicts, execute_named
-from ..store.manifests import Manifest
-from ..store.run import Run
+from ..sql.named import bound
+from ..store.database import Database
+from ..store.manifests import Contents, Manifest
+from ..store.run import StoredRun
 from .numbers import Estimate
 
 
 @dataclass(frozen=True)
 class Facts:
-    """`layer` is the one that the report is about: the last one stored."""
+    """`contents` are all of the run's results, or those of one call."""
 
-    run: Run
-    results: dict[str, Manifest]
-    connection: duckdb.DuckDBPyConnection
-    layer: int
+    run: StoredRun
+    contents: Contents
+
+    @cached_property
+    def database(self) -> Database:
+        return self.run.new_database(self.contents)
+
+    @property
+    def results(self) -> dict[str, Manifest]:
+        return self.contents.results
+
+    @property
+    def layer(self) -> int:
+        """The one that the report is about: the last one stored."""
+        return self.run.stored_layer(None)
+
+    def settings(self, table: str) -> dict[str, Any]:
+        """Those of the result that holds this table."""
+        holder = self.contents.holder(table)
+        return holder.options if holder else {}
 
     def rows(self, query: str, **values: Any) -> list[dict[str, Any]]:
         """`$layer` is bound to the report's layer."""
-        bound = {"layer": self.layer} if "$layer" in query else {}
-        return as_dicts(self.connection.execute(query, bound | values))
+        return self.database.rows(query, ({"layer": self.layer} if "$layer" in query else {}) | values)
 
     def table(self, name: str, order: str) -> list[dict[str, Any]]:
         """A small table's rows for the report's layer."""
         return self.rows(f"FROM {name} WHERE layer = $layer ORDER BY {order}")
 
     def named(self, name: str, **values: Any) -> list[dict[str, Any]]:
-        return as_dicts(execute_named(self.connection, self.run, name, values))
+        return self.database.rows(*bound(self.run, name, values))
 
     def notes(self, result: str) -> list[str]:
         return list(self.results[result].notes) if result in self.results else []

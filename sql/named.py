@@ -1,4 +1,4 @@
-"""Runs SQL on a run, and the named queries that ship with bertspace. Parameters are always bound.
+"""The named queries that ship with bertspace. Parameters are always bound.
 
 A named query is a file in `queries/`. Its opening comment says what it gives, and declares each parameter:
 
@@ -16,10 +16,9 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-import duckdb
-
 from ..inputs.errors import InputError
-from ..store.run import Run
+from ..store.layout import Store
+from ..store.run import StoredRun
 
 _PARAMETER = re.compile(r"\$(?P<name>\w+) (?P<type>[A-Z]+)(?: = (?P<default>.+?))?: (?P<meaning>.+)")
 _TYPES: dict[str, Any] = {"BIGINT": int, "DOUBLE": float, "VARCHAR": str}
@@ -62,7 +61,7 @@ class NamedQuery:
             value = parameter.default
         try:
             return _TYPES[parameter.type](value)
-        except ValueError:
+        except (ValueError, TypeError):
             raise InputError(
                 f"--param {parameter.name}={value}: it must be a number ({parameter.meaning})."
             ) from None
@@ -80,25 +79,17 @@ def find_query(name: str) -> NamedQuery:
     return found
 
 
-def execute_named(
-    connection: duckdb.DuckDBPyConnection, run: Run, name: str, given: Mapping[str, Any]
-) -> duckdb.DuckDBPyConnection:
-    """`$layer`, where a query has it, is the last layer stored unless another is given."""
+def bound(run: Store, name: str, given: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+    """A named query's text and values. `$layer` is the last layer stored unless another is given."""
     query = find_query(name)
     values = query.bind(given)
     if "layer" in values:
         values["layer"] = run.stored_layer(values["layer"])
-    return connection.execute(query.text, values)
+    return query.text, values
 
 
-def named_rows(run: Run, name: str, **given: Any) -> list[dict[str, Any]]:
-    with run.connect() as connection:
-        return as_dicts(execute_named(connection, run, name, given))
-
-
-def as_dicts(result: duckdb.DuckDBPyConnection) -> list[dict[str, Any]]:
-    names = [column[0] for column in result.description]
-    return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+def named_rows(run: StoredRun, name: str, **given: Any) -> list[dict[str, Any]]:
+    return run.database.rows(*bound(run, name, given))
 
 
 def _read(file: Path) -> NamedQuery:

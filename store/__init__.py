@@ -3,15 +3,15 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from .run import Run, open_run
+    from ..api.run import Run, open_run
 
 __all__ = ["Run", "open_run"]
 
 
 def __getattr__(name: str) -> Any:
-    # On first use, so that importing one of this package's small modules does not load NumPy and DuckDB.
+    # These were public here in 1.0. They come from above, where every analysis's tables are known.
     if name in __all__:
-        from . import run
+        from ..api import run
 
         return getattr(run, name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

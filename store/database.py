@@ -2,29 +2,122 @@
 
 import re
 import tempfile
+import threading
 import uuid
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Any
 
 import duckdb
 
 from .errors import DamageError
-from .header import Header
-from .integrity import check_tables, fetch_small_tables
+from .integrity import check_tables, fetch_small_table, file_states
 from .location import Location
-from .manifests import Manifest, Part, check_part, current_manifests
-from .schema import Table, all_tables
+from .manifests import Contents, Manifest, Part, check_part
+from .schema import Table
+from .views import failing_view, files, view
 
-VIEWS = "views.sql"
-_VIEWS_HEADING = "-- The tables of this run. In this folder: duckdb -init views.sql\n"
+Row = dict[str, Any]
 
 
-def open_database(run: Location, parts: Iterable[Part]) -> duckdb.DuckDBPyConnection:
-    """Every table is a view over those of `parts` that are its own, and is empty if none is."""
-    parts = list(parts)
-    fetched = {} if run.local else fetch_small_tables(run, parts)
-    parts = [part for part in parts if part.table not in fetched]
-    check_tables(run, parts)
+class Database:
+    """A view is made when a query first names its table, and again only after its files have changed.
+
+    `contents` is asked before each query, with the names of the tables that it reads.
+    """
+
+    def __init__(
+        self, run: Location, tables: Iterable[Table], contents: Callable[[Collection[str]], Contents]
+    ) -> None:
+        self.tables = {table.name: table for table in tables}
+        self._run, self._contents, self._lock = run, contents, threading.RLock()
+        self._made_from: dict[str, object] = {}
+        self._damage: dict[str, str] = {}
+        self._held: set[str] = set()
+        self._connection = _connect(run)
+
+    @classmethod
+    def of_parts(cls, run: Location, tables: Iterable[Table], parts: Iterable[Part]) -> "Database":
+        """Over files that need not be committed yet."""
+        contents = Contents({"": Manifest("", "", {}, {}, tuple(parts))})
+        return cls(run, tables, lambda names: contents)
+
+    @contextmanager
+    def reading(self, query: str | None = None) -> Iterator[duckdb.DuckDBPyConnection]:
+        """The connection, with the tables that `query` names up to date; without a query, all of them."""
+        names = self.tables.keys() if query is None else set(re.findall(r"\w+", query.lower()))
+        with self._lock:
+            try:
+                self._show([name for name in self.tables if name in names], hold=False)
+                yield self._connection
+            except duckdb.Error as error:
+                if damage := next((one for one in self._damage.values() if one in str(error)), None):
+                    raise DamageError(damage) from None
+                raise
+            except RuntimeError as error:
+                if "interrupted" not in str(error):  # how DuckDB reports Ctrl-C
+                    raise
+                raise KeyboardInterrupt from None
+
+    def rows(self, query: str, values: Mapping[str, Any] | None = None) -> list[Row]:
+        with self.reading(query) as connection:
+            return as_dicts(connection.execute(query, values))
+
+    def columns(self, query: str, values: Mapping[str, Any] | None = None) -> dict[str, Any]:
+        """As NumPy arrays."""
+        with self.reading(query) as connection:
+            return connection.execute(query, values).fetchnumpy()
+
+    def hold(self, names: Collection[str]) -> None:
+        """Read those of these tables that are small into memory, where they outlast their files."""
+        with self._lock:
+            self._show(names, hold=True)
+
+    def _show(self, names: Collection[str], *, hold: bool) -> None:
+        contents = self._contents(names)
+        for name in names:
+            parts, damage = contents.parts(name), contents.damaged.get(name)
+            source = parts, damage, None if name in self._held else file_states(self._run, parts)
+            if self._made_from.get(name) == source:
+                continue
+            self._damage.pop(name, None)
+            try:
+                if damage:
+                    raise DamageError(damage)
+                self._make_view(self.tables[name], parts, fetch=hold or not self._run.local)
+                self._made_from[name] = (parts, None, None) if name in self._held else source
+            except DamageError as error:
+                self._made_from.pop(name, None)
+                self._damage[name] = str(error)
+                self._connection.execute(failing_view(self.tables[name], str(error)))
+
+    def _make_view(self, table: Table, parts: tuple[Part, ...], *, fetch: bool) -> None:
+        self._held.discard(table.name)
+        if fetch and (small := fetch_small_table(self._run, parts)) is not None:
+            self._connection.execute(
+                f"CREATE SCHEMA IF NOT EXISTS held; DROP TABLE IF EXISTS held.{table.name}"
+            )
+            self._connection.from_arrow(small).create(f"held.{table.name}")
+            self._connection.execute(view(table, f"held.{table.name}"))
+            self._held.add(table.name)
+            return
+        check_tables(self._run, parts)
+        # DuckDB takes a path for a pattern.
+        source = files(parts, lambda path: re.sub(r"([*?[])", r"[\1]", (self._run / path).url))
+        try:
+            self._connection.execute(view(table, source))
+        except duckdb.Error:
+            for part in parts:
+                check_part(self._run, part)
+            raise
+
+
+def as_dicts(result: duckdb.DuckDBPyConnection) -> list[Row]:
+    names = [column[0] for column in result.description]
+    return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+
+
+def _connect(run: Location) -> duckdb.DuckDBPyConnection:
     connection = duckdb.connect(
         config={
             "autoinstall_known_extensions": False,
@@ -33,52 +126,9 @@ def open_database(run: Location, parts: Iterable[Part]) -> duckdb.DuckDBPyConnec
             "temp_directory": f"{tempfile.gettempdir()}/bertspace-spill-{uuid.uuid4().hex}",
         }
     )
-    connection.execute("SET enable_progress_bar = false")
+    # In a notebook without ipywidgets DuckDB has no bar, and refuses even to switch it off.
+    with suppress(duckdb.InvalidInputException):
+        connection.execute("SET enable_progress_bar = false")
     if not run.local:
         connection.register_filesystem(run.filesystem)
-        connection.execute("CREATE SCHEMA fetched")
-    try:
-        # DuckDB takes a path for a pattern.
-        connection.execute(_views(parts, lambda path: re.sub(r"([*?[])", r"[\1]", (run / path).url)))
-        for name in fetched.keys() & all_tables().keys():
-            connection.from_arrow(fetched[name]).create(f"fetched.{name}")
-            connection.execute(_view(all_tables()[name], f"fetched.{name}"))
-    except duckdb.Error:
-        for part in parts:
-            check_part(run, part)
-        raise
     return connection
-
-
-def parts_of(manifests: Iterable[Manifest]) -> list[Part]:
-    return [part for manifest in manifests for part in manifest.parts]
-
-
-def save_views(run: Location, header: Header) -> None:
-    """The same views with relative paths, for a copy of the run on a machine that has only DuckDB."""
-    with suppress(DamageError):  # another result's damage is reported when that is read
-        parts = parts_of(current_manifests(run, header).values())
-        (run / VIEWS).write_bytes((_VIEWS_HEADING + _views(parts, str)).encode())
-
-
-def _views(parts: list[Part], place: Callable[[str], str]) -> str:
-    return "".join(
-        _view(table, _files([place(part.path) for part in parts if part.table == name]))
-        for name, table in all_tables().items()
-    )
-
-
-def _files(paths: list[str]) -> str | None:
-    files = ", ".join("'" + path.replace("'", "''") + "'" for path in paths)
-    return f"read_parquet([{files}], hive_partitioning = false)" if paths else None
-
-
-def _view(table: Table, source: str | None) -> str:
-    nothing = ", ".join(f'NULL::{column.type} AS "{column.name}"' for column in table.columns)
-    if not source:
-        return f"CREATE OR REPLACE VIEW {table.name} AS SELECT {nothing} WHERE false;\n"
-    columns = ", ".join(
-        f'"{column.name}"::JSON AS "{column.name}"' if column.type == "JSON" else f'"{column.name}"'
-        for column in table.columns
-    )
-    return f"CREATE OR REPLACE VIEW {table.name} AS SELECT {columns} FROM {source};\n"

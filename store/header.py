@@ -54,8 +54,10 @@ def read_header(run: Location) -> Header | None:
             "Upgrade bertspace to open it."
         )
     try:
-        # A later minor version may add attributes.
-        known: dict[str, Any] = {field.name: attributes[field.name] for field in fields(Header)}
+        # A later minor version may add attributes, and one that an older run lacks has its default.
+        known: dict[str, Any] = {
+            one.name: attributes[one.name] for one in fields(Header) if one.name in attributes
+        }
         known["layers"] = tuple(known["layers"])
         header = Header(**known)
         if _consistent(header, root):
@@ -79,10 +81,9 @@ def complete_header(run: Location) -> Header:
     if header is None:
         raise StoreError(f"{run} is not a run: it has no store.zarr. `bertspace embed` makes one.")
     if not header.complete:
-        raise StoreError(
-            f"{run} is incomplete. Unless a command is still writing it, finish it with: "
-            f"{header.provenance.get('command', 'bertspace embed ...')} --out {shlex.quote(run.url)}"
-        )
+        command = header.provenance.get("command", "bertspace embed ...")
+        how = f"{command} --out {shlex.quote(run.url)}" if command else "the same call of bertspace.embed"
+        raise StoreError(f"{run} is incomplete. Unless a command is still writing it, finish it with: {how}")
     return header
 
 

@@ -1,8 +1,8 @@
 """Checks Parquet files before DuckDB reads them, since it would take an altered value for data."""
 
 import os
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -32,28 +32,33 @@ def check_tables(run: Location, parts: Iterable[Part]) -> None:
     _hash(run, small)
 
 
-def fetch_small_tables(run: Location, parts: list[Part]) -> dict[str, Any]:
-    """As checked Arrow tables. That is one request a file, where DuckDB would make several, in turn."""
+def fetch_small_table(run: Location, parts: Sequence[Part]) -> Any:
+    """As a checked Arrow table, or None. That is one request a file, where DuckDB would make several."""
+    if not parts or sum(part.size for part in parts) > SMALL_BYTES:
+        return None
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    sizes: Counter[str] = Counter()
-    for part in parts:
-        sizes[part.table] += part.size
-    small = [part for part in parts if sizes[part.table] <= SMALL_BYTES]
-    files = defaultdict(list)
     with ThreadPoolExecutor(_THREADS) as threads:
-        for part, content in zip(small, threads.map(partial(read_part, run), small), strict=True):
-            files[part.table].append(pq.ParquetFile(pa.BufferReader(content)).read())
-    return {name: pa.concat_tables(found) for name, found in files.items()}
+        contents = threads.map(partial(read_part, run), parts)
+        tables = [pq.ParquetFile(pa.BufferReader(content)).read() for content in contents]
+    return pa.concat_tables(tables, promote_options="default")
+
+
+def file_states(run: Location, parts: Iterable[Part]) -> list[tuple[int, ...]] | None:
+    """Changes when one of the files is touched. None at a URL, or if one is missing."""
+    with suppress(FileNotFoundError):
+        if run.local:
+            states = [os.stat((run / part.path).url) for part in parts]
+            return [(state.st_ino, state.st_mtime_ns, state.st_ctime_ns) for state in states]
+    return None
 
 
 def _check_once(run: Location, parts: list[Part]) -> None:
     """A large table is hashed again only after one of its files was touched."""
     for part in parts:
         check_part(run, part, content=False)
-    states = [os.stat((run / part.path).url) for part in parts]
-    times = [(state.st_ino, state.st_mtime_ns, state.st_ctime_ns) for state in states]
+    times = file_states(run, parts)
     passed = cache_folder() / "checked" / digest([run.url, [part.sha256 for part in parts], times])
     if not os.path.exists(passed):
         _hash(run, parts)

@@ -63,10 +63,16 @@ class Store:
         )
 
     def stored_layer(self, layer: int | None) -> int:
+        """None and -1 are the last layer stored, and -2 is the model's layer below that."""
         layers = self.header.layers
-        if layer is not None and layer not in layers:
-            raise StoreError(f"{self.location} has no layer {layer}. It has: {', '.join(map(str, layers))}.")
-        return layers[-1] if layer is None else layer
+        wanted = layers[-1] if layer is None else layer
+        if isinstance(wanted, int | np.integer) and wanted < 0 <= layers[-1] + 1 + wanted:
+            wanted += layers[-1] + 1
+        if wanted not in layers:
+            raise StoreError(
+                f"{self.location} has no layer {wanted!r}. It has: {', '.join(map(str, layers))}."
+            )
+        return int(wanted)
 
     def input_start(self, row: int) -> int:
         """The first row of the input that holds this one."""

@@ -64,6 +64,11 @@ class Location:
         itself = self.filesystem._strip_protocol(self.url)
         return sorted(path.rpartition("/")[2] for path in below if path != itself)
 
+    def files(self) -> list[str]:
+        """Every file below this folder, by its path from here."""
+        itself = self.filesystem._strip_protocol(self.url)
+        return sorted(path.removeprefix(f"{itself}/") for path in self._ask("find"))
+
     def size(self) -> int:
         return os.stat(self.url).st_size if self.local else int(self._ask("size"))
 

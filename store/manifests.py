@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
 from .errors import REPAIR, DamageError
@@ -32,13 +32,33 @@ class Manifest:
     options: dict[str, Any]
     needs: dict[str, str]
     parts: tuple[Part, ...]
-    notes: tuple[str, ...]
-    version: str
-    created: str
+    # A field that is added needs a default, which is what older manifests read as.
+    notes: tuple[str, ...] = ()
+    version: str = ""
+    created: str = ""
+
+    @property
+    def tables(self) -> list[str]:
+        return list(dict.fromkeys(part.table for part in self.parts))
 
     @property
     def identity(self) -> str:
         return digest([self.fingerprint, self.options, self.needs])
+
+
+@dataclass(frozen=True)
+class Contents:
+    """The results that hold. `damaged` has, for each table that a damaged manifest bears on, the message."""
+
+    results: dict[str, Manifest]
+    damaged: dict[str, str] = field(default_factory=dict)
+
+    def parts(self, table: str) -> tuple[Part, ...]:
+        return tuple(part for one in self.results.values() for part in one.parts if part.table == table)
+
+    def holder(self, table: str) -> Manifest | None:
+        """The result that has this table, for a table that only one result writes."""
+        return next((one for one in self.results.values() if table in one.tables), None)
 
 
 def write_manifest(run: Location, manifest: Manifest) -> None:
@@ -53,9 +73,9 @@ def read_manifest(run: Location, name: str) -> Manifest | None:
         return None
     try:
         found = json.loads(content)
-        known = {field.name: found[field.name] for field in fields(Manifest)}
-        parts = [Part(*(part[field.name] for field in fields(Part))) for part in known["parts"]]
-        known |= {"parts": tuple(parts), "notes": tuple(known["notes"])}
+        known = {one.name: found[one.name] for one in fields(Manifest) if one.name in found}
+        parts = [Part(*(part[one.name] for one in fields(Part))) for part in known["parts"]]
+        known |= {"parts": tuple(parts), "notes": tuple(known.get("notes", ()))}
         if known["name"] == name and all(f"/{part.table}-" in part.path for part in parts):
             return Manifest(**known)
     except (ValueError, KeyError, TypeError):
@@ -83,17 +103,31 @@ def corpus_manifest(run: Location, header: Header) -> Manifest:
     return manifest
 
 
-def current_manifests(run: Location, header: Header) -> dict[str, Manifest]:
+def read_contents(run: Location, header: Header) -> Contents:
     """The corpus and the results that still hold: those made from these vectors, and from current results."""
-    found = [read_manifest(run, name) for name in manifest_names(run) if name != CORPUS]
-    current = {one.name: one for one in found if one and one.fingerprint == header.fingerprints["vectors"]}
+    current, broken, damaged = dict[str, Manifest](), dict[str, str](), dict[str, str]()
+    for name in manifest_names(run):
+        try:
+            found = None if name == CORPUS else read_manifest(run, name)
+        except DamageError as error:
+            broken[name] = str(error)
+            files = [file for folder in generations(run, name) for file in (run / folder).names()]
+            damaged |= {file.partition("-")[0]: str(error) for file in files}
+            continue
+        if found and found.fingerprint == header.fingerprints["vectors"]:
+            current[name] = found
     while stale := [
-        name
+        (name, need)
         for name, one in current.items()
-        if any(need not in current or current[need].identity != was for need, was in one.needs.items())
+        for need, was in one.needs.items()
+        if need not in current or current[need].identity != was
     ]:
-        current = {name: one for name, one in current.items() if name not in stale}
-    return {CORPUS: corpus_manifest(run, header)} | current
+        for name, need in stale:
+            # What rests on a damaged result may or may not hold, and must not pass for not computed.
+            if (dropped := current.pop(name, None)) and need in broken:
+                broken[name] = broken[need]
+                damaged |= dict.fromkeys(dropped.tables, broken[need])
+    return Contents({CORPUS: corpus_manifest(run, header)} | current, damaged)
 
 
 def read_part(run: Location, part: Part) -> bytes:

@@ -57,8 +57,7 @@ def remove_result(run: Location, name: str) -> None:
 
 def replace_figures(run: Location, figures: dict[str, bytes]) -> None:
     """Write these files in `figures/`, and remove the others that were written this way."""
-    listing = run / _FIGURES
-    before = set(listing.read_bytes().decode().splitlines()) if listing.exists() else set()
+    listing, before = run / _FIGURES, _listed_figures(run)
     if figures:
         listing.write_bytes("\n".join(sorted(before | figures.keys())).encode())
     for name, content in figures.items():
@@ -69,3 +68,13 @@ def replace_figures(run: Location, figures: dict[str, bytes]) -> None:
         listing.write_bytes("\n".join(sorted(figures)).encode())
     else:
         listing.remove()
+
+
+def has_figures(run: Location) -> bool:
+    """Whether every figure that was written is still there."""
+    return _listed_figures(run) <= set((run / "figures").names())
+
+
+def _listed_figures(run: Location) -> set[str]:
+    listing = run / _FIGURES
+    return set(listing.read_bytes().decode().splitlines()) if listing.exists() else set()

@@ -1,16 +1,11 @@
-"""Writes result tables, and commits them in one step.
-
-draft = new_draft(run, "analysis")
-parts = [draft.write(SUMMARY, rows)]  # also in a Dask task
-draft.commit(parts, options={"seed": 0})
-"""
+"""Writes result tables, and commits them in one step."""
 
 import hashlib
 import io
 import uuid
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Any
@@ -19,7 +14,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from .database import save_views
 from .errors import DamageError
 from .integrity import check_tables
 from .layout import Store
@@ -48,6 +42,8 @@ class Draft:
     run: Store
     name: str
     folder: str
+    # What a reader of the result should know. Add to it outside the tasks.
+    notes: list[str] = field(default_factory=list)
 
     def write(self, table: Table, data: Data, label: object = 0) -> Part:
         """One file of a table. Give each file its own `label`. NaN is stored as NULL."""
@@ -63,7 +59,6 @@ class Draft:
         *,
         options: Mapping[str, Any],
         needs: Iterable[Manifest] = (),
-        notes: Iterable[str] = (),
     ) -> Manifest:
         """Replace the result of this name. It goes stale if one it `needs` is redone with other options."""
         location = self.run.location
@@ -73,14 +68,13 @@ class Draft:
             dict(options),
             {need.name: need.identity for need in needs},
             tuple(parts),
-            tuple(notes),
+            tuple(self.notes),
             version("bertspace"),
             now(),
         )
         check_tables(location, manifest.parts)
         # The files being replaced stay until the next draft, for queries that are running now.
         write_manifest(location, manifest)
-        save_views(location, self.run.header)
         return manifest
 
 
@@ -102,7 +96,7 @@ def _remove_unused(run: Location, name: str) -> None:
 
 def read_parts(run: Location, parts: Iterable[Part]) -> Any:
     """Small files, checked, as one Arrow table."""
-    return pa.concat_tables(pq.read_table(pa.BufferReader(read_part(run, part))) for part in parts)
+    return pa.concat_tables(pq.ParquetFile(pa.BufferReader(read_part(run, part))).read() for part in parts)
 
 
 def arrow_schema(table: Table) -> Any:
@@ -118,10 +112,10 @@ def arrow_table(table: Table, data: Data) -> Any:
     single = {name for name, values in data.items() if values is None or np.isscalar(values)}
     rows = next((len(values) for name, values in data.items() if name not in single), 1)
     columns = [
-        pa.repeat(_column([data[field.name]], field.type)[0], rows)
-        if field.name in single
-        else _column(data[field.name], field.type)
-        for field in schema
+        pa.repeat(_column([data[one.name]], one.type)[0], rows)
+        if one.name in single
+        else _column(data[one.name], one.type)
+        for one in schema
     ]
     return pa.table(columns, schema=schema)
 

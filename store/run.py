@@ -1,27 +1,25 @@
 """A finished run, opened for reading."""
 
-import os
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any
 
-import duckdb
-
-from .database import open_database, parts_of
-from .header import complete_header
+from . import corpus_tables
+from .database import Database
+from .header import Header, complete_header
 from .layout import Store
 from .location import Location
-from .manifests import Manifest, corpus_manifest, current_manifests
-
-if TYPE_CHECKING:
-    import xarray as xr
-
-Pool = Literal["mean", "first", "last"]
+from .manifests import CORPUS, Contents, Manifest, corpus_manifest, read_contents
+from .schema import Table
+from .views import save_views
 
 
 @dataclass(frozen=True)
-class Run(Store):
-    """Made by `open_run`."""
+class StoredRun(Store):
+    """`tables` are all that are declared, whether this run has them or not."""
+
+    tables: tuple[Table, ...] = field(repr=False)
 
     @property
     def layers(self) -> tuple[int, ...]:
@@ -31,42 +29,43 @@ class Run(Store):
     def provenance(self) -> dict[str, Any]:
         return self.header.provenance
 
-    def select(
-        self,
-        *,
-        type: str | int | None = None,
-        word: str | None = None,
-        segment: int | None = None,
-        position: int | Sequence[int] | None = None,
-        layer: int | None = None,
-        limit: int | None = None,
-        pool: Pool | None = None,
-        where: str | None = None,
-        parameters: Mapping[str, Any] | None = None,
-    ) -> "xr.DataArray":
-        """Vectors as float32 (token, dim), in corpus order, from `layer` or else the last layer stored.
+    @cached_property
+    def database(self) -> Database:
+        """One connection, which follows the run's results as they change."""
+        return self.new_database()
 
-        `type` is a word piece or its id, and gives a row a token. `word` gives a row an occurrence of that
-        whole word, its pieces joined by `pool`; `pool` without `word` gives every word. `where` is a SQL
-        condition, in which `$name` stands for `parameters[name]`.
-        """
-        from .selection import Selection, select
+    def new_database(self, contents: Contents | None = None) -> Database:
+        """With `contents`, it stays on those results."""
+        source = partial(_contents_for, self.location, self.header)
+        return Database(self.location, self.tables, (lambda names: contents) if contents else source)
 
-        return select(self, Selection(type, word, segment, position, limit, pool, where, parameters), layer)
-
-    def connect(self) -> duckdb.DuckDBPyConnection:
-        """An in-memory DuckDB connection with every table as it is now."""
-        return open_database(self.location, parts_of(self.results().values()))
-
-    def connect_corpus(self) -> duckdb.DuckDBPyConnection:
-        """The same with the results left empty, so that a damaged result can be computed again."""
-        return open_database(self.location, corpus_manifest(self.location, self.header).parts)
+    def contents(self) -> Contents:
+        return read_contents(self.location, self.header)
 
     def results(self) -> dict[str, Manifest]:
-        return current_manifests(self.location, self.header)
+        return self.contents().results
+
+    def save_views(self) -> None:
+        save_views(self.location, self.tables, self.contents())
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A task gets no connection."""
+        return StoredRun, (self.location, self.header, self.tables)
 
 
-def open_run(run: str | os.PathLike[str] | Location) -> Run:
-    """Open a run by its folder or URL. An unfinished one, or one from a newer major version, is refused."""
-    location = Location.of(run)
-    return Run(location, complete_header(location))
+@dataclass(frozen=True)
+class RunFolder:
+    """Where a run is, or is about to be."""
+
+    location: Location
+    tables: tuple[Table, ...]
+
+    def open(self) -> StoredRun:
+        """An unfinished run, or one from a newer major version, is refused."""
+        return StoredRun(self.location, complete_header(self.location), self.tables)
+
+
+def _contents_for(run: Location, header: Header, names: Collection[str]) -> Contents:
+    if {table.name for table in corpus_tables.TABLES}.issuperset(names):
+        return Contents({CORPUS: corpus_manifest(run, header)})
+    return read_contents(run, header)

@@ -1,26 +1,29 @@
 """Finds the rows that a selection asks for, and fetches their vectors."""
 
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from importlib.resources import files
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import duckdb
 import numpy as np
-import xarray as xr
 from numpy.typing import NDArray
 
+from ..inputs.corpus.metadata import json_safe
 from ..inputs.errors import InputError
 from ..inputs.text.unicode import clean
+from .fields import check_fields, json_pointer, metadata_fields, no_such_field, spelling_among
 from .layout import Store
-from .location import Location
-from .manifests import Part, corpus_manifest
-from .results import read_parts
-from .run import Run
+from .run import StoredRun
+from .word_types import read_types
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 Rows = NDArray[np.int64]
 
+WORD_COLUMNS = "token_id, token_count, word, query, word_id, word_start, word_end"
 _POOLS = ("mean", "first", "last")
 _COORDINATES = ("type_id", "segment", "position", "input_id", "sentence_id")
 _SCAN_ROWS = 1 << 20
@@ -30,17 +33,22 @@ _POOL_ROWS = 1 << 14
 @dataclass(frozen=True)
 class Selection:
     type: str | int | None = None
-    word: str | None = None
+    word: str | Iterable[str] | None = None
     segment: int | None = None
     position: int | Sequence[int] | None = None
     limit: int | None = None
     pool: str | None = None
     where: str | None = None
     parameters: Mapping[str, Any] | None = None
+    metadata: Mapping[str, Any] | None = None
 
     def __post_init__(self) -> None:
+        if self.word is not None:  # a generator can be read only once
+            object.__setattr__(self, "word", [str(one) for one in _listed(self.word)])
         if self.type is not None and self.whole_words:
             raise InputError("Select by type (a word piece), or by word and pool, but not both.")
+        if not isinstance(self.type, str | int | np.integer | None):
+            raise InputError(f"type={self.type!r:.60}: give one word piece. word= takes several words.")
         if self.pool not in (None, *_POOLS):
             raise InputError(f"pool={self.pool!r}: choose from {', '.join(_POOLS)}.")
         if self.segment not in (None, 0, 1):
@@ -53,40 +61,41 @@ class Selection:
         return self.word is not None or self.pool is not None
 
 
-def select(run: Run, selection: Selection, layer: int | None) -> xr.DataArray:
-    layer = run.stored_layer(layer)
-    extra: dict[str, Any] = {}
-    if selection.whole_words or selection.where is not None:
-        found = matches(run, selection)
-        rows, counts = found.pop("token_id").astype(np.int64), found.pop("token_count").astype(np.int64)
-        if selection.whole_words:
-            extra = found | {"word": found["word"].astype(object), "token_count": counts}
-        vectors = pooled(run, layer, rows, counts, selection.pool or "mean")
+def _listed(given: Any) -> list[Any]:
+    """A lone value counts as a list of one."""
+    return list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+
+
+def select(run: StoredRun, selection: Selection, layer: int | str | Iterable[int] | None) -> "xr.DataArray":
+    """(token, dim) for one layer, and (layer, token, dim) for a list of them or `all`."""
+    import xarray as xr
+
+    wanted = run.layers if isinstance(layer, str) and layer == "all" else layer
+    layers, extra = [run.stored_layer(one) for one in _listed(wanted)], {}
+    if selection.whole_words:
+        extra = matches(run, selection, WORD_COLUMNS)
+        rows = extra.pop("token_id")
+        counts = extra["token_count"] = extra["token_count"].astype(np.int64)
     else:
-        rows = _scanned(run, selection) if selection.type is None else _indexed(run, selection)
-        vectors = run.vectors(layer).gather(rows).astype(np.float32, copy=False)
+        if selection.where is not None or selection.metadata:
+            rows = matches(run, selection, "token_id")["token_id"]
+        else:
+            rows = _scanned(run, selection) if selection.type is None else _indexed(run, selection)
+        counts = np.ones(len(rows), np.int64)
+    vectors = np.empty((len(layers), len(rows), run.header.dim), np.float32)
+    for at, one in enumerate(layers):
+        vectors[at] = pooled(run, one, rows, counts, selection.pool or "mean")
     columns = {name: run.column(name).gather(rows) for name in _COORDINATES}
     along = {name: ("token", values) for name, values in ({"token_id": rows} | columns | extra).items()}
-    return xr.DataArray(vectors, coords={**along, "layer": layer}, dims=("token", "dim"), name="embedding")
+    found = xr.DataArray(vectors, {**along, "layer": layers}, ("layer", "token", "dim"), name="embedding")
+    return found if isinstance(wanted, Iterable) else found.isel(layer=0)
 
 
-def type_ids(run: Store) -> dict[str, int]:
-    """The word pieces that occur."""
-    parts = corpus_manifest(run.location, run.header).parts
-    return _type_ids(run.location, tuple(part for part in parts if part.table == "types"))
+def _type_id(run: StoredRun, wanted: str | int) -> int:
+    return read_types(run).id_of.get(wanted, -1) if isinstance(wanted, str) else int(wanted)
 
 
-@lru_cache(maxsize=4)
-def _type_ids(run: Location, parts: tuple[Part, ...]) -> dict[str, int]:
-    table = read_parts(run, parts)
-    return dict(zip(table["type"].to_pylist(), table["type_id"].to_pylist(), strict=True))
-
-
-def _type_id(run: Run, wanted: str | int) -> int:
-    return type_ids(run).get(wanted, -1) if isinstance(wanted, str) else int(wanted)
-
-
-def _indexed(run: Run, selection: Selection) -> Rows:
+def _indexed(run: StoredRun, selection: Selection) -> Rows:
     assert selection.type is not None
     type_id = _type_id(run, selection.type)
     if not 0 <= type_id < run.header.vocabulary:
@@ -96,7 +105,7 @@ def _indexed(run: Run, selection: Selection) -> Rows:
     return np.sort(rows)[: selection.limit]
 
 
-def _scanned(run: Run, selection: Selection) -> Rows:
+def _scanned(run: StoredRun, selection: Selection) -> Rows:
     found = [np.empty(0, np.int64)]
     for start in range(0, run.header.tokens, _SCAN_ROWS):
         if selection.limit is not None and sum(map(len, found)) >= selection.limit:
@@ -114,14 +123,14 @@ def _matching(array: Any, selection: Selection, start: int, stop: int) -> NDArra
     return keep
 
 
-def matches(run: Run, selection: Selection) -> dict[str, NDArray[Any]]:
-    """What is selected, without vectors: `token_id`, `token_count` and, for words, their text and span."""
+def matches(run: StoredRun, selection: Selection, columns: str) -> dict[str, NDArray[Any]]:
+    """These SQL columns of what is selected, in corpus order."""
     values, conditions = dict(selection.parameters or {}), ["true"]
-    source = "select_tokens.sql"
+    source, order = "select_tokens.sql", "token_id"
     if selection.whole_words:
-        source = "select_words.sql"
-        word = selection.word and clean(selection.word)
-        values |= {"_word": word, "_fold": run.provenance["lowercases"]}
+        source, order = "select_words.sql", "token_id, word_end"
+        words = None if selection.word is None else [clean(one) for one in selection.word]
+        values |= {"_words": words, "_fold": run.provenance["lowercases"]}
     type_id = None if selection.type is None else _type_id(run, selection.type)
     for name, wanted in (
         ("type_id", type_id),
@@ -131,25 +140,32 @@ def matches(run: Run, selection: Selection) -> dict[str, NDArray[Any]]:
         if wanted is not None:
             conditions.append(f"list_contains($_{name}, {name})")
             values[f"_{name}"] = np.atleast_1d(np.asarray(wanted)).tolist()
+    for at, (name, wanted) in enumerate((selection.metadata or {}).items()):
+        if (field := spelling_among(fields := metadata_fields(run), name)) is None:
+            raise no_such_field(name, fields)
+        conditions.append(
+            f"list_contains($_values{at}::VARCHAR[], coalesce(metadata ->> $_field{at}, 'null'))"
+        )
+        texts = [text for one in _listed(wanted) for text in _spellings(json_safe(one))]
+        values |= {f"_field{at}": json_pointer(field), f"_values{at}": texts}
     if selection.where is not None:
+        check_fields(run, selection.where, values)
         conditions.append(f"({selection.where}\n)")
-    columns = (
-        "token_id, token_count, word, word_id, word_start, word_end"
-        if selection.whole_words
-        else "token_id, 1 AS token_count"
-    )
     query = (
         f"SELECT {columns} FROM ({files(__package__).joinpath(source).read_text()}) "
-        f"WHERE {' AND '.join(conditions)} ORDER BY token_id LIMIT $_limit"
+        f"WHERE {' AND '.join(conditions)} ORDER BY {order} LIMIT $_limit"
     )
-    with run.connect() as connection:
-        try:
-            found = connection.execute(query, values | {"_limit": selection.limit}).fetchnumpy()
-        except (duckdb.ProgrammingError, duckdb.DataError) as error:
-            raise InputError(
-                f"where={selection.where!r}: {str(error).partition('LINE ')[0].strip()}"
-            ) from None
-    return {name: np.asarray(column) for name, column in found.items()}
+    try:
+        return run.database.columns(query, values | {"_limit": selection.limit})
+    except (duckdb.ProgrammingError, duckdb.DataError) as error:
+        raise InputError(f"where={selection.where!r}: {str(error).partition('LINE ')[0].strip()}") from None
+
+
+def _spellings(value: Any) -> list[str]:
+    """A value as `->>` gives it. A whole number may have been stored as 1850 or as 1850.0."""
+    if type(value) in (int, float) and value == int(value):
+        return [str(int(value)), str(float(value))]
+    return [value if isinstance(value, str) else json.dumps(value)]
 
 
 def pooled(run: Store, layer: int, starts: Rows, counts: Rows, pool: str) -> NDArray[np.float32]:

@@ -73,7 +73,7 @@ def prefect_api():
 @pytest.fixture(scope="session")
 def scheduler():
     """The address of a Dask cluster with two worker processes."""
-    from bertspace.flows.local_cluster import Size, local_cluster
+    from bertspace.compute.local_cluster import Size, local_cluster
 
     with local_cluster(Size(2)) as cluster:
         yield cluster.scheduler_address

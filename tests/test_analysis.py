@@ -8,8 +8,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from bertspace.analysis import moments
-from bertspace.analysis.labels import swapped
+from bertspace.analysis.centroids import first_pass as moments
+from bertspace.analysis.centroids.subsets import swapped
 from bertspace.store import open_run
 
 SEED, DRAWS = 7, 3

@@ -10,7 +10,7 @@ from distributed import Client, LocalCluster
 from outcomes import assert_same_figures, assert_same_store, finished_shards
 from processes import PATIENCE, free_port, started, wait_for
 
-from bertspace.flows.cluster import computing
+from bertspace.compute.cluster import computing
 
 LOOPBACK = ("--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0")
 

@@ -10,9 +10,9 @@ import torch
 import transformers
 from scipy import stats
 
-from bertspace.analysis import polysemy
+from bertspace.analysis.polysemy import model as polysemy
 from bertspace.encoder.source import find_model
-from bertspace.flows.presets import PRESETS, Choices, choose
+from bertspace.api.presets import PRESETS, Choices, choose
 from bertspace.inputs import download
 from bertspace.sql.named import as_dicts
 from bertspace.store import open_run

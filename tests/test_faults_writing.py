@@ -125,7 +125,7 @@ def test_a_full_disk_while_analysing_leaves_the_previous_results(command, own_ru
     ],
 )
 def test_only_a_passing_fault_is_tried_again(fault, tries, prefect_api, monkeypatch):
-    from bertspace.flows import stages
+    from bertspace.compute import stages
 
     monkeypatch.setattr(stages, "RETRY_SECONDS", [0.01, 0.01])
     calls = []

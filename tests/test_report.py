@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from bertspace.report.numbers import Estimate, number, p_value, percent
-from bertspace.report.sections import segments
+from bertspace.analysis.segments import section as segments
 from bertspace.store import open_run
 
 HOSTILE = "<script>alert(1)<\\script>$\\frac$ '; DROP"

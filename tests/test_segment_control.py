@@ -7,7 +7,7 @@ import pytest
 
 from bertspace.report.charts import chart_style
 from bertspace.report.facts import Facts
-from bertspace.report.sections.segments import section
+from bertspace.analysis.segments.section import section
 from bertspace.store import open_run
 
 SHIFT = 3.0

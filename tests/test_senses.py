@@ -13,8 +13,8 @@ from sklearn.metrics import adjusted_rand_score, silhouette_score
 from small_runs import embed_here, rows, write_records
 
 from bertspace.analysis import occurrences
-from bertspace.analysis import senses as method
-from bertspace.analysis.clustering import explained_share, fit_clusters, single_cloud
+from bertspace.analysis.senses import steps as method
+from bertspace.analysis.senses.clustering import explained_share, fit_clusters, single_cloud
 from bertspace.flows.senses import senses
 from bertspace.inputs.corpus.documents import ReadOptions
 from bertspace.inputs.corpus.sources import corpus_of, open_corpus

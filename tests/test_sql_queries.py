@@ -8,7 +8,7 @@ import pytest
 from scipy.spatial.distance import cdist
 from small_runs import embed_here, rows, stored, write_records
 
-from bertspace.analysis.labels import swapped
+from bertspace.analysis.centroids.subsets import swapped
 from bertspace.sql.named import as_dicts, execute_named, named_queries, named_rows
 from bertspace.store import open_run
 

@@ -1,19 +1,15 @@
-"""MaPP for one sentence, with no run, flow or cluster.
-
-fitted = fit_pseudoword("The event is in London.", focus="in", mask="London")
-decode(fitted.vector, "The party is in [MASK].", focus="in")
-"""
+"""MaPP for one sentence, with no run, flow or cluster."""
 
 import warnings
 from dataclasses import dataclass
-from functools import lru_cache
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ...compute.progress import note
 from ...encoder.masked import Floats, MaskedModel, resident_masked_model
 from ...encoder.pieces import Tokenizer, load_tokenizer
-from ...encoder.source import ModelSource, find_model
+from ...encoder.source import find_model
 from ...inputs.errors import InputError
 from ...inputs.probes.probe import Findings, Probe, make_probe
 from ...inputs.probes.probe_words import blanks
@@ -52,7 +48,15 @@ def fit_pseudoword(
     starts: int | None = None,
     seed: int = 0,
 ) -> Pseudoword:
-    """The input vector that gives `focus`, with `mask` hidden, its output in the whole sentence."""
+    """Find the input vector that gives `focus`, with `mask` hidden, the output it has in the whole sentence.
+
+    This is the pseudoword of Karidi et al. (2021); `decode` shows what it stands for. Where a word occurs
+    twice, `focus_index` or `mask_index` says which is meant. The other options are those of `mapp`.
+
+    >>> fitted = bs.fit_pseudoword("The event is in London.", focus="in", mask="London", model=tiny)
+    >>> fitted.frame, fitted.vector.shape
+    ('The event is in [MASK].', (128,))
+    """
     settings = FitSettings.of(optimizer, evaluations, starts, seed)
     probe = _probe(sentence, focus, mask, focus_index, mask_index, frame_only=False)
     network, _, site = _load(probe, model, device)
@@ -77,6 +81,11 @@ def decode(
     """The likeliest words at the frame's [MASK], and their probabilities, with `vector` in place of `focus`.
 
     With None for a vector, the focus word itself is used.
+
+    >>> fitted = bs.fit_pseudoword("The event is in London.", focus="in", mask="London", model=tiny)
+    >>> [(word, probability)] = bs.decode(fitted.vector, "The party is in [MASK].", "in", top=1, model=tiny)
+    >>> 0 < probability < 1
+    True
     """
     probe = _probe(frame, focus, "", focus_index, None, frame_only=True)
     network, tokenizer, site = _load(probe, model, device)
@@ -110,12 +119,7 @@ def _probe(
 
 
 def _load(probe: Probe, model: str, device: str) -> tuple[MaskedModel, Tokenizer, Site]:
-    source, tokenizer = _found(model)
+    source = find_model(model, note=note)
+    tokenizer = load_tokenizer(source)
     site = site_of(probe, tokenizer, source.max_length)
     return resident_masked_model(source, device), tokenizer, site
-
-
-@lru_cache(maxsize=1)
-def _found(model: str) -> tuple[ModelSource, Tokenizer]:
-    source = find_model(model)
-    return source, load_tokenizer(source)

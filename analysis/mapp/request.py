@@ -1,10 +1,10 @@
 """What a user asks of `mapp`, and the reading and checking of it. This needs no model, so it comes first."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 from ...inputs.errors import InputError
+from ...inputs.options import path_names
 from ...inputs.probes.lexicon import Lexicon, open_lexicon
 from ...inputs.probes.probe_files import open_probes
 from ...inputs.probes.probe_set import ProbeSet
@@ -15,58 +15,15 @@ from ...store.location import Location
 from ...store.manifests import read_manifest
 from ...store.mapp import RESULT
 from ...store.ownership import refuse_foreign
-from ...store.run import open_run
-from .picked import pick_probes
-from .settings import EXPERIMENTS, SHEET_TOP, TOP, FitSettings, choose_experiments
+from ...store.run import RunFolder
+from . import MappOptions
+from .query_probes import pick_probes
+from .settings import EXPERIMENTS, FitSettings, choose_experiments
 
-_FITTING = (
-    "probes",
-    "query",
-    "model",
-    "experiments",
-    "optimizer",
-    "evaluations",
-    "starts",
-    "seed",
-    "overwrite",
-)
 _NEEDS = {
     "interpolation": "minimal pairs (a column `pair` or `min_pair`)",
     "generalization": "training sentences and unseen test frames (a column `test`)",
 }
-
-
-@dataclass(frozen=True)
-class MappOptions:
-    """The flow's parameters, less those that say where to compute."""
-
-    out: str
-    probes: Sequence[str] | None = None
-    query: str | None = None
-    model: str | None = None
-    experiments: str = "all"
-    optimizer: str = "lbfgs"
-    evaluations: int | None = None
-    starts: int | None = None
-    seed: int = 0
-    lexicon: Sequence[str] | None = None
-    replace_lexicon: bool = False
-    sheet: str | None = None
-    sheet_top: int = SHEET_TOP
-    rescore: bool = False
-    overwrite: bool = False
-
-    def __post_init__(self) -> None:
-        if self.probes and self.query is not None:
-            raise InputError("Give probe files or --query, not both.")
-        if self.replace_lexicon and not self.lexicon:
-            raise InputError("--replace-lexicon needs a --lexicon to take the built-in one's place.")
-        if not 1 <= self.sheet_top <= TOP:
-            raise InputError(f"--sheet-top {self.sheet_top}: choose from 1 to {TOP}.")
-        for name in _FITTING if self.rescore else ():
-            if getattr(self, name) not in (getattr(MappOptions, name), []):
-                flag = "PROBES" if name == "probes" else f"--{name}"
-                raise InputError(f"--rescore judges the predictions that the run has, so leave out {flag}.")
 
 
 @dataclass(frozen=True)
@@ -79,9 +36,9 @@ class Request:
     settings: FitSettings
 
 
-def read_request(options: MappOptions, note: Note) -> tuple[Request | None, Lexicon]:
+def read_request(folder: RunFolder, options: MappOptions, note: Note) -> tuple[Request | None, Lexicon]:
     """There is nothing to fit, and so no request, where the run is only scored again."""
-    out = Location.of(options.out)
+    out = folder.location
     refuse_foreign(out)
     lexicon = open_lexicon(options.lexicon or (), note, built_in=not options.replace_lexicon)
     if options.sheet is not None and (not options.sheet.strip() or Location.of(options.sheet).exists()):
@@ -89,15 +46,15 @@ def read_request(options: MappOptions, note: Note) -> tuple[Request | None, Lexi
             f"--sheet {options.sheet}: name a new file. One that exists may hold someone's answers."
         )
     if options.rescore:
-        if RESULT not in open_run(out).results():
+        if RESULT not in folder.open().results():
             raise InputError(f"--rescore: {out} has no MaPP results yet.")
         return None, lexicon
     settings = FitSettings.of(options.optimizer, options.evaluations, options.starts, options.seed)
     wanted = choose_experiments(options.experiments)
     if options.query is None:
-        probes = open_probes(options.probes or (), note)
+        probes = open_probes(path_names(options.probes), note)
     else:
-        probes = pick_probes(open_run(out), options.query, note)
+        probes = pick_probes(folder.open(), options.query, note)
     if not options.overwrite:
         _refuse_other_sentences(out, probes)
     _tell_unknown_senses(probes, lexicon, note)

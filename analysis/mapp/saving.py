@@ -1,6 +1,6 @@
-"""Judges a study's predictions and commits its tables, or judges a run's saved predictions again."""
+"""MaPP's result: a study's tables with their predictions judged, or a run's saved ones judged again."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import asdict
 from typing import Any
 
@@ -10,18 +10,20 @@ from ...inputs.probes.sheet import sheet_bytes
 from ...inputs.text.decoding import Note
 from ...store.header import digest
 from ...store.location import Location
+from ...store.manifests import Part
 from ...store.mapp import RESULT
-from ...store.results import new_draft, read_parts
-from ...store.run import Run
+from ...store.results import Draft, read_parts
+from ...store.run import StoredRun
 from ...store.schema import Table
-from ...store.schema.mapp import MAPP_PREDICTIONS, TABLES
+from ..contract import Step
 from .judging import judge, questions
 from .request import Request
 from .settings import ALPHAS, DIRECTIONS, EPSILONS
 from .study import Study
+from .tables import MAPP_PREDICTIONS, TABLES
 
 
-def provenance_of(request: Request, study: Study, source: ModelSource, run: Run) -> dict[str, Any]:
+def provenance_of(request: Request, study: Study, source: ModelSource, run: StoredRun) -> dict[str, Any]:
     """How the vectors were made. It holds no path."""
     store = study.store
     return {
@@ -44,21 +46,20 @@ def provenance_of(request: Request, study: Study, source: ModelSource, run: Run)
     }
 
 
-def commit_tables(
-    run: Run, tables: Mapping[Table, Any], lexicon: Lexicon, provenance: dict[str, Any]
-) -> None:
+def result_step(tables: Mapping[Table, Any], lexicon: Lexicon, provenance: dict[str, Any]) -> Step:
     """All of MaPP's Arrow tables as one result, so that none outlives the others."""
-    draft = new_draft(run, RESULT)
     lexicon = lexicon.without_case() if provenance.get("lowercases") else lexicon
-    judged = {**tables, MAPP_PREDICTIONS: judge(tables[MAPP_PREDICTIONS], lexicon)}
-    parts = [
-        draft.write(table, {name: rows[name] for name in rows.column_names}) for table, rows in judged.items()
-    ]
+
+    def write(draft: Draft) -> Iterator[Part]:
+        for table, rows in {**tables, MAPP_PREDICTIONS: judge(tables[MAPP_PREDICTIONS], lexicon)}.items():
+            yield draft.write(table, {name: rows[name] for name in rows.column_names})
+
     lexicons = [{"name": name, "sha256": sha256} for name, sha256 in lexicon.files]
-    draft.commit(parts, options=provenance | {"lexicons": lexicons})
+    # What is costly, the fits, is kept in checkpoints of its own.
+    return Step(RESULT, "judge", provenance | {"lexicons": lexicons}, write, reusable=False)
 
 
-def rescore(run: Run, lexicon: Lexicon, note: Note) -> None:
+def rescoring_step(run: StoredRun, lexicon: Lexicon, note: Note) -> Step:
     saved = run.results()[RESULT]
     given = {name for name, _ in lexicon.files}
     if dropped := [one["name"] for one in saved.options["lexicons"] if one["name"] not in given]:
@@ -67,12 +68,12 @@ def rescore(run: Run, lexicon: Lexicon, note: Note) -> None:
         table: read_parts(run.location, [part for part in saved.parts if part.table == table.name])
         for table in TABLES
     }
-    commit_tables(run, tables, lexicon, saved.options)
+    return result_step(tables, lexicon, saved.options)
 
 
-def write_sheet(run: Run, lexicon: Lexicon, top: int, file: Location) -> int:
+def write_sheet(run: StoredRun, lexicon: Lexicon, top: int, file: Location) -> int:
     """Returns how many words it asks about."""
-    with run.connect() as connection:
+    with run.database.reading("mapp_probes, mapp_predictions") as connection:
         found = questions(connection, lexicon, top)
     file.write_bytes(sheet_bytes(found))
     return len(found)

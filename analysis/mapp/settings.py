@@ -1,5 +1,6 @@
-"""What a user can choose about a MaPP run. Imports nothing heavy, so options are checked at once."""
+"""MaPP's fixed grids, and the settings of a fit. Imports nothing heavy."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...inputs.errors import InputError
@@ -12,7 +13,6 @@ ALPHAS = tuple(step / 10 for step in range(11))
 EPSILONS = tuple(step / 5 for step in range(10))
 DIRECTIONS = 10
 TOP = 20
-SHEET_TOP = 5
 
 # An optimiser's evaluations and starts, unless the user gives others. Adam's are the authors'.
 _DEFAULTS = {"lbfgs": (200, 1), "adam": (1000, 5)}
@@ -47,8 +47,9 @@ class FitSettings:
         return (*own, *(f"random-{number}" for number in range(1, self.starts + 1)))[: self.starts]
 
 
-def choose_experiments(names: str) -> tuple[str, ...]:
+def choose_experiments(given: str | Sequence[str]) -> tuple[str, ...]:
     """`all`, or names with commas between them, in their fixed order."""
+    names = given if isinstance(given, str) else ",".join(given)
     wanted = {name.strip().lower().replace("isation", "ization") for name in names.split(",")} - {""}
     if not wanted or wanted - {"all", *EXPERIMENTS}:
         raise InputError(f"--experiments {names}: choose all, or any of {', '.join(EXPERIMENTS)}.")

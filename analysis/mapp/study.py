@@ -12,7 +12,7 @@ from ...inputs.probes.probe_set import ProbeSet
 from ...store.errors import StoreError
 from ...store.header import digest
 from ...store.mapp import PROBE_CORPUS
-from ...store.run import Run
+from ...store.run import StoredRun
 from .fitting import Problem
 from .settings import FitSettings
 from .sites import Site, site_in
@@ -35,7 +35,7 @@ class Study:
     probes: ProbeSet
     sites: Sequence[Site]
     tokenizer: Tokenizer
-    store: Run
+    store: StoredRun
     layer: int
     rows: Mapping[int, int]
     targets: Mapping[int, Floats]
@@ -57,7 +57,7 @@ def probe_corpus(probes: ProbeSet) -> Corpus:
     return corpus_of(PROBE_CORPUS, probes.sentences)
 
 
-def study_of_files(probes: ProbeSet, sites: Sequence[Site], tokenizer: Tokenizer, store: Run) -> Study:
+def study_of_files(probes: ProbeSet, sites: Sequence[Site], tokenizer: Tokenizer, store: StoredRun) -> Study:
     """`store` was embedded from `probe_corpus(probes)`, a sentence an input."""
     firsts = np.flatnonzero(store.column("position").read(0, store.header.tokens) == 0).tolist()
     starts = dict(zip(probes.sentences, firsts, strict=True))
@@ -70,9 +70,9 @@ def study_of_files(probes: ProbeSet, sites: Sequence[Site], tokenizer: Tokenizer
     )
 
 
-def study_of_corpus(probes: ProbeSet, run: Run, tokenizer: Tokenizer) -> Study:
+def study_of_corpus(probes: ProbeSet, run: StoredRun, tokenizer: Tokenizer) -> Study:
     """A cloze is the whole input that the target was encoded in: both sentences, where that was a pair."""
-    with run.connect_corpus() as connection:
+    with run.database.reading(_INPUTS) as connection:
         found = connection.execute(_INPUTS, {"tokens": [probe.token_id for probe in probes.probes]})
         inputs = {token_id: rest for token_id, *rest in found.fetchall()}
     sites = [site_in(probe, tokenizer, *inputs[probe.token_id][1:]) for probe in probes.probes]
@@ -81,7 +81,7 @@ def study_of_corpus(probes: ProbeSet, run: Run, tokenizer: Tokenizer) -> Study:
 
 
 def _read_targets(
-    probes: ProbeSet, sites: Sequence[Site], tokenizer: Tokenizer, store: Run, starts: Mapping[int, int]
+    probes: ProbeSet, sites: Sequence[Site], tokenizer: Tokenizer, store: StoredRun, starts: Mapping[int, int]
 ) -> Study:
     """`starts` has the first row of each probe's input."""
     stored = store.column("type_id").gather(

@@ -9,8 +9,7 @@ from ...inputs.benchmarks.similarity_sets import Benchmark, read_sentence_pairs,
 from ...inputs.benchmarks.word_vectors import check_word_vectors
 from ...inputs.errors import InputError
 from ...inputs.text.decoding import Note
-
-TRAIN = "train"
+from . import TRAIN
 
 
 @dataclass(frozen=True)
@@ -31,10 +30,6 @@ def read_request(
 ) -> Request:
     word_sets = [read_word_pairs(one, note) for one in dict.fromkeys(words or ())]
     sentence_sets = [read_sentence_pairs(one, note) for one in dict.fromkeys(sentences or ())]
-    if sentence_vectors and len(sentence_sets) != 1:
-        raise InputError(
-            "--sentence-vectors needs exactly one --sentences: the benchmark that its rows are of."
-        )
     vectors = [read_sentence_vectors(one, sentence_sets[0]) for one in dict.fromkeys(sentence_vectors or ())]
     for flag, names in (
         ("--words", [one.name for one in word_sets]),
@@ -48,13 +43,3 @@ def read_request(
     if word2vec and word2vec != TRAIN:
         check_word_vectors(word2vec)
     return Request(word_sets, sentence_sets, vectors)
-
-
-def require_work(request: Request, word2vec: str | None, sentence_encoder: Sequence[str] | None) -> None:
-    if sentence_encoder and not request.sentences:
-        raise InputError("--sentence-encoder needs a benchmark to score: add --sentences.")
-    if not (request.words or request.sentences or word2vec):
-        raise InputError(
-            "Name something to score: --words (men, simlex or a file), --sentences (sts, sick or a file), "
-            "or --word2vec."
-        )

@@ -9,15 +9,16 @@ from typing import Any, Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from ...compute.cluster import current_cluster
 from ...encoder.batch import ModelInput
+from ...encoder.cosine import cosine
 from ...encoder.errors import ModelError
-from ...encoder.forward import Encoder
 from ...encoder.pieces import Frame, Tokenizer
 from ...encoder.pooling import Pooling
 from ...inputs.benchmarks.similarity_sets import Benchmark
-from ..mapper import Mapper
+from ...pipeline.encode import EncodeJob
 from ..statistics import Floats
-from .scores import Cosines, cosine
+from .scores import Cosines
 
 TASK_PIECES = 4096
 
@@ -28,9 +29,9 @@ Item = TypeVar("Item")
 
 @dataclass(frozen=True)
 class Reader:
-    """What a task needs of a model. `encoder` gives the worker's own, which is loaded once."""
+    """What a task needs of a model."""
 
-    encoder: Callable[[], Encoder]
+    job: EncodeJob
     frames: tuple[Frame, Frame]
     max_length: int
     layers: tuple[int, ...]
@@ -50,7 +51,7 @@ class Reader:
             ModelInput(np.concatenate(one), np.repeat(np.arange(len(one)), list(map(len, one))))
             for one in framed
         ]
-        encoder = self.encoder()
+        encoder = self.job.encoder()
         vectors = encoder.encode(fed, self.layers)
         if not np.isfinite(vectors).all():
             raise ModelError(f"{encoder.source.name}: its output overflows. Use --precision float32.")
@@ -67,36 +68,32 @@ class _Task(Generic[Item]):
     items: list[Item]
 
 
-def one_sentence(
-    benchmark: Benchmark, tokenizer: Tokenizer, reader: Reader, mapper: Mapper, name: str
-) -> Cosines:
+def one_sentence(benchmark: Benchmark, tokenizer: Tokenizer, reader: Reader) -> Cosines:
     pairs = _split(benchmark.first, benchmark.second, tokenizer)
-    values = _apart(pairs, partial(_sums, reader), len(reader.layers), mapper, name)
+    values = _apart(pairs, partial(_sums, reader), reader, "one sentence")
     return Cosines(values, "a sentence has no pieces", _too_long(pairs, reader, "summed over windows"))
 
 
-def two_sentences(
-    benchmark: Benchmark, tokenizer: Tokenizer, reader: Reader, mapper: Mapper, name: str
-) -> Cosines:
+def two_sentences(benchmark: Benchmark, tokenizer: Tokenizer, reader: Reader) -> Cosines:
     pairs, room = _split(benchmark.first, benchmark.second, tokenizer), reader.room - len(reader.frames[1])
     fitting = [(a, b) for a, b in dict.fromkeys(pairs) if a and b and len(a) + len(b) <= room]
     sizes = [len(a) + len(b) for a, b in fitting]
-    found = dict(zip(fitting, _each(fitting, sizes, partial(_together, reader), mapper, name), strict=True))
+    found = dict(
+        zip(fitting, _each(fitting, sizes, partial(_together, reader), reader, "two sentences"), strict=True)
+    )
     dropped = np.full(len(reader.layers), np.nan)
     reason = f"the two sentences exceed the model's limit of {reader.max_length} pieces, or one has none"
     return Cosines(np.stack([found.get(pair, dropped) for pair in pairs]), reason)
 
 
-def pooled(
-    benchmark: Benchmark, tokenizer: Tokenizer, pooling: Pooling, reader: Reader, mapper: Mapper, name: str
-) -> Cosines:
+def pooled(benchmark: Benchmark, tokenizer: Tokenizer, pooling: Pooling, reader: Reader) -> Cosines:
     first, second = (
         [text.lower() if pooling.lowercase else text for text in side]
         for side in (benchmark.first, benchmark.second)
     )
     pairs = _split(first, second, tokenizer)
     cut = [(a[: reader.room], b[: reader.room]) for a, b in pairs]
-    values = _apart(cut, partial(_pooled, reader, pooling), 1, mapper, name)
+    values = _apart(cut, partial(_pooled, reader, pooling), reader, "sentence encoder")
     assumed = () if pooling.declared else ("the model declares no pooling, so its tokens' mean is used.",)
     return Cosines(values, "a sentence has no pieces", _too_long(pairs, reader, "cut there") + assumed)
 
@@ -113,13 +110,13 @@ def _too_long(pairs: Sequence[Pair], reader: Reader, remedy: str) -> tuple[str, 
 
 
 def _apart(
-    pairs: Sequence[Pair], embed: Callable[[_Task[Ids]], NDArray[Any]], layers: int, mapper: Mapper, name: str
+    pairs: Sequence[Pair], embed: Callable[[_Task[Ids]], NDArray[Any]], reader: Reader, name: str
 ) -> Floats:
     """Each distinct sentence is encoded once, and its vector is held only until its last pair is scored."""
     last_use = {ids: at for at, pair in enumerate(pairs) if all(pair) for ids in pair}
     sentences = list(last_use)  # in order of first use
-    arriving = zip(sentences, _each(sentences, map(len, sentences), embed, mapper, name), strict=True)
-    values, held = np.full((len(pairs), layers), np.nan), dict[Ids, NDArray[Any]]()
+    arriving = zip(sentences, _each(sentences, map(len, sentences), embed, reader, name), strict=True)
+    values, held = np.full((len(pairs), len(reader.layers)), np.nan), dict[Ids, NDArray[Any]]()
     for at, (first, second) in enumerate(pairs):
         if first and second:
             while first not in held or second not in held:
@@ -129,7 +126,7 @@ def _apart(
             for ids in {first, second}:
                 if last_use[ids] == at:
                     del held[ids]
-    next(arriving, None)  # lets the mapper finish
+    next(arriving, None)  # lets the progress bar finish
     return values
 
 
@@ -137,7 +134,7 @@ def _each(
     items: Sequence[Item],
     sizes: Iterable[int],
     function: Callable[[_Task[Item]], NDArray[Any]],
-    mapper: Mapper,
+    reader: Reader,
     name: str,
 ) -> Iterator[NDArray[Any]]:
     """A result an item, from tasks of a bounded number of pieces."""
@@ -149,7 +146,8 @@ def _each(
             totals.append(0)
         tasks[-1].items.append(item)
         totals[-1] += size
-    return chain.from_iterable(mapper(name, function, tasks, sizes=totals, unit="pieces"))
+    current_cluster().expect_model(reader.job.source, sum(totals))
+    return chain.from_iterable(current_cluster().map(name, function, tasks, sizes=totals, unit="pieces"))
 
 
 def _sums(reader: Reader, task: _Task[Ids]) -> NDArray[np.float32]:

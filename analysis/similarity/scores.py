@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...encoder.cosine import cosine
 from ...inputs.benchmarks.similarity_sets import Benchmark
 from ...store.header import digest
 from ...store.manifests import Manifest, Part
 from ...store.results import Draft
-from ...store.schema.similarity import SIMILARITY, SIMILARITY_PAIRS
-from ..statistics import RESAMPLES, Floats, central_interval, ratio
+from ..statistics import RESAMPLES, Floats, central_interval
+from .tables import SIMILARITY, SIMILARITY_PAIRS
 
 PREFIX = "similarity-"
 # BERT's are for the last layer of bert-large-uncased. The paper's word2vec was trained on BooksCorpus.
@@ -96,9 +97,10 @@ class Scoring:
                 | {"paper_value": paper_value if layer in (None, last) else None, "quoted": False}
                 | {"public_set": benchmark.known, "source": self.source}
             )
+        draft.notes.extend(self._notes(cosines))
         return [*parts, draft.write(SIMILARITY, rows)]
 
-    def notes(self, cosines: Cosines) -> list[str]:
+    def _notes(self, cosines: Cosines) -> list[str]:
         dropped, pairs = np.isnan(cosines.values[:, -1]).sum(), len(cosines.values)
         lost = (
             [f"dropped {dropped:,} of {pairs:,} pairs, where {cosines.dropped_because}."] if dropped else []
@@ -127,13 +129,6 @@ def quoted_rows(results: Iterable[Manifest]) -> list[dict[str, Any]]:
         for method, value in PAPER.get(known, {}).items()
         if (dataset, unit, method) not in done
     ]
-
-
-def cosine(first: NDArray[Any], second: NDArray[Any]) -> Floats:
-    """Along the last axis. NaN where a vector is zero, and exactly 1 for equal ones, so that those tie."""
-    a, b = first.astype(np.float64), second.astype(np.float64)
-    values: Floats = np.clip(ratio(np.vecdot(a, b), np.sqrt(np.vecdot(a, a) * np.vecdot(b, b))), -1, 1)
-    return values
 
 
 def spearman(x: Floats, y: Floats, seed: int) -> tuple[float, tuple[float, float]]:

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...encoder.cosine import cosine
 from ...encoder.pieces import Tokenizer
 from ...inputs.benchmarks.similarity_sets import Benchmark
-from ...store.run import Run
+from ...store.run import StoredRun
+from ..centroids.stored import read_centroids
+from ..centroids.tables import CENTROIDS
 from ..vocabulary import pieces_of_words
-from ..word_types import stored_centroids
-from .scores import Cosines, cosine
+from .scores import Cosines
 
 _NO_WORD = "a word is not a single piece with a vector"
 
@@ -33,9 +35,10 @@ class TypeVectors:
         return found
 
 
-def centroid_cosines(benchmark: Benchmark, tokenizer: Tokenizer, run: Run) -> Cosines:
+def centroid_cosines(benchmark: Benchmark, tokenizer: Tokenizer, run: StoredRun) -> Cosines:
     first, second = _word_pieces(benchmark, tokenizer)
-    centroids = (stored_centroids(run, layer) for layer in run.layers)
+    parts = run.contents().parts(CENTROIDS.name)
+    centroids = (read_centroids(run.location, parts, layer) for layer in run.layers)
     tables = (TypeVectors(one.ids, one.vectors) for one in centroids)
     return Cosines(np.stack([cosine(table.of(first), table.of(second)) for table in tables], 1), _NO_WORD)
 

@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...compute.cluster import current_cluster
+from ...compute.progress import note
 from ...encoder.pieces import Tokenizer
 from ...inputs.benchmarks.word_vectors import read_word_vectors
 from ...inputs.download import file_sha256
@@ -18,16 +20,17 @@ from ...inputs.errors import InputError
 from ...inputs.text.unicode import storable
 from ...store.layout import Store
 from ...store.location import Location
-from ...store.manifests import Manifest, Part
+from ...store.manifests import Part
 from ...store.results import Draft, read_parts
-from ...store.schema.analysis import COSINE_P_VALUES, SUMMARY
-from ...store.schema.similarity import WORD2VEC
-from ..cosines import tally_cosines
-from ..mapper import Mapper, cut
-from ..metrics import summary_rows
+from ...store.spans import cut
+from ...store.word_types import read_types
+from ..cosines.tables import COSINE_P_VALUES
+from ..cosines.tally import tally_cosines
+from ..scan import Block, scan
+from ..summary import SUMMARY, summary_rows
 from ..vocabulary import words_of_pieces
-from ..word_types import read_types
-from .request import TRAIN
+from . import TRAIN
+from .tables import WORD2VEC
 from .type_vectors import TypeVectors
 
 # Skip-gram. Every piece gets a vector, as each has a centroid. More threads would make the result vary.
@@ -68,6 +71,16 @@ def describe(word2vec: str, seed: int) -> dict[str, Any]:
     return {"source": f"{storable(path.name)} (sha256 {file_sha256(path)})"}
 
 
+def write_vectors(given: str, tokenizer: Tokenizer, seed: int, draft: Draft) -> list[Part]:
+    if given == TRAIN:
+        note("Training word2vec on the run's pieces.")
+        part, notes = current_cluster().call("train word2vec", partial(train, draft, seed))
+    else:
+        part, notes = load(draft, given, tokenizer)
+    draft.notes.extend(notes)
+    return [part]
+
+
 def train(draft: Draft, seed: int) -> tuple[Part, list[str]]:
     """Also gives notes."""
     from gensim.models import Word2Vec
@@ -94,8 +107,8 @@ def load(draft: Draft, file: str, tokenizer: Tokenizer) -> tuple[Part, list[str]
     ids, types = list(vectors), read_types(draft.run)
     share = types.counts[np.isin(types.ids, ids)].sum() / types.counts[~types.special].sum()
     columns = {"type_id": ids, "type": [names[at] for at in ids], "vector": np.stack(list(vectors.values()))}
-    note = f"word2vec: the file has {len(ids):,} of the model's pieces, and {share:.1%} of the run's tokens."
-    return draft.write(WORD2VEC, columns), [note]
+    cover = f"word2vec: the file has {len(ids):,} of the model's pieces, and {share:.1%} of the run's tokens."
+    return draft.write(WORD2VEC, columns), [cover]
 
 
 @lru_cache(maxsize=1)
@@ -105,10 +118,10 @@ def stored_vectors(run: Location, parts: tuple[Part, ...]) -> TypeVectors:
     return TypeVectors(table["type_id"].to_numpy(), vectors)
 
 
-def cosine_experiment(draft: Draft, word2vec: Manifest, seed: int, mapper: Mapper) -> list[Part]:
+def cosine_experiment(parts: tuple[Part, ...], seed: int, draft: Draft) -> list[Part]:
     store = draft.run
-    tally = tally_cosines(
-        store, partial(_token_vectors, store, word2vec.parts), mapper, "cosines of word2vec"
+    tally = scan(
+        "cosines of word2vec", store, None, partial(tally_cosines, vectors=partial(_token_vectors, parts))
     )
     return [
         draft.write(SUMMARY, summary_rows(store, None, "word2vec_cosines", tally.metrics(seed))),
@@ -116,5 +129,5 @@ def cosine_experiment(draft: Draft, word2vec: Manifest, seed: int, mapper: Mappe
     ]
 
 
-def _token_vectors(store: Store, parts: tuple[Part, ...], start: int, stop: int) -> NDArray[np.float32]:
-    return stored_vectors(store.location, parts).of(store.column("type_id").read(start, stop))
+def _token_vectors(parts: tuple[Part, ...], block: Block, which: slice) -> NDArray[np.float32]:
+    return stored_vectors(block.store.location, parts).of(block.column("type_id")[which])

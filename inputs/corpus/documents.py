@@ -2,23 +2,29 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Annotated, Any, Literal
 
 from ..errors import InputError
+from ..options import Option, Options
 from ..text.decoding import Note
 
 # Characters. The longest sentence in NLTK's Gutenberg selection has under 10,000.
 MAX_SENTENCE = 1_000_000
 
 
-@dataclass(frozen=True)
-class ReadOptions:
-    """How to read the files of a corpus. `language` picks the sentence splitter's abbreviations."""
+Format = Literal["auto", "text", "lines", "jsonl", "csv", "conllu", "parquet"]
 
-    format: str = "auto"
-    text_column: str | None = None
-    language: str = "english"
-    encoding: str | None = None
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions(Options):
+    """How to read the files of a corpus."""
+
+    format: Annotated[Format, Option("The format of the corpus files; `lines` is a sentence a line.")] = (
+        "auto"
+    )
+    text_column: Annotated[str | None, Option("The column of a table that holds the text.", "NAME")] = None
+    language: Annotated[str, Option("The language of the sentence splitter.", "NAME")] = "english"
+    encoding: Annotated[str | None, Option("The files' text encoding; by default detected.", "NAME")] = None
 
 
 @dataclass(frozen=True)

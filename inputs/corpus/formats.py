@@ -11,7 +11,7 @@ from ..errors import InputError
 from ..text.decoding import Note, first_line, note_guess, open_bytes, open_text, text_encoding
 from ..text.delimited import column_key
 from .conllu import check_conllu, read_conllu
-from .documents import Document, ReadOptions, Source
+from .documents import Document, Format, ReadOptions, Source
 from .languages import find_language
 from .parquet import MAGIC, parquet_records
 from .plain_text import read_lines, read_text
@@ -25,10 +25,9 @@ from .records import (
     typed_csv_records,
 )
 
-FORMATS = ("auto", "text", "lines", "jsonl", "csv", "conllu", "parquet")
 TABLE_FORMATS = ("jsonl", "csv", "parquet")
 
-_SUFFIXES = {
+_SUFFIXES: dict[str, Format] = {
     **dict.fromkeys((".jsonl", ".ndjson", ".json"), "jsonl"),
     **dict.fromkeys((".csv", ".tsv", ".tab", ".psv"), "csv"),
     **dict.fromkeys((".conllu", ".conll", ".conllup"), "conllu"),
@@ -76,7 +75,7 @@ def _read(path: Path, name: str, given: ReadOptions, settled: ReadOptions, note:
     return read(path, name, settled, note)
 
 
-def _format_by_name(path: Path) -> str:
+def _format_by_name(path: Path) -> Format:
     with open_bytes(path) as raw:
         head = raw.read(len(MAGIC) + 1)
     if head.startswith(MAGIC) and head[-1] < ord(" "):
@@ -84,7 +83,7 @@ def _format_by_name(path: Path) -> str:
     return _SUFFIXES.get(Path(path.name.lower().removesuffix(".gz")).suffix, "auto")
 
 
-def _format_by_content(path: Path, options: ReadOptions) -> str:
+def _format_by_content(path: Path, options: ReadOptions) -> Format:
     with open_text(path, options.encoding) as text:
         head = text.read(1 << 14).lstrip()
     if _JSON_OBJECT.match(head):

@@ -41,7 +41,7 @@ def exact_number(cell: str) -> int | float | None:
 
 
 def json_safe(value: Any) -> Any:
-    """A value from JSON or Parquet that strict JSON can hold."""
+    """A value from JSON, Parquet, NumPy or pandas that strict JSON can hold."""
     match value:
         case str():
             return value if value.isascii() else unicodedata.normalize("NFC", storable(value))
@@ -53,6 +53,8 @@ def json_safe(value: Any) -> Any:
             return {storable(str(key)): json_safe(item) for key, item in value.items()}
         case list() | tuple():
             return [json_safe(item) for item in value]
+        case _ if type(value).__name__ in ("NAType", "NaTType"):  # pandas's missing values
+            return None
         case datetime.date() | datetime.time():
             return value.isoformat()
         case Decimal():
@@ -60,4 +62,4 @@ def json_safe(value: Any) -> Any:
             return str(value) if number is None else number
         case bytes():
             return value.decode(errors="backslashreplace")
-    return storable(str(value))
+    return json_safe(value.tolist()) if hasattr(value, "tolist") else storable(str(value))

@@ -10,8 +10,8 @@ from ..errors import InputError
 from ..text.decoding import MAX_RECORD, Note
 from ..text.delimited import find_column, missing_column, open_table
 from ..text.json_lines import json_objects
-from .documents import Document, ReadOptions
-from .languages import find_language
+from .documents import Document, ReadOptions, Sentence
+from .languages import Language, find_language
 from .metadata import exact_number, json_safe, metadata_keys
 from .splitter import split_sentences
 
@@ -63,23 +63,33 @@ def read_records(
     records: Iterator[Record], path: Path, name: str, options: ReadOptions, note: Note
 ) -> Iterator[Document]:
     """A document for each record that has text, named by its number among the file's records."""
-    language = find_language(options.language)
+    language, skipped, first_skipped, number = find_language(options.language), 0, "", 0
+    for number, (place, text, metadata) in enumerate(texts_and_metadata(records, path, options), 1):
+        if text and not text.isspace():
+            yield Document(f"{name}#{number}", metadata, split_text(text, language, f"{path}, {place}"))
+        else:
+            skipped += 1
+            first_skipped = first_skipped or place
+    if skipped == number:
+        raise _no_text(path, text_columns(options)[0])
+    if skipped:
+        note(f"{path.name}: passed over {skipped:,} record(s) without text, the first at {first_skipped}.")
+
+
+def texts_and_metadata(
+    records: Iterator[Record], path: Path, options: ReadOptions
+) -> Iterator[tuple[str, str, dict[str, Any]]]:
+    """Each record's place, its text and its other columns."""
 
     @lru_cache(maxsize=256)
     def layout(columns: tuple[str, ...]) -> tuple[int | None, list[tuple[int, str]]]:
         text = find_column(path, columns, text_columns(options))
         return text, [(index, key) for index, key in enumerate(metadata_keys(columns)) if index != text]
 
-    number = skipped = 0
-    first_skipped, file = "", str(path)
-    for number, (place, columns, values) in enumerate(records, 1):
+    file = str(path)
+    for place, columns, values in records:
         where = f"{file}, {place}"
         column, others = layout(columns)
-        text = "" if column is None else _text(values[column], columns[column], where)
-        if not text or text.isspace():
-            skipped += 1
-            first_skipped = first_skipped or place
-            continue
         try:
             metadata = {
                 key: json_safe(values[index])
@@ -88,11 +98,11 @@ def read_records(
             }
         except RecursionError as error:
             raise InputError(f"{where}: the record is nested too deeply.") from error
-        yield Document(f"{name}#{number}", metadata, split_sentences(_LINE_END.split(text), language, where))
-    if skipped == number:
-        raise _no_text(path, text_columns(options)[0])
-    if skipped:
-        note(f"{path.name}: passed over {skipped:,} record(s) without text, the first at {first_skipped}.")
+        yield place, "" if column is None else _text(values[column], columns[column], where), metadata
+
+
+def split_text(text: str, language: Language, where: str) -> Iterator[Sentence]:
+    return split_sentences(_LINE_END.split(text), language, where)
 
 
 def jsonl_records(path: Path, options: ReadOptions, note: Note) -> Iterator[Record]:

@@ -9,6 +9,7 @@ for document in corpus.documents(note=print):
 import hashlib
 import json
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -20,13 +21,15 @@ from ..files import CorpusFile, distinct_names, list_files
 from ..text.decoding import Note, codec_name
 from ..text.unicode import clean, storable
 from .documents import Document, ReadOptions, Sentence, Source, within_limit
-from .formats import FORMATS, TABLE_FORMATS, file_source
+from .formats import TABLE_FORMATS, file_source
 from .languages import find_language
 from .nltk_gutenberg import gutenberg_sources
 from .splitter import SPLITTER_VERSION
 
 SAMPLE = Path(__file__).parents[1] / "data" / "sample.txt"
 MAX_NOTES = 20
+# With a suffix, or with a slash and no space.
+_PATH_LIKE = re.compile(r".*\.[A-Za-z]\w*|\S*/\S*")
 _BUILT_IN = ("sample", "gutenberg")
 
 
@@ -65,8 +68,6 @@ class Corpus:
 
 def open_corpus(corpus: Sequence[str], options: ReadOptions) -> Corpus:
     """Files, folders, `gutenberg`, `gutenberg:FILEID` or `sample`, checked as far as that is cheap."""
-    if options.format not in FORMATS:
-        raise InputError(f"Unknown format {options.format!r}. The formats are: {', '.join(FORMATS)}.")
     if options.encoding:
         codec_name(options.encoding)
     language = find_language(options.language)
@@ -114,6 +115,10 @@ def corpus_of(name: str, sentences: Sequence[str]) -> Corpus:
 def _files(given: str, note: Note) -> dict[str, Source | CorpusFile]:
     if not given.strip():
         raise InputError("A corpus name is empty.")
+    if not os.path.exists(os.path.expanduser(given)) and not _PATH_LIKE.fullmatch(given):
+        raise InputError(
+            f"{given[:200]}: no such file or folder. To embed the text itself from Python, pass it as texts=."
+        )
     if "://" in given and not os.path.exists(given):
         raise InputError(f"{given}: a corpus is read from local files. Download it first.")
     files = list_files(Path(os.path.expanduser(given)), note)

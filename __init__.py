@@ -1,0 +1,62 @@
+"""Embed a corpus with BERT once, then measure and probe the geometry of its token vectors.
+
+>>> run = bs.embed(texts=["She sat on the river bank.", "The bank raised its rates."], model=tiny)
+>>> run.occurrences("bank").left.tolist()
+['She sat on the river ', 'The ']
+
+`embed` and `open_run` give a `Run`, whose methods select vectors, answer SQL and compute analyses.
+"""
+
+import warnings
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .analysis.mapp.pseudoword import decode, fit_pseudoword
+    from .api.making import embed, mapp
+    from .api.result import Result
+    from .api.run import Run, open_run
+    from .encoder.errors import ModelError
+    from .inputs.errors import BertspaceError, InputError
+    from .store.errors import StoreError
+
+__all__ = [
+    "BertspaceError",
+    "InputError",
+    "ModelError",
+    "Result",
+    "Run",
+    "StoreError",
+    "decode",
+    "embed",
+    "fit_pseudoword",
+    "mapp",
+    "open_run",
+]
+
+# Each is imported at first use, so that a worker or `--help` loads only what it needs.
+_HOMES = {
+    ".analysis.mapp.pseudoword": ("decode", "fit_pseudoword"),
+    ".api.making": ("embed", "mapp"),
+    ".api.result": ("Result",),
+    ".api.run": ("Run", "open_run"),
+    ".encoder.errors": ("ModelError",),
+    ".inputs.errors": ("BertspaceError", "InputError"),
+    ".store.errors": ("StoreError",),
+}
+
+# In a notebook without ipywidgets, importing transformers would warn about a bar that is never drawn.
+warnings.filterwarnings("ignore", "IProgress not found")
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version("bertspace")
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(home, __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,53 @@
+"""The experiments of Mickus et al. (2020). Each has a folder of its own beside this one."""
+
+from dataclasses import dataclass
+from typing import Annotated
+
+from ...inputs.options import Option, Options, Seed
+from ...pipeline.options import RunModel
+from ..centroids import tables as centroids
+from ..cohesion import tables as cohesion
+from ..contract import Analysis, AnalysisOptions
+from ..cosines import tables as cosines
+from ..polysemy import tables as polysemy
+from ..reencoding import tables as reencoding
+from ..segments import tables as segments
+from ..summary import SUMMARY
+
+REENCODE = 16
+REENCODE_HELP = "Pairs to encode again, to tell segment from position. 0 is none."
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExperimentOptions(Options):
+    """What `analyze` and `run` share."""
+
+    keep_special: Annotated[bool, Option("Keep [CLS] and [SEP] in the cohesion and segment experiments.")] = (
+        False
+    )
+    null_draws: Annotated[int, Option("Draws of the segment null.", least=2, most=200)] = 10
+    seed: Seed = 0
+    sense_counts: Annotated[
+        str | None,
+        Option("Fit the polysemy model with `wordnet`, a Wiktextract file, or a file of counts.", "SOURCE"),
+    ] = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class AnalyzeOptions(ExperimentOptions, AnalysisOptions):
+    """Compute centroids, silhouettes, segment MSEs and cosine distributions, with their controls.
+
+    These are the experiments of Mickus et al. (2020), on every stored layer. They ask whether the tokens of
+    a word piece cluster, and whether a token moves when its sentence is the second of an input.
+
+    >>> result = run.analyze(null_draws=5)
+    >>> sorted(set(result.table("summary").experiment))
+    ['cohesion', 'cosines', 'reencoding', 'segments']
+    """
+
+    reencode: Annotated[int, Option(REENCODE_HELP, least=0)] = REENCODE
+    model: RunModel = None
+
+
+_METHODS = (centroids, cohesion, segments, cosines, polysemy, reencoding)
+ANALYSIS = Analysis(__name__, AnalyzeOptions, (SUMMARY, *(table for one in _METHODS for table in one.TABLES)))

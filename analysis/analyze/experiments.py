@@ -1,0 +1,94 @@
+"""The centroids and the three experiments, in two passes over each layer.
+
+The first gives the centroids and the segments' moments, and the second the silhouettes and the cosines. A
+result whose partner was current makes its pass alone.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+from ...compute.cluster import current_cluster
+from ...store.manifests import Part
+from ...store.results import Draft
+from ...store.run import StoredRun
+from ...store.schema import Table
+from ...store.word_types import read_types
+from ..centroids.first_pass import Pass, first_pass
+from ..centroids.tables import CENTROIDS
+from ..centroids.type_sums import SegmentMoments, join_moments
+from ..cohesion.metrics import cohesion_metrics, cohesion_tables
+from ..cohesion.silhouettes import tally_silhouettes
+from ..cosines.tables import COSINE_HISTOGRAM, COSINE_P_VALUES
+from ..cosines.tally import CosineTally, tally_cosines
+from ..scan import scan, together
+from ..segments.effect import SegmentEffect
+from ..summary import SUMMARY, Metric, summary_rows
+from . import AnalyzeOptions
+
+
+@dataclass(frozen=True)
+class Experiments:
+    run: StoredRun
+    options: AnalyzeOptions
+    _moments: dict[int, SegmentMoments] = field(default_factory=dict)
+    _cosines: dict[int, CosineTally] = field(default_factory=dict)
+
+    def centroids(self, draft: Draft) -> Iterator[Part]:
+        types = read_types(self.run)
+        for layer in self.run.layers:
+            moments = []
+            for found, moment in first_pass(self._pass(layer)):
+                moments.append(moment)
+                columns = {"layer": layer, "type_id": found.ids, "type": types.names_of(found.ids)}
+                columns |= {"count": found.counts, "centroid": found.vectors}
+                yield draft.write(CENTROIDS, columns, f"{layer}-{found.ids[0]}")
+            self._moments[layer] = join_moments(moments)
+
+    def segments(self, draft: Draft) -> Iterator[Part]:
+        for layer in self.run.layers:
+            moments = self._moments.pop(layer, None)
+            effect = SegmentEffect(moments or join_moments([one for _, one in first_pass(self._pass(layer))]))
+            yield from _written(
+                draft, layer, effect.tables(read_types(self.run)), effect.metrics(self.options.seed)
+            )
+
+    def cohesion(self, draft: Draft) -> Iterator[Part]:
+        types, header, cluster = read_types(self.run), self.run.header, current_cluster()
+        cluster.expect_products(2 * header.tokens * len(types.ids) * header.dim * len(header.layers))
+        silhouettes = partial(
+            tally_silhouettes, draft, self.run.contents().parts(CENTROIDS.name), cluster.device
+        )
+        for layer in self.run.layers:
+            if (self.options.keep_special | ~types.special).sum() < 2:  # nothing to be separated from
+                yield from _written(draft, layer, {}, [Metric("tokens", 0)])
+                continue
+            both = together(silhouettes, tally_cosines)
+            tally, self._cosines[layer] = scan(f"silhouettes of layer {layer}", self.run, layer, both)
+            yield from tally.rows.parts
+            metrics = cohesion_metrics(tally, self.options.seed)
+            yield from _written(draft, layer, cohesion_tables(tally, types), metrics)
+
+    def cosines(self, draft: Draft) -> Iterator[Part]:
+        seed = self.options.seed
+        for layer in self.run.layers:
+            tally = self._cosines.pop(layer, None) or scan(
+                f"cosines of layer {layer}", self.run, layer, tally_cosines
+            )
+            tables = {
+                COSINE_HISTOGRAM: tally.histogram_columns(),
+                COSINE_P_VALUES: {"method": "bert", **tally.p_value_columns(seed)},
+            }
+            yield from _written(draft, layer, tables, tally.metrics(seed))
+
+    def _pass(self, layer: int) -> Pass:
+        return Pass(self.run, layer, self.options.keep_special, self.options.null_draws, self.options.seed)
+
+
+def _written(
+    draft: Draft, layer: int, tables: dict[Table, dict[str, Any]], metrics: list[Metric]
+) -> list[Part]:
+    """An experiment is named as its result is."""
+    parts = [draft.write(table, {"layer": layer, **columns}, layer) for table, columns in tables.items()]
+    return [*parts, draft.write(SUMMARY, summary_rows(draft.run, layer, draft.name, metrics), layer)]

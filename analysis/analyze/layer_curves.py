@@ -1,0 +1,55 @@
+"""The headline figures as curves, where several layers are stored."""
+
+from matplotlib.ticker import MaxNLocator
+
+from ...report.blocks import Chart, Section
+from ...report.charts import new_chart
+from ...report.facts import Facts, column
+
+_TITLE = "By layer"
+# An experiment's axis, its caption, and the metrics to draw.
+_CURVES = {
+    "cohesion": (
+        "mean silhouette",
+        "Cohesion by layer.",
+        {"mean_silhouette": "as in the paper", "loo_mean_silhouette": "token left out of its centroid"},
+    ),
+    "segments": (
+        "Cohen's d",
+        "The segment effect by layer.",
+        {"cohens_d": "observed", "null_cohens_d": "null"},
+    ),
+    "cosines": (
+        "mean cosine",
+        "Cosines by layer.",
+        {"mean_first": "first sentences", "mean_second": "second sentences", "anisotropy": "any two tokens"},
+    ),
+}
+
+
+def section(facts: Facts) -> Section:
+    if len(facts.run.layers) < 2:
+        return Section(_TITLE)
+    opening = "Layer 0 is the embedding layer's output. A band is a 95% interval, or the range of the null."
+    return Section(_TITLE, blocks=[opening, *(chart for name in _CURVES for chart in _curves(facts, name))])
+
+
+def _curves(facts: Facts, experiment: str) -> list[Chart]:
+    axis, caption, metrics = _CURVES[experiment]
+    figure, axes = new_chart("layer", axis)
+    for metric, label in metrics.items():
+        if rows := facts.rows(
+            "FROM summary WHERE experiment = $experiment AND metric = $metric AND value IS NOT NULL "
+            "ORDER BY layer",
+            experiment=experiment,
+            metric=metric,
+        ):
+            layers = column(rows, "layer")
+            (line,) = axes.plot(layers, column(rows, "value"), "o-", label=label)
+            low, high = column(rows, "low"), column(rows, "high")
+            axes.fill_between(layers, low, high, color=line.get_color(), alpha=0.2, linewidth=0)
+    if not axes.lines:
+        return []
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.legend()
+    return [Chart(f"{experiment}_by_layer", caption, figure)]

@@ -1,0 +1,76 @@
+"""The results of `analyze`, in order."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from ...compute.progress import note
+from ...compute.stages import stage
+from ...pipeline.checks import array_damage, plan_damage
+from ...pipeline.model import run_model
+from ...store.errors import DamageError
+from ...store.manifests import Manifest
+from ...store.run import StoredRun
+from ..centroids.tables import CENTROIDS
+from ..cohesion.tables import SILHOUETTES
+from ..contract import Needs, Step
+from ..polysemy.model import look_up, write_polysemy
+from ..polysemy.tables import POLYSEMY
+from ..reencoding.displacements import sample_pairs, write_reencoding
+from ..reencoding.tables import REENCODING
+from ..reuse import whole_result
+from ..segments.tables import SEGMENT_DIRECTION
+from . import AnalyzeOptions
+from .experiments import Experiments
+
+# Release 1.0 kept the centroids and all three experiments in one result of this name. The centroids have kept
+# the name, and the experiments rest on them, so that a run never shows the rows of both forms at once.
+_CENTROIDS = "analysis"
+
+
+def steps(run: StoredRun, options: AnalyzeOptions) -> Iterator[Step | Manifest]:
+    stage("check tables", partial(_check_tables, run))
+    # Bad input is refused before any work.
+    dictionary = look_up(run, options.sense_counts, note) if options.sense_counts else None
+    if options.model and options.reencode and run.provenance["counts"]["pairs"]:
+        run_model(run, options.model)
+
+    yield from _experiments(run, options)
+    seed, contents = options.seed, run.contents()
+    if dictionary:
+        yield Step(
+            POLYSEMY,
+            "polysemy",
+            {"source": dictionary.source, "seed": seed},
+            lambda draft: write_polysemy(draft, contents.parts(SILHOUETTES.name), dictionary, seed),
+            Needs(tables=(SILHOUETTES,)),
+        )
+    elif POLYSEMY not in contents.results and whole_result(run, POLYSEMY):
+        note("The polysemy model does not belong to this analysis. --sense-counts fits it again.")
+    if options.reencode:
+        pairs, shifts = sample_pairs(run, options.reencode, seed), contents.parts(SEGMENT_DIRECTION.name)
+        yield Step(
+            REENCODING.name,
+            "re-encodings",
+            {"pairs": len(pairs), "seed": seed},
+            lambda draft: write_reencoding(draft, shifts, pairs, run_model(run, options.model), seed),
+            Needs(pairs=True, model=True, tables=(SEGMENT_DIRECTION,)),
+        )
+
+
+def _experiments(run: StoredRun, options: AnalyzeOptions) -> Iterator[Step | Manifest]:
+    special, seed = {"keep_special": options.keep_special}, {"seed": options.seed}
+    every = special | {"null_draws": options.null_draws} | seed
+    if (older := whole_result(run, _CENTROIDS)) and older.options == every:
+        yield older
+        return
+    work, needs = Experiments(run, options), Needs(tables=(CENTROIDS,))
+    yield Step(_CENTROIDS, "centroids", special, work.centroids)
+    yield Step("segments", "segments", every, work.segments, needs)
+    yield Step("cohesion", "cohesion", special | seed, work.cohesion, needs)
+    yield Step("cosines", "cosines", seed, work.cosines, needs)
+
+
+def _check_tables(run: StoredRun) -> None:
+    """Vectors are checked as they are read. The rest is checked here, so that no damage goes unnamed."""
+    if damage := plan_damage(run) + array_damage(run.index_arrays()):
+        raise DamageError("\n".join(damage))

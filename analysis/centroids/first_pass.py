@@ -1,0 +1,102 @@
+"""The first pass: centroids and segment moments, a group of types to a task.
+
+A frequent type gets running sums while the store is scanned. A rare type's vectors take less room than its
+sums would, so they are fetched through the index and summed at once. Either way a task's memory is bounded.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial, reduce
+
+import numpy as np
+from dask.delayed import delayed
+from numpy.typing import NDArray
+
+from ...compute.cluster import current_cluster
+from ...store.layout import Store
+from ...store.spans import Span, cut
+from ...store.word_types import read_types
+from .stored import Centroids
+from .subsets import ALL, subsets
+from .type_sums import SegmentMoments, TypeSums, centroids_of, join_moments, merge_sums, segment_moments
+
+TASK_BYTES = 256 << 20
+SCAN_SHARDS = 256
+_BLOCK_SHARDS = 4
+_BATCH_TYPES = 64
+
+TypeIds = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Pass:
+    store: Store
+    layer: int
+    keep_special: bool = False
+    null_draws: int = 0
+    seed: int = 0
+
+    def zero(self, type_ids: TypeIds) -> TypeSums:
+        return TypeSums.zero(type_ids, 3 + self.null_draws, self.store.header.dim)
+
+    def subsets(self, rows: NDArray[np.integer]) -> NDArray[np.bool_]:
+        return subsets(self.store, rows, self.null_draws, self.seed)
+
+
+def first_pass(job: Pass) -> Iterator[tuple[Centroids, SegmentMoments]]:
+    """Of each group of types."""
+    header, types, cluster = job.store.header, read_types(job.store), current_cluster()
+    cluster.expect_reading(header.tokens * header.dim)
+    kept = job.keep_special | ~types.special
+    type_ids, counts = types.ids[kept], types.counts[kept]
+    raw_bytes = counts * header.dim * np.dtype(header.dtype).itemsize
+    sum_bytes = (3 + job.null_draws) * header.dim * 8
+    rare = raw_bytes < sum_bytes
+    spans = cut((0, header.tokens), SCAN_SHARDS * header.shard_rows)
+    scans = [
+        reduce(delayed(merge_sums), [delayed(partial(_scan, job, group, span))() for span in spans])
+        for group in _deal(type_ids[~rare], sum_bytes * int((~rare).sum()))
+    ]
+    items = [*scans, *_deal(type_ids[rare], int(raw_bytes[rare].sum()))]
+    return cluster.map(f"centroids of layer {job.layer}", partial(_finish, job), items, unit="type groups")
+
+
+def _deal(type_ids: TypeIds, size: int) -> list[TypeIds]:
+    groups = min(-(-size // TASK_BYTES), len(type_ids))
+    return [type_ids[group::groups] for group in range(groups)]
+
+
+def _scan(job: Pass, type_ids: TypeIds, span: Span) -> TypeSums:
+    store, sums = job.store, job.zero(type_ids)
+    for start, stop in cut(span, _BLOCK_SHARDS * store.header.shard_rows):
+        types = store.column("type_id").read(start, stop)
+        ours = np.flatnonzero(np.isin(types, type_ids))
+        ours = ours[np.argsort(types[ours], kind="stable")]
+        sums.add(
+            types[ours],
+            job.subsets(start + ours),
+            store.vectors(job.layer).gather(start + ours),
+        )
+    return sums
+
+
+def _fetch(job: Pass, type_ids: TypeIds) -> Iterator[TypeSums]:
+    """Yields the sums of rare types, a few types at a time."""
+    store = job.store
+    starts, stops = store.offsets.gather(type_ids), store.offsets.gather(type_ids + 1)
+    bounds = np.concatenate([[0], np.cumsum(stops - starts)])
+    rows = store.index("row").gather(np.repeat(starts - bounds[:-1], stops - starts) + np.arange(bounds[-1]))
+    types, member = np.repeat(type_ids, stops - starts), job.subsets(rows)
+    vectors = store.vectors(job.layer).gather(rows)
+    for first, last in cut((0, len(type_ids)), _BATCH_TYPES):
+        sums, ours = job.zero(type_ids[first:last]), slice(bounds[first], bounds[last])
+        sums.add(types[ours], member[ours], vectors[ours])
+        yield sums
+
+
+def _finish(job: Pass, group: TypeSums | TypeIds) -> tuple[Centroids, SegmentMoments]:
+    centroids, moments = [], []
+    for sums in [group] if isinstance(group, TypeSums) else _fetch(job, group):
+        centroids.append(Centroids(sums.type_ids, sums.counts[:, ALL].astype(np.int64), centroids_of(sums)))
+        moments.append(segment_moments(sums))
+    return Centroids.joined(centroids), join_moments(moments)

@@ -1,0 +1,96 @@
+"""The exact nearest other centroid. A matrix product narrows the field, and subtraction gives distances.
+
+The score x.c - |c|^2 / 2 is greatest for the nearest c. The product bounds every score from above. The
+centroid with the highest bound is measured, and then only those whose bound reaches its true score.
+"""
+
+from functools import cached_property
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from ...encoder.linear import Linear
+from ...store.spans import cut
+from ..statistics import Floats
+from ..vectors import squared_norms
+from .rounded import RoundedProduct, rounding_pays
+
+Indices = NDArray[np.int64]
+
+_BLOCK_SCORES = 4 << 20
+_BLOCK_PAIRS = 64
+# Measuring one centroid costs about as much as this many scores in float32.
+_SCORES_A_MEASUREMENT = 25
+
+
+class CentroidSearch:
+    """Needs two centroids or more."""
+
+    def __init__(self, centroids: NDArray[np.float32], device: torch.device) -> None:
+        self.centroids, self._device = centroids, device
+        # Around their own mean the vectors are shorter, and so the product's rounding error is smaller.
+        self._origin = centroids.mean(axis=0, dtype=np.float64).astype(np.float32)
+        moved = torch.from_numpy(centroids - self._origin)
+        lengths = moved.norm(dim=1)
+        self._longest, self._bias = float(lengths.max()), -(lengths**2) / 2
+        on_cpu = device.type == "cpu"
+        self._rounded = RoundedProduct(moved, self._bias) if on_cpu and rounding_pays() else None
+        self.block_rows = int(np.clip(_BLOCK_SCORES // len(centroids), 128, 1024)) if on_cpu else 4096
+
+    def nearest_other(self, vectors: NDArray[np.float32], own: NDArray[np.integer]) -> tuple[Indices, Floats]:
+        """For each vector, the nearest centroid but number `own`, and its distance. The first wins a tie."""
+        moved = torch.from_numpy(vectors - self._origin)
+        if rounded := self._rounded:
+            bounds, steps = rounded.bounds(moved)
+            best, squares, rivals = self._narrow(vectors, own, moved, bounds, steps.numpy())
+            # A few huge dimensions, as some models have, leave too few levels for the others.
+            if len(rivals) * _SCORES_A_MEASUREMENT > bounds.numel():
+                self._rounded = None
+        else:
+            best, squares, rivals = self._narrow(
+                vectors, own, moved, self._exact(moved.to(self._device)), 1.0
+            )
+        rows, columns = np.divmod(rivals, len(self.centroids))
+        squares = np.concatenate([squares, self._squared_distances(vectors, rows, columns)])
+        rows, columns = np.concatenate([np.arange(len(own)), rows]), np.concatenate([best, columns])
+        order = np.lexsort((columns, squares, rows))
+        winners = order[np.searchsorted(rows[order], np.arange(len(own)))]
+        return columns[winners], np.sqrt(squares[winners])
+
+    @cached_property
+    def _exact(self) -> Linear:
+        moved = torch.from_numpy(self.centroids - self._origin)
+        return Linear(moved.to(self._device), self._bias.to(self._device), torch.float32)
+
+    def _narrow(
+        self,
+        vectors: NDArray[np.float32],
+        own: NDArray[np.integer],
+        moved: Tensor,
+        bounds: Tensor,
+        steps: NDArray[np.float32] | float,
+    ) -> tuple[Indices, Floats, Indices]:
+        """The likeliest centroids, their squared distances, and the flat places of their rivals' bounds."""
+        rows = np.arange(len(own))
+        bounds[rows, own] = -torch.inf
+        # NumPy's argmax and nonzero are vectorised, and PyTorch's are not on a CPU.
+        best = bounds.argmax(1).cpu().numpy() if bounds.is_cuda else bounds.numpy().argmax(1)
+        bounds[rows, best] = -torch.inf
+        squares, lengths = self._squared_distances(vectors, rows, best), moved.norm(dim=1).double().numpy()
+        # More than float32 can lose in sums of this length, in any order.
+        slack = (moved.shape[1] + 8) * 2.0**-23 * (lengths + self._longest) ** 2
+        floors = (((lengths**2 - squares) / 2 - slack) / steps).astype(np.float32)[:, None]
+        if bounds.is_cuda:
+            reaching = bounds >= torch.from_numpy(floors).to(self._device)
+            return best, squares, reaching.flatten().nonzero()[:, 0].cpu().numpy()
+        return best, squares, np.flatnonzero(bounds.numpy() >= floors)
+
+    def _squared_distances(self, vectors: NDArray[np.float32], rows: Indices, columns: Indices) -> Floats:
+        squares = np.empty(len(rows))
+        for low, high in cut((0, len(rows)), _BLOCK_PAIRS):
+            differences = self.centroids[columns[low:high]].astype(np.float64)
+            differences -= vectors[rows[low:high]]
+            squares[low:high] = squared_norms(differences)
+        return squares

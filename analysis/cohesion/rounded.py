@@ -1,0 +1,69 @@
+"""Upper bounds on a matrix product, from the same product in 8-bit integers, which a CPU does far faster."""
+
+from functools import cache
+
+import torch
+from torch import Tensor
+
+from ...encoder.linear import Linear, time_ratio
+
+# A processor without VNNI adds two products of bytes in 16 bits, so one side gets only 7.
+_ROW_LEVELS, _WEIGHT_LEVELS, _ZERO = 127, 63, 128
+_TYPICAL_ROWS = 512
+
+
+class RoundedProduct:
+    """With x' and w' for the rounded vectors, x.w <= x'.w' + |x - x'| |w| + |x'| |w - w'|."""
+
+    def __init__(self, weight: Tensor, bias: Tensor) -> None:
+        levels, self._steps, errors = _rounded(weight, _WEIGHT_LEVELS)
+        self._weight = torch.ops.onednn.qlinear_prepack(
+            levels.to(torch.int8), [_TYPICAL_ROWS, weight.shape[1]]
+        )
+        self._terms = torch.stack([bias, weight.norm(dim=1), errors])
+        self._zeros = torch.zeros(len(weight), dtype=torch.int64)
+
+    def bounds(self, rows: Tensor) -> tuple[Tensor, Tensor]:
+        """Each row's bounds on `row @ weight.T + bias`, in units of a step of its own; and those steps."""
+        levels, steps, errors = _rounded(rows, _ROW_LEVELS)
+        fed = (levels + _ZERO).to(torch.uint8)
+        products: Tensor = torch.ops.onednn.qlinear_pointwise(
+            fed,
+            1.0,
+            _ZERO,
+            self._weight,
+            self._steps,
+            self._zeros,
+            None,
+            1.0,
+            0,
+            torch.float32,
+            "none",
+            [],
+            "",
+        )
+        factors = torch.stack([1 / steps, errors / steps, levels.norm(dim=1)], dim=1)
+        return products.addmm_(factors, self._terms), steps
+
+
+@cache
+def rounding_pays() -> bool:
+    """The operators are private to PyTorch, so try them: they must be exact at the extremes, and faster."""
+    signs = torch.randn(1280, 512, generator=torch.Generator().manual_seed(0)).sign()
+    weight, bias = torch.cat([signs, torch.ones(1, 512)]), torch.zeros(len(signs) + 1)
+    rows, plain = weight[-256:], Linear(weight, bias, torch.float32)
+    try:
+        rounded = RoundedProduct(weight, bias)
+        found, steps = rounded.bounds(rows)
+    except (AttributeError, RuntimeError):
+        return False
+    if not torch.allclose(found * steps[:, None], plain(rows), rtol=0, atol=1e-3):
+        return False
+    return time_ratio(lambda: plain(rows), lambda: rounded.bounds(rows), 5) > 1
+
+
+def _rounded(vectors: Tensor, top: int) -> tuple[Tensor, Tensor, Tensor]:
+    """Whole numbers from -top to top, each vector's step, and the length of what rounding took from it."""
+    steps = (vectors.abs().amax(dim=1) / top).clamp(min=1e-20)
+    levels = (vectors / steps[:, None]).round_()
+    return levels, steps, torch.addcmul(vectors, levels, steps[:, None], value=-1).norm(dim=1)

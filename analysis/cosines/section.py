@@ -1,0 +1,98 @@
+"""Are tokens as similar to each other in first sentences as in second ones?"""
+
+from math import log10
+from typing import Any
+
+import numpy as np
+
+from ...report.blocks import Block, Chart, Listing, Section
+from ...report.charts import GREY, logarithmic, new_chart
+from ...report.facts import Facts, column
+from ...report.numbers import Estimate, p_value
+
+_TITLE = "Cosines"
+_MERGED_BINS = 10
+_FIGURES = {
+    "mean_first": "Mean in first sentences",
+    "mean_second": "Mean in second sentences",
+    "mean_difference": "Difference",
+    "cohens_d": "Cohen's d",
+}
+
+
+def section(facts: Facts) -> Section:
+    if not (found := facts.summary("cosines")):
+        return Section(_TITLE, missing=["Cosines within sentences: `bertspace analyze` computes them."])
+    if not found.keys() >= {*_FIGURES, "log10_p", "anisotropy"}:
+        return Section(_TITLE, missing=["Cosines within sentences: the run has too few pair inputs."])
+    rows = [
+        (name, found[metric].value, found[metric].span(), *_cells(found.get(f"sentence_{metric}")))
+        for metric, name in _FIGURES.items()
+    ]
+    blocks: list[Block] = [
+        f"Each unordered pair of tokens within a sentence gives a cosine: {found['pairs_first']} in first "
+        f"sentences and {found['pairs_second']} in second ones. The paper's rank-sum test (here "
+        f"{p_value(found['log10_p'].value)}) takes them as independent, which they are not, so its p is too "
+        "small. The intervals resample whole inputs instead.",
+        Listing(
+            "By pair, long sentences outweigh short ones. By sentence, each one's mean cosine counts once.",
+            ("Figure", "By pair", "95% interval", "By sentence", "95% interval"),
+            rows,
+        ),
+        _distributions(facts.table("cosine_histogram", "segment, bin_low"), found["anisotropy"].value),
+        *_p_values(facts),
+    ]
+    return Section(_TITLE, _findings(found), blocks)
+
+
+def _cells(estimate: Estimate | None) -> tuple[float | None, str]:
+    return (estimate.value, estimate.span()) if estimate else (None, "")
+
+
+def _findings(found: dict[str, Estimate]) -> list[str]:
+    d = found["cohens_d"]
+    verdict = "cannot be told apart"
+    if d.excludes(0):
+        verdict = f"are higher in {'first' if d.value > 0 else 'second'} sentences"
+    return [
+        f"Two tokens of one sentence have a mean cosine of {found['mean_first']} in first sentences and "
+        f"{found['mean_second']} in second ones, against {found['anisotropy']} for any two tokens.",
+        f"Resampling whole inputs, the cosines {verdict}: d = {d.with_interval()}.",
+    ]
+
+
+def _distributions(bins: list[dict[str, Any]], anisotropy: float) -> Chart:
+    figure, axes = new_chart("cosine", "density")
+    counts = np.reshape(column(bins, "count"), (2, -1, _MERGED_BINS)).sum(axis=2)
+    edges, used = np.linspace(-1, 1, counts.shape[1] + 1), np.flatnonzero(counts.any(axis=0))
+    for segment, name in zip(counts, ("first sentences", "second sentences"), strict=True):
+        axes.stairs(segment / segment.sum() / np.diff(edges), edges, linewidth=1.3, label=name)
+    axes.axvline(anisotropy, color=GREY, linewidth=1, linestyle="--", label="any two tokens")
+    axes.set_xlim(min(edges[used[0]], anisotropy) - 0.02, 1)
+    axes.legend()
+    return Chart("cosines", "Cosines of the token pairs within a sentence.", figure)
+
+
+def _p_values(facts: Facts) -> list[Chart]:
+    rows = facts.rows(
+        "FROM cosine_p_values WHERE layer = $layer OR layer IS NULL ORDER BY method, sample_size"
+    )
+    if not rows:
+        return []
+    figure, axes = new_chart("cosines sampled from each segment", "log₁₀ p")
+    for method in dict.fromkeys(row["method"] for row in rows):
+        ours = [row for row in rows if row["method"] == method]
+        sizes, low, high = (column(ours, name) for name in ("sample_size", "low_log10_p", "high_log10_p"))
+        axes.plot(
+            sizes, column(ours, "median_log10_p"), "o-", label="this model" if method == "bert" else method
+        )
+        axes.fill_between(sizes, low, high, alpha=0.2, linewidth=0)
+    axes.axhline(log10(0.05), color=GREY, linewidth=1, linestyle="--", label="p = 0.05")
+    axes.set_ylim(max(axes.get_ylim()[0], -16), 0.3)
+    logarithmic(axes.xaxis)
+    axes.legend()
+    caption = (
+        "The rank-sum test by sample size (the paper's figure 4): "
+        "the median of 40 samples, and their middle 80%."
+    )
+    return [Chart("cosine_p_values", caption, figure)]

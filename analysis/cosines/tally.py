@@ -1,0 +1,143 @@
+"""The cosine experiment: all pairs of tokens within a sentence, first sentences against second."""
+
+from collections.abc import Callable
+from functools import lru_cache
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...store.spans import cut
+from ..scan import Block
+from ..statistics import BUCKETS, Floats, Sample, bootstrap, cohens_d, rank_sum_test, ratio
+from ..summary import Metric, significance_metrics
+
+# The vectors of some of a block's rows. A row of zeros has no direction, and is left out.
+Vectors = Callable[[Block, slice], NDArray[np.float32]]
+
+# Cosines that share one of the fine bins count as tied in the rank-sum test.
+_FINE_BINS = 200_000
+_BINS = 2000
+_BLOCK_SENTENCES = 32
+_P_REPEATS = 40
+
+
+class CosineTally(NamedTuple):
+    """`buckets` is (bucket of inputs, segment, weighting, sum): by pair, then by sentence; as in `Sample`."""
+
+    histogram: NDArray[np.int64]
+    buckets: Floats
+    directions: Floats
+    tokens: int
+
+    def metrics(self, seed: int) -> list[Metric]:
+        def estimate(name: str, statistic: Callable[[Floats], Any]) -> Metric:
+            return Metric(name, statistic(self.buckets.sum(axis=0)), bootstrap(self.buckets, statistic, seed))
+
+        def comparison(prefix: str, weighting: int) -> list[Metric]:
+            def sample(sums: Floats, segment: int) -> Sample:
+                return Sample(*sums[segment, weighting])
+
+            return [
+                estimate(f"{prefix}mean_first", lambda sums: sample(sums, 0).mean),
+                estimate(f"{prefix}mean_second", lambda sums: sample(sums, 1).mean),
+                estimate(
+                    f"{prefix}mean_difference", lambda sums: sample(sums, 0).mean - sample(sums, 1).mean
+                ),
+                estimate(f"{prefix}cohens_d", lambda sums: cohens_d(sample(sums, 0), sample(sums, 1))),
+            ]
+
+        first, second = self.histogram
+        # The mean cosine of all pairs of distinct tokens follows from the sum of their directions.
+        anisotropy = ratio(
+            self.directions @ self.directions - self.tokens, float(self.tokens * (self.tokens - 1))
+        )
+        return [
+            Metric("pairs_first", first.sum()),
+            Metric("pairs_second", second.sum()),
+            *comparison("", 0),
+            *significance_metrics(rank_sum_test(first, second), "z"),
+            *comparison("sentence_", 1),
+            Metric("anisotropy", anisotropy),
+        ]
+
+    def histogram_columns(self) -> dict[str, Any]:
+        edges = np.arange(-_BINS, _BINS + 1, 2) / _BINS
+        return {
+            "segment": np.repeat([0, 1], _BINS),
+            "bin_low": np.tile(edges[:-1], 2),
+            "bin_high": np.tile(edges[1:], 2),
+            "count": self._coarse().ravel(),
+        }
+
+    def p_value_columns(self, seed: int) -> dict[str, Any]:
+        """The rank-sum test on random samples of each segment's cosines, at sizes 10, 20, 50 and so on."""
+        generator, counts = np.random.default_rng(seed), self._coarse()
+        least = counts.sum(axis=1).min()
+        sizes = [size for power in range(1, 13) for step in (1, 2, 5) if (size := step * 10**power) <= least]
+
+        def draw(bins: NDArray[np.int64], size: int) -> NDArray[np.int64]:
+            if bins.sum() < 10**9:  # NumPy's limit for sampling without replacement
+                return generator.multivariate_hypergeometric(bins, size, _P_REPEATS)
+            return generator.multinomial(size, bins / bins.sum(), _P_REPEATS)
+
+        logs = [
+            [
+                rank_sum_test(*pair).log10_p
+                for pair in zip(draw(counts[0], n), draw(counts[1], n), strict=True)
+            ]
+            for n in sizes
+        ]
+        low, median, high = np.quantile(np.reshape(logs, (len(sizes), _P_REPEATS)), [0.1, 0.5, 0.9], axis=1)
+        return {"sample_size": sizes, "median_log10_p": median, "low_log10_p": low, "high_log10_p": high}
+
+    def _coarse(self) -> NDArray[np.int64]:
+        coarse: NDArray[np.int64] = self.histogram.reshape(2, _BINS, -1).sum(axis=2)
+        return coarse
+
+
+def tally_cosines(block: Block, vectors: Vectors = Block.vectors) -> CosineTally:
+    names = ("position", "segment", "special", "paired", "input_id")
+    position, segment, special, paired, input_id = map(block.column, names)
+    opens = (position == 0) | (np.diff(segment, prepend=0) != 0)
+    firsts, kept = np.append(np.flatnonzero(opens), len(opens)), ~_opening(opens, special)
+    histogram, buckets = np.zeros(2 * _FINE_BINS, np.int64), np.zeros((BUCKETS, 2, 6))
+    directions, tokens = np.zeros(vectors(block, slice(0)).shape[1]), 0
+    # A few sentences at a time, so that their vectors stay in the processor's cache.
+    for low, high in cut((0, len(firsts) - 1), _BLOCK_SENTENCES):
+        edges = firsts[low : high + 1].tolist()
+        some = vectors(block, slice(edges[0], edges[-1]))
+        norms = np.sqrt(np.vecdot(some, some))
+        usable, bins = kept[edges[0] : edges[-1]] & (norms > 0), []
+        units = some[usable]
+        units *= 1 / norms[usable, None]
+        directions += np.ones(len(units), np.float32) @ units
+        tokens += len(units)
+        cuts = np.append(0, np.cumsum(usable))[np.subtract(edges, edges[0])].tolist()
+        for first, (begin, end) in zip(edges, pairwise(cuts), strict=False):
+            if paired[first] and end - begin > 1:
+                own = units[begin:end]
+                cosines = (own @ own.T)[_above(len(own))].astype(np.float64)
+                count, total, side = len(cosines), cosines.sum(), int(segment[first])
+                sums = count, total, cosines @ cosines, 1, total / count, (total / count) ** 2
+                buckets[input_id[first] % BUCKETS, side] += sums
+                # A cosine of 1.0000001 belongs in the last bin.
+                fine = np.minimum(((cosines + 1) * (_FINE_BINS / 2)).astype(np.int32), _FINE_BINS - 1)
+                bins.append(fine + side * _FINE_BINS)
+        if bins:
+            np.add.at(histogram, np.concatenate(bins), 1)
+    return CosineTally(histogram.reshape(2, -1), buckets.reshape(BUCKETS, 2, 2, 3), directions, tokens)
+
+
+def _opening(opens: NDArray[np.bool_], special: NDArray[np.bool_]) -> NDArray[np.bool_]:
+    """Special tokens before a sentence's first piece, like [CLS]."""
+    pieces = np.cumsum(~special)
+    before: NDArray[np.int64] = (pieces - ~special)[opens][np.cumsum(opens) - 1]
+    leading: NDArray[np.bool_] = pieces == before
+    return leading
+
+
+@lru_cache(maxsize=256)
+def _above(size: int) -> NDArray[np.bool_]:
+    return ~np.tri(size, dtype=bool)

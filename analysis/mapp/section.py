@@ -1,0 +1,206 @@
+"""Masked pseudoword probing: does a point of the space stand for one sense of a word?"""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ...report.blocks import Block, Listing, Section
+from ...report.facts import Facts
+from ...report.numbers import number, percent
+from ...store.mapp import RESULT
+from .charts import METHODS, Rows, accuracy_chart, interpolation_chart, perturbation_chart
+
+# An experiment's findings and blocks.
+Part = tuple[list[str], list[Block]]
+
+_TITLE = "Pseudowords"
+_SHOWN, _BRIEF_PROBES = 100, 12
+_HEADINGS = {"sentence_a": "Sentence A", "sentence_b": "Sentence B", "at_a": "At A", "at_b": "At B"}
+
+
+def sections(facts: Facts) -> list[Section]:
+    if RESULT not in facts.results:
+        return []
+    options, accuracy = facts.results[RESULT].options, facts.named("mapp_accuracy")
+    [fits] = facts.named("mapp_fits")
+    parts = [
+        _PARTS[name](facts, [row for row in accuracy if row["experiment"] == name])
+        for name in options["experiments"]
+    ]
+    opening = (
+        f"{fits['pseudowords']:,} pseudoword(s) were fitted with {options['model']['name']}, at a median "
+        f"loss of {number(fits['median_loss'])}."
+    )
+    findings = [line for lines, _ in parts for line in lines]
+    unscored = ["The accuracy of pseudowords: the probes name no senses."] if not findings else []
+    blocks = [*_method(options, fits), *(block for _, blocks in parts for block in blocks)]
+    return [Section(_TITLE, [opening, *findings], blocks, unscored)]
+
+
+def brief(facts: Facts) -> list[Block]:
+    """The first probes' top 5 words, and each experiment's scores for the top 5."""
+
+    def listing(caption: str, rows: Rows) -> Listing:
+        used = {name: name for row in rows[:1] for name in row if any(one[name] is not None for one in rows)}
+        return Listing.of(caption, rows, used)
+
+    words = facts.named("mapp_top_words")
+    blocks: list[Block] = [listing("The top 5 predictions", words[:_BRIEF_PROBES])]
+    if len(words) > _BRIEF_PROBES:
+        blocks.append(f"... and {len(words) - _BRIEF_PROBES:,} more: bertspace sql RUN --name mapp_top_words")
+    for caption, query in (("Accuracy", "mapp_accuracy"), ("Interpolation", "mapp_interpolation")):
+        blocks.append(
+            listing(f"{caption} of the top 5", [row for row in facts.named(query) if row["top"] == 5])
+        )
+    return blocks
+
+
+def _method(options: dict[str, Any], fits: dict[str, Any]) -> list[Block]:
+    agreement = fits["agreement"]
+    return [
+        "A pseudoword replaces the focus word's input embedding in a sentence with another word masked. It "
+        "is fitted to give the output that the focus has in the whole sentence, and the predictions at the "
+        "mask then show what that output encodes.",
+        f"The targets are from layer {options['layer']} of {options['model']['name']}. Each fit is the best "
+        f"of {options['starts']} start(s) of {options['optimizer']}, limited to {options['evaluations']:,} "
+        f"evaluations. The highest loss is {number(fits['highest_loss'])} and the median norm "
+        f"{number(fits['median_norm'])}; {percent(fits['decode_to_focus'])} decode to the focus word at "
+        "their own position."
+        + ("" if agreement is None else f" Two starts share {percent(agreement)} of their top 5."),
+        f"Senses are judged by these lexicons: {', '.join(one['name'] for one in options['lexicons'])}. "
+        "A word that they lack is unjudged, so an accuracy is a range: its lower bound counts such words as "
+        "wrong, and its upper bound as correct. Coverage is the share that is judged.",
+    ]
+
+
+def _specialization(facts: Facts, accuracy: Rows) -> Part:
+    words = _words(facts, "Specialization", "mapp_top_words")
+    if not accuracy:
+        return [], [words]
+    five = {row["method"]: row for row in accuracy if row["top"] == 5}
+    finding = (
+        f"Of the top 5 predictions, {_bounds(five['pseudoword'])} are in the sentence's sense with the "
+        f"pseudoword, and {_bounds(five['vanilla'])} with the plain word."
+    )
+    return [finding], [*_scores(facts, "specialization", accuracy), words]
+
+
+def _interpolation(facts: Facts, accuracy: Rows) -> Part:
+    words = _words(facts, "Interpolation", "mapp_interpolation_words")
+    shares = facts.named("mapp_interpolation")
+    if not shares:
+        return [], [words]
+    curves = {top: [row for row in shares if row["top"] == top] for top in (1, 5)}
+    first, *_, last = curves[5]
+    most = {name: max(row[name] for row in curves[5]) for name in ("neither", "unjudged")}
+    finding = (
+        "From one pseudoword of a minimal pair to the other, the first sense goes from "
+        f"{percent(first['sense_a'])} of the top 5 to {percent(last['sense_a'])}, and the second from "
+        f"{percent(first['sense_b'])} to {percent(last['sense_b'])}; on the way at most "
+        f"{percent(most['neither'])} have neither, and {percent(most['unjudged'])} are unjudged."
+    )
+    return [finding], [*(interpolation_chart(top, rows) for top, rows in curves.items()), words]
+
+
+def _perturbation(facts: Facts, accuracy: Rows) -> Part:
+    if not accuracy:
+        return [], []
+    five, shares = [row for row in accuracy if row["top"] == 5], facts.named("mapp_void_share")
+    nearest: dict[int, dict[str, Any]] = {}
+    for void in facts.named("voids"):
+        if void["experiment"] == "perturbation":
+            nearest.setdefault(void["probe_id"], void)
+    moved = [row for row in shares if row["epsilon"] > 0]
+    finding = (
+        f"Moved by a cosine distance of {five[1]['epsilon']:.1f}, a pseudoword keeps {_bounds(five[1])} of "
+        f"its top 5 in the sense, and by {five[-1]['epsilon']:.1f}, {_bounds(five[-1])}; "
+        f"{sum(row['voids'] for row in moved):,} of {sum(row['vectors'] for row in moved):,} perturbed "
+        "vectors are voids."
+    )
+    return [finding], [
+        perturbation_chart(five, shares),
+        Listing(
+            "Perturbation, top 5. A void is a vector whose five words are all judged to have no known "
+            "sense of the focus.",
+            ("Epsilon", "In the sense", "Coverage", "Vectors", "Voids"),
+            [
+                (
+                    f"{row['epsilon']:.1f}",
+                    _bounds(row),
+                    percent(row["coverage"]),
+                    void["vectors"],
+                    void["voids"],
+                )
+                for row, void in zip(five, shares, strict=True)
+            ],
+        ),
+        _first(
+            "The void nearest to each pseudoword. The query `voids` lists them all.",
+            ("Sentence", "Epsilon", "Direction", "Top 5"),
+            [
+                (row["sentence"], f"{row['epsilon']:.1f}", row["direction"], row["words"])
+                for row in nearest.values()
+            ],
+        ),
+    ]
+
+
+def _generalization(facts: Facts, accuracy: Rows) -> Part:
+    words = _words(facts, "Generalization", "mapp_generalization_words")
+    if not accuracy:
+        return [], [words]
+    five = {row["method"]: _bounds(row) for row in accuracy if row["top"] == 5}
+    finding = (
+        f"In unseen frames, one pseudoword for a sense gives {five['summed']} when fitted to the summed loss "
+        f"and {five['mean']} as a mean, against {five['vanilla']} for the plain word."
+    )
+    return [finding], [*_scores(facts, "generalization", accuracy), words]
+
+
+_PARTS: dict[str, Callable[[Facts, Rows], Part]] = {
+    "specialization": _specialization,
+    "interpolation": _interpolation,
+    "perturbation": _perturbation,
+    "generalization": _generalization,
+}
+
+
+def _scores(facts: Facts, experiment: str, accuracy: Rows) -> list[Block]:
+    methods = list(dict.fromkeys(row["method"] for row in accuracy))
+    senses: dict[tuple[str, str, int], dict[str, str]] = {}
+    for row in facts.named("mapp_by_sense"):
+        if row["experiment"] == experiment:
+            senses.setdefault((row["focus"], row["sense"], row["probes"]), {})[row["method"]] = _bounds(row)
+    return [
+        accuracy_chart(experiment, accuracy),
+        Listing(
+            f"{experiment.capitalize()}: accuracy over {accuracy[0]['probes']:,} probe(s).",
+            ("Top", "Method", "In the sense", "Coverage"),
+            [
+                (row["top"], METHODS[row["method"]], _bounds(row), percent(row["coverage"]))
+                for row in accuracy
+            ],
+        ),
+        _first(
+            f"{experiment.capitalize()}: accuracy of the top 5, by sense.",
+            ("Focus", "Sense", "Probes", *(METHODS[method].capitalize() for method in methods)),
+            [(*sense, *(found[method] for method in methods)) for sense, found in senses.items()],
+        ),
+    ]
+
+
+def _words(facts: Facts, experiment: str, query: str) -> Listing:
+    rows = facts.named(query)
+    columns = [name for name in rows[0] if not name.endswith("_id")]
+    headings = [_HEADINGS.get(name) or METHODS.get(name, name).capitalize() for name in columns]
+    return _first(
+        f"{experiment}: the top 5 predictions.", headings, [[row[name] for name in columns] for row in rows]
+    )
+
+
+def _first(caption: str, headings: Sequence[str], rows: Sequence[Sequence[Any]]) -> Listing:
+    cut = f" The first {_SHOWN} of {len(rows):,} are shown." if len(rows) > _SHOWN else ""
+    return Listing(caption + cut, headings, rows[:_SHOWN])
+
+
+def _bounds(row: dict[str, Any]) -> str:
+    return " to ".join(dict.fromkeys(percent(row[bound]) for bound in ("lower", "upper")))

@@ -1,0 +1,1 @@
+"""Do words with more senses cluster less well? A control of `analyze`."""

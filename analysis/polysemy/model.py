@@ -1,0 +1,130 @@
+"""The polysemy experiment: do the tokens of a word with more senses lie less well in its cluster?"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...inputs.benchmarks.sense_counts import read_sense_counts
+from ...inputs.text.decoding import Note
+from ...pipeline.tokenizer import run_tokenizer
+from ...store.database import Database
+from ...store.layout import Store
+from ...store.manifests import Part
+from ...store.results import Draft
+from ...store.word_types import read_types
+from ..cohesion.tables import SILHOUETTES
+from ..statistics import Floats, Sample, Significance, bootstrap, cohens_d, ratio, sums_by, t_test
+from ..summary import SUMMARY, Metric, significance_metrics, summary_rows
+from ..vocabulary import words_of_pieces
+from .regression import clustered_fit
+from .tables import POLYSEMY, POLYSEMY_MODEL, POLYSEMY_SAMPLE
+
+SAMPLE_TOKENS = 10_000
+_TERMS = ("intercept", "log_frequency", "log_senses")
+# MD5 draws the same sample in every version of DuckDB, which its own hash need not.
+_SAMPLE = """
+    WITH chosen AS (
+        SELECT token_id FROM silhouettes
+        WHERE layer = $layer AND type_id IN (SELECT unnest($types))
+        ORDER BY md5_number($seed || ':' || token_id) LIMIT $size
+    )
+    SELECT layer, token_id, type_id, silhouette, coalesce(loo_silhouette, 'nan') AS loo_silhouette
+    FROM silhouettes SEMI JOIN chosen USING (token_id) ORDER BY token_id
+"""
+
+
+@dataclass(frozen=True)
+class Dictionary:
+    """`senses` has the count of each of a run's types that has an entry."""
+
+    source: str
+    senses: dict[int, int]
+
+
+def look_up(store: Store, source: str, note: Note) -> Dictionary:
+    types = read_types(store)
+    words = words_of_pieces(run_tokenizer(store), types.ids[~types.special].tolist())
+    found = read_sense_counts(source, words.values(), note)
+    return Dictionary(
+        found.source, {at: found.counts[word] for at, word in words.items() if word in found.counts}
+    )
+
+
+def write_polysemy(
+    draft: Draft, silhouettes: Sequence[Part], dictionary: Dictionary, seed: int
+) -> list[Part]:
+    """One sample of tokens serves every layer."""
+    store, types, parts = draft.run, read_types(draft.run), []
+    given = {"layer": store.stored_layer(None), "types": list(dictionary.senses), "seed": str(seed)}
+    database = Database.of_parts(store.location, [SILHOUETTES], silhouettes)
+    sampled = database.columns(_SAMPLE, given | {"size": SAMPLE_TOKENS})
+    draft.notes.append(f"{len(dictionary.senses):,} of the run's types have an entry in {dictionary.source}.")
+    for layer in store.header.layers:
+        sample: dict[str, Any] = {name: values[sampled["layer"] == layer] for name, values in sampled.items()}
+        sample["type"] = types.names_of(sample["type_id"])
+        sample["count"] = types.counts[np.searchsorted(types.ids, sample["type_id"])]
+        sample["senses"] = np.array([dictionary.senses[one] for one in sample["type_id"].tolist()], np.int64)
+        coefficients, metrics = polysemy_statistics(sample, seed)
+        model = [row | {"layer": layer, "source": dictionary.source} for row in coefficients]
+        parts += [
+            draft.write(POLYSEMY_SAMPLE, sample, layer),
+            draft.write(POLYSEMY_MODEL, model, layer),
+            draft.write(SUMMARY, summary_rows(store, layer, POLYSEMY, metrics), layer),
+        ]
+    return parts
+
+
+def polysemy_statistics(sample: dict[str, Any], seed: int) -> tuple[list[dict[str, Any]], list[Metric]]:
+    """The model's rows and the headline figures, from the columns of `polysemy_sample`."""
+    rows, metrics = (
+        [],
+        [Metric("tokens", len(sample["type_id"])), Metric("types", len(set(sample["type_id"])))],
+    )
+    # A type seen once scores 1, and rare words have few senses: leaving the token out removes that artefact.
+    for prefix, outcome in (("", "silhouette"), ("loo_", "loo_silhouette")):
+        kept = ~np.isnan(sample[outcome])
+        scores, counts, senses, types = (
+            sample[name][kept] for name in (outcome, "count", "senses", "type_id")
+        )
+        fit = clustered_fit(scores, [np.log(counts), np.log(senses)], types)
+        rows += [
+            {"outcome": outcome, "term": term, "estimate": one.estimate, "std_error": one.error}
+            | dict(zip(("low", "high"), one.interval, strict=True))
+            | {"log10_p": one.test.log10_p, "naive_std_error": one.naive_error}
+            for term, one in zip(_TERMS, fit, strict=True)
+        ]
+        found = [
+            Metric("frequency_slope", fit[1].estimate, fit[1].interval),
+            Metric("senses_slope", fit[2].estimate, fit[2].interval),
+            *_two_groups(scores, senses == 1, types, seed),
+        ]
+        metrics += [Metric(prefix + one.name, one.value, one.interval) for one in found]
+    return rows, metrics
+
+
+def _two_groups(scores: Floats, monosemous: Any, types: Any, seed: int) -> list[Metric]:
+    """Monosemous against polysemous."""
+    first, second = Sample.of(scores[monosemous]), Sample.of(scores[~monosemous])
+    names, labels = np.unique(types, return_inverse=True)
+    sums = np.stack([group * scores**power for group in (monosemous, ~monosemous) for power in range(3)], 1)
+    by_type = sums_by(labels, sums, len(names)).reshape(len(names), 2, 3)
+    interval = bootstrap(by_type, lambda sums: cohens_d(Sample(*sums[0]), Sample(*sums[1])), seed)
+    difference = clustered_fit(scores, [monosemous.astype(np.float64)], types)[1]
+    return [
+        Metric("monosemous_tokens", first.count),
+        Metric("mean_monosemous", first.mean),
+        Metric("mean_polysemous", second.mean),
+        Metric("cohens_d", cohens_d(first, second), interval),
+        *significance_metrics(_welch_test(first, second), "t"),
+        Metric("clustered_log10_p", difference.test.log10_p),
+    ]
+
+
+def _welch_test(first: Sample, second: Sample) -> Significance:
+    a, b = (ratio(one.sd**2, one.count) for one in (first, second))
+    if not a + b > 0:
+        return Significance(np.nan, np.nan)
+    freedom = (a + b) ** 2 / (a**2 / (first.count - 1) + b**2 / (second.count - 1))
+    return t_test(float((first.mean - second.mean) / np.sqrt(a + b)), float(freedom))

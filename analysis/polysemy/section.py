@@ -1,0 +1,80 @@
+"""Do the tokens of words with more senses lie less well in their clusters?"""
+
+from ...report.blocks import Block, Listing, Section
+from ...report.facts import Facts
+from ...report.numbers import Estimate, p_value
+from .tables import POLYSEMY
+
+_TITLE = "Polysemy"
+_TERMS = {"log_frequency": "log frequency", "log_senses": "log senses"}
+_OUTCOMES = {"silhouette": "Silhouette", "loo_silhouette": "Leave-one-out"}
+
+
+def section(facts: Facts) -> Section:
+    if POLYSEMY not in facts.results:
+        usual = ["The polysemy model: `bertspace analyze --sense-counts SOURCE` fits it."]
+        return Section(_TITLE, missing=facts.notes(f"skipped-{POLYSEMY}") or usual)
+    found, source = facts.summary(POLYSEMY), " ".join(facts.notes(POLYSEMY))
+    if "senses_slope" not in found:
+        return Section(_TITLE, missing=[f"The polysemy model: the sample's types vary too little. {source}"])
+    slopes = [
+        (
+            f"{_OUTCOMES[row['outcome']]} on {_TERMS[row['term']]}",
+            row["estimate"],
+            Estimate(row["estimate"], row["low"], row["high"]).span(),
+            row["std_error"],
+            row["naive_std_error"],
+        )
+        for row in facts.table("polysemy_model", "outcome DESC, term")
+        if row["term"] in _TERMS
+    ]
+    groups = [
+        (
+            name,
+            found[f"{prefix}mean_monosemous"].value,
+            found[f"{prefix}mean_polysemous"].value,
+            d.value,
+            d.span(),
+        )
+        for prefix, name in zip(("", "loo_"), _OUTCOMES.values(), strict=True)
+        if (d := found.get(f"{prefix}cohens_d"))
+    ]
+    blocks: list[Block] = [
+        f"{source} A linear model on {found['tokens']} of their tokens, of {found['types']} types, predicts "
+        "a token's silhouette from its type's frequency and number of senses. The paper used Wiktionary, "
+        "and found both slopes negative. A type seen once scores 1 and tends to have few senses, so each "
+        "figure is also given with the token left out of its centroid, which in turn is harsh on rare "
+        "types.",
+        Listing(
+            "Tokens of one type are not independent. The clustered error allows for that, and the naive one "
+            "does not. Logarithms are natural.",
+            ("Slope", "Estimate", "95% interval", "Clustered error", "Naive error"),
+            slopes,
+        ),
+        Listing(
+            f"Words with one sense against words with several. The interval resamples types.{_tests(found)}",
+            ("Mean", "One sense", "Several", "Cohen's d", "95% interval"),
+            groups,
+        ),
+    ]
+    return Section(_TITLE, _findings(found), blocks)
+
+
+def _tests(found: dict[str, Estimate]) -> str:
+    if not found.keys() >= {"log10_p", "clustered_log10_p"}:
+        return ""
+    naive, clustered = (p_value(found[name].value) for name in ("log10_p", "clustered_log10_p"))
+    return f" For the silhouette, Welch's test gives {naive}; clustered by type, {clustered}."
+
+
+def _findings(found: dict[str, Estimate]) -> list[str]:
+    def verdict(slope: Estimate) -> str:
+        if not slope.excludes(0):
+            return f"the slope cannot be told from 0: it is {slope.with_interval()}"
+        way = "lower" if slope.value < 0 else "higher"
+        return f"words with more senses have {way} silhouettes: the slope is {slope.with_interval()}"
+
+    findings = [f"On log senses, at equal frequency, {verdict(found['senses_slope'])}."]
+    if loo := found.get("loo_senses_slope"):
+        findings.append(f"With each token left out of its centroid, {verdict(loo)}.")
+    return findings

@@ -1,0 +1,1 @@
+"""Segment ids or positions? A control of `analyze`."""

@@ -1,0 +1,99 @@
+"""How much of the shift between the slots is the segment ids' doing, and how much the positions'?"""
+
+from typing import Any
+
+from matplotlib.ticker import MaxNLocator
+
+from ...report.blocks import Block, Chart, Listing, Section
+from ...report.charts import GREY, new_chart
+from ...report.facts import Facts, column
+from ...report.numbers import Estimate, number, percent
+
+_TITLE = "Segment or position"
+_RESULT = "reencoding"
+_CHANGES = {
+    "segment": "segment ids only",
+    "position": "positions only",
+    "both": "both",
+    "segment_term": "equation 3's term",
+}
+
+
+def section(facts: Facts) -> Section:
+    if _RESULT not in facts.results:
+        usual = ["The re-encodings and equation 3: `bertspace analyze --reencode N` measures them."]
+        skipped = facts.notes(f"skipped-{_RESULT}")
+        return Section(_TITLE, missing=skipped or (usual if facts.summary("segments") else []))
+    found = {row["change"]: row for row in facts.table("reencoding", "change")}
+    observed, pairs = found["position"]["observed_shift"], facts.results[_RESULT].options["pairs"]
+    length = "" if observed is None else f", whose length is {number(observed)}"
+    blocks: list[Block] = [
+        "A second sentence has other segment ids than a first, and later positions: the paper cannot tell "
+        f"the two apart. Here {number(pairs)} pairs are encoded again with the two sentences' segment ids "
+        "exchanged, with their places exchanged, and with both. A token's displacement is its vector as in "
+        "the second slot, less its vector as in the first. The paper's equation 3 is the part of the "
+        "segment encoding that the residual connections alone carry.",
+        *facts.notes(_RESULT),
+        Listing(
+            "The share is how far the mean displacement reaches along the one shift that the corpus shows "
+            f"for all types{length}. Shares need not add up to 100%.",
+            (
+                "Change",
+                "Mean distance",
+                "Length of the mean",
+                "Cosine with the shift",
+                "Share",
+                "95% interval",
+            ),
+            [(name.capitalize(), *_cells(found[change])) for change, name in _CHANGES.items()],
+        ),
+        *_by_layer(facts),
+    ]
+    return Section(_TITLE, _findings(facts), blocks)
+
+
+def _share(value: float) -> str:
+    """Equation 3's can be tiny, and how tiny is the result."""
+    return percent(value) if abs(value) >= 0.001 else f"{number(100 * value)}%"
+
+
+def _cells(row: dict[str, Any]) -> tuple[Any, ...]:
+    if not row["applicable"]:
+        return None, None, None, "not applicable", ""
+    share = Estimate(row["share"], row["share_low"], row["share_high"])
+    written = "" if row["share"] is None else _share(share.value)
+    return row["mean_distance"], row["shared_shift"], row["cosine"], written, share.span(_share)
+
+
+def _findings(facts: Facts) -> list[str]:
+    found, observed = facts.summary("reencoding"), facts.summary("segments")
+    if "position_share" not in found or "null_shared_shift" not in observed:
+        return []
+    noise = observed["null_shared_shift"]
+    if noise.high is None or observed["shared_shift"].value <= noise.high:
+        return [
+            "The shift that all types share is no longer than under the null, so shares of it mean little."
+        ]
+    text = f"Exchanging only positions gives {found['position_share'].with_interval(_share)} of the shift "
+    text += "that all types share between the slots"
+    if segment := found.get("segment_share"):
+        text += f", and exchanging only segment ids {segment.with_interval(_share)}"
+    if term := found.get("segment_term_share"):
+        text += f". The term in the paper's equation 3 gives {_share(term.value)}"
+    return [f"{text}."]
+
+
+def _by_layer(facts: Facts) -> list[Chart]:
+    rows = facts.rows("FROM reencoding WHERE applicable ORDER BY layer")
+    if len(facts.run.layers) < 2:
+        return []
+    figure, axes = new_chart("layer", "length of the mean displacement")
+    for change, name in _CHANGES.items():
+        if own := [row for row in rows if row["change"] == change]:
+            axes.plot(column(own, "layer"), column(own, "shared_shift"), "o-", label=name)
+    own = [row for row in rows if row["change"] == "position"]
+    axes.plot(column(own, "layer"), column(own, "observed_shift"), "--", color=GREY, label="observed shift")
+    axes.set_ylim(bottom=0)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    figure.legend(loc="outside upper center", ncols=3, columnspacing=1)
+    return [Chart("reencoding_by_layer", "Each change's mean displacement, by layer.", figure)]

@@ -1,0 +1,53 @@
+"""Results that need not be computed again, and results that could not be computed."""
+
+from collections.abc import Iterable, Mapping
+from importlib.metadata import version
+from typing import Any
+
+from ..store.errors import DamageError
+from ..store.header import digest
+from ..store.manifests import Manifest, check_part, read_manifest
+from ..store.ownership import remove_result
+from ..store.results import new_draft
+from ..store.run import StoredRun
+from .summary import SUMMARY
+
+
+def whole_result(run: StoredRun, name: str) -> Manifest | None:
+    """The result of this name, if it was made from these vectors and its files are as they were written."""
+    try:
+        found = read_manifest(run.location, name)
+        if found is None or found.fingerprint != run.header.fingerprints["vectors"]:
+            return None
+        for part in found.parts:
+            check_part(run.location, part)
+    except DamageError:
+        return None
+    return found
+
+
+def current_result(
+    run: StoredRun, name: str, settings: Mapping[str, Any], sources: Iterable[Manifest]
+) -> Manifest | None:
+    """The same, if computing it again from these settings and other results would give the same."""
+    found = whole_result(run, name)
+    same = (
+        found
+        and found.version == version("bertspace")  # a later release may have corrected it
+        and digest(found.options) == digest(settings)
+        and found.needs == {one.name: one.identity for one in sources}
+    )
+    return found if same else None
+
+
+def record_skipped(run: StoredRun, name: str, reason: str) -> Manifest:
+    """A result that holds only the reason, for the report."""
+    draft = new_draft(run, f"skipped-{name}")
+    draft.notes.append(reason)
+    # The empty file marks the result as bertspace's own, to be removed with the run.
+    return draft.commit([draft.write(SUMMARY, [])], options={})
+
+
+def forget_skipped(run: StoredRun, name: str) -> None:
+    if (run.location / f"tables/skipped-{name}.json").exists():
+        remove_result(run.location, f"skipped-{name}")

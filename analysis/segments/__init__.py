@@ -1,0 +1,1 @@
+"""Does a sentence's slot shift its tokens? The second experiment of `analyze`."""

@@ -1,0 +1,128 @@
+"""Does the sentence slot shift a type, and how much of the measured shift is noise?"""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.colors import LogNorm
+from matplotlib.ticker import FuncFormatter, NullFormatter
+
+from ...report.blocks import Block, Chart, Listing, Section
+from ...report.charts import BLUE, GREEN, GREY, ORANGE, logarithmic, new_chart
+from ...report.facts import Facts, column, middle_counts
+from ...report.numbers import Estimate, number, p_value, percent
+
+_TITLE = "Segments"
+_CONTROLS = {
+    "cohens_d": "Cohen's d, own against other",
+    "mean_squared_gap": "Squared gap between a type's two centroids",
+    "unbiased_gap": "The same less its sampling noise",
+    "shared_shift": "Length of the one shift that fits all types",
+}
+
+
+def section(facts: Facts) -> Section:
+    if not (found := facts.summary("segments")):
+        return Section(_TITLE, missing=["The segment effect: `bertspace analyze` computes it."])
+    if not found.keys() >= {"cohens_d", "null_cohens_d", "log10_p"}:
+        return Section(
+            _TITLE, missing=["The segment effect: too few types occur in both sentences of a pair input."]
+        )
+    draws = facts.settings("segment_null")["null_draws"]
+    controls = [
+        (name, found[metric].value, null.value, null.span())
+        for metric, name in _CONTROLS.items()
+        if metric in found and (null := found.get(f"null_{metric}"))
+    ]
+    blocks: list[Block] = [
+        f"For each of the {found['types']} types that occur in both segments, the paper compares the "
+        "mean squared distance (MSE) of a segment's tokens to their own centroid and to the other segment's "
+        f"(here {p_value(found['log10_p'].value)}). The second is never smaller than the first, so that test "
+        "finds an effect even where segments do nothing. The null shows how large: it swaps the two labels "
+        "within each pair at random, which removes any effect of the slot and keeps the noise.",
+        Listing(
+            f"Observed, and under {draws} draws of the null. What the null gives too is no evidence of an "
+            "effect. An effect is that of the slot: of segment and position together.",
+            ("Figure", "Observed", "Null", "Least to greatest draw"),
+            controls,
+        ),
+        *_errors(facts.table("segment_mse", "count, type_id, segment")),
+        *_by_frequency(facts.table("segment_by_frequency", "count_low")),
+        *_by_position(facts.table("position_effect", "position_low")),
+    ]
+    return Section(_TITLE, _findings(found), blocks)
+
+
+def _findings(found: dict[str, Estimate]) -> list[str]:
+    opening = (
+        f"The paper's test gives d = {found['cohens_d']}, and it gives {found['null_cohens_d']} when the "
+        "segment labels are swapped at random."
+    )
+    real = found.get("real_gap_share")
+    beyond_null = real and found["null_unbiased_gap"].excludes(found["unbiased_gap"].value)
+    if not (real and beyond_null and real.value > 0 and real.excludes(0)):
+        return [opening, "The gap between a type's two segments cannot be told from sampling noise here."]
+    return [
+        opening,
+        "Among types with two tokens or more in each segment, the squared gap between the two centroids is "
+        f"{found['excess_unbiased_gap'].with_interval()} once sampling noise is taken out.",
+        f"The measured gap averages {found['mean_squared_gap']} over all types, so if the rarer ones are "
+        f"shifted as far, {percent(real.value)} of it is real.",
+    ]
+
+
+def _errors(rows: list[dict[str, Any]]) -> list[Chart]:
+    # Copies of one input differ by rounding, which would stretch the axis over many powers of ten.
+    shown = [row for row in rows if row["count"] > 1 and row["mse_own"] > 1e-4 * row["mse_other"]]
+    if not shown:
+        return []
+    figure, axes = new_chart("MSE to the own segment's centroid", "MSE to the other's")
+    own, other, counts = (column(shown, name) for name in ("mse_own", "mse_other", "count"))
+    scale = LogNorm(2, max(*counts, 10))
+    points = axes.scatter(own, other, c=counts, s=5, linewidths=0, norm=scale, rasterized=True)
+    axes.plot(*[[min(own), max(own)]] * 2, color=GREY, linewidth=0.8)
+    logarithmic(axes.xaxis)
+    logarithmic(axes.yaxis)
+    bar = figure.colorbar(points, label="tokens", format=FuncFormatter(lambda value, _: f"{value:,.0f}"))
+    bar.ax.yaxis.set_minor_formatter(NullFormatter())
+    caption = (
+        "A point for each type and segment (the paper's figure 3). None can lie below the line. "
+        f"{number(len(rows) - len(shown))} with an own MSE near 0, as for a single token, are not shown."
+    )
+    return [Chart("segment_mse", caption, figure)]
+
+
+def _by_frequency(bins: list[dict[str, Any]]) -> list[Chart]:
+    if not any(row["squared_gap"] for row in bins):
+        return []
+    figure, axes = new_chart("tokens of the type", "squared gap between the centroids")
+    middles = middle_counts(bins)
+    low, high = column(bins, "null_gap_low"), column(bins, "null_gap_high")
+    axes.fill_between(middles, low, high, color=ORANGE, alpha=0.25, linewidth=0)
+    axes.plot(middles, column(bins, "squared_gap"), "o-", color=BLUE, label="observed")
+    axes.plot(middles, column(bins, "null_gap"), "s-", color=ORANGE, label="null, with its range")
+    unbiased = np.array(column(bins, "unbiased_gap"))
+    axes.plot(middles, np.where(unbiased > 0, unbiased, np.nan), "^-", color=GREEN, label="unbiased")
+    logarithmic(axes.xaxis)
+    logarithmic(axes.yaxis)
+    axes.legend()
+    caption = "The gap by frequency. Noise alone shrinks as a type gets more frequent; a real shift stays."
+    return [Chart("segment_gap_by_frequency", caption, figure)]
+
+
+def _by_position(bins: list[dict[str, Any]]) -> list[Chart]:
+    if not bins:  # they come with the silhouettes
+        return []
+    figure, axes = new_chart("position in the input", "length of the mean offset")
+    for name, style, label in (("squared_shift", "o-", "observed"), ("chance_shift", "s-", "by chance")):
+        axes.plot(np.sqrt(column(bins, name)), style, label=label)
+    names = [
+        str(row["position_low"]) + (f"–{row['position_high']}" if row["position_high"] > 1 else "")
+        for row in bins
+    ]
+    axes.set_xticks(range(len(bins)), names, rotation=40, horizontalalignment="right", rotation_mode="anchor")
+    axes.set_ylim(bottom=0)
+    axes.legend()
+    caption = (
+        "The effect of position: how far the tokens of a position bin lie, on average, from their centroids."
+    )
+    return [Chart("position_effect", caption, figure)]

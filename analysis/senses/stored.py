@@ -1,0 +1,68 @@
+"""One word's stored clusters, as the command and the report show them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ...report.facts import Facts
+from ...store.manifests import Manifest
+
+RESULT_PREFIX = "senses_"
+_VALUES_SHOWN = 60
+_OURS = "WHERE word = $word AND layer = $layer"
+_SHARES = f"""
+    SELECT value, sum(count)::BIGINT AS count, list(share ORDER BY sense) AS shares,
+        max(place) OVER () AS last
+    FROM sense_shares {_OURS} AND field = $field
+    GROUP BY place, value ORDER BY place LIMIT {_VALUES_SHOWN}
+"""
+
+
+@dataclass(frozen=True)
+class Shares:
+    """A row is a value, its occurrences, and each cluster's share of them."""
+
+    field: str
+    rows: list[tuple[str, int, list[float]]]
+    values: int
+
+    @property
+    def left_out(self) -> str:
+        more = self.values - len(self.rows)
+        return f"{more:,} more values are in the table sense_shares." if more else ""
+
+
+@dataclass(frozen=True)
+class WordSenses:
+    """`figures` is the word's row of `sense_words`."""
+
+    figures: dict[str, Any]
+    clusters: list[dict[str, Any]]
+    lines: list[dict[str, Any]]
+    shares: list[Shares]
+    notes: tuple[str, ...]
+
+    @property
+    def names(self) -> list[str]:
+        return [f"sense {cluster['sense']}" for cluster in self.clusters]
+
+    @property
+    def headline(self) -> str:
+        text = "{word}: {occurrences:,} occurrence(s) in {clusters} cluster(s), layer {layer}."
+        if self.figures["clusters"] > 1:
+            text += " Silhouette {silhouette:.3f}, against at most {null_silhouette:.3f} for a single cloud."
+        return text.format(**self.figures)
+
+
+def read_senses(facts: Facts, result: Manifest) -> WordSenses:
+    key = {name: result.options[name] for name in ("word", "layer")}
+    (figures,) = facts.rows(f"FROM sense_words {_OURS}", **key)
+    clusters = facts.rows(
+        f"SELECT sense, size, share, stability FROM sense_clusters {_OURS} ORDER BY 1", **key
+    )
+    shares = []
+    for field in result.options["by"]:
+        rows = facts.rows(_SHARES, field=field, **key)
+        shares.append(
+            Shares(field, [(row["value"], row["count"], row["shares"]) for row in rows], rows[0]["last"])
+        )
+    return WordSenses(figures, clusters, facts.named("sense_lines", **key), shares, result.notes)

@@ -1,0 +1,155 @@
+"""Do cosines follow people's similarity ratings, and how do the baselines do?"""
+
+from itertools import groupby
+from typing import Any
+
+from matplotlib.ticker import MaxNLocator
+
+from ...inputs.benchmarks.similarity_sets import PUBLIC_SETS
+from ...report.blocks import Block, Chart, Listing, Section
+from ...report.charts import BLUE, GREY, ORANGE, new_chart
+from ...report.facts import Facts, column
+from ...report.numbers import Estimate, number
+from ...sql.named import named_rows
+from ...store.header import digest
+from .scores import PREFIX
+
+_TITLE = "Similarity"
+_METHODS = {
+    "centroids": "centroids",
+    "one_sentence": "one sentence an input",
+    "two_sentences": "two sentences an input",
+    "skip_thought": "Skip-Thought",
+    "use": "Universal Sentence Encoder",
+    "infersent": "InferSent",
+}
+_LONGEST_LABEL = 26
+
+Rows = list[dict[str, Any]]
+
+
+def sections(facts: Facts) -> list[Section]:
+    return [_section(facts)]
+
+
+def brief(facts: Facts) -> list[Block]:
+    """Every score that the run has, since scores are read side by side."""
+    queries = {"Benchmark scores": "similarity_scores"}
+    queries |= {"Headline figures": "headlines"} if "word2vec" in facts.results else {}
+    return [Listing.of(caption, named_rows(facts.run, name)) for caption, name in queries.items()]
+
+
+def _section(facts: Facts) -> Section:
+    rows = facts.rows("FROM similarity ORDER BY unit DESC, dataset, quoted, layer IS NULL, method, layer")
+    missing = [text for name in PUBLIC_SETS for text in facts.notes(f"skipped-{name}")]
+    if "word2vec" not in facts.results and rows:
+        missing.append("The word2vec baseline: `bertspace similarity --word2vec train` computes it.")
+    if not rows:
+        usual = ["Word and sentence similarity: `bertspace similarity` computes them."]
+        return Section(_TITLE, _word2vec_cosines(facts), missing=missing or usual)
+    findings: list[str] = []
+    blocks: list[Block] = [
+        "Each score is Spearman's correlation between a benchmark's ratings and cosines, with an interval "
+        "from resampling the pairs. A word is its type's centroid, and a sentence is the sum of its "
+        "tokens. The paper's figures are for bert-large-uncased and for a word2vec trained on BooksCorpus, "
+        "and it does not name its splits. A quoted system was not run here."
+    ]
+    charts = []
+    for (unit, dataset), group in groupby(rows, lambda row: (row["unit"], row["dataset"])):
+        layered = list(group)
+        own = [row for row in layered if row["layer"] in (None, facts.layer)]
+        name = f"similarity_{own[0]['public_set'] or unit}_{digest([unit, dataset])[:6]}"
+        findings += _finding(own)
+        blocks.append(_listing(own))
+        charts += [*_scores(name, own), *_by_layer(name, layered)]
+    scored = [name for name in facts.results if name.startswith(PREFIX)]
+    notes = sorted(text for name in ("word2vec", *scored) for text in facts.notes(name))
+    sources = dict.fromkeys(
+        (_method(row), row["source"]) for row in rows if row["layer"] is None and row["pairs"]
+    )
+    blocks += [
+        *charts,
+        Listing("Where the baselines' vectors came from.", ("Baseline", "Source"), list(sources)),
+        Listing("What the scores leave out.", ("Note",), [(text,) for text in notes]),
+    ]
+    return Section(_TITLE, findings + _word2vec_cosines(facts), blocks, missing)
+
+
+def _method(row: dict[str, Any]) -> str:
+    return str(_METHODS.get(row["method"], row["method"])) + (" (quoted)" if row["quoted"] else "")
+
+
+def _estimate(row: dict[str, Any]) -> Estimate:
+    return Estimate(row["spearman"], row["low"], row["high"])
+
+
+def _finding(rows: Rows) -> list[str]:
+    scores = [
+        f"{_estimate(row)} with {_method(row)} ({number(row['pairs'])} pairs)"
+        for row in rows
+        if row["spearman"] is not None
+    ]
+    opening = f"On the {rows[0]['unit']} pairs of {rows[0]['dataset']}, Spearman's correlation is"
+    return [f"{opening} {'; '.join(scores)}."] if scores else []
+
+
+def _word2vec_cosines(facts: Facts) -> list[str]:
+    if (d := facts.summary("word2vec_cosines").get("cohens_d")) is None:
+        return []
+    return [
+        "With word2vec's vectors, which know neither segment nor position, the cosines of first against "
+        f"second sentences give d = {d.with_interval()}."
+    ]
+
+
+def _listing(rows: Rows) -> Listing:
+    cells = [
+        (
+            _method(row),
+            row["spearman"],
+            _estimate(row).span(),
+            row["paper_value"],
+            row["pairs"],
+            row["dropped"],
+        )
+        for row in rows
+    ]
+    caption = f"{rows[0]['dataset']}: {rows[0]['unit']} pairs."
+    if len({row["pairs"] for row in rows if not row["quoted"]}) > 1:
+        caption += " The methods did not score the same pairs."
+    return Listing(caption, ("Method", "Spearman", "95% interval", "Paper", "Pairs", "Dropped"), cells)
+
+
+def _scores(name: str, rows: Rows) -> list[Chart]:
+    if len(rows) < 2 or all(row["spearman"] is None for row in rows):
+        return []
+    figure, axes = new_chart("Spearman's correlation", "")
+    places = range(len(rows))
+    axes.hlines(places, column(rows, "low"), column(rows, "high"), color=BLUE)
+    axes.plot(column(rows, "spearman"), places, "o", color=BLUE, label="this run")
+    if any(row["paper_value"] for row in rows):
+        axes.plot(column(rows, "paper_value"), places, "D", color=ORANGE, fillstyle="none", label="paper")
+    labels = [_method(row).replace("Universal Sentence Encoder", "USE") for row in rows]
+    axes.set_yticks(
+        places, [one if len(one) <= _LONGEST_LABEL else f"…{one[-_LONGEST_LABEL:]}" for one in labels]
+    )
+    axes.set_ylim(len(rows) - 0.5, -0.5)
+    axes.grid(axis="y", color=GREY, alpha=0.2)
+    figure.legend(loc="outside upper right", ncols=2)
+    return [Chart(name, f"{rows[0]['dataset']}: each method, with its 95% interval.", figure)]
+
+
+def _by_layer(name: str, rows: Rows) -> list[Chart]:
+    layered = [row for row in rows if row["layer"] is not None and row["spearman"] is not None]
+    if len({row["layer"] for row in layered}) < 2:
+        return []
+    figure, axes = new_chart("layer", "Spearman's correlation")
+    for method, group in groupby(layered, _method):
+        own = list(group)
+        axes.plot(column(own, "layer"), column(own, "spearman"), "o-", label=method)
+        axes.fill_between(
+            column(own, "layer"), column(own, "low"), column(own, "high"), alpha=0.2, linewidth=0
+        )
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.legend()
+    return [Chart(f"{name}_by_layer", f"{rows[0]['dataset']} by layer.", figure)]

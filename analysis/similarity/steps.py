@@ -1,0 +1,158 @@
+"""The results of `similarity`: one a benchmark and method, so that an interrupted call keeps its scores."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from functools import partial
+
+from ...compute.cluster import current_cluster
+from ...compute.progress import note
+from ...encoder.cosine import cosine
+from ...encoder.pieces import Tokenizer, load_tokenizer
+from ...encoder.pooling import Pooling, find_encoders
+from ...encoder.source import ModelSource
+from ...inputs.benchmarks.sentence_vectors import sentences_in_order
+from ...pipeline.encode import EncodeJob
+from ...pipeline.model import run_model
+from ...pipeline.tokenizer import run_tokenizer
+from ...store.manifests import Manifest
+from ...store.ownership import remove_result
+from ...store.run import StoredRun
+from ...store.schema import Table
+from ..analyze import AnalyzeOptions
+from ..analyze import steps as analyze
+from ..centroids.tables import CENTROIDS
+from ..contract import Needs, Step
+from ..reuse import forget_skipped
+from . import SimilarityOptions, schemes, type_vectors
+from . import word2vec as baseline
+from .request import Request, read_request
+from .scores import Cosines, Scoring, quoted_rows, scorings_among
+from .tables import SIMILARITY, WORD2VEC
+
+
+def steps(run: StoredRun, options: SimilarityOptions) -> Iterator[Step | Manifest]:
+    request = read_request(note, options.words, options.sentences, options.word2vec, options.sentence_vectors)
+    if options.print_sentences:
+        print(*sentences_in_order(request.sentences[0]), sep="\n")
+        return
+    encoders = find_encoders(options.sentence_encoder or ())
+    source = run_model(run, options.model) if request.sentences else None
+    for one in filter(None, [source, *encoders]):
+        current_cluster().expect_model(one, 0, more_bytes=len(run.layers) * schemes.TASK_PIECES * one.dim * 4)
+    scores = _Scores(run, request, run_tokenizer(run), options.seed)
+    if options.word2vec:
+        yield from scores.of_word2vec(options.word2vec)
+    if request.words and not run.contents().holder(CENTROIDS.name):
+        note("The run has no centroids yet, so it is analysed first.")
+        yield from analyze.steps(run, AnalyzeOptions(reencode=0, seed=options.seed))
+    yield from scores.of_centroids()
+    if source:
+        yield from scores.of_schemes(source, options.precision or run.header.settings["precision"])
+    for encoder, pooling in encoders.items():
+        yield from scores.of_encoder(encoder, pooling)
+    yield from scores.of_vectors()
+    results = run.results().values()
+    yield Step(
+        "quoted",
+        "quoted scores",
+        {},
+        lambda draft: [draft.write(SIMILARITY, quoted_rows(results))],
+        reusable=False,
+    )
+    for scored in scorings_among(results):
+        if scored["public_set"]:
+            forget_skipped(run, scored["public_set"])
+
+
+@dataclass(frozen=True)
+class _Scores:
+    run: StoredRun
+    request: Request
+    tokenizer: Tokenizer
+    seed: int
+
+    def of_word2vec(self, given: str) -> Iterator[Step]:
+        run, settings, needs = self.run, baseline.describe(given, self.seed), Needs(tables=(WORD2VEC,))
+        if (earlier := run.results().get("word2vec")) and earlier.options != settings:
+            note(f"This replaces the run's earlier word2vec ({earlier.options['source']}) and its scores.")
+        yield Step(
+            "word2vec",
+            "word2vec",
+            settings,
+            partial(baseline.write_vectors, given, self.tokenizer, self.seed),
+        )
+        parts = run.contents().parts(WORD2VEC.name)
+        table = baseline.stored_vectors(run.location, parts)
+        for unit, benchmarks, cosines in (
+            ("word", self.request.words, type_vectors.word_cosines),
+            ("sentence", self.request.sentences, type_vectors.summed_cosines),
+        ):
+            for benchmark in benchmarks:
+                scoring = Scoring(benchmark, unit, "word2vec", settings["source"], self.seed)
+                yield from self._score(scoring, partial(cosines, benchmark, self.tokenizer, table), WORD2VEC)
+        experiment = partial(baseline.cosine_experiment, parts, self.seed)
+        yield Step("word2vec-cosines", "cosines of word2vec", {"seed": self.seed}, experiment, needs)
+
+    def of_centroids(self) -> Iterator[Step]:
+        """No option of `analyze` moves a word's centroid, so these scores outlive its results."""
+        run, name = self.run, self.run.provenance["model"]["name"]
+        for benchmark in self.request.words:
+            scoring = Scoring(benchmark, "word", "centroids", name, self.seed, run.layers)
+            yield from self._score(
+                scoring, partial(type_vectors.centroid_cosines, benchmark, self.tokenizer, run)
+            )
+
+    def of_schemes(self, source: ModelSource, precision: str) -> Iterator[Step]:
+        name, layers = self.run.provenance["model"]["name"], self.run.layers
+        reader = _reader(source, self.tokenizer, precision, source.max_length, layers)
+        methods = {"one_sentence": schemes.one_sentence, "two_sentences": schemes.two_sentences}
+        for benchmark in self.request.sentences:
+            for method, scheme in methods.items():
+                scoring = Scoring(
+                    benchmark, "sentence", method, name, self.seed, layers, {"precision": precision}
+                )
+                yield from self._score(scoring, partial(scheme, benchmark, self.tokenizer, reader))
+
+    def of_encoder(self, source: ModelSource, pooling: Pooling) -> Iterator[Step]:
+        tokenizer = load_tokenizer(source)
+        limit = min(source.max_length, pooling.max_length or tokenizer.pretrained.model_max_length)
+        reader = _reader(source, tokenizer, "float32", limit, (source.depth,))
+        method, described = (
+            f"encoder:{source.name}",
+            f"{source.name}, pooled by {' and '.join(pooling.modes)}",
+        )
+        settings = asdict(pooling) | {"modes": list(pooling.modes), "weights": source.weights}
+        for benchmark in self.request.sentences:
+            scoring = Scoring(benchmark, "sentence", method, described, self.seed, settings=settings)
+            yield from self._score(scoring, partial(schemes.pooled, benchmark, tokenizer, pooling, reader))
+
+    def of_vectors(self) -> Iterator[Step]:
+        for one in self.request.vectors:
+            scoring = Scoring(
+                self.request.sentences[0], "sentence", f"vectors:{one.name}", one.source, self.seed
+            )
+            values = cosine(one.rows[::2], one.rows[1::2])[:, None]
+            yield from self._score(scoring, partial(Cosines, values, "a sentence's vector is zero"))
+
+    def _score(self, scoring: Scoring, cosines: Callable[[], Cosines], *reads: Table) -> Iterator[Step]:
+        earlier = self.run.results().get(scoring.name)
+        if earlier and earlier.options.get("weights") != scoring.options.get("weights"):
+            note(f"{scoring.label}: this replaces the score of another model of that name.")
+        yield Step(
+            scoring.name,
+            scoring.label,
+            scoring.options,
+            lambda draft: scoring.write(draft, cosines()),
+            Needs(tables=reads),
+        )
+        # Scores stand side by side under the benchmark's name, so they must all be of the same pairs.
+        for other in filter(scoring.outdates, self.run.results().values()):
+            note(f"{scoring.benchmark.name}, {other.options['method']}: removed, as it was of another file.")
+            remove_result(self.run.location, other.name)
+
+
+def _reader(
+    source: ModelSource, tokenizer: Tokenizer, precision: str, max_length: int, layers: tuple[int, ...]
+) -> schemes.Reader:
+    job = EncodeJob(source, current_cluster().device, precision)
+    return schemes.Reader(job, (tokenizer.first, tokenizer.second), max_length, layers)

@@ -1,0 +1,73 @@
+"""The table `summary`, which many analyses add to, and the figures that Mickus et al. (2020) published."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from math import nan
+from typing import TYPE_CHECKING, Any
+
+from ..store.schema import LAYER, Column, Table
+
+if TYPE_CHECKING:
+    from ..store.layout import Store
+    from .statistics import Significance
+
+SUMMARY = Table(
+    "summary",
+    "a headline figure",
+    (
+        LAYER,
+        Column("experiment", "VARCHAR", "such as `cohesion`, `segments` or `cosines`"),
+        Column("metric", "VARCHAR", "its name"),
+        Column("value", "DOUBLE", "NULL where it is undefined"),
+        Column("low", "DOUBLE", "of a 95% interval; for a `null_` metric, the least draw"),
+        Column("high", "DOUBLE", "likewise, the greatest"),
+        Column("paper_value", "DOUBLE", "from Mickus et al., beside the model's last layer; NULL where none"),
+    ),
+)
+
+# For the last layer of bert-large-uncased.
+PAPER = {
+    ("cohesion", "mean_silhouette"): 0.06,
+    ("cohesion", "median_silhouette"): 0.08,
+    ("cohesion", "negative_token_share"): 0.259,
+    ("cohesion", "all_negative_type_share"): 0.10,
+    ("cohesion", "cohens_d"): -0.121,
+    ("segments", "cohens_d"): -0.527,
+    ("cosines", "cohens_d"): 0.011,
+    ("word2vec_cosines", "cohens_d"): 0.002,
+    ("polysemy", "cohens_d"): 0.236,
+}
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    value: float
+    interval: tuple[float, float] = (nan, nan)
+
+
+def significance_metrics(test: "Significance", statistic: str) -> list[Metric]:
+    return [
+        Metric(statistic, test.statistic),
+        Metric("p_value", test.p_value),
+        Metric("log10_p", test.log10_p),
+    ]
+
+
+def summary_rows(
+    store: "Store", layer: int | None, experiment: str, metrics: Iterable[Metric]
+) -> list[dict[str, Any]]:
+    """The paper's values stand beside the model's last layer, and beside what has no layer."""
+    comparable = layer in (None, store.header.provenance["model"]["depth"])
+    return [
+        {
+            "layer": layer,
+            "experiment": experiment,
+            "metric": metric.name,
+            "value": float(metric.value),
+            "low": metric.interval[0],
+            "high": metric.interval[1],
+            "paper_value": PAPER.get((experiment, metric.name)) if comparable else None,
+        }
+        for metric in metrics
+    ]

@@ -1,0 +1,1 @@
+"""What `import bertspace` gives, and what the command line and the flows call."""

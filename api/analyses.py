@@ -1,0 +1,36 @@
+"""The list of analyses. From its line here, each gets its method, command, deployment, tables and section."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Concatenate
+
+from ..analysis import analyze, mapp, senses, similarity
+from ..analysis.contract import Analysis, AnalysisOptions, Keywords
+from ..store import corpus_tables
+from .signatures import method_of
+
+if TYPE_CHECKING:
+    from .result import Result
+
+ANALYSES: list[Analysis[...]] = []
+
+
+def listed(analysis: Analysis[Keywords]) -> Callable[Concatenate[Any, Keywords], "Result"]:
+    def method(self: Any, options: AnalysisOptions) -> "Result":
+        result: Result = self._perform(analysis, options)
+        return result
+
+    ANALYSES.append(analysis)
+    method.__name__, method.__qualname__ = analysis.name, f"Run.{analysis.name}"
+    return method_of(analysis.options)(method)
+
+
+class Analyses:
+    """A base of `Run`. The order is that of the report."""
+
+    analyze = listed(analyze.ANALYSIS)
+    similarity = listed(similarity.ANALYSIS)
+    senses = listed(senses.ANALYSIS)
+    mapp = listed(mapp.ANALYSIS)
+
+
+TABLES = tuple(dict.fromkeys([*corpus_tables.TABLES, *(table for one in ANALYSES for table in one.tables)]))

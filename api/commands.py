@@ -1,0 +1,121 @@
+"""The calls that have both a command and a deployment, in the form that those two doors need.
+
+Importing this is cheap. What a call needs is imported when it is made.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from inspect import cleandoc
+from typing import Any
+
+from ..analysis.contract import Analysis
+from ..inputs.options import Options
+from ..pipeline.options import EmbedOptions
+from ..report.blocks import Block, Listing
+from .analyses import ANALYSES
+from .presets import RunOptions
+
+RUN_HELP = "An embedded run: a folder or an fsspec URL."
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """`run` is the run's folder or URL, `returned` what the flow returns, and `blocks` what is shown."""
+
+    run: str
+    returned: str
+    blocks: Sequence[Block]
+
+
+@dataclass(frozen=True)
+class Command:
+    """`call` gets the options, and before them the run, if the command `takes_run`."""
+
+    name: str
+    options: Any
+    call: Callable[..., Outcome]
+    takes_run: bool
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReportOptions(Options):
+    """Write report.html and its figures from the results that a run has."""
+
+
+def description(options: Any) -> str:
+    """An options class's docstring, without its Python example."""
+    return cleandoc(options.__doc__).partition(">>>")[0].strip()
+
+
+def store_listing(run: str) -> Listing:
+    from ..store.description import describe
+    from ..store.header import complete_header
+    from ..store.location import Location
+
+    location = Location.of(run)
+    return Listing(
+        "What the store holds", (), list({"run": location.url, **describe(complete_header(location))}.items())
+    )
+
+
+def _run(options: RunOptions) -> Outcome:
+    from .whole_job import run_whole_job
+
+    return _shown(*run_whole_job(options))
+
+
+def _embed(options: EmbedOptions) -> Outcome:
+    from .making import embed_with
+
+    run = str(embed_with(options).path)
+    return Outcome(run, run, [store_listing(run)])
+
+
+def _report(run: str, options: ReportOptions) -> Outcome:
+    from .run import open_run
+
+    opened = open_run(run)
+    page = str(opened.report())
+    return Outcome(str(opened.path), page, [page])
+
+
+def _on_run(analysis: Analysis[...], run: str, options: Any) -> Outcome:
+    from .run import open_run
+
+    return _shown(open_run(run)._perform(analysis, options))
+
+
+def _making_run(analysis: Analysis[...], options: Any) -> Outcome:
+    from .making import perform_into
+
+    return _shown(perform_into(analysis, options.out, options))
+
+
+def _shown(*results: Any) -> Outcome:
+    from .result import brief_of
+
+    blocks: list[Block] = []
+    for result in results:  # two analyses may both show the headline figures
+        blocks += [block for block in brief_of(result) if block not in blocks]
+    run = str(results[0].run.path)
+    return Outcome(run, run, blocks)
+
+
+COMMANDS = {
+    one.name: one
+    for one in (
+        Command("run", RunOptions, _run, takes_run=False),
+        Command("embed", EmbedOptions, _embed, takes_run=False),
+        *(
+            Command(
+                one.name,
+                one.options,
+                partial(_making_run if one.makes_run else _on_run, one),
+                not one.makes_run,
+            )
+            for one in ANALYSES
+        ),
+        Command("report", ReportOptions, _report, takes_run=True),
+    )
+}

@@ -1,0 +1,74 @@
+"""The calls that make a run."""
+
+from contextlib import ExitStack
+
+from ..analysis.contract import Analysis, AnalysisOptions
+from ..analysis.mapp import ANALYSIS as MAPP
+from ..analysis.mapp import MappOptions
+from ..inputs.corpus.documents import ReadOptions
+from ..inputs.corpus.sources import open_corpus
+from ..inputs.corpus.texts import texts_corpus
+from ..inputs.errors import InputError
+from ..inputs.options import PathName, path_names
+from ..pipeline.options import EmbedOptions
+from ..store.location import Location
+from ..store.ownership import refuse_foreign
+from ..store.run import RunFolder
+from .analyses import TABLES
+from .result import Result
+from .run import Run
+from .runner import holding, perform
+from .signatures import function_of
+from .temporary import TemporaryFolder
+
+
+@function_of(EmbedOptions)
+def embed(options: EmbedOptions) -> Run:
+    """Pass a corpus through a model, and keep every token's vector in a run.
+
+    The corpus is files and folders, or `texts` that are in memory. Without `out` the run is temporary, until
+    `run.save(PATH)`. The same call again finishes a run that was stopped, or repairs a damaged one.
+
+    >>> rows = [{"text": "The bank was shut.", "year": 1901}, {"text": "A river bank.", "year": 1850}]
+    >>> run = bs.embed(texts=rows, model=tiny, layers="all")
+    >>> run.occurrences("bank").year.tolist()
+    [1901, 1850]
+    """
+    return embed_with(options)
+
+
+@function_of(MappOptions)
+def mapp(options: MappOptions) -> Result:
+    return perform_into(MAPP, options.out, options)
+
+
+def perform_into(analysis: Analysis[...], out: PathName | None, options: AnalysisOptions) -> Result:
+    """For an analysis that `makes_run`."""
+    folder, temporary = _place(out)
+    results = perform(analysis, folder, options)
+    return Result(analysis, results, Run(folder.location, temporary))
+
+
+def embed_with(options: EmbedOptions) -> Run:
+    with ExitStack() as stack:
+        reading, names = options.part(ReadOptions), path_names(options.corpus)
+        if options.texts is not None:
+            corpus = stack.enter_context(texts_corpus(options.texts, reading, split=options.split))
+        elif names:
+            corpus = open_corpus(names, reading)
+        else:
+            raise InputError("embed needs a corpus: files and folders, or texts=.")
+        folder, temporary = _place(options.out)
+        refuse_foreign(folder.location)
+        with holding(folder, options):
+            from ..pipeline.build import build_store  # PyTorch takes seconds, so refusals come first
+
+            build_store(corpus, folder, options)
+    return Run(folder.location, temporary)
+
+
+def _place(out: PathName | None) -> tuple[RunFolder, TemporaryFolder | None]:
+    if out is not None:
+        return RunFolder(Location.of(out), TABLES), None
+    temporary = TemporaryFolder()
+    return RunFolder(temporary.location, TABLES), temporary

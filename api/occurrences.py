@@ -1,0 +1,58 @@
+"""A word's occurrences as a DataFrame."""
+
+import json
+from typing import TYPE_CHECKING
+
+from ..analysis.occurrences import absence, coverage_notes, run_spelling
+from ..compute.progress import note
+from ..inputs.errors import InputError
+from ..store.fields import metadata_fields
+from ..store.run import StoredRun
+from ..store.selection import Selection, matches, pooled
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_COLUMNS = """
+    right(left(text, word_start), {width}) AS "left", word, left(text[word_end + 1 :], {width}) AS "right",
+    query, lemma, pos, name AS document, metadata,
+    document_id, sentence_id, token_id, token_count, segment, position, word_start, word_end
+"""
+_WORDS_NOTED = 10
+
+
+def occurrences(
+    run: StoredRun, selection: Selection, layer: int | None, width: int | None, vectors: bool
+) -> "pd.DataFrame":
+    import pandas as pd
+
+    if width is not None and width < 0:
+        raise InputError(f"width={width}: it cannot be negative.")
+    layer = run.stored_layer(layer)
+    found = matches(run, selection, _COLUMNS.format(width="length(text)" if width is None else int(width)))
+    frame = pd.DataFrame(found)
+    records, place = list(map(json.loads, frame.pop("metadata"))), frame.columns.get_loc("document_id")
+    for at, field in enumerate(metadata_fields(run)):
+        name = f"metadata.{field}" if field in (*frame.columns, "vector") else field
+        values = [record.get(field) for record in records]
+        whole = None in values and {type(one) for one in values} == {int, type(None)}
+        frame.insert(place + at, name, pd.Series(values, dtype="Int64" if whole else None))
+    if vectors:
+        rows = pooled(run, layer, found["token_id"], found["token_count"], selection.pool or "mean")
+        frame["vector"] = list(rows)
+    _tell_absences(run, selection, set(found["query"]))
+    return frame
+
+
+def _tell_absences(run: StoredRun, selection: Selection, present: set[str]) -> None:
+    """A misspelt word among several would otherwise go unnoticed."""
+    words = list(selection.word or ())
+    absent = [word for word in words if run_spelling(run, word) not in present]
+    if selection.where is None and not selection.metadata and selection.limit is None:
+        for word in absent[:_WORDS_NOTED]:
+            note(absence(run, word))
+        if len(absent) > _WORDS_NOTED:
+            note(f"Nor do {len(absent) - _WORDS_NOTED:,} more of the words.")
+    for word in words[:_WORDS_NOTED]:
+        for text in coverage_notes(run, word):
+            note(text)

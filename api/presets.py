@@ -1,0 +1,49 @@
+"""The options of `run`: its defaults, a preset over those, and the user's options over both."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from ..analysis.analyze import REENCODE, REENCODE_HELP, ExperimentOptions
+from ..analysis.similarity import TRAIN, BenchmarkOptions
+from ..inputs.options import Option, PathNames
+from ..pipeline.options import CORPUS_HELP, DEFAULT_MODEL, Out, StoreOptions
+
+WORDNET = "wordnet"
+_DEFAULTS = {"corpus": ("sample",), "model": DEFAULT_MODEL, "reencode": REENCODE}
+# The last layer and sentences in pairs, as in the paper, are `embed`'s defaults.
+PRESETS: dict[str, dict[str, Any]] = {
+    "mickus2020": {
+        "corpus": ("gutenberg",),
+        "model": "google-bert/bert-large-uncased",
+        "sense_counts": WORDNET,
+        "reencode": 128,
+        "words": ("men",),
+        "sentences": ("sts", "sick"),
+        "word2vec": TRAIN,
+    }
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class RunOptions(ExperimentOptions, BenchmarkOptions, StoreOptions):
+    """Embed a corpus, analyse it and write the report."""
+
+    out: Out = field(default=None, kw_only=False)
+    corpus: Annotated[PathNames, Option(f"{CORPUS_HELP} By default `sample`.")] = field(
+        default=(), kw_only=False
+    )
+    preset: Annotated[
+        Literal["mickus2020"] | None,
+        Option("A paper's model, corpus, benchmarks, word2vec and sense counts, for what is not given."),
+    ] = None
+    model: Annotated[
+        str | None,
+        Option(f"A model's name on the hub, or its folder; by default {DEFAULT_MODEL}.", "NAME_OR_DIR"),
+    ] = None
+    reencode: Annotated[int | None, Option(f"{REENCODE_HELP} By default {REENCODE}.", least=0)] = None
+
+    def __post_init__(self) -> None:
+        for name, value in (_DEFAULTS | PRESETS.get(self.preset or "", {})).items():
+            if getattr(self, name) is None or (name == "corpus" and not self.corpus):
+                object.__setattr__(self, name, value)
+        super().__post_init__()

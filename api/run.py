@@ -1,0 +1,296 @@
+"""A run, as users hold it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Literal
+
+from ..analysis.contract import Analysis, AnalysisOptions
+from ..analysis.neighbors import NeighborOptions
+from ..compute.progress import note
+from ..inputs.errors import InputError
+from ..inputs.options import PathName
+from ..pipeline.options import VerifyOptions
+from ..report.card import Card
+from ..sql.named import bound
+from ..sql.statements import executing, uncomputed_note
+from ..store.copying import copy_run
+from ..store.description import describe
+from ..store.errors import DamageError
+from ..store.fields import check_fields, metadata_fields
+from ..store.location import Location
+from ..store.lock import writing
+from ..store.manifests import CORPUS
+from ..store.run import RunFolder, StoredRun
+from ..store.selection import Selection, select
+from .analyses import TABLES, Analyses
+from .occurrences import occurrences
+from .signatures import method_of
+from .temporary import TemporaryFolder
+
+if TYPE_CHECKING:
+    import duckdb
+    import pandas as pd
+    import xarray as xr
+
+    from ..pipeline.verify import Verdict
+    from .result import Result
+
+Pool = Literal["mean", "first", "last"]
+
+
+class Run(Analyses):
+    """An embedded corpus and the results computed on it. `embed` and `open_run` give one.
+
+    A method that computes saves its result in the run, and keeps one that is already there.
+
+    >>> run.layers
+    (0, 1, 2)
+    >>> run.select(word="bank").dims
+    ('token', 'dim')
+    """
+
+    def __init__(self, location: Location, temporary: TemporaryFolder | None = None) -> None:
+        self._folder, self._temporary = RunFolder(location, TABLES), temporary
+        self._opened = self._folder.open()
+
+    @property
+    def path(self) -> Path | str:
+        """The run's folder, or its URL as a string."""
+        return _path(self._folder.location)
+
+    @property
+    def layers(self) -> tuple[int, ...]:
+        """The model's layers that are stored. 0 is the embedding layer's output."""
+        return self._stored.layers
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        """The corpus, the model and its revision, the counts, and the versions that made the run."""
+        return self._stored.provenance
+
+    def select(
+        self,
+        *,
+        type: str | int | None = None,
+        word: str | Iterable[str] | None = None,
+        segment: int | None = None,
+        position: int | Sequence[int] | None = None,
+        layer: int | Iterable[int] | Literal["all"] | None = None,
+        limit: int | None = None,
+        pool: Pool | None = None,
+        where: str | None = None,
+        parameters: Mapping[str, Any] | None = None,
+        metadata: Mapping[str, Any] | None = None,
+    ) -> "xr.DataArray":
+        """Vectors as a float32 array (token, dim) in corpus order, or (layer, token, dim) for several layers.
+
+        `type` is a word piece or its id, and gives a row a token. `word` is a whole word or several, and
+        gives a row an occurrence, its pieces joined by `pool`; `pool` without `word` gives every word.
+        `layer` is by default -1, the last one stored. `metadata` keeps the documents whose field has a value,
+        or one of a list. `where` is a SQL condition, in which `$name` stands for `parameters[name]`.
+
+        >>> vectors = run.select(word=["bank", "river"], layer=[0, -1])
+        >>> vectors.dims, vectors.layer.values.tolist(), sorted(set(vectors["query"].values))
+        (('layer', 'token', 'dim'), [0, 2], ['bank', 'river'])
+        """
+        chosen = Selection(type, word, segment, position, limit, pool, where, parameters, metadata)
+        return select(self._stored, chosen, layer)
+
+    def occurrences(
+        self,
+        words: str | Iterable[str] | None = None,
+        *,
+        vectors: bool = False,
+        layer: int | None = None,
+        pool: Pool = "mean",
+        width: int | None = None,
+        metadata: Mapping[str, Any] | None = None,
+        where: str | None = None,
+        parameters: Mapping[str, Any] | None = None,
+        limit: int | None = None,
+    ) -> "pd.DataFrame":
+        """A concordance: a row for each occurrence of these words, or of every word, in corpus order.
+
+        `left`, `word` and `right` make up the sentence, or `width` characters of it on each side. `query` is
+        the word that was asked for. Each metadata field has a column, and `lemma` and `pos` are filled in for
+        a treebank. With `vectors`, `vector` has each one's array. The other options are those of `select`.
+
+        >>> uses = run.occurrences("bank", vectors=True, where="contains(text, 'river')")
+        >>> uses.word[0], uses.vector[0].shape
+        ('bank', (128,))
+        """
+        chosen = Selection(
+            word=words, limit=limit, pool=pool, where=where, parameters=parameters, metadata=metadata
+        )
+        return occurrences(self._stored, chosen, layer, width, vectors)
+
+    def table(self, name: str) -> "pd.DataFrame":
+        """A whole table. One that has not been computed is empty, and a note says so.
+
+        >>> list(run.table("sentences").columns)
+        ['sentence_id', 'document_id', 'text']
+        """
+        if name not in (names := [table.name for table in TABLES]):
+            raise InputError(f"There is no table {name!r}. The tables are: {', '.join(sorted(names))}.")
+        return self.sql(f"FROM {name}")
+
+    def sql(self, query: str | None = None, /, **values: Any) -> "pd.DataFrame":
+        """The rows of a DuckDB query over the run's tables. `$word` in it stands for the keyword `word`.
+
+        In place of a query, `name` picks one of the named queries that `bertspace sql --list` shows.
+
+        >>> run.sql("SELECT DISTINCT word FROM words WHERE word = $word", word="bank").word.tolist()
+        ['bank']
+        >>> len(run.sql(name="concordance", word="bank", limit=3))
+        3
+        """
+        import pandas as pd
+
+        run = self._stored
+        if query is None and "name" not in values and "query" not in values:
+            raise InputError("sql needs a query, or the name= of one.")
+        if query is None:
+            query, values = (
+                bound(run, values.pop("name"), values) if "name" in values else (values["query"], values)
+            )
+        check_fields(run, query, values)
+        with executing(run, query, values) as results:
+            frames = [result.df() for result in results]
+        if text := uncomputed_note(run, query):
+            note(text)
+        return frames[-1] if frames else pd.DataFrame()
+
+    def connect(self) -> "duckdb.DuckDBPyConnection":
+        """A DuckDB connection of your own, in memory, with every table as it is now.
+
+        >>> with run.connect() as connection:
+        ...     connection.sql("SELECT count(*) FROM documents").fetchone()
+        (1,)
+        """
+        with self._stored.new_database().reading() as connection:
+            return connection
+
+    @method_of(NeighborOptions)
+    def neighbors(self, options: NeighborOptions) -> "pd.DataFrame":
+        """The word pieces nearest to a word by cosine; or, with `token`, the tokens nearest to that one.
+
+        >>> list(run.neighbors("bank", top=3).columns)
+        ['type', 'cosine', 'count']
+        """
+        import pandas as pd
+
+        from ..analysis.neighbors.search import neighbors
+
+        return pd.DataFrame(neighbors(self._stored, options))
+
+    def report(self) -> Path | str:
+        """Write report.html and its figures from the results that the run has. Returns the page's place.
+
+        >>> run.report().name
+        'report.html'
+        """
+        from ..report.page import REPORT
+        from .runner import write_page
+
+        with writing(self._stored.location):
+            if damage := write_page(self._stored):
+                raise DamageError("\n".join(damage))
+        return _path(self._folder.location / REPORT)
+
+    def info(self) -> dict[str, Any]:
+        """What the run holds and how it was made, as `bertspace info --format json` gives it.
+
+        >>> run.info()["dim"]
+        128
+        """
+        run = self._stored
+        contents = run.contents()
+        results = {name: one for name, one in contents.results.items() if name != CORPUS}
+        made = {name: {"options": one.options, "created": one.created} for name, one in results.items()}
+        return asdict(run.header) | {"results": made, "damage": sorted(set(contents.damaged.values()))}
+
+    @method_of(VerifyOptions)
+    def verify(self, options: VerifyOptions) -> "Verdict":
+        """Check every file, and encode a sample again to compare. The verdict is true if all is well.
+
+        >>> run.verify().problems
+        []
+        """
+        from ..pipeline.verify import verify_run
+
+        return verify_run(self._stored, options)
+
+    def save(self, path: PathName) -> "Run":
+        """Copy the run to a new folder or URL, and return the copy. A temporary run goes on there itself.
+
+        >>> bs.embed(texts=["A run to keep."], model=tiny).save("kept").path.name
+        'kept'
+        """
+        copy_run(self._stored.location, target := Location.of(path))
+        if not self._temporary:
+            return Run(target)
+        self._folder, self._temporary = replace(self._folder, location=target), None
+        return self
+
+    def __repr__(self) -> str:
+        return self._card.text()
+
+    def _repr_html_(self) -> str:
+        return self._card.html()
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Run) and self.path == other.path
+
+    def __hash__(self) -> int:
+        return hash(self.path)
+
+    def __fspath__(self) -> str:
+        return str(self.path)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Run, (self._folder.location,)
+
+    @property
+    def _stored(self) -> StoredRun:
+        """With the same connection as before, unless the store has been replaced meanwhile."""
+        if (now := self._folder.open()) != self._opened:
+            self._opened = now
+        return self._opened
+
+    @property
+    def _card(self) -> Card:
+        run, info = self._stored, self.info()
+        shown = describe(run.header)
+        rows = [(label, shown[label]) for label in ("corpus", "text", "tokens", "model", "layers", "vectors")]
+        rows += [("metadata", ", ".join(fields))] if (fields := metadata_fields(run)) else []
+        holders = (
+            one for name, one in run.results().items() if name != CORPUS and not name.startswith("skipped-")
+        )
+        tables = dict.fromkeys(table for one in holders for table in one.tables)
+        rows += [("results", ", ".join(tables) or "none yet"), *(("damage", one) for one in info["damage"])]
+        title = "A temporary run; save(PATH) keeps it" if self._temporary else f"The run {run.location}"
+        return Card(title, rows)
+
+    def _perform(self, analysis: Analysis[...], options: AnalysisOptions) -> "Result":
+        from .result import Result
+        from .runner import perform
+
+        if getattr(options, "out", None):
+            raise InputError(
+                f"run.{analysis.name} writes to this run. For another, call bertspace.{analysis.name}."
+            )
+        return Result(analysis, perform(analysis, self._folder, options), self)
+
+
+def open_run(run: PathName) -> Run:
+    """Open a run by its folder or URL. An unfinished one, or one from a newer major version, is refused.
+
+    >>> bs.open_run(run.path).layers
+    (0, 1, 2)
+    """
+    return Run(Location.of(run))
+
+
+def _path(location: Location) -> Path | str:
+    return Path(location.url) if location.local else location.url

@@ -1,0 +1,141 @@
+"""The runner: it holds the run, keeps what is current, commits each result alone, and writes the report."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from functools import partial
+
+from ..analysis.contract import Analysis, AnalysisOptions, Needs, Step
+from ..analysis.reuse import current_result, forget_skipped, record_skipped
+from ..compute.cluster import computing
+from ..compute.options import ComputeOptions
+from ..compute.progress import note
+from ..compute.stages import stage
+from ..encoder.errors import ModelError
+from ..inputs.errors import BertspaceError
+from ..report.blocks import Section
+from ..report.facts import Facts
+from ..report.page import REPORT, report_is_current, write_report
+from ..store.lock import writing
+from ..store.manifests import Manifest
+from ..store.results import new_draft
+from ..store.run import RunFolder, StoredRun
+from .analyses import ANALYSES
+
+# Whether a call, or one within it, asks for a report even if the run has none yet.
+_wanted: ContextVar[list[bool] | None] = ContextVar("wanted", default=None)
+
+
+@contextmanager
+def holding(folder: RunFolder, options: ComputeOptions, *, report: bool = False) -> Iterator[None]:
+    """Calls within this share its lock and its cluster. The outermost one brings the report up to date."""
+    if (outer := _wanted.get()) is not None:
+        outer.append(report)
+        yield
+        return
+    with writing(folder.location):
+        token = _wanted.set(wanted := [report])
+        try:
+            with computing(options):
+                yield
+        except BertspaceError:
+            # Some results may have been replaced before the refusal. A kill leaves this to the next call.
+            with suppress(BertspaceError):
+                _refresh(folder, wanted=False)
+            raise
+        finally:
+            _wanted.reset(token)
+        _refresh(folder, wanted=any(wanted))
+
+
+def perform(analysis: Analysis[...], folder: RunFolder, options: AnalysisOptions) -> list[Manifest]:
+    """Every result that the options ask for, whether it was computed now or before."""
+    if not analysis.makes_run:
+        folder.open()  # what is no run is refused before a lock is put in it
+    results, kept = [], []
+    with (
+        computing(options) if options.only_reads else holding(folder, options, report=analysis.writes_report)
+    ):
+        for step in analysis.module("steps").steps(folder if analysis.makes_run else folder.open(), options):
+            if isinstance(step, Step):
+                run = folder.open()
+                if result := _current(run, step):
+                    kept.append(step.title)
+                else:
+                    result = _compute(run, step)
+            else:
+                result = step
+            results.append(result)
+            for text in result.notes:
+                note(text)
+        if results:
+            folder.open().save_views()
+        if kept:
+            note(f"Already computed with these options, and kept: {'; '.join(kept)}.")
+    return results
+
+
+def write_page(run: StoredRun) -> list[str]:
+    """Returns the damage that kept sections out of it."""
+    damage = stage("report", partial(write_report, run, [partial(sections_of, one) for one in ANALYSES]))
+    note(f"Report: {run.location / REPORT}")
+    return damage
+
+
+def sections_of(analysis: Analysis[...], facts: Facts) -> list[Section]:
+    return list(analysis.module("section").sections(facts))
+
+
+def _refresh(folder: RunFolder, *, wanted: bool) -> None:
+    """A report that is there must not go on showing figures that have been replaced."""
+    if not wanted and not (folder.location / REPORT).exists():
+        return
+    if not report_is_current(run := folder.open()):
+        for damage in write_page(run):
+            note(f"The report leaves a section out. {damage}")
+    elif wanted:
+        note(f"Report: {run.location / REPORT}")
+
+
+def _sources(run: StoredRun, needs: Needs) -> list[Manifest]:
+    contents = run.contents()
+    return [holder for table in needs.tables if (holder := contents.holder(table.name))]
+
+
+def _current(run: StoredRun, step: Step) -> Manifest | None:
+    found = step.reusable and current_result(run, step.name, step.settings, _sources(run, step.needs))
+    if found:
+        forget_skipped(run, step.name)
+    return found or None
+
+
+def _compute(run: StoredRun, step: Step) -> Manifest:
+    def work() -> Manifest:
+        draft = new_draft(run, step.name)
+        return draft.commit(list(step.compute(draft)), options=step.settings, needs=_sources(run, step.needs))
+
+    if not (lacking := _lacking(run, step.needs)):
+        try:
+            result = stage(step.title, work)
+        except ModelError as error:  # also from a worker that cannot see the model
+            if not step.needs.model:
+                raise
+            # A result holds no path.
+            lacking = f"for want of the model. {str(error).replace(run.location.url, 'The run')}"
+        else:
+            forget_skipped(run, step.name)
+            run.save_views()
+            return result
+    return record_skipped(run, step.name, f"Skipped the {step.title}, {lacking}")
+
+
+def _lacking(run: StoredRun, needs: Needs) -> str | None:
+    if needs.pairs and not run.provenance["counts"]["pairs"]:
+        return "as the run has no pair inputs."
+    if absent := sorted(set(needs.layers) - set(run.layers)):
+        return f"as the run has no layer {absent[0]}."
+    for table in needs.tables:
+        if not _sources(run, Needs(tables=(table,))):
+            maker = next(one.name for one in ANALYSES if table in one.tables)
+            return f"as the run has no {table.name} yet. `bertspace {maker}` computes that table."
+    return None

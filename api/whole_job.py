@@ -1,0 +1,90 @@
+"""`run`: embed, analyze, similarity and the report, under one lock and on one cluster."""
+
+from dataclasses import replace
+
+from ..analysis import analyze, similarity
+from ..analysis.polysemy.tables import POLYSEMY
+from ..analysis.reuse import record_skipped
+from ..analysis.similarity.request import read_request
+from ..analysis.similarity.scores import scorings_among
+from ..compute.progress import note
+from ..encoder.pooling import find_encoders
+from ..inputs.benchmarks.sense_counts import check_sense_counts
+from ..inputs.benchmarks.similarity_sets import PUBLIC_SETS, read_sentence_pairs, read_word_pairs
+from ..inputs.errors import InputError
+from ..pipeline.options import EmbedOptions
+from ..store.location import Location
+from ..store.ownership import refuse_foreign
+from ..store.run import RunFolder, StoredRun
+from .analyses import TABLES
+from .making import embed_with
+from .presets import WORDNET, RunOptions
+from .result import Result
+from .runner import holding
+
+
+def run_whole_job(options: RunOptions) -> list[Result]:
+    """Bad input is refused now, and not after hours of encoding. Public data out of reach is skipped."""
+    folder = RunFolder(Location.of(options.out or ""), TABLES)
+    refuse_foreign(folder.location)
+    _check_files(_without(options, _public(options)))
+    absent = {name: reason for name in _public(options) if (reason := _out_of_reach(options, name))}
+    options = _without(options, list(absent))
+    _check_files(options)  # a file may have a public set's name
+    find_encoders(options.sentence_encoder or ())
+    with holding(folder, options, report=True):
+        run = embed_with(options.part(EmbedOptions))
+        _record_absent(folder.open(), absent)
+        results = [run._perform(analyze.ANALYSIS, options.part(analyze.AnalyzeOptions))]
+        if options.words or options.sentences or options.word2vec:
+            results.append(run._perform(similarity.ANALYSIS, options.part(similarity.SimilarityOptions)))
+    return results
+
+
+def _public(options: RunOptions) -> list[str]:
+    named = {"word": options.words or (), "sentence": options.sentences or ()}
+    sets = [name for name, public in PUBLIC_SETS.items() if name in named[public.unit]]
+    return sets + [WORDNET] * (options.sense_counts == WORDNET)
+
+
+def _without(options: RunOptions, names: list[str]) -> RunOptions:
+    sentences = [one for one in options.sentences or () if one not in names]
+    return replace(
+        options,
+        preset=None,
+        sense_counts=None if options.sense_counts in names else options.sense_counts,
+        words=[one for one in options.words or () if one not in names],
+        sentences=sentences,
+        sentence_encoder=options.sentence_encoder if sentences else None,
+    )
+
+
+def _check_files(options: RunOptions) -> None:
+    read_request(_silent, options.words, options.sentences, options.word2vec)
+    if options.sense_counts:
+        check_sense_counts(options.sense_counts)
+
+
+def _out_of_reach(options: RunOptions, name: str) -> str | None:
+    try:
+        if name == WORDNET:
+            check_sense_counts(name)
+        else:
+            (read_word_pairs if name in (options.words or ()) else read_sentence_pairs)(name, _silent)
+    except InputError as error:
+        return f"{'The polysemy model' if name == WORDNET else f'The benchmark {name}'} was skipped. {error}"
+    return None
+
+
+def _record_absent(run: StoredRun, absent: dict[str, str]) -> None:
+    results = run.results()
+    earlier = {one["public_set"] for one in scorings_among(results.values())}
+    earlier |= {WORDNET} if POLYSEMY in results else set()
+    for name, reason in absent.items():
+        note(reason)
+        if name not in earlier:
+            record_skipped(run, POLYSEMY if name == WORDNET else name, reason)
+
+
+def _silent(message: str) -> None:
+    """The analysis that uses a file reads it again, and gives its notes then."""

@@ -1,0 +1,65 @@
+"""The commands that follow from declared options, and `info`."""
+
+import json
+from functools import partial
+from typing import Any
+
+import click
+
+from ..analysis.neighbors import NeighborOptions
+from ..api.commands import COMMANDS, Command, store_listing
+from ..flows.configured import call_through, configured_server
+from ..pipeline.options import VerifyOptions
+from ..report.blocks import Listing
+from .flags import FORMAT, RUN, command_of
+from .printing import print_blocks, print_rows
+
+
+def _call(command: Command, given: dict[str, Any], **run: str) -> None:
+    """Through its flow if a Prefect server is configured, so that the run shows there."""
+    options = command.options(**given)
+    server = None if getattr(options, "only_reads", False) else configured_server()
+    outcome = call_through(server, command, run | given) if server else command.call(*run.values(), options)
+    print_blocks(outcome.blocks)
+
+
+def _neighbors(given: dict[str, Any], run: str, format: str) -> None:
+    from ..api.run import open_run
+
+    frame = open_run(run).neighbors(**given)
+    print_rows(list(frame.columns), frame.astype(object).where(frame.notna(), None).values.tolist(), format)
+
+
+def _verify(given: dict[str, Any], run: str) -> int:
+    from ..api.run import open_run
+
+    print(verdict := open_run(run).verify(**given))
+    return 0 if verdict else 1
+
+
+@click.command()
+@click.argument("run")
+@click.option("--format", type=click.Choice(["table", "json"]), default="table", show_default=True)
+def info(run: str, format: str) -> None:
+    """Show what a run holds and how it was made."""
+    from ..api.run import open_run
+
+    found = open_run(run).info()
+    if format == "json":
+        print(json.dumps(found, indent=2))
+        return
+    more = [
+        ("results", ", ".join(found["results"]) or "none yet"),
+        *(("damage", one) for one in found["damage"]),
+    ]
+    print_blocks([Listing("", (), [*store_listing(run).rows, *more])])
+
+
+CALLS = [
+    command_of(one.name, one.options, partial(_call, one), [RUN] * one.takes_run) for one in COMMANDS.values()
+]
+QUESTIONS = [
+    command_of("neighbors", NeighborOptions, _neighbors, [RUN, FORMAT]),
+    info,
+    command_of("verify", VerifyOptions, _verify, [RUN]),
+]

@@ -1,0 +1,168 @@
+"""Where a call's tasks run: in this process while the job is small, and otherwise on a Dask cluster."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from .interrupts import interrupts_kept
+from .options import ComputeOptions
+from .progress import one_bar, progress
+
+if TYPE_CHECKING:
+    from dask.delayed import Delayed
+
+    from ..encoder.source import ModelSource
+    from .local_cluster import Size
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Of one core. Workers take about ten seconds to start and import PyTorch, so less work does not repay them.
+SMALL_SECONDS = 30
+# Rough rates. They decide only where a job runs, and never a number.
+_VALUES_A_SECOND = 2e8
+_OPERATIONS_A_SECOND = {"cpu": 1e11, "cuda": 5e13}
+_WORKER_BYTES = 2 << 30
+
+
+class Cluster:
+    """Nothing is started until a task needs it. Say what is coming, with `expect_*`, before the tasks."""
+
+    def __init__(self, options: ComputeOptions, stack: ExitStack) -> None:
+        self.device = options.device
+        self._options, self._stack = options, stack
+        self._seconds, self._worker_bytes = 0.0, _WORKER_BYTES
+        self._client: Any = None
+
+    def expect_reading(self, values: float) -> None:
+        """So many stored numbers will be read and added up."""
+        self._seconds += values / _VALUES_A_SECOND
+
+    def expect_products(self, operations: float) -> None:
+        """So many multiplications and additions will be done on the device."""
+        if self.in_process:
+            from ..encoder.device import choose_device
+
+            self._seconds += operations / _OPERATIONS_A_SECOND[choose_device(self.device).type]
+
+    def expect_model(
+        self, source: "ModelSource", pieces: float, *, copies: int = 2, more_bytes: int = 0
+    ) -> None:
+        """So many pieces will pass through a model, of which a worker holds `copies`."""
+        self._worker_bytes = max(self._worker_bytes, _WORKER_BYTES + copies * source.size + more_bytes)
+        self.expect_products(24 * source.depth * source.dim**2 * pieces)
+
+    @property
+    def in_process(self) -> bool:
+        asked = self._options.scheduler or self._options.workers or self._options.performance_report
+        return not asked and self._seconds <= SMALL_SECONDS
+
+    @property
+    def workers(self) -> int:
+        return 1 if self.in_process else max(1, len(self.client.nthreads()))
+
+    def threads(self, tasks: int) -> int | None:
+        """PyTorch threads for each of so many tasks. None in the user's own process or cluster."""
+        return None if self.in_process or self._options.scheduler else self._size.threads(tasks)
+
+    @property
+    def client(self) -> Any:
+        """Connects at first use, and again if a stage is retried after the scheduler was lost."""
+        from .connection import connected
+        from .local_cluster import local_cluster
+
+        if self._client is None or self._client.status != "running":
+            where = self._options.scheduler or self._stack.enter_context(local_cluster(self._size))
+            connection = connected(where, self._options.performance_report, again=bool(self._client))
+            self._client = self._stack.enter_context(connection)
+        return self._client
+
+    def map(
+        self,
+        name: str,
+        function: Callable[[Item], Result],
+        items: Sequence["Item | Delayed"],
+        *,
+        sizes: Sequence[int] | None = None,
+        unit: str = "tasks",
+    ) -> Iterator[Result]:
+        """A task an item, or what a delayed item computes to. Results come in the items' order."""
+        if not items:
+            return
+        weights = sizes or [1] * len(items)
+        if self.in_process:
+            results = partial(_map_here, name, function, items, weights)
+        else:
+            from .submitting import map_on
+
+            results = partial(map_on, self.client, name, function, items, weights)
+        with progress(name, sum(weights), unit) as reach:
+            yield from results(reach)
+
+    def call(self, name: str, function: Callable[[], Result], *, everywhere: bool = False) -> Result:
+        """One task. With `everywhere` each worker gets it, and the first one's result is waited for."""
+        if self.in_process:
+            return _here(name, function)
+        from .submitting import call_on
+
+        return call_on(self.client, name, function, everywhere=everywhere)
+
+    @cached_property
+    def _size(self) -> "Size":
+        from .local_cluster import choose_size
+
+        return choose_size(self.device, self._options.workers, self._worker_bytes)
+
+
+_current: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
+
+
+@contextmanager
+def computing(options: ComputeOptions) -> Iterator[Cluster]:
+    """The cluster of the call that this one is part of, or else a new one."""
+    if outer := _current.get():
+        yield outer
+        return
+    if options.device not in ("auto", "cpu") and not options.scheduler:
+        from ..encoder.device import choose_device
+
+        choose_device(options.device)  # refused now, and not by the first stage that uses it
+    with interrupts_kept(), one_bar(), ExitStack() as stack:
+        cluster = Cluster(options, stack)
+        stack.callback(_current.reset, _current.set(cluster))
+        yield cluster
+        if options.performance_report:  # it is written even if every result was current
+            cluster.call("finish", int)
+
+
+def current_cluster() -> Cluster:
+    cluster = _current.get()
+    assert cluster, "tasks run inside `computing`"
+    return cluster
+
+
+def _here(name: str, function: Callable[[], Result]) -> Result:
+    """Dask's synchronous scheduler, in the caller's own thread, where Ctrl-C arrives."""
+    from dask.local import get_sync
+
+    result: Result = get_sync({name: (function,)}, name)
+    return result
+
+
+def _map_here(
+    name: str,
+    function: Callable[[Any], Result],
+    items: Sequence[Any],
+    weights: Sequence[int],
+    reach: Callable[[int], None],
+) -> Iterator[Result]:
+    from dask.delayed import Delayed
+
+    done = 0
+    for item, weight in zip(items, weights, strict=True):
+        given = item.compute(scheduler="synchronous") if isinstance(item, Delayed) else item
+        result = _here(name, partial(function, given))
+        reach(done := done + weight)
+        yield result

@@ -1,0 +1,66 @@
+"""A client of a Dask cluster. A user's own is checked first."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any
+
+from distributed import Client, performance_report
+
+from ..inputs.errors import InputError
+from .progress import note
+
+
+@contextmanager
+def connected(where: Any, report: str | None, *, again: bool) -> Iterator[Any]:
+    """`where` is the address of the user's scheduler, or a local cluster."""
+    theirs = isinstance(where, str)
+    try:
+        client = Client(where, set_as_default=False)
+    except (OSError, ValueError) as error:
+        if not theirs:
+            raise
+        # An address that never answered is a mistake. One that did may answer again.
+        kind = ConnectionError if again else InputError
+        raise kind(f"--scheduler {where}: no Dask scheduler answers there ({error}).") from None
+    with client:
+        if theirs:
+            _refuse_other_versions(client, where)
+            _refuse_broken_installs(client, where)
+        workers = len(client.nthreads())
+        waiting = "" if workers else "; waiting for one"
+        note(f"Dask dashboard: {client.dashboard_link} ({workers} worker(s){waiting})")
+        if not report:
+            yield client
+            return
+        recording = performance_report(filename=report)
+        with client.as_current():
+            recording.__enter__()
+        try:
+            yield client
+        finally:
+            if client.status == "running":
+                with client.as_current():
+                    recording.__exit__(None, None, None)
+
+
+def _refuse_other_versions(client: Any, address: str) -> None:
+    """Another release could compute something else under the same name."""
+    ours = version("bertspace")
+    for worker, found in client.run(version, "bertspace", on_error="return").items():
+        if isinstance(found, PackageNotFoundError) or (isinstance(found, str) and found != ours):
+            has = f"bertspace {found}" if isinstance(found, str) else "no bertspace"
+            raise InputError(f"--scheduler {address}: worker {worker} has {has}. Install {ours} there.")
+
+
+def _refuse_broken_installs(client: Any, address: str) -> None:
+    """A worker that cannot import a task's code never answers, and the command would wait for ever."""
+    for worker, error in client.run(_import_tasks, on_error="return").items():
+        if isinstance(error, ImportError):
+            raise InputError(f"--scheduler {address}: worker {worker} cannot load bertspace ({error}).")
+
+
+def _import_tasks() -> None:
+    for name in ("..pipeline.encode", "..analysis.analyze.steps"):
+        import_module(name, __package__)

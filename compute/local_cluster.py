@@ -1,0 +1,167 @@
+"""A Dask cluster on this machine, bound to loopback and sized to its cores, memory and GPUs."""
+
+import asyncio
+import logging
+import os
+import signal
+import socket
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from importlib.machinery import ModuleSpec
+from multiprocessing import resource_tracker
+from typing import Any
+
+import dask
+import psutil
+from dask.system import CPU_COUNT
+from distributed import Nanny, Scheduler, SpecCluster
+from distributed.system import MEMORY_LIMIT
+
+_HOST = "127.0.0.1"
+_DASHBOARD_PORT = 8787
+# Dask's own setting returns each freed block to the system, and a forward pass then spends its time
+# in page faults.
+_ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": 1 << 28, "MALLOC_MMAP_THRESHOLD_": 1 << 25, "MALLOC_ARENA_MAX": 1}
+
+
+@dataclass(frozen=True)
+class Size:
+    """`gpus` has each worker's CUDA_VISIBLE_DEVICES, or is empty."""
+
+    workers: int
+    gpus: tuple[str, ...] = ()
+
+    def threads(self, tasks: int) -> int:
+        """For each of so many tasks, so that together they use every core."""
+        return max(1, CPU_COUNT // max(1, min(self.workers, tasks)))
+
+
+def choose_size(device: str, workers: int | None, worker_bytes: int) -> Size:
+    """A worker a GPU; or a worker a core, as far as memory goes."""
+    import torch
+
+    from ..encoder.device import choose_device
+
+    chosen = choose_device(device)
+    if chosen.type == "cpu":
+        memory = min(MEMORY_LIMIT, psutil.virtual_memory().available)
+        return Size(workers or max(1, min(CPU_COUNT, int(0.8 * memory) // worker_bytes)))
+    if chosen.index is not None:
+        return Size(workers or 1)
+    count = torch.cuda.device_count()
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(count)))).split(",")
+    return Size(workers or count, tuple(visible[worker % count] for worker in range(workers or count)))
+
+
+@contextmanager
+def local_cluster(size: Size) -> Iterator[Any]:
+    threads = dict.fromkeys(
+        ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), size.threads(size.workers)
+    )
+    environment = threads | _ALLOCATOR | {"PYTHONHASHSEED": 1, "TOKENIZERS_PARALLELISM": "false"}
+    config = {
+        "distributed.nanny.pre-spawn-environ": environment,
+        # Dask's own timers would take a few per cent of a core from the encoder.
+        "distributed.admin.tick.interval": "500ms",
+        "distributed.admin.system-monitor.interval": "2s",
+        "distributed.worker.profile.interval": "500ms",
+        "distributed.worker.profile.cycle": "5s",
+        "distributed.scheduler.active-memory-manager.start": False,
+        "distributed.scheduler.worker-ttl": None,  # a laptop may sleep, and a dead process is noticed anyway
+    }
+    before = {name: os.environ.get(name) for name in (*environment, "CUDA_VISIBLE_DEVICES")}
+    scheduler = {"host": _HOST, "port": 0, "dashboard": True, "dashboard_address": f"{_HOST}:{_free_port()}"}
+    with dask.config.set(config), tempfile.TemporaryDirectory(prefix="bertspace-dask-") as scratch:
+        common = {
+            "host": _HOST,
+            "nthreads": 1,
+            "memory_limit": 0,  # a resident model would pause a worker for good
+            "dashboard": False,
+            "dashboard_address": f"{_HOST}:0",
+            "local_directory": scratch,
+            "silence_logs": logging.CRITICAL,
+        }
+        workers = {
+            number: {
+                "cls": Nanny,
+                "options": common | {"env": {"CUDA_VISIBLE_DEVICES": size.gpus[number]} if size.gpus else {}},
+            }
+            for number in range(size.workers)
+        }
+        with ExitStack() as stack:
+            stack.callback(_restore, before)
+            stack.enter_context(_script_hidden())
+            with _ctrl_c_deferred():
+                cluster = SpecCluster(
+                    workers, {"cls": Scheduler, "options": scheduler}, silence_logs=logging.CRITICAL
+                )
+                stack.callback(_close, cluster)
+            _restore(before)
+            yield cluster
+
+
+@contextmanager
+def _script_hidden() -> Iterator[None]:
+    """A new worker would run the user's script again, unless that is named as a package's `__main__` is."""
+    script = sys.modules["__main__"]
+    before, script.__spec__ = getattr(script, "__spec__", None), ModuleSpec("__main__", None)
+    try:
+        yield
+    finally:
+        script.__spec__ = before
+
+
+@contextmanager
+def _ctrl_c_deferred() -> Iterator[None]:
+    """Ctrl-C reaches every process of the terminal, and only the command should answer it.
+
+    Workers inherit the blocked signal from their first instruction. The command takes it once they are
+    up, when they can be closed in order.
+    """
+    resource_tracker.ensure_running()  # whose start would unblock the signal
+    heard: list[int] = []
+    main = threading.current_thread() is threading.main_thread()
+    handler = signal.signal(signal.SIGINT, lambda number, _: heard.append(number)) if main else None
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        if main:
+            signal.signal(signal.SIGINT, handler)
+    if heard:
+        signal.raise_signal(signal.SIGINT)
+
+
+def _close(cluster: Any) -> None:
+    """A worker in the middle of a shard would keep the command waiting, and has nothing to lose."""
+
+    async def stop_now() -> None:
+        await asyncio.gather(
+            *(nanny.close(timeout=1) for nanny in cluster.workers.values()), return_exceptions=True
+        )
+
+    with suppress(Exception):
+        cluster.sync(stop_now)
+    cluster.close()
+
+
+def _restore(values: dict[str, str | None]) -> None:
+    """Dask sets a worker's variables in this process too."""
+    for name, value in values.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
+
+
+def _free_port() -> int:
+    try:
+        socket.create_server((_HOST, _DASHBOARD_PORT)).close()
+    except OSError:
+        return 0
+    return _DASHBOARD_PORT

@@ -1,0 +1,33 @@
+"""The options that say where to compute. No result depends on them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from ..inputs.errors import InputError
+from ..inputs.options import Option, Options
+
+
+@dataclass(frozen=True, kw_only=True)
+class ComputeOptions(Options):
+    device: Annotated[str, Option("`auto`, `cpu`, `cuda` or `cuda:N`.", "NAME")] = "auto"
+    scheduler: Annotated[str | None, Option("The address of a Dask cluster to compute on.", "ADDRESS")] = None
+    workers: Annotated[
+        int | None,
+        Option("Start a local cluster of this size. By default only a large job starts one.", least=1),
+    ] = None
+    performance_report: Annotated[
+        str | None, Option("Compute on a cluster, and save Dask's performance report as HTML.", "FILE")
+    ] = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.workers and self.scheduler:
+            raise InputError(f"--workers {self.workers}: that sizes a local cluster, so give no --scheduler.")
+        if self.performance_report:
+            report = Path(self.performance_report).expanduser().absolute()
+            if report.is_dir() or not report.parent.is_dir():
+                raise InputError(
+                    f"--performance-report {self.performance_report}: name a file in an existing folder."
+                )
+            object.__setattr__(self, "performance_report", str(report))

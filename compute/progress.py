@@ -1,0 +1,99 @@
+"""Notes, and a call's one progress bar: a line of the terminal, or one output of a notebook's cell."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from tqdm import tqdm
+
+from ..inputs.text.unicode import printable
+from .observer import observer
+
+# Where no bar can be drawn, as in a log, a stage that takes this long gets lines instead.
+_LINE_SECONDS = 30
+_OBSERVER_SECONDS = 5
+
+
+class _CellOutput:
+    """A file whose every line replaces the last. It needs no widgets."""
+
+    encoding = "utf-8"
+
+    def __init__(self) -> None:
+        self._handle: Any = None
+
+    def write(self, text: str) -> None:
+        if line := text.strip():
+            if self._handle is None:
+                display = sys.modules["IPython.display"].display
+                self._handle = display({"text/plain": line}, raw=True, display_id=True)
+            else:
+                self._handle.update({"text/plain": line}, raw=True)
+
+    def flush(self) -> None:
+        """Nothing is held back."""
+
+
+_cell: ContextVar[_CellOutput | None] = ContextVar("cell", default=None)
+
+
+@contextmanager
+def one_bar() -> Iterator[None]:
+    """In a notebook, the stages within this share one output."""
+    shell = sys.modules["IPython"].get_ipython() if "IPython.display" in sys.modules else None
+    token = _cell.set(_CellOutput() if hasattr(shell, "kernel") else None)
+    try:
+        yield
+    finally:
+        _cell.reset(token)
+
+
+def note(message: str) -> None:
+    """Tell the user something that is not a result."""
+    following = observer.get()
+    if following:
+        following.log(message)
+    if not following or following.echo:
+        tqdm.write(printable(message), file=sys.stderr)
+
+
+@contextmanager
+def progress(name: str, total: int | None, unit: str) -> Iterator[Callable[[int], None]]:
+    """Yields a function that is told how much is done so far. Shows the rate and the time left."""
+    began = line_at = told_at = time.monotonic()
+    style: dict[str, Any] = {"unit": f" {unit}", "unit_scale": total is None or total >= 10_000}
+    cell, following, reached = _cell.get(), observer.get(), 0
+    place: dict[str, Any] = {"file": cell, "mininterval": 0.5} if cell else {"disable": None, "leave": False}
+    bar = tqdm(total=total, desc=name, smoothing=0, **place, **style)
+    tell = following.progress(name) if following and total else None
+
+    def line() -> str:
+        shape = (
+            "{desc}: {n_fmt}" + ("/{total_fmt}" if total else "") + "{unit} in {elapsed}, {rate_noinv_fmt}"
+        )
+        shape += ", {remaining} left" if total and reached < total else ""
+        elapsed = time.monotonic() - began
+        return tqdm.format_meter(reached, total or 0, elapsed, prefix=name, bar_format=shape, **style)
+
+    def reach(done: int) -> None:
+        nonlocal reached, line_at, told_at
+        bar.update(done - reached)
+        reached, now = done, time.monotonic()
+        if bar.disable and now - line_at > _LINE_SECONDS:
+            line_at = now
+            note(line())
+        if tell and total and now - told_at > _OBSERVER_SECONDS:
+            told_at = now
+            tell(done / total)
+
+    with bar:
+        yield reach
+    if line_at > began:
+        note(line())
+    elif following:
+        following.log(line())
+    if tell:
+        tell(1)

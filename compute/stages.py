@@ -1,0 +1,33 @@
+"""A stage is a coarse part of a call. It is tried again after a passing fault, through every door."""
+
+import errno
+import time
+from collections.abc import Callable
+
+from .observer import Result, observer
+from .progress import note
+
+RETRY_SECONDS = [2.0, 15.0]
+_LASTING = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EPIPE}
+
+
+def stage(name: str, work: Callable[[], Result]) -> Result:
+    """`work` must be safe to begin again."""
+    if following := observer.get():
+        return following.stage(name, work)
+    for seconds in RETRY_SECONDS:
+        try:
+            return work()
+        except OSError as error:
+            if not is_passing(error):
+                raise
+            note(f"The stage `{name}` failed ({error}), and is tried again in {seconds:g} seconds.")
+            time.sleep(seconds)
+    return work()
+
+
+def is_passing(error: object) -> bool:
+    """A lost connection or a failed read may pass. Bad input, a full disk and a bug do not."""
+    if isinstance(error, PermissionError | FileNotFoundError | NotADirectoryError | IsADirectoryError):
+        return False
+    return isinstance(error, OSError) and error.errno not in _LASTING

@@ -1,0 +1,80 @@
+"""Hands tasks to a Dask cluster, and puts its failures in words that say what to do."""
+
+import uuid
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from dask.delayed import Delayed
+from distributed import KilledWorker, as_completed, fire_and_forget
+from distributed.client import ClosedClientError
+
+Result = TypeVar("Result")
+
+# Tasks submitted ahead of the results taken, so that the scheduler's load does not follow the corpus.
+_AHEAD = 1024
+
+
+def map_on(
+    client: Any,
+    name: str,
+    function: Callable[[Any], Result],
+    items: Sequence[Any],
+    weights: Sequence[int],
+    reach: Callable[[int], None],
+) -> Iterator[Result]:
+    """Results come in the items' order. `reach` hears of each task as it finishes."""
+    prefix, running = _key(name), as_completed(loop=client.loop)
+    waiting: deque[Any] = deque()
+    weight: dict[Any, int] = {}
+    submitted = done = 0
+    try:
+        with _explained(name):
+            while waiting or submitted < len(items):
+                while submitted < len(items) and len(waiting) < _AHEAD:
+                    item = items[submitted]
+                    given = client.compute(item, priority=-submitted) if isinstance(item, Delayed) else item
+                    future = client.submit(function, given, key=(prefix, submitted), priority=-submitted)
+                    weight[future.key] = weights[submitted]
+                    waiting.append(future)
+                    running.add(future)
+                    submitted += 1
+                finished = next(running)
+                if finished.status not in ("finished", "lost", "pending"):
+                    finished.result()
+                done += weight.pop(finished.key)
+                reach(done)
+                while waiting and waiting[0].key not in weight:
+                    yield waiting.popleft().result()
+    finally:
+        if waiting and client.status == "running":
+            client.cancel(list(waiting))
+
+
+def call_on(client: Any, name: str, function: Callable[[], Result], *, everywhere: bool) -> Result:
+    with _explained(name):
+        places = [{"workers": [one], "allow_other_workers": True} for one in client.nthreads() if everywhere]
+        first, *others = (client.submit(function, key=_key(name), **place) for place in places or [{}])
+        fire_and_forget(others)
+        result: Result = first.result()
+    return result
+
+
+def _key(name: str) -> str:
+    """The dashboard groups tasks by the words before the digits."""
+    return f"{name.replace(' ', '_')}-{uuid.uuid4().hex}"
+
+
+@contextmanager
+def _explained(stage: str) -> Iterator[None]:
+    try:
+        yield
+    except KilledWorker as error:
+        raise MemoryError(
+            f"Workers keep dying in the stage `{stage}`, which usually means too little memory. "
+            "Run the command again with fewer workers: finished work is kept."
+        ) from error
+    except (CancelledError, ClosedClientError) as error:
+        raise ConnectionError(f"The Dask scheduler was lost in the stage `{stage}`.") from error

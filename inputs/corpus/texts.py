@@ -1,0 +1,112 @@
+"""A corpus that is in memory: strings, dicts, a pandas or Arrow table, or any iterable of the first two."""
+
+import hashlib
+import json
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import IO, Any
+
+from ..errors import InputError
+from ..text.decoding import Note
+from ..text.unicode import clean
+from .documents import Document, ReadOptions, Sentence, Source, within_limit
+from .languages import find_language
+from .metadata import json_safe
+from .records import Record, find_text_column, split_text, text_columns, texts_and_metadata
+from .sources import Corpus
+
+TEXTS = "texts"
+_BATCH_ROWS = 1024
+
+
+@contextmanager
+def texts_corpus(texts: Any, options: ReadOptions, *, split: bool) -> Iterator[Corpus]:
+    """Each item is a document, even one without text, so that `document_id` is the item's index.
+
+    A generator can be read only once, and a corpus is read for its fingerprint first. So it goes to a file.
+    """
+    language = find_language(options.language).name
+    with tempfile.TemporaryFile() as file:
+        checksum = hashlib.sha256()
+        for index, item in enumerate(_items(texts)):
+            line = json.dumps(_columns_and_values(item, index, text_columns(options)[0])).encode() + b"\n"
+            checksum.update(line)
+            file.write(line)
+        if not file.tell():
+            raise InputError("texts= is empty. A generator is used up once it has been read.")
+        column = find_text_column(lambda *_: _records(file), Path(TEXTS), options)
+        settings = {"format": TEXTS, "text_column": column} | ({"language": language} if split else {})
+        read = partial(_documents, file, replace(options, text_column=column), split)
+        remarks = [f"The text is taken from the column {column!r}."] * (column != text_columns(options)[0])
+        yield Corpus((TEXTS,), (Source(TEXTS, settings, checksum.hexdigest, read),), tuple(remarks))
+
+
+def _items(texts: Any) -> Iterable[Any]:
+    if isinstance(texts, Mapping):
+        if not all(isinstance(one, Iterable) and not isinstance(one, str) for one in texts.values()):
+            return [texts]
+        columns = [list(_items(column)) for column in texts.values()]
+        if len(set(map(len, columns))) > 1:
+            raise InputError(f"texts=: the columns {', '.join(map(str, texts))} differ in length.")
+        return (dict(zip(texts, row, strict=True)) for row in zip(*columns, strict=True))
+    if hasattr(texts, "itertuples"):
+        return _frame_rows(texts)
+    speaks_arrow = hasattr(texts, "__arrow_c_stream__") or hasattr(texts, "__arrow_c_array__")
+    if speaks_arrow and not hasattr(texts, "iloc"):  # a pandas Series may mix types, which Arrow refuses
+        return _arrow_rows(texts)
+    return texts if isinstance(texts, Iterable) and not isinstance(texts, str | bytes) else [texts]
+
+
+def _frame_rows(frame: Any) -> Iterator[dict[Any, Any]]:
+    """An index with a name is a column too."""
+    frame = frame.reset_index([name for name in frame.index.names if name and name not in frame.columns])
+    if frame.columns.has_duplicates:
+        raise InputError(f"texts=: two columns are called {frame.columns[frame.columns.duplicated()][0]!r}.")
+    # pandas turns whole numbers into floats when one is missing, and the year 1850 must not become 1850.0.
+    columns = [one.convert_dtypes() if one.hasnans else one for _, one in frame.items()]
+    return (dict(zip(frame.columns, row, strict=True)) for row in zip(*columns, strict=True))
+
+
+def _arrow_rows(table: Any) -> Iterator[Any]:
+    import pyarrow as pa
+
+    for chunk in pa.chunked_array(table).chunks:
+        for start in range(0, len(chunk), _BATCH_ROWS):
+            yield from chunk.slice(start, _BATCH_ROWS).to_pylist()
+
+
+def _columns_and_values(item: Any, index: int, column: str) -> tuple[list[str], list[Any]]:
+    record = item._asdict() if hasattr(item, "_asdict") else item
+    if isinstance(record, Mapping):
+        return list(map(str, record)), list(map(json_safe, record.values()))
+    if isinstance(item, os.PathLike):
+        raise InputError(f"texts=, item {index}: {item} is a path. Give files as the first argument instead.")
+    if not isinstance(item, str) and json_safe(item) is not None:
+        raise InputError(f"texts=, item {index}: {item!r:.60} is neither a string nor a dict.")
+    return [column], [json_safe(item)]
+
+
+def _records(file: IO[bytes]) -> Iterator[Record]:
+    file.seek(0)
+    for index, (columns, values) in enumerate(map(json.loads, file)):
+        yield f"item {index}", tuple(columns), values
+
+
+def _documents(file: IO[bytes], options: ReadOptions, split: bool, note: Note) -> Iterator[Document]:
+    language, empty, first_empty = find_language(options.language), 0, ""
+    records = texts_and_metadata(_records(file), Path(TEXTS), options)
+    for index, (place, text, metadata) in enumerate(records):
+        where = f"texts=, {place}"
+        if not text.strip():
+            empty, first_empty = empty + 1, first_empty or place
+        sentences = (
+            split_text(text, language, where) if split else [Sentence(within_limit(clean(text), where))]
+        )
+        yield Document(f"{TEXTS}[{index}]", metadata, sentences)
+    if empty:
+        note(f"{empty:,} of the texts are empty or missing, the first at {first_empty}.")

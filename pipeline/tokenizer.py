@@ -1,0 +1,36 @@
+"""The tokenizer that is saved with a run."""
+
+import tempfile
+from pathlib import Path
+
+from ..encoder.errors import ModelError
+from ..encoder.pieces import Tokenizer, read_tokenizer
+from ..store.errors import REPAIR, DamageError
+from ..store.layout import Store
+from ..store.word_types import read_types
+
+
+def run_tokenizer(store: Store) -> Tokenizer:
+    """The copy saved with the run, so that the model itself need not be at hand."""
+    saved = store.location / "tokenizer"
+    with tempfile.TemporaryDirectory(prefix="bertspace-tokenizer-") as folder:
+        for name in saved.names():
+            (Path(folder) / name).write_bytes((saved / name).read_bytes())
+        try:
+            tokenizer = read_tokenizer(folder, saved.url)
+        except ModelError as error:
+            raise DamageError(f"{str(error).rstrip('.')}. {REPAIR}") from None
+    # The copy has no checksum, so it is held against the pieces that the run has.
+    types = read_types(store)
+    same = list(map(tokenizer.piece, types.ids.tolist())) == types.names.tolist()
+    if not same or tokenizer.lowercases != store.header.provenance["lowercases"]:
+        raise DamageError(f"{saved} was altered: it does not give this run's pieces. {REPAIR}")
+    return tokenizer
+
+
+def tokenizer_damage(store: Store) -> list[str]:
+    try:
+        run_tokenizer(store)
+    except DamageError as error:
+        return [str(error)]
+    return []

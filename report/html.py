@@ -1,0 +1,45 @@
+"""Fills the templates. Every value is escaped, so a user's text stays text."""
+
+from functools import cache
+from itertools import groupby
+from typing import Any
+
+import jinja2
+
+from .blocks import Listing, Section
+from .numbers import number
+
+
+def render(template: str, **values: Any) -> str:
+    return _environment().get_template(template).render(**values)
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.globals |= {"groups": _groups, "cell": _cell, "numeric": _numeric}
+    return environment
+
+
+def _groups(section: Section) -> list[tuple[str, list[Any]]]:
+    """Neighbouring blocks of one kind."""
+    shown = (block for block in section.blocks if not isinstance(block, Listing) or block.rows)
+    return [(kind.__name__, list(blocks)) for kind, blocks in groupby(shown, type)]
+
+
+def _cell(value: Any) -> str:
+    return "" if value is None else number(value) if _is_number(value) else str(value)
+
+
+def _numeric(listing: Listing) -> list[bool]:
+    return [any(map(_is_number, values)) for values in zip(*listing.rows, strict=True)]
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)

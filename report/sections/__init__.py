@@ -1,1 +1,0 @@
-"""One module a section. Each has `section(facts) -> Section`."""

@@ -1,0 +1,44 @@
+"""Runs a user's SQL on a run."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any
+
+import duckdb
+
+from ..inputs.errors import InputError
+from ..store.run import StoredRun
+
+
+@contextmanager
+def executing(
+    run: StoredRun, text: str, values: Mapping[str, Any]
+) -> Iterator[Iterator[duckdb.DuckDBPyConnection]]:
+    """Yields the results of those statements that have rows. Fetch each before asking for the next."""
+    try:
+        # Every table, since the user's own views and macros can read one without its name in the text.
+        with run.database.reading() as connection:
+            yield _results(connection, text, values)
+    except duckdb.Error as error:
+        raise InputError(str(error)) from None
+
+
+def uncomputed_note(run: StoredRun, text: str) -> str | None:
+    """An empty table would otherwise pass for a finding."""
+    read = set(re.findall(r'\b(?:from|join)\s+"?(\w+)', re.sub(r"--.*", "", text.lower())))
+    contents = run.contents()
+    missing = sorted(name for name in read & run.database.tables.keys() if not contents.parts(name))
+    return f"Not computed for this run, and so empty: {', '.join(missing)}." if missing else None
+
+
+def _results(
+    connection: duckdb.DuckDBPyConnection, text: str, values: Mapping[str, Any]
+) -> Iterator[duckdb.DuckDBPyConnection]:
+    for statement in connection.extract_statements(text):
+        if missing := sorted(set(statement.named_parameters) - values.keys()):
+            raise InputError(f"The query needs --param {missing[0]}=...")
+        result = connection.execute(statement, {name: values[name] for name in statement.named_parameters})
+        silent = statement.type.name in ("CREATE", "SET")
+        if not silent and [column[0] for column in result.description] != ["Success"]:
+            yield result

@@ -1,0 +1,37 @@
+"""How a SQL table is declared. Its Parquet files, its view and its reference page all follow from that."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Column:
+    """`type` is DuckDB's name for it."""
+
+    name: str
+    type: str
+    meaning: str
+
+
+@dataclass(frozen=True)
+class Table:
+    """`row` completes the phrase "a row is ..."."""
+
+    name: str
+    row: str
+    columns: tuple[Column, ...]
+
+
+LAYER = Column("layer", "INTEGER", "the model layer")
+TYPE_ID = Column("type_id", "BIGINT", "the tokenizer's id")
+TYPE = Column("type", "VARCHAR", "the word piece")
+SEGMENT = Column("segment", "INTEGER", "0 or 1")
+BIN = (
+    Column("bin_low", "DOUBLE", "inclusive"),
+    Column("bin_high", "DOUBLE", "exclusive, except in the last bin"),
+    Column("count", "BIGINT", "values in the bin"),
+)
+FREQUENCY_BIN = (
+    Column("count_low", "BIGINT", "the least number of tokens of a type in this bin"),
+    Column("count_high", "BIGINT", "the greatest"),
+    Column("types", "BIGINT", "types in the bin"),
+)
