@@ -8,7 +8,7 @@ demo: .venv/installed
 	$(BIN)/bertspace run --out runs/demo
 
 test: .venv/installed-for-tests
-	OMP_NUM_THREADS=1 $(BIN)/pytest -p xdist.plugin --numprocesses 2 --dist loadfile --durations 10
+	OMP_NUM_THREADS=1 $(BIN)/pytest -p xdist.plugin --numprocesses 2 --dist loadgroup --durations 10
 
 lint: .venv/installed-for-tests
 	$(BIN)/ruff check .

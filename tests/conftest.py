@@ -1,4 +1,4 @@
-"""Real parts that the tests share: one Prefect server, one Dask cluster and one small run."""
+"""Real parts that the tests share: one small run and, for those that ask, a Prefect server and a cluster."""
 
 import io
 import os
@@ -8,18 +8,26 @@ from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 
+import httpx
 import pytest
 from hypothesis import HealthCheck, settings
 
 import bertspace.flows  # noqa: F401  (switches telemetry off before anything imports Prefect)
 
 TINY = "google/bert_uncased_L-2_H-128_A-2"
-COMPUTING = {"run", "embed", "analyze", "similarity", "mapp", "neighbors", "senses", "verify"}
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """A server and a cluster take long to start, so those who need one share a process. Others go by file."""
+    for item in items:
+        shared = {"prefect_api", "scheduler"} & set(item.fixturenames)
+        item.add_marker(pytest.mark.xdist_group("services" if shared else item.path.stem))
 
 
 @dataclass(frozen=True)
@@ -60,14 +68,13 @@ def executable():
 
 
 @pytest.fixture(scope="session")
-def prefect_api():
-    """Flows in this process report here. A child process does too if it gets this as PREFECT_API_URL."""
-    from prefect.settings import get_current_settings
+def prefect_api(tmp_path_factory):
+    """The address of a Prefect server's API. Nothing reports there until it is given as PREFECT_API_URL."""
+    from bertspace.flows.serve import server_on
 
-    from bertspace.flows.server import prefect_server
-
-    with prefect_server():
-        yield get_current_settings().api.url
+    with server_on(0, str(tmp_path_factory.mktemp("server"))) as url:
+        httpx.get(f"{url}/health", timeout=600).raise_for_status()
+        yield url
 
 
 @pytest.fixture(scope="session")
@@ -80,19 +87,13 @@ def scheduler():
 
 
 @pytest.fixture(scope="session")
-def command(prefect_api, scheduler):
-    """Runs `bertspace ARGUMENTS` in this process, on the shared server and cluster, and checks its status."""
+def command():
+    """Runs `bertspace ARGUMENTS` in this process, and checks its status."""
     from bertspace.cli.main import main
 
     def call(*arguments, status=0):
-        words = [str(one) for one in arguments]
-        if words[0] in COMPUTING and not {"--scheduler", "--workers"} & set(words):
-            words += ["--scheduler", scheduler]
         with redirect_stdout(io.StringIO()) as out, redirect_stderr(io.StringIO()) as err:
-            try:
-                found = main(words)
-            except SystemExit as stop:
-                found = stop.code
+            found = main([str(one) for one in arguments])
         assert found == status, err.getvalue()
         return Finished(found, out.getvalue(), err.getvalue())
 

@@ -1,8 +1,7 @@
-"""Builds small runs with the pipeline's own steps, in this process, and the answers to hold them against."""
+"""Builds small runs in this process, and the answers to hold them against."""
 
 import json
 import shutil
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -11,40 +10,24 @@ import torch
 import xarray as xr
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
+import bertspace as bs
+from bertspace.api.analyses import TABLES
 from bertspace.encoder.source import find_model
-from bertspace.inputs.corpus.sources import Corpus, open_corpus
-from bertspace.pipeline.encode import EncodeJob, encode_shard
-from bertspace.pipeline.index import write_index
-from bertspace.pipeline.options import EmbedOptions
-from bertspace.pipeline.plan import Existing, publish, staging, write_plan
-from bertspace.pipeline.recipe import make_recipe
-from bertspace.sql.named import as_dicts
-from bertspace.store import open_run
+from bertspace.store.database import as_dicts
 from bertspace.store.location import Location
+from bertspace.store.run import RunFolder
 
 ROBERTA = "FacebookAI/roberta-base"
 
 
 def embed_here(corpus, out, model, **options):
-    """`corpus` is a file, a corpus's name or a Corpus."""
-    options = EmbedOptions(model=str(model), **{"dtype": "float32"} | options)
-    if not isinstance(corpus, Corpus):
-        corpus = open_corpus([str(corpus)], options.reading)
-    recipe = replace(_recipe(options.model, options.layers), corpus=corpus, options=options)
-    location = Location.of(out)
-    with staging(location) as folder:
-        header = write_plan(recipe, folder, lambda note: None, lambda done: None)
-        store = publish(folder, header, location, Existing())
-    job = EncodeJob(recipe.source, "cpu", "float32")
-    made_by = [encode_shard(store, job, shard) for shard in range(store.vectors().shards)]
-    write_index(store)
-    store.declare_complete(store.header.provenance | {"encoded_by": made_by[:1], "drift": None})
-    return open_run(out)
+    """In float32, unless the test says otherwise."""
+    return bs.embed(corpus, out, model=model, **{"dtype": "float32"} | options)
 
 
-@cache
-def _recipe(model, layers):
-    return make_recipe(None, EmbedOptions(model=model, layers=layers))
+def stored_run(run):
+    """What the code below the library's surface gets: a run's location, header, arrays and database."""
+    return RunFolder(Location.of(run), TABLES).open()
 
 
 def miniature(name, folder, positions):
@@ -72,17 +55,17 @@ def rows(run, query, *values):
 
 def stored(run, layer=None):
     """Every vector, as plain xarray reads it."""
-    embedding = xr.open_zarr(f"{run.location}/store.zarr", chunks=None).embedding
-    return embedding.sel(layer=run.stored_layer(layer)).values.astype(np.float64)
+    embedding = xr.open_zarr(f"{run.path}/store.zarr", chunks=None).embedding
+    return embedding.sel(layer=run.layers[-1] if layer is None else layer).values.astype(np.float64)
 
 
 @cache
 def plain_tokenizer(model):
-    return AutoTokenizer.from_pretrained(_recipe(str(model), "last").source.folder, split_special_tokens=True)
+    return AutoTokenizer.from_pretrained(find_model(str(model)).folder, split_special_tokens=True)
 
 
 def plain_model(model):
-    return AutoModel.from_pretrained(_recipe(str(model), "last").source.folder).eval()
+    return AutoModel.from_pretrained(find_model(str(model)).folder).eval()
 
 
 def plain_vectors(model, given):

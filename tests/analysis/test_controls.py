@@ -11,8 +11,8 @@ import transformers
 from scipy import stats
 
 from bertspace.analysis.polysemy import model as polysemy
-from bertspace.encoder.source import find_model
 from bertspace.api.presets import PRESETS, Choices, choose
+from bertspace.encoder.source import find_model
 from bertspace.inputs import download
 from bertspace.sql.named import as_dicts
 from bertspace.store import open_run

@@ -12,12 +12,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 import xarray as xr
+from small_runs import stored_run
 
 from bertspace.cli.main import main
 from bertspace.pipeline.checks import array_damage, metadata_damage, plan_damage, result_damage
 from bertspace.store import open_run
 
-DATA = Path(__file__).with_name("data")
+DATA = Path(__file__).parents[1] / "data"
 PINNED = json.loads((DATA / "version-1.json").read_text())
 
 
@@ -54,7 +55,7 @@ def test_each_table_has_its_values(kept, name):
 
 
 def test_it_is_whole_and_the_commands_read_it(kept, capsys):
-    run = open_run(kept)
+    run = stored_run(kept)
     arrays = [*run.index_arrays(), *map(run.vectors, run.layers)]
     assert plan_damage(run) + array_damage(arrays) + metadata_damage(run) + result_damage(run) == []
     assert main(["info", str(kept)]) == main(["sql", str(kept), "--name", "headlines"]) == 0

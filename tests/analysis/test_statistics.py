@@ -7,11 +7,11 @@ import torch
 from scipy import stats
 from scipy.spatial.distance import cdist
 
-from bertspace.analysis.cosines.tally import CosineTally
 from bertspace.analysis.centroids.subsets import swapped
 from bertspace.analysis.cohesion.nearest import CentroidSearch
 from bertspace.analysis.cohesion.rounded import rounding_pays
 from bertspace.analysis.cohesion.silhouettes import silhouette
+from bertspace.analysis.cosines.tally import CosineTally
 from bertspace.analysis.statistics import Sample, bootstrap, cohens_d, paired_t_test, rank_sum_test, t_test
 
 

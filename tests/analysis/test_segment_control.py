@@ -5,9 +5,9 @@ import shutil
 import numpy as np
 import pytest
 
+from bertspace.analysis.segments.section import section
 from bertspace.report.charts import chart_style
 from bertspace.report.facts import Facts
-from bertspace.analysis.segments.section import section
 from bertspace.store import open_run
 
 SHIFT = 3.0

@@ -6,8 +6,8 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
-from bertspace.report.numbers import Estimate, number, p_value, percent
 from bertspace.analysis.segments import section as segments
+from bertspace.report.numbers import Estimate, number, p_value, percent
 from bertspace.store import open_run
 
 HOSTILE = "<script>alert(1)<\\script>$\\frac$ '; DROP"

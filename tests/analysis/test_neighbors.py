@@ -9,8 +9,8 @@ import pytest
 from scipy.spatial.distance import cdist
 from small_runs import rows, stored
 
-from bertspace.analysis.neighbors import search as kernel
 from bertspace.analysis import occurrences
+from bertspace.analysis.neighbors import search as kernel
 from bertspace.flows.neighbors import neighbors
 from bertspace.store import open_run
 
