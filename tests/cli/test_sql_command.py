@@ -12,9 +12,9 @@ import sys
 import duckdb
 import pytest
 
+from bertspace.api.analyses import TABLES
 from bertspace.sql.named import named_queries
 from bertspace.store import open_run
-from bertspace.store.schema import all_tables
 
 ODD = "SELECT 'a,\"b\"\n北' AS text, NULL AS no, 'nan'::DOUBLE AS nan, -1.5 AS n, [1, 2] AS l, 7 AS text"
 
@@ -126,7 +126,7 @@ def test_the_prompt_goes_on_after_an_error(executable, sample_run):
 def contents(connection):
     return {
         name: connection.execute(f"SELECT count(*), bit_xor(hash(t)) FROM {name} t").fetchone()
-        for name in all_tables()
+        for name in (table.name for table in TABLES)
     }
 
 

@@ -50,7 +50,7 @@ def test_a_download_is_kept_and_a_damaged_copy_replaced(url, tmp_path, cache):
     assert list(cache.iterdir()) == [path]
 
 
-@pytest.mark.parametrize(("file", "cause"), [("pairs", f"has the checksum {SHA256}"), ("absent", "404")])
+@pytest.mark.parametrize(("file", "cause"), [("pairs", f"but got {SHA256}"), ("absent", "404")])
 def test_a_failed_download_leaves_nothing_and_says_what_to_do(url, cache, file, cause):
     with pytest.raises(InputError, match=f"{cause}.* by hand .* save it as .*cache"):
         download.fetch(f"{url}/{file}", "0" * 64, "pairs")

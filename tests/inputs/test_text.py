@@ -103,7 +103,7 @@ def test_prose_is_not_taken_for_another_format(tmp_path, text):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"format": "xml"}, "formats are: auto, text"),
+        ({"format": "xml"}, "xml: choose from auto, text"),
         ({"encoding": "klingon"}, "Unknown encoding"),
         ({"language": "klingon"}, "It knows: english, german"),
         ({"text_column": "body"}, "a.txt is read as text"),

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from small_runs import embed_here, plain_model, plain_tokenizer, plain_vectors, rows, stored
 
-from bertspace.inputs.corpus.documents import ReadOptions
 from bertspace.store import open_run
 
 HOSTILE = "<script>'; DROP TABLE tokens; =1+1.txt"
@@ -154,9 +153,7 @@ def test_what_was_cut_is_reported(embedded):
 
 
 def test_hostile_text_stays_text(run, command):
-    found = command(
-        "sql", run.location, "--name", "concordance", "--param", "word='; DROP", "--format", "csv"
-    )
+    found = command("sql", run.path, "--name", "concordance", "--param", "word='; DROP", "--format", "csv")
     assert found.out.splitlines()[1].endswith(f",{HOSTILE},<script> ,'; DROP,' =1+1")
 
 
@@ -214,7 +211,7 @@ def test_only_words_keeps_the_same_vectors_and_sentence_ids(command, tiny, tmp_p
     flags = ("--model", tiny, "--format", "lines", "--dtype", "float32", "--only-words", wanted)
     command("embed", corpus, "--out", tmp_path / "some", *flags)
     some = open_run(tmp_path / "some")
-    whole = embed_here(corpus, tmp_path / "all", tiny, reading=ReadOptions("lines"))
+    whole = embed_here(corpus, tmp_path / "all", tiny, format="lines")
     assert of(some, "lines.txt", "sentences", "sentence_id, text") == [(n, lines[n]) for n in (0, 1, 4, 5)]
     np.testing.assert_allclose(some.select(), whole.select(where="sentence_id IN (0, 1, 4, 5)"), atol=1e-4)
     assert "not among this run's --only-words" in command("neighbors", tmp_path / "some", "mud").err

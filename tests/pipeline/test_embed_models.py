@@ -18,7 +18,6 @@ from small_runs import (
 )
 
 from bertspace.encoder.errors import ModelError
-from bertspace.inputs.corpus.documents import ReadOptions
 
 ENGLISH = ["Dogs chase Dogs.", "The café keeps a banknote 🙂 in [SEP] </s>.", "Banknotes rot."]
 GERMAN = ["Dr. Müller saß z. B. auf der Parkbank.", "Die Bank in 北京 zahlt.", "Straßenbahnen fahren."]
@@ -36,7 +35,7 @@ GERMAN = ["Dr. Müller saß z. B. auf der Parkbank.", "Die Bank in 北京 zahlt.
 )
 def test_the_store_has_what_transformers_gives(tmp_path, model, language, sentences, word):
     (tmp_path / "text.txt").write_text(" ".join(sentences), encoding="utf-8")
-    run = embed_here(tmp_path / "text.txt", tmp_path / "run", model, reading=ReadOptions(language=language))
+    run = embed_here(tmp_path / "text.txt", tmp_path / "run", model, language=language)
     assert [row["text"] for row in rows(run, "FROM sentences")] == sentences
 
     tokenizer, network = plain_tokenizer(model), plain_model(model)

@@ -9,7 +9,6 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from small_runs import (
     ROBERTA,
-    embed_here,
     miniature,
     plain_model,
     plain_tokenizer,
@@ -18,9 +17,16 @@ from small_runs import (
     stored,
 )
 
+from bertspace import open_run
+from bertspace.api.analyses import TABLES
+from bertspace.compute.cluster import computing
 from bertspace.encoder.pieces import read_tokenizer
 from bertspace.inputs.corpus.sources import corpus_of
 from bertspace.inputs.text.unicode import clean
+from bertspace.pipeline.build import build_store
+from bertspace.pipeline.options import EmbedOptions
+from bertspace.store.location import Location
+from bertspace.store.run import RunFolder
 
 AWKWARD = (
     *(
@@ -107,10 +113,14 @@ def test_offsets_give_back_the_surface(model, tokenizer, text):
 @example(texts=["北" * 60, "", "zq" * 40, "a", "b"], shard_rows=64, pairs=True)
 def test_no_token_is_lost_or_doubled(model, network, tmp_path_factory, texts, shard_rows, pairs):
     texts = [*texts, "End."]
-    options = {"shard_rows": shard_rows, "inputs": "pairs" if pairs else "single"}
-    run = embed_here(corpus_of("texts", texts), tmp_path_factory.mktemp("run"), model, **options)
+    inputs, out = "pairs" if pairs else "single", tmp_path_factory.mktemp("run")
+    options = EmbedOptions(model=model, dtype="float32", shard_rows=shard_rows, inputs=inputs)
+    # One document of exactly these sentences, so that they are paired, which `texts=` cannot give.
+    with computing(options):
+        built = build_store(corpus_of("texts", texts), RunFolder(Location.of(out), TABLES), options)
+    run = open_run(out)
     tokens = rows(run, "FROM tokens ORDER BY token_id")
-    assert [one["token_id"] for one in tokens] == list(range(run.header.tokens))
+    assert [one["token_id"] for one in tokens] == list(range(built.header.tokens))
     body = [one for one in tokens if not one["special"]]
     for number, text in enumerate(texts):
         found = [one["type_id"] for one in body if one["sentence_id"] == number]
@@ -131,4 +141,4 @@ def test_no_token_is_lost_or_doubled(model, network, tmp_path_factory, texts, sh
         expected.append(plain_vectors(network, {"input_ids": ids} | segments))
     np.testing.assert_allclose(stored(run), np.concatenate(expected), atol=1e-4)
     assert run.select().type_id.values.tolist() == [one["type_id"] for one in tokens]
-    assert sorted(run.index("row").read(0, len(tokens))) == list(range(len(tokens)))
+    assert sorted(built.index("row").read(0, len(tokens))) == list(range(len(tokens)))

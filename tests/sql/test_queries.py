@@ -9,8 +9,13 @@ from scipy.spatial.distance import cdist
 from small_runs import embed_here, rows, stored, write_records
 
 from bertspace.analysis.centroids.subsets import swapped
-from bertspace.sql.named import as_dicts, execute_named, named_queries, named_rows
+from bertspace.sql.named import named_queries
 from bertspace.store import open_run
+
+
+def named_rows(run, name, **given):
+    frame = run.sql(name=name, **given)
+    return frame.astype(object).where(frame.notna(), None).to_dict("records")
 
 
 @pytest.fixture(scope="module")
@@ -92,15 +97,15 @@ def test_silhouettes_by_bin(run, direct, name, column):
         )
 
 
-def test_confusions(run, direct):
+def test_confusions(sample_run, direct):
     """The sample has hardly a negative silhouette, so all are lowered first."""
-    connection = run.connect()
-    connection.execute(
+    run = open_run(sample_run)
+    run.sql(
         "CREATE TEMP TABLE silhouettes AS SELECT * REPLACE (silhouette - 0.2 AS silhouette) FROM silhouettes"
     )
 
     def confusions(**given):
-        return as_dicts(execute_named(connection, run, "confusions", given | {"limit": 10**6}))
+        return named_rows(run, "confusions", limit=10**6, **given)
 
     below = direct["silhouette"] < 0.2
     expected, found = Counter(zip(direct["type"][below], direct["nearest"][below], strict=True)), confusions()
@@ -161,7 +166,7 @@ def test_metadata_queries(command, tiny, tmp_path):
     ]
     assert values("fields") == [("a/b", 2, 1, "x"), ("year", 3, 2, "1900")]
     wrong = command(
-        "sql", run.location, "--name", "word_counts", "--param", "word=a", "--param", "field=age", status=2
+        "sql", run.path, "--name", "word_counts", "--param", "word=a", "--param", "field=age", status=2
     )
     assert "no field age. They have: a/b, year" in wrong.err
 
