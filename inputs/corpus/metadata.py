@@ -55,6 +55,8 @@ def json_safe(value: Any) -> Any:
             return [json_safe(item) for item in value]
         case _ if type(value).__name__ in ("NAType", "NaTType"):  # pandas's missing values
             return None
+        case _ if type(value).__name__ == "datetime64" and isinstance(value.item(), int):  # in nanoseconds
+            return json_safe(value.astype("datetime64[us]"))
         case datetime.date() | datetime.time():
             return value.isoformat()
         case Decimal():

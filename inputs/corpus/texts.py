@@ -32,8 +32,12 @@ def texts_corpus(texts: Any, options: ReadOptions, *, split: bool) -> Iterator[C
     """
     language = find_language(options.language).name
     with tempfile.TemporaryFile() as file:
-        checksum = hashlib.sha256()
+        checksum, remarks = hashlib.sha256(), []
         for index, item in enumerate(_items(texts)):
+            if index == 0 and isinstance(item, str) and os.path.isfile(item):
+                remarks.append(
+                    f"{item!r} is embedded as text. To read that file, give it as the first argument."
+                )
             line = json.dumps(_columns_and_values(item, index, text_columns(options)[0])).encode() + b"\n"
             checksum.update(line)
             file.write(line)
@@ -42,7 +46,8 @@ def texts_corpus(texts: Any, options: ReadOptions, *, split: bool) -> Iterator[C
         column = find_text_column(lambda *_: _records(file), Path(TEXTS), options)
         settings = {"format": TEXTS, "text_column": column} | ({"language": language} if split else {})
         read = partial(_documents, file, replace(options, text_column=column), split)
-        remarks = [f"The text is taken from the column {column!r}."] * (column != text_columns(options)[0])
+        if column != text_columns(options)[0]:
+            remarks.append(f"The text is taken from the column {column!r}.")
         yield Corpus((TEXTS,), (Source(TEXTS, settings, checksum.hexdigest, read),), tuple(remarks))
 
 
@@ -56,8 +61,10 @@ def _items(texts: Any) -> Iterable[Any]:
         return (dict(zip(texts, row, strict=True)) for row in zip(*columns, strict=True))
     if hasattr(texts, "itertuples"):
         return _frame_rows(texts)
-    speaks_arrow = hasattr(texts, "__arrow_c_stream__") or hasattr(texts, "__arrow_c_array__")
-    if speaks_arrow and not hasattr(texts, "iloc"):  # a pandas Series may mix types, which Arrow refuses
+    if hasattr(texts, "iloc"):  # a pandas Series, which may mix types that Arrow would refuse
+        # pandas turns whole numbers into floats when one is missing, and 1850 must not become 1850.0.
+        return iter(texts.convert_dtypes() if texts.hasnans else texts)
+    if hasattr(texts, "__arrow_c_stream__") or hasattr(texts, "__arrow_c_array__"):
         return _arrow_rows(texts)
     return texts if isinstance(texts, Iterable) and not isinstance(texts, str | bytes) else [texts]
 
@@ -67,8 +74,7 @@ def _frame_rows(frame: Any) -> Iterator[dict[Any, Any]]:
     frame = frame.reset_index([name for name in frame.index.names if name and name not in frame.columns])
     if frame.columns.has_duplicates:
         raise InputError(f"texts=: two columns are called {frame.columns[frame.columns.duplicated()][0]!r}.")
-    # pandas turns whole numbers into floats when one is missing, and the year 1850 must not become 1850.0.
-    columns = [one.convert_dtypes() if one.hasnans else one for _, one in frame.items()]
+    columns = [_items(one) for _, one in frame.items()]
     return (dict(zip(frame.columns, row, strict=True)) for row in zip(*columns, strict=True))
 
 
