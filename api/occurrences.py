@@ -3,9 +3,10 @@
 import json
 from typing import TYPE_CHECKING
 
-from ..analysis.occurrences import absence, coverage_notes, run_spelling
+from ..analysis.occurrences import absence, coverage_notes
 from ..compute.progress import note
 from ..inputs.errors import InputError
+from ..inputs.text.unicode import clean
 from ..store.fields import metadata_fields
 from ..store.run import StoredRun
 from ..store.selection import Selection, matches, pooled
@@ -32,8 +33,10 @@ def occurrences(
     found = matches(run, selection, _COLUMNS.format(width="length(text)" if width is None else int(width)))
     frame = pd.DataFrame(found)
     records, place = list(map(json.loads, frame.pop("metadata"))), frame.columns.get_loc("document_id")
-    for at, field in enumerate(metadata_fields(run)):
-        name = f"metadata.{field}" if field in (*frame.columns, "vector") else field
+    for at, field in enumerate(fields := metadata_fields(run)):
+        name = field
+        while name in (*frame.columns, "vector") or (name != field and name in fields):
+            name = f"metadata.{name}"
         values = [record.get(field) for record in records]
         whole = None in values and {type(one) for one in values} == {int, type(None)}
         frame.insert(place + at, name, pd.Series(values, dtype="Int64" if whole else None))
@@ -46,9 +49,12 @@ def occurrences(
 
 def _tell_absences(run: StoredRun, selection: Selection, present: set[str]) -> None:
     """A misspelt word among several would otherwise go unnoticed."""
-    words = list(selection.word or ())
-    absent = [word for word in words if run_spelling(run, word) not in present]
-    if selection.where is None and not selection.metadata and selection.limit is None:
+    words = list(dict.fromkeys(map(clean, selection.word or ())))
+    if words and selection.where is None and not selection.metadata and selection.limit is None:
+        # Python lowers İ and a final Σ otherwise than DuckDB, which did the matching.
+        lowered = run.database.columns("SELECT lower(unnest($all)) AS query", {"all": words})["query"]
+        queries = lowered if run.provenance["lowercases"] else words
+        absent = [word for word, query in zip(words, queries, strict=True) if query not in present]
         for word in absent[:_WORDS_NOTED]:
             note(absence(run, word))
         if len(absent) > _WORDS_NOTED:

@@ -17,8 +17,7 @@ def executing(
 ) -> Iterator[Iterator[duckdb.DuckDBPyConnection]]:
     """Yields the results of those statements that have rows. Fetch each before asking for the next."""
     try:
-        # Every table, since the user's own views and macros can read one without its name in the text.
-        with run.database.reading() as connection:
+        with run.database.session() as connection:
             yield _results(connection, text, values)
     except duckdb.Error as error:
         raise InputError(str(error)) from None

@@ -35,6 +35,7 @@ class Database:
         self._damage: dict[str, str] = {}
         self._held: set[str] = set()
         self._connection = _connect(run)
+        self._session: duckdb.DuckDBPyConnection | None = None
 
     @classmethod
     def of_parts(cls, run: Location, tables: Iterable[Table], parts: Iterable[Part]) -> "Database":
@@ -58,6 +59,16 @@ class Database:
                 if "interrupted" not in str(error):  # how DuckDB reports Ctrl-C
                     raise
                 raise KeyboardInterrupt from None
+
+    @contextmanager
+    def session(self) -> Iterator[duckdb.DuckDBPyConnection]:
+        """For a user's statements, whose temporary tables and transactions `select` must not meet.
+
+        With every table, since their own views and macros can read one without its name in the text.
+        """
+        with self.reading() as connection:
+            self._session = self._session or _without_bar(connection.cursor())
+            yield self._session
 
     def rows(self, query: str, values: Mapping[str, Any] | None = None) -> list[Row]:
         with self.reading(query) as connection:
@@ -126,9 +137,13 @@ def _connect(run: Location) -> duckdb.DuckDBPyConnection:
             "temp_directory": f"{tempfile.gettempdir()}/bertspace-spill-{uuid.uuid4().hex}",
         }
     )
+    if not run.local:
+        connection.register_filesystem(run.filesystem)
+    return _without_bar(connection)
+
+
+def _without_bar(connection: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
     # In a notebook without ipywidgets DuckDB has no bar, and refuses even to switch it off.
     with suppress(duckdb.InvalidInputException):
         connection.execute("SET enable_progress_bar = false")
-    if not run.local:
-        connection.register_filesystem(run.filesystem)
     return connection

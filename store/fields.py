@@ -8,13 +8,20 @@ from ..inputs.errors import InputError
 from ..inputs.text.unicode import clean
 from .run import StoredRun
 
-_STRING = r"'(?:[^']|'')*'"
-# The ways in which DuckDB reaches into JSON. Strings and comments match too, so as to be passed over.
+_STRING = r"'(?:[^']|'')*+'"
+_KEY = rf"E?{_STRING}|\$\$.*?\$\$|\$\w+"
+_COLUMN = r'(?:"metadata"|\bmetadata\b)(?:::JSON)?'
+_FUNCTION = r"\bjson_(?:extract\w*|value)\s*\("
+# The ways in which DuckDB reaches into JSON. Quotations and comments match too, so as to be passed over.
 _ACCESS = re.compile(
-    r"(?:\bmetadata\s*(?:->>?|\[)|\bjson_(?:extract\w*|value)\(\s*(?:\w+\.)?metadata\s*,)"
-    rf"\s*(?:(?P<path>{_STRING})|\$(?P<parameter>\w+))(?!\s*\|\|)"
-    rf'|\bmetadata\.(?P<name>\w+\b(?!\()|"[^"]*")|{_STRING}|--.*',
-    re.IGNORECASE,
+    # `||` after a key is part of it, except after a bare ->>, which binds first.
+    rf"(?:{_COLUMN}\)?\s*(?:(?P<tight>->>(?!\s*\())|->>?|\[|\.{_FUNCTION})"
+    rf'|{_FUNCTION}\s*(?:"?\w+"?\.)?{_COLUMN}\s*,)[\s(]*'
+    rf"(?P<keys>(?>{_KEY})|\[(?:\s*(?:{_KEY})\s*,?)+\])(?(tight)|(?!\s*\|\|))"
+    rf'|{_COLUMN}\)?\.(?P<name>\w+\b(?!\s*\()|"[^"]*")'
+    r"|(?P<own>\b(?:AS|FROM|JOIN)\s+metadata\b(?![-.\[])|\)\s*metadata\b|\bmetadata\s+AS\s*\()"
+    rf'|{_STRING}|\$\$.*?\$\$|"[^"]*"|--[^\n]*|/\*.*?\*/',
+    re.IGNORECASE | re.DOTALL,
 )
 
 
@@ -38,18 +45,23 @@ def json_pointer(field: str) -> str:
 
 
 def check_fields(run: StoredRun, query: str, values: Mapping[str, Any]) -> None:
-    """Refuse SQL that names a field which is not there."""
-    named = [name for match in _ACCESS.finditer(query) if (name := _field(match, values))]
-    fields = metadata_fields(run) if named else []
-    for name in named:
-        if name not in fields:
-            raise no_such_field(name, fields)
+    """Refuse SQL that names a field which is not there, unless it has a `metadata` of its own."""
+    found = list(_ACCESS.finditer(query))
+    named = [match["name"].strip('"') for match in found if match["name"]]
+    for match in found:
+        keys = re.findall(_KEY, match["keys"] or "", _ACCESS.flags)
+        named += filter(None, (_field(key, values) for key in keys))
+    if named and not any(match["own"] for match in found):
+        fields = metadata_fields(run)
+        if absent := [name for name in named if name not in fields]:
+            raise no_such_field(absent[0], fields)
 
 
-def _field(match: re.Match[str], values: Mapping[str, Any]) -> str | None:
-    if match["name"]:
-        return match["name"].strip('"')
-    path = match["path"][1:-1].replace("''", "'") if match["path"] else values.get(match["parameter"])
+def _field(key: str, values: Mapping[str, Any]) -> str | None:
+    if key.endswith("'"):
+        path = key.partition("'")[2][:-1].replace("''", "'")
+    else:
+        path = key[2:-2] if key.startswith("$$") else values.get(key[1:], "")
     if not isinstance(path, str):
         return None
     if path.startswith("/"):

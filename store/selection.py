@@ -126,9 +126,10 @@ def _matching(array: Any, selection: Selection, start: int, stop: int) -> NDArra
 def matches(run: StoredRun, selection: Selection, columns: str) -> dict[str, NDArray[Any]]:
     """These SQL columns of what is selected, in corpus order."""
     values, conditions = dict(selection.parameters or {}), ["true"]
-    source, order = "select_tokens.sql", "token_id"
+    # ASC is spelt out, since a user's `SET default_order` holds for the whole database.
+    source, order = "select_tokens.sql", "token_id ASC"
     if selection.whole_words:
-        source, order = "select_words.sql", "token_id, word_end"
+        source, order = "select_words.sql", "token_id ASC, word_end ASC"
         words = None if selection.word is None else [clean(one) for one in selection.word]
         values |= {"_words": words, "_fold": run.provenance["lowercases"]}
     type_id = None if selection.type is None else _type_id(run, selection.type)
@@ -143,11 +144,11 @@ def matches(run: StoredRun, selection: Selection, columns: str) -> dict[str, NDA
     for at, (name, wanted) in enumerate((selection.metadata or {}).items()):
         if (field := spelling_among(fields := metadata_fields(run), name)) is None:
             raise no_such_field(name, fields)
-        conditions.append(
-            f"list_contains($_values{at}::VARCHAR[], coalesce(metadata ->> $_field{at}, 'null'))"
-        )
-        texts = [text for one in _listed(wanted) for text in _spellings(json_safe(one))]
-        values |= {f"_field{at}": json_pointer(field), f"_values{at}": texts}
+        # DuckDB turns both sides into text, so that they are spelt alike. None asks for no value.
+        allowed = [form for one in _listed(wanted) for form in _forms(json_safe(one))]
+        among = f"list_contains($_values{at}::JSON ->> '$[*]', metadata ->> $_field{at})"
+        conditions.append(f"coalesce({among}, {None in allowed})")
+        values |= {f"_field{at}": json_pointer(field), f"_values{at}": json.dumps(allowed)}
     if selection.where is not None:
         check_fields(run, selection.where, values)
         conditions.append(f"({selection.where}\n)")
@@ -161,11 +162,10 @@ def matches(run: StoredRun, selection: Selection, columns: str) -> dict[str, NDA
         raise InputError(f"where={selection.where!r}: {str(error).partition('LINE ')[0].strip()}") from None
 
 
-def _spellings(value: Any) -> list[str]:
-    """A value as `->>` gives it. A whole number may have been stored as 1850 or as 1850.0."""
-    if type(value) in (int, float) and value == int(value):
-        return [str(int(value)), str(float(value))]
-    return [value if isinstance(value, str) else json.dumps(value)]
+def _forms(value: Any) -> list[Any]:
+    """A whole number may have been stored as 1850 or as 1850.0."""
+    whole = isinstance(value, int | float) and not isinstance(value, bool) and value == int(value)
+    return [int(value), float(value)] if whole else [value]
 
 
 def pooled(run: Store, layer: int, starts: Rows, counts: Rows, pool: str) -> NDArray[np.float32]:

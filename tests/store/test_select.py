@@ -3,10 +3,10 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 from small_runs import embed_here, miniature, rows, stored, write_records
 
-from bertspace.inputs.corpus.sources import corpus_of
 from bertspace.inputs.errors import InputError
 from bertspace.store import open_run
 
@@ -75,6 +75,45 @@ def test_words_and_pools(run, tokens, word):
         np.testing.assert_allclose(found, [vectors[one[part]].mean(axis=0) for one in expected], atol=1e-6)
 
 
+@pytest.mark.parametrize(
+    "container", [list, iter, np.array, lambda words: pd.Series(words, index=[5] * len(words))]
+)
+def test_several_words_come_once_each_in_corpus_order(run, tokens, container):
+    words = ["river bank", "Bank", "zzz", "river", "bank", "twenty-six", " bank", "banknote"]
+    expected = sorted(
+        (pieces, word)
+        for word in {one.strip().lower() for one in words}
+        for pieces in pieces_of(word, tokens)
+    )
+    found, vectors = run.select(word=container(words)), stored(run)
+    assert len({word for _, word in expected}) == 5
+    assert found["query"].values.tolist() == [word for _, word in expected]
+    assert found.token_id.values.tolist() == [pieces[0] for pieces, _ in expected]
+    np.testing.assert_allclose(found, [vectors[pieces].mean(axis=0) for pieces, _ in expected], atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "layer, expected",
+    [
+        (None, 2),
+        (-1, 2),
+        (-3, 0),
+        (np.int64(0), 0),
+        ("all", [0, 2]),
+        ([-1, 0], [2, 0]),
+        (np.array([2]), [2]),
+        (iter([0, 2]), [0, 2]),
+    ],
+)
+def test_layers(run, tokens, layer, expected):
+    found, words = run.select(word="banknote", layer=layer), pieces_of("banknote", tokens)
+    assert found.layer.values.tolist() == expected
+    assert found.dims == ("layer",) * np.ndim(expected) + ("token", "dim")
+    for one in np.atleast_1d(expected):
+        vectors, ours = stored(run, one), found.sel(layer=one) if np.ndim(expected) else found
+        np.testing.assert_allclose(ours, [vectors[pieces].mean(axis=0) for pieces in words], atol=1e-6)
+
+
 def test_a_word_is_not_the_first_piece_of_another(run, tokens):
     extra = set(run.select(type="bank").token_id.values) - set(run.select(word="bank").token_id.values)
     assert {one[0] for one in pieces_of("banknote", tokens)} <= extra
@@ -106,7 +145,7 @@ def test_metadata_and_bound_values(tiny, tmp_path):
 
 def test_a_word_across_two_windows_leaves_out_their_special_tokens(tiny, tmp_path):
     model = miniature(tiny, tmp_path / "model", 8)
-    run = embed_here(corpus_of("text", ["a b c d well-worn e"]), tmp_path / "run", model)
+    run = embed_here((), tmp_path / "run", model, texts="a b c d well-worn e")
     ids = [row["token_id"] for row in rows(run, "FROM tokens WHERE type IN ('well', '-', 'worn')")]
     assert ids == [5, 6, 9]
     np.testing.assert_allclose(run.select(word="well-worn"), [stored(run)[ids].mean(axis=0)], atol=1e-6)
@@ -119,6 +158,7 @@ def test_a_word_across_two_windows_leaves_out_their_special_tokens(tiny, tmp_pat
         {"type": 10**9},
         {"word": "ban"},
         {"word": ""},
+        {"word": []},
         {"word": "'; DROP"},
         {"word": "bank", "limit": 0},
     ],
@@ -135,6 +175,12 @@ def test_nothing_found_is_an_empty_array(run, asked):
         ({"segment": 2}, "0 and 1"),
         ({"limit": -1}, "negative"),
         ({"layer": 1}, "It has: 0, 2"),
+        ({"layer": -2}, "no layer 1. It has: 0, 2"),
+        ({"layer": -4}, "no layer -4"),
+        ({"layer": [0, 3]}, "no layer 3"),
+        ({"layer": "first"}, "no layer 'first'"),
+        ({"type": ["bank", "river"]}, "word= takes several"),
+        ({"metadata": {"year": 1900}}, "no field 'year'. They have: none"),
         ({"where": "colour = 1"}, "colour"),
         ({"where": "text = $missing"}, "missing"),
         ({"word": "bank", "where": "text ="}, "where="),
