@@ -1,6 +1,7 @@
 """Embed a corpus with BERT once, then measure and probe the geometry of its token vectors.
 
->>> run = bs.embed(texts=["She sat on the river bank.", "The bank raised its rates."], model=tiny)
+>>> import bertspace as bs
+>>> run = bs.embed(texts=["She sat on the river bank.", "The bank raised its rates."])
 >>> run.occurrences("bank").left.tolist()
 ['She sat on the river ', 'The ']
 

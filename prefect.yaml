@@ -29,6 +29,9 @@ deployments:
   - name: similarity
     entrypoint: bertspace.flows.similarity:similarity
     work_pool: *pool
+  - name: senses
+    entrypoint: bertspace.flows.senses:senses
+    work_pool: *pool
   - name: mapp
     entrypoint: bertspace.flows.mapp:mapp
     work_pool: *pool

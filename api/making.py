@@ -1,12 +1,10 @@
 """The calls that make a run."""
 
-from contextlib import ExitStack
-
 from ..analysis.contract import Analysis, AnalysisOptions
 from ..analysis.mapp import ANALYSIS as MAPP
 from ..analysis.mapp import MappOptions
 from ..inputs.corpus.documents import ReadOptions
-from ..inputs.corpus.sources import open_corpus
+from ..inputs.corpus.sources import Corpus, open_corpus
 from ..inputs.corpus.texts import texts_corpus
 from ..inputs.errors import InputError
 from ..inputs.options import PathName, path_names
@@ -30,7 +28,7 @@ def embed(options: EmbedOptions) -> Run:
     `run.save(PATH)`. The same call again finishes a run that was stopped, or repairs a damaged one.
 
     >>> rows = [{"text": "The bank was shut.", "year": 1901}, {"text": "A river bank.", "year": 1850}]
-    >>> run = bs.embed(texts=rows, model=tiny, layers="all")
+    >>> run = bs.embed(texts=rows, layers="all")
     >>> run.occurrences("bank").year.tolist()
     [1901, 1850]
     """
@@ -50,20 +48,22 @@ def perform_into(analysis: Analysis[...], out: PathName | None, options: Analysi
 
 
 def embed_with(options: EmbedOptions) -> Run:
-    with ExitStack() as stack:
-        reading, names = options.part(ReadOptions), path_names(options.corpus)
-        if options.texts is not None:
-            corpus = stack.enter_context(texts_corpus(options.texts, reading, split=options.split))
-        elif names:
-            corpus = open_corpus(names, reading)
-        else:
-            raise InputError("embed needs a corpus: files and folders, or texts=.")
-        folder, temporary = _place(options.out)
-        refuse_foreign(folder.location)
-        with holding(folder, options):
-            from ..pipeline.build import build_store  # PyTorch takes seconds, so refusals come first
+    reading = options.part(ReadOptions)
+    if options.texts is not None:
+        with texts_corpus(options.texts, reading, split=options.split) as corpus:
+            return embed_corpus(corpus, options)
+    if not options.corpus:
+        raise InputError("embed needs a corpus: files and folders, or texts=.")
+    return embed_corpus(open_corpus(path_names(options.corpus), reading), options)
 
-            build_store(corpus, folder, options)
+
+def embed_corpus(corpus: Corpus, options: EmbedOptions) -> Run:
+    folder, temporary = _place(options.out)
+    refuse_foreign(folder.location)
+    with holding(folder, options):
+        from ..pipeline.build import build_store  # PyTorch takes seconds, so refusals come first
+
+        build_store(corpus, folder, options)
     return Run(folder.location, temporary)
 
 

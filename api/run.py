@@ -44,8 +44,7 @@ class Run(Analyses):
 
     A method that computes saves its result in the run, and keeps one that is already there.
 
-    >>> run.layers
-    (0, 1, 2)
+    >>> run = bs.embed("sample", layers="all", limit=30)
     >>> run.select(word="bank").dims
     ('token', 'dim')
     """
@@ -91,8 +90,8 @@ class Run(Analyses):
         or one of a list. `where` is a SQL condition, in which `$name` stands for `parameters[name]`.
 
         >>> vectors = run.select(word=["bank", "river"], layer=[0, -1])
-        >>> vectors.dims, vectors.layer.values.tolist(), sorted(set(vectors["query"].values))
-        (('layer', 'token', 'dim'), [0, 2], ['bank', 'river'])
+        >>> vectors.dims, sorted(set(vectors["query"].values))
+        (('layer', 'token', 'dim'), ['bank', 'river'])
         """
         chosen = Selection(type, word, segment, position, limit, pool, where, parameters, metadata)
         return select(self._stored, chosen, layer)
@@ -117,8 +116,8 @@ class Run(Analyses):
         a treebank. With `vectors`, `vector` has each one's array. The other options are those of `select`.
 
         >>> uses = run.occurrences("bank", vectors=True, where="contains(text, 'river')")
-        >>> uses.word[0], uses.vector[0].shape
-        ('bank', (128,))
+        >>> uses.word[0], uses.vector[0].dtype.name
+        ('bank', 'float32')
         """
         chosen = Selection(
             word=words, limit=limit, pool=pool, where=where, parameters=parameters, metadata=metadata
@@ -165,7 +164,7 @@ class Run(Analyses):
         """A DuckDB connection of your own, in memory, with every table as it is now.
 
         >>> with run.connect() as connection:
-        ...     connection.sql("SELECT count(*) FROM documents").fetchone()
+        ...     connection.execute("SELECT count(*) FROM documents").fetchone()
         (1,)
         """
         with self._stored.new_database().reading() as connection:
@@ -201,8 +200,8 @@ class Run(Analyses):
     def info(self) -> dict[str, Any]:
         """What the run holds and how it was made, as `bertspace info --format json` gives it.
 
-        >>> run.info()["dim"]
-        128
+        >>> run.info()["dtype"]
+        'float16'
         """
         run = self._stored
         contents = run.contents()
@@ -224,7 +223,7 @@ class Run(Analyses):
     def save(self, path: PathName) -> "Run":
         """Copy the run to a new folder or URL, and return the copy. A temporary run goes on there itself.
 
-        >>> bs.embed(texts=["A run to keep."], model=tiny).save("kept").path.name
+        >>> bs.embed(texts=["A run to keep."]).save("kept").path.name
         'kept'
         """
         copy_run(self._stored.location, target := Location.of(path))
@@ -286,8 +285,9 @@ class Run(Analyses):
 def open_run(run: PathName) -> Run:
     """Open a run by its folder or URL. An unfinished one, or one from a newer major version, is refused.
 
-    >>> bs.open_run(run.path).layers
-    (0, 1, 2)
+    >>> _ = bs.embed(texts=["A bank."], out="runs/one")
+    >>> bs.open_run("runs/one").table("sentences").text[0]
+    'A bank.'
     """
     return Run(Location.of(run))
 

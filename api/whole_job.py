@@ -11,13 +11,16 @@ from ..compute.progress import note
 from ..encoder.pooling import find_encoders
 from ..inputs.benchmarks.sense_counts import check_sense_counts
 from ..inputs.benchmarks.similarity_sets import PUBLIC_SETS, read_sentence_pairs, read_word_pairs
+from ..inputs.corpus.documents import ReadOptions
+from ..inputs.corpus.sources import open_corpus
 from ..inputs.errors import InputError
+from ..inputs.options import path_names
 from ..pipeline.options import EmbedOptions
 from ..store.location import Location
 from ..store.ownership import refuse_foreign
 from ..store.run import RunFolder, StoredRun
 from .analyses import TABLES
-from .making import embed_with
+from .making import embed_corpus
 from .presets import WORDNET, RunOptions
 from .result import Result
 from .runner import holding
@@ -26,6 +29,7 @@ from .runner import holding
 def run_whole_job(options: RunOptions) -> list[Result]:
     """Bad input is refused now, and not after hours of encoding. Public data out of reach is skipped."""
     folder = RunFolder(Location.of(options.out or ""), TABLES)
+    corpus = open_corpus(path_names(options.corpus), options.part(ReadOptions))
     refuse_foreign(folder.location)
     _check_files(_without(options, _public(options)))
     absent = {name: reason for name in _public(options) if (reason := _out_of_reach(options, name))}
@@ -33,7 +37,7 @@ def run_whole_job(options: RunOptions) -> list[Result]:
     _check_files(options)  # a file may have a public set's name
     find_encoders(options.sentence_encoder or ())
     with holding(folder, options, report=True):
-        run = embed_with(options.part(EmbedOptions))
+        run = embed_corpus(corpus, options.part(EmbedOptions))
         _record_absent(folder.open(), absent)
         results = [run._perform(analyze.ANALYSIS, options.part(analyze.AnalyzeOptions))]
         if options.words or options.sentences or options.word2vec:

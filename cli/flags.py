@@ -21,25 +21,21 @@ def command_of(
 ) -> click.Command:
     """`handle` gets a dict of the options that were given, and the `others` as keywords."""
     own = [one for one in declared(options) if one.option.in_command]
-    # Python takes `out` by position too, but a command has it as a flag.
-    arguments = [one for one in own if one.positional and one.name != "out"]
 
     def callback(**values: Any) -> int | None:
         given = {one.name: values.pop(one.name) for one in own}
         return handle({key: value for key, value in given.items() if value not in (None, ())}, **values)
 
-    parameters = [_argument(one) if one in arguments else _flag(one) for one in own]
-    explained = [f"{_metavar(one)}: {one.option.help}" for one in arguments]
+    parameters = [_argument(one) if one.argument else _flag(one) for one in own]
+    explained = [f"{one.flag}: {one.option.help}" for one in own if one.argument]
     text = "\n\n".join([description(options), *explained]).replace("`", "")
-    return click.Command(name, callback=callback, params=[*others, *parameters], help=text)
-
-
-def _metavar(one: Declared) -> str:
-    return one.option.metavar or one.name.upper()
+    return click.Command(
+        name, callback=callback, params=[*others, *parameters], help=text, short_help=text.partition("\n")[0]
+    )
 
 
 def _argument(one: Declared) -> click.Argument:
-    shown = _metavar(one) + "..." * one.many
+    shown = one.flag + "..." * one.many
     return click.Argument(
         [one.name],
         nargs=-1 if one.many else 1,
@@ -50,7 +46,7 @@ def _argument(one: Declared) -> click.Argument:
 
 def _flag(one: Declared) -> click.Option:
     """Defaults are left to the options, which can then tell what was not given."""
-    names, text = [f"--{one.name.replace('_', '-')}", one.name], one.option.help.replace("`", "")
+    names, text = [one.flag, one.name], one.option.help.replace("`", "")
     if one.single == (bool,):
         return click.Option(names, is_flag=True, default=None, help=text)
     kind, metavar = _TYPES[one.single[0] if one.single else one.item or str]

@@ -63,8 +63,13 @@ class Declared:
         return self.option.required or self.default is _NO_DEFAULT
 
     @property
+    def argument(self) -> bool:
+        """Whether a command takes it by position. Python takes `out` so too, but a command has `--out`."""
+        return self.positional and self.name != "out"
+
+    @property
     def flag(self) -> str:
-        return (self.option.metavar or self.name.upper()) if self.positional else flag(self.name)
+        return (self.option.metavar or self.name.upper()) if self.argument else flag(self.name)
 
     def checked(self, value: Any) -> Any:
         """In plain form: a path as a string, a NumPy number as Python's, a list as a tuple."""

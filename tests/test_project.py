@@ -1,8 +1,8 @@
 """The project's own rules: layering, packaging, and reference pages that follow the code."""
 
-import argparse
 import ast
 import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -11,21 +11,25 @@ from pathlib import Path
 
 import pytest
 
-from bertspace.cli.main import build_parser
-from bertspace.store.schema import all_tables
+import bertspace as bs
+from bertspace.cli.main import commands
 
 ROOT = Path(__file__).parent.parent
-FLOORS = {
-    "inputs": 0,
-    "encoder": 0,
-    "store": 1,
-    "sql": 2,
-    "pipeline": 3,
-    "analysis": 3,
-    "report": 4,
-    "flows": 5,
-    "cli": 6,
-}
+ORDER = (
+    "inputs",
+    "encoder",
+    "store",
+    "sql",
+    "compute",
+    "pipeline",
+    "report",
+    "analysis",
+    "api",
+    "flows",
+    "cli",
+)
+# Release 1.0's `bertspace.store.open_run` must see every table.
+UPWARD = {ROOT / "store/__init__.py": ".api"}
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
@@ -40,27 +44,40 @@ def imports(file):
             yield "." * bool(node.level) + [*base, *(node.module or node.names[0].name).split(".")][0]
 
 
-@pytest.mark.parametrize("folder", FLOORS)
+@pytest.mark.parametrize("folder", ORDER)
 def test_imports_point_down_and_only_flows_has_prefect(folder):
-    found = {name for file in (ROOT / folder).rglob("*.py") for name in imports(file)}
+    found = {
+        name for file in (ROOT / folder).rglob("*.py") for name in imports(file) if name != UPWARD.get(file)
+    }
     assert found and "bertspace" not in found
-    assert all(FLOORS[name[1:]] < FLOORS[folder] for name in found - {f".{folder}"} if name.startswith("."))
+    assert {name[1:] for name in found if name.startswith(".")} <= set(ORDER[: ORDER.index(folder) + 1])
     assert ("prefect" in found) == (folder == "flows")
+
+
+def test_every_source_folder_is_in_that_order():
+    assert {marker.parent.name for marker in ROOT.glob("*/py.typed")} == set(ORDER)
 
 
 def test_the_encoder_needs_only_torch_transformers_and_numpy():
     found = {name for file in (ROOT / "encoder").glob("*.py") for name in imports(file)}
     assert found - set(sys.stdlib_module_names) == {
         ".encoder",
+        ".inputs",
         "torch",
         "transformers",
         "huggingface_hub",
         "numpy",
     }
+    assert [file.name for file in (ROOT / "encoder").glob("*.py") if ".inputs" in imports(file)] == [
+        "errors.py"
+    ]
+    assert list(imports(ROOT / "inputs/errors.py")) == list(imports(ROOT / "inputs/__init__.py")) == []
 
 
 def test_the_wheel_has_every_source_and_data_file(tmp_path):
-    for folder in FLOORS:
+    for name in ("__init__.py", "py.typed"):
+        shutil.copy(ROOT / name, tmp_path)
+    for folder in ORDER:
         shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__", ".*"))
     expected = {
         f"bertspace/{file.relative_to(tmp_path).as_posix()}" for file in tmp_path.rglob("*") if file.is_file()
@@ -73,22 +90,20 @@ def test_the_wheel_has_every_source_and_data_file(tmp_path):
         assert {name for name in wheel.namelist() if ".dist-info/" not in name} == expected
 
 
-def test_the_page_of_tables_follows_their_declarations():
-    made = subprocess.run(
-        [sys.executable, ROOT / "docs/make_tables.py"], capture_output=True, text=True, check=True
-    )
-    assert made.stdout == (ROOT / "docs/tables.md").read_text(), (
-        "run: python docs/make_tables.py > docs/tables.md"
-    )
-    assert all(f"## {name}\n" in made.stdout for name in all_tables())
+def test_the_reference_pages_and_the_deployments_follow_the_declarations():
+    for name, make in runpy.run_path(ROOT / "docs/make_reference.py")["FILES"].items():
+        assert (ROOT / name).read_text(encoding="utf-8") == make(), "run: make docs"
 
 
-def test_every_command_and_flag_is_listed():
+def test_the_whole_public_surface_is_listed():
     page = (ROOT / "docs/interface.md").read_text()
-    commands = next(one for one in build_parser()._actions if isinstance(one, argparse._SubParsersAction))
-    flags = {flag for command in commands.choices.values() for flag in command._option_string_actions}
-    assert set(re.findall(r"(?<![\w-])--[a-z][a-z0-9-]*", page)) - {"--version"} == flags - {"-h"}
-    assert all(f"`{name} " in page or f"`{name}`" in page for name in commands.choices)
+    listed = set(re.findall(r"(?<![\w-])--[a-z][a-z0-9-]*", page + (ROOT / "docs/options.md").read_text()))
+    flags = {flag for one in commands.commands.values() for option in one.params for flag in option.opts}
+    assert listed - {"--version", "--help"} == {flag for flag in flags if flag.startswith("--")}
+    members = [name for owner in (bs.Run, bs.Result) for name in dir(owner) if not name.startswith("_")]
+    assert [
+        name for name in (*commands.commands, *bs.__all__, *members) if not re.search(f"`{name}[` ]", page)
+    ] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -7,9 +7,13 @@ import re
 import shlex
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
+import pytest
 from small_runs import ROBERTA
+
+import bertspace as bs
 
 DOCS = Path(__file__).parents[1] / "docs"
 
@@ -22,23 +26,31 @@ def commands(page):
     return [shlex.split(line)[1:] for block in blocks(page, "sh") for line in block.splitlines()]
 
 
-def test_the_tutorial(tiny, prefect_api, scheduler, tmp_path):
-    script = "".join(blocks("tutorial.md", "sh")).replace(ROBERTA, f"{tiny} --scheduler {scheduler}")
-    script += "".join(f"python - <<'EOF'\n{block}EOF\n" for block in blocks("tutorial.md", "python"))
+def test_the_tutorial(command, tiny, tmp_path, monkeypatch, capsys):
+    """The shell runs each line, but `bertspace` only notes its arguments, for this process to run."""
+    monkeypatch.chdir(tmp_path)
+    noting = """bertspace() { printf '%s\\0' "$@" >> calls; printf '\\1' >> calls; }\n"""
+    script = noting + "".join(blocks("tutorial.md", "sh")).replace(ROBERTA, tiny)
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    environment = os.environ | {"PATH": path, "PREFECT_API_URL": prefect_api}
-    done = subprocess.run(
-        ["sh", "-ec", script], cwd=tmp_path, env=environment, capture_output=True, text=True
-    )
-    assert done.returncode == 0, done.stderr
-    assert "bank: 90 occurrence(s)" in done.stdout and re.search(r"1950, news +15 ", done.stdout)
-    assert done.stdout.splitlines()[-1].startswith("(30, 128) ")
-    assert len(list(csv.DictReader((tmp_path / "bank.csv").read_text().splitlines()))) == 90
+    subprocess.run(["sh", "-ec", script], env=os.environ | {"PATH": path}, check=True)
+    printed = [command(*call.split("\0")[:-1]).out for call in Path("calls").read_text().split("\1")[:-1]]
+    assert "bank: 90 occurrence(s)" in printed[-3] and re.search(r"1950, news +15 ", printed[-2])
+    assert len(list(csv.DictReader(printed[-1].splitlines()))) == 90
     assert len(list(tmp_path.glob("banks/figures/senses_*.png"))) == 2
+    exec(*blocks("tutorial.md", "python"), {})
+    assert capsys.readouterr().out.startswith("(30, 128) ")
+
+
+@pytest.mark.parametrize("page", ["python.md", "../README.md"])
+def test_the_first_steps_in_python(page, tiny, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(vars(bs), "embed", partial(bs.embed, model=tiny))
+    exec(*blocks(page, "python"), names := {})
+    assert set(names["uses"].word) == {"bank"} and "mean silhouette" in names["result"].findings[0]
 
 
 def test_the_page_on_queries(command, own_run, monkeypatch):
-    monkeypatch.setattr("bertspace.flows.senses.write_report", str)
+    monkeypatch.setattr("bertspace.api.runner.write_report", lambda *given: [])
     monkeypatch.chdir(own_run.parent)
     own_run.rename("RUN")
     for arguments in commands("queries.md"):

@@ -31,7 +31,7 @@ class MappOptions(AnalysisOptions):
     A pseudoword is an input vector that makes the model give a word the output that it has in one sentence.
     What the model then predicts for a masked neighbour shows what that output encodes.
 
-    >>> result = bs.mapp(model=tiny, experiments="specialization", evaluations=5)
+    >>> result = bs.mapp(experiments="specialization", evaluations=5)
     >>> result.table("pseudowords").sentence[0]
     'The wedding is in Spain.'
     """

@@ -53,9 +53,9 @@ def fit_pseudoword(
     This is the pseudoword of Karidi et al. (2021); `decode` shows what it stands for. Where a word occurs
     twice, `focus_index` or `mask_index` says which is meant. The other options are those of `mapp`.
 
-    >>> fitted = bs.fit_pseudoword("The event is in London.", focus="in", mask="London", model=tiny)
-    >>> fitted.frame, fitted.vector.shape
-    ('The event is in [MASK].', (128,))
+    >>> fitted = bs.fit_pseudoword("The event is in London.", focus="in", mask="London")
+    >>> fitted.frame
+    'The event is in [MASK].'
     """
     settings = FitSettings.of(optimizer, evaluations, starts, seed)
     probe = _probe(sentence, focus, mask, focus_index, mask_index, frame_only=False)
@@ -82,8 +82,8 @@ def decode(
 
     With None for a vector, the focus word itself is used.
 
-    >>> fitted = bs.fit_pseudoword("The event is in London.", focus="in", mask="London", model=tiny)
-    >>> [(word, probability)] = bs.decode(fitted.vector, "The party is in [MASK].", "in", top=1, model=tiny)
+    >>> fitted = bs.fit_pseudoword("The event is in London.", focus="in", mask="London")
+    >>> [(word, probability)] = bs.decode(fitted.vector, "The party is in [MASK].", "in", top=1)
     >>> 0 < probability < 1
     True
     """

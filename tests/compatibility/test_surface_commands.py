@@ -18,6 +18,7 @@ BASE = {
     "run": [ABSENT, "--out", "new"],
     "embed": [ABSENT, "--out", "new"],
     "mapp": [ABSENT, "--out", "new"],
+    "similarity": [ABSENT, "--word2vec", "train"],
     "sql": [ABSENT],
     "neighbors": [ABSENT, "bank"],
     "senses": [ABSENT, "bank", "river"],
@@ -62,7 +63,8 @@ class Line:
         self.name, self.port = name, port
         self.base = ["--port", port] if name == "serve" else BASE.get(name, [ABSENT])
         self.reason = f"--port {port}" if name == "serve" else ABSENT
-        self.flags = {flag: one for flag, one in COMMANDS[name].items() if flag not in APART.get(name, ())}
+        apart = {"--workers", *APART.get(name, ())}  # --workers excludes --scheduler
+        self.flags = {flag: one for flag, one in COMMANDS[name].items() if flag not in apart}
 
     def words(self, flag):
         one = COMMANDS[self.name][flag]
@@ -115,6 +117,8 @@ def test_every_flag_is_accepted_at_once(line):
     line.accepts(*line.every())
     line.accepts(*line.base, base=line.every())
     line.accepts(*("=".join(line.words(flag)) for flag in line.flags))
+    if "--workers" in COMMANDS[line.name]:
+        line.accepts(*line.words("--workers"))
 
 
 @each_command
