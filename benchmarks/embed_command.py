@@ -17,14 +17,16 @@ import numpy as np
 from timing import COMMAND, Targets, alternate
 
 from bertspace.encoder.batch import ModelInput
-from bertspace.encoder.forward import load_encoder, token_cosines
+from bertspace.encoder.cosine import cosine
+from bertspace.encoder.forward import load_encoder
 from bertspace.encoder.pieces import load_tokenizer
 from bertspace.encoder.source import ModelSource, find_model
 from bertspace.inputs.corpus.documents import ReadOptions
 from bertspace.inputs.corpus.sources import open_corpus
 from bertspace.pipeline.options import DEFAULT_MODEL
 from bertspace.pipeline.pairing import PlannedInput, plan_inputs
-from bertspace.store import open_run
+from bertspace.store.location import Location
+from bertspace.store.run import RunFolder
 
 SAMPLE_INPUTS = 250
 
@@ -63,9 +65,9 @@ def main() -> int:
         )
         seconds = time.perf_counter() - began
         after, _ = alternate(bare, 1)
-        run = open_run(folder)
+        run = RunFolder(Location.of(folder), ()).open()
         rows = np.flatnonzero(run.column("input_id").read(0, run.header.tokens) % step == 0)
-        least = token_cosines(run.vectors().gather(rows), answers["bare"][0]).min()
+        least = cosine(run.vectors().gather(rows), answers["bare"][0]).min()
         if given.keep:
             shutil.copytree(folder, given.keep)
     rates = [len(rows) / one["bare"] for one in (before, after)]

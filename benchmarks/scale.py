@@ -5,6 +5,7 @@
 """
 
 import argparse
+import os
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
@@ -17,12 +18,12 @@ from peak import Cost, cost_of
 from synthetic import NOISE, synthetic_store
 from timing import Targets
 
+import bertspace as bs
 from bertspace.inputs.corpus.documents import ReadOptions
 from bertspace.inputs.corpus.sources import open_corpus
 from bertspace.pipeline.index import write_index
 from bertspace.pipeline.options import EmbedOptions
 from bertspace.store.layout import Store
-from bertspace.store.results import new_draft, read_parts
 
 MODEL = "google/bert_uncased_L-2_H-128_A-2"  # for BERT's tokenizer
 Work = Iterator[Callable[[], object]]
@@ -34,7 +35,7 @@ def planning(folder: Path, copies: int) -> Work:
     from bertspace.pipeline.recipe import make_recipe
 
     books = open_corpus(["gutenberg"], ReadOptions())
-    recipe = make_recipe(replace(books, sources=books.sources * copies), EmbedOptions(MODEL))
+    recipe = make_recipe(replace(books, sources=books.sources * copies), EmbedOptions(model=MODEL))
     next(iter(next(books.documents(print)).sentences))  # imports the splitter
     yield lambda: write_plan(recipe, folder, lambda message: None, lambda done: None).tokens
 
@@ -45,21 +46,21 @@ def indexing(store: Store) -> Work:
 
 
 def warm() -> None:
-    import bertspace.analysis.experiments  # noqa: F401
+    import bertspace.analysis.analyze.experiments  # noqa: F401
 
 
 @contextmanager
 def analysing(store: Store) -> Work:
-    from bertspace.analysis.analyze.steps import analyze_layer
-    from bertspace.analysis.options import AnalysisOptions
     from bertspace.compute.cluster import computing
+    from bertspace.compute.options import ComputeOptions
+
+    store.declare_complete(store.header.provenance)
 
     def mean_cohesion() -> float:
-        parts = analyze_layer(new_draft(store, "analysis"), 1, AnalysisOptions(), "cpu", cluster.map)
-        rows = read_parts(store.location, [part for part in parts if part.table == "summary"]).to_pylist()
-        return next(row["value"] for row in rows if row["metric"] == "mean_cohesion")
+        summary = bs.open_run(store.location.url).analyze(reencode=0).table("summary")
+        return summary.set_index("metric").value["mean_cohesion"]
 
-    with computing("cpu") as cluster:
+    with computing(ComputeOptions(device="cpu", workers=os.cpu_count())) as cluster:
         cluster.client.run(warm)
         yield mean_cohesion
 

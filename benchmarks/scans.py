@@ -1,67 +1,54 @@
 """Analyses and a selection against plain scans of a run's last layer, each on one core.
 
 A plain scan reads every vector through Zarr, a shard at a time, and adds them up. The same through
-bertspace's own reader is shown too. The run must be local; it is not changed.
+bertspace's own reader is shown too. The run must be local.
 """
 
 import argparse
+import math
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 import zarr
-from dask.delayed import Delayed
 from synthetic import synthetic_store
 from threadpoolctl import threadpool_limits
 from timing import Targets, alternate
 
+import bertspace as bs
+from bertspace.analysis.centroids.first_pass import Pass, first_pass
+from bertspace.analysis.centroids.stored import Centroids
+from bertspace.analysis.centroids.type_sums import join_moments
 from bertspace.analysis.cosines.tally import tally_cosines
-from bertspace.store.spans import cut
-from bertspace.analysis.centroids.first_pass import first_pass
-from bertspace.analysis.options import AnalysisOptions
+from bertspace.analysis.scan import scan
 from bertspace.analysis.segments.effect import SegmentEffect
 from bertspace.analysis.vectors import widened
-from bertspace.analysis.centroids.stored import read_centroids
-from bertspace.store.word_types import read_types
+from bertspace.compute import cluster
+from bertspace.compute.options import ComputeOptions
 from bertspace.pipeline.index import write_index
-from bertspace.store import Run, open_run
 from bertspace.store.location import Location
-from bertspace.store.results import new_draft
+from bertspace.store.run import RunFolder, StoredRun
+from bertspace.store.spans import cut
+from bertspace.store.word_types import read_types
 
 FETCHED = 200
 
 
-def in_turn(
-    name: str, function: Callable[[Any], Any], items: Sequence[Any], **progress: Any
-) -> Iterator[Any]:
-    return (function(item.compute(scheduler="sync") if isinstance(item, Delayed) else item) for item in items)
-
-
-def linked(run: Run, folder: Path) -> Run:
-    """The same store, with somewhere else to write results."""
-    (folder / "tables").mkdir()
-    for name in ("store.zarr", "marks", "tables/corpus", "tables/corpus.json"):
-        (folder / name).symlink_to((run.location / name).url)
-    return replace(run, location=Location.of(folder))
-
-
-def synthetic(folder: Path) -> Run:
+def synthetic(folder: Path) -> Path:
     store = synthetic_store(folder, rows=1_000_000, dim=768, types=15_000)
     write_index(store)
     store.declare_complete(store.header.provenance)
-    return open_run(folder)
+    return folder
 
 
-def measure(run: Run, rounds: int, targets: Targets) -> None:
+def measure(run: StoredRun, rounds: int, targets: Targets) -> None:
     layer, types, spans = run.layers[-1], read_types(run), cut((0, run.header.tokens), run.header.shard_rows)
     array = zarr.open_array((run.location / "store.zarr/embedding").url, mode="r")
-    everywhere, options = run.column("type_id").read(0, run.header.tokens), AnalysisOptions(keep_special=True)
+    everywhere = run.column("type_id").read(0, run.header.tokens)
     # Of the types with enough tokens, the one whose first 200 lie in the most shards.
     wanted = max(
         types.ids[types.counts >= FETCHED].tolist(),
@@ -69,13 +56,13 @@ def measure(run: Run, rounds: int, targets: Targets) -> None:
     )
 
     def centroids() -> Any:
-        parts, moments = first_pass(new_draft(run, "benchmark"), layer, options, in_turn)
-        effect = SegmentEffect(moments)
+        groups, moments = zip(*first_pass(Pass(run, layer, keep_special=True, null_draws=10)), strict=True)
+        effect = SegmentEffect(join_moments(moments))
         effect.tables(types), effect.metrics(0)
-        return parts
+        return Centroids.joined(groups)
 
     def cosines() -> Any:
-        tally = tally_cosines(run, run.vectors().read, in_turn, "")
+        tally = scan("cosines", run, layer, tally_cosines)
         return tally.metrics(0), tally.p_value_columns(0)
 
     ways = {
@@ -87,13 +74,10 @@ def measure(run: Run, rounds: int, targets: Targets) -> None:
         ),
         "centroids and segments": centroids,
         "cosines": cosines,
-        "select": lambda: open_run(run.location).select(type=wanted, limit=FETCHED),
+        "select": lambda: bs.open_run(run.location.url).select(type=wanted, limit=FETCHED),
     }
     seconds, answers = alternate(ways, rounds)
-    found, selected = (
-        read_centroids(run.location, answers["centroids and segments"], layer),
-        answers["select"],
-    )
+    found, selected = answers["centroids and segments"], answers["select"]
     for total in (answers["our scan"], found.counts @ found.vectors.astype(float)):
         np.testing.assert_allclose(
             total / run.header.tokens, answers["plain scan"] / run.header.tokens, atol=1e-3
@@ -121,8 +105,9 @@ def main() -> int:
     if hasattr(os, "sched_setaffinity"):  # Zarr reads in threads
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
     torch.set_num_threads(1)
-    with tempfile.TemporaryDirectory() as folder, threadpool_limits(1):
-        run = linked(open_run(given.run), Path(folder)) if given.run else synthetic(Path(folder))
+    cluster.SMALL_SECONDS = math.inf  # so that all of it runs in this process
+    with tempfile.TemporaryDirectory() as folder, threadpool_limits(1), cluster.computing(ComputeOptions()):
+        run = RunFolder(Location.of(given.run or synthetic(Path(folder))), ()).open()
         measure(run, given.rounds, targets)
     return targets.status
 

@@ -4,16 +4,16 @@ from pathlib import Path
 
 import numpy as np
 
-from bertspace.store.spans import cut
-from bertspace.pipeline.options import SHARD_ROWS
+from bertspace.pipeline.options import EmbedOptions
+from bertspace.store.corpus_tables import TOKENS, TYPES
 from bertspace.store.header import Header
 from bertspace.store.layout import COLUMNS, Store
 from bertspace.store.location import Location
 from bertspace.store.manifests import CORPUS
 from bertspace.store.results import new_draft
-from bertspace.store.corpus_tables import TOKENS, TYPES
+from bertspace.store.spans import cut
 
-SENTENCE = 25
+SENTENCE, SHARD_ROWS = 25, EmbedOptions.shard_rows
 # Centres have unit variance in each dimension, and so has the noise around them.
 NOISE = 1.0
 
