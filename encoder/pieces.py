@@ -5,7 +5,7 @@ import json
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +51,11 @@ class Tokenizer:
 
     def piece(self, type_id: int) -> str:
         return str(self.backend.id_to_token(type_id))
+
+    @cached_property
+    def size(self) -> int:
+        """One more than the highest id."""
+        return int(max(self.backend.get_vocab().values())) + 1
 
     @property
     def lowercases(self) -> bool:

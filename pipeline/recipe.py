@@ -61,7 +61,7 @@ class Recipe:
             layers=self.layers,
             dtype=self.options.dtype,
             shard_rows=self.options.shard_rows,
-            vocabulary=max(self.tokenizer.backend.get_vocab().values()) + 1,
+            vocabulary=self.tokenizer.size,
             fingerprints={"corpus": settings["corpus"], "plan": plan, "vectors": digest(settings)},
             settings=settings,
             provenance={

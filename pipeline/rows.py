@@ -5,12 +5,14 @@ import json
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
 from ..encoder.pieces import Tokenizer
 from ..inputs.corpus.documents import Document
@@ -33,7 +35,7 @@ class RowWriter:
         self.checksum = hashlib.sha256()
         self._frames = (tokenizer.first, tokenizer.second)
         self._controls = list({piece for frame in self._frames for piece in frame.before + frame.after})
-        self._pieces = pa.array([tokenizer.piece(piece) for piece in range(store.header.vocabulary)])
+        self._piece = cache(tokenizer.piece)
         self._frequency = np.zeros(store.header.vocabulary, np.int64)
         self._columns = {name: ArrayWriter(store.column(name)) for name in COLUMNS}
         self._held: dict[Table, list[tuple[Any, ...]]] = defaultdict(list)
@@ -85,7 +87,7 @@ class RowWriter:
             column.flush()
         seen = np.flatnonzero(self._frequency)
         self.counts["types"] = len(seen)
-        types = {"type_id": seen, "type": self._pieces.take(seen), "count": self._frequency[seen]}
+        types = {"type_id": seen, "type": self._names(seen), "count": self._frequency[seen]}
         self._write(TYPES, types | {"is_special": np.isin(seen, self._controls)})
 
     def _add_text(self, passage: Passage, row: int) -> None:
@@ -127,7 +129,11 @@ class RowWriter:
             name: pa.array(columns[name], mask=special) for name in ("word_id", "char_start", "char_end")
         }
         columns["token_id"] = np.arange(self.counts["tokens"] - len(special), self.counts["tokens"])
-        self._write(TOKENS, columns | {"type": self._pieces.take(columns["type_id"])})
+        self._write(TOKENS, columns | {"type": self._names(columns["type_id"])})
+
+    def _names(self, type_ids: NDArray[np.integer]) -> Any:
+        distinct, places = np.unique(type_ids, return_inverse=True)
+        return pa.array(list(map(self._piece, distinct.tolist())), pa.string()).take(places)
 
     def _write(self, table: Table, columns: dict[str, Any]) -> None:
         self._files[table].write_table(arrow_table(table, columns))

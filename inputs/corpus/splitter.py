@@ -7,6 +7,7 @@ adds other scripts' marks and keeps the result the same wherever a stream happen
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
+from typing import Any
 
 from ..text.unicode import clean
 from .documents import Sentence, within_limit
@@ -96,14 +97,17 @@ def _full_stop_judge(language: Language) -> Callable[[str, str, bool], bool]:
 
     `closed` says that a quotation mark or a bracket closes after it.
     """
-    # Importing NLTK takes seconds, and a corpus that is already split never needs it.
-    from nltk.tokenize.punkt import PunktParameters, PunktSentenceTokenizer
-
     prefixes, before_numbers = set(language.prefixes.split()), set(language.before_numbers.split())
-    parameters = PunktParameters()
-    parameters.abbrev_types = set(language.abbreviations.split())
-    parameters.sent_starters = set(language.starters.split())
-    punkt = PunktSentenceTokenizer(parameters)
+    abbreviations, starters = set(language.abbreviations.split()), set(language.starters.split())
+
+    @cache
+    def punkt() -> Any:
+        # Importing NLTK takes seconds, and a short text seldom has a full stop that needs it.
+        from nltk.tokenize.punkt import PunktParameters, PunktSentenceTokenizer
+
+        parameters = PunktParameters()
+        parameters.abbrev_types, parameters.sent_starters = abbreviations, starters
+        return PunktSentenceTokenizer(parameters)
 
     def ends_sentence(word: str, following: str, closed: bool) -> bool:
         key = word.lower()
@@ -112,7 +116,7 @@ def _full_stop_judge(language: Language) -> Callable[[str, str, bool], bool]:
         if key in before_numbers and following[:1].isdigit():
             return False
         # Punkt always says yes to an ordinary word, and asking it is most of the cost.
-        if len(word) > 1 and word.isalpha() and key not in parameters.abbrev_types:
+        if len(word) > 1 and word.isalpha() and key not in abbreviations:
             return True
         next_word = re.split(r"\W", following.lstrip(_OPENERS))[0]
         if closed and not next_word[:1].islower():
@@ -121,12 +125,12 @@ def _full_stop_judge(language: Language) -> Callable[[str, str, bool], bool]:
         initial = len(word) == 1 and word.isupper()
         ordinal = language.dotted_ordinals and word.isdigit() and len(word) < 4
         if initial or ordinal or word == _ELLIPSIS or _DOTTED.fullmatch(word):
-            starter = next_word.lower() in parameters.sent_starters or following[:1] in "\"'“‘"
+            starter = next_word.lower() in starters or following[:1] in "\"'“‘"
             return next_word[:1].isupper() and starter
-        letter = len(word) == 1 and key not in parameters.abbrev_types
+        letter = len(word) == 1 and key not in abbreviations
         if not word[-1:].isalnum() or (letter and not next_word[:1].islower()):
             return True
-        return bool(punkt.text_contains_sentbreak(f"{_last_token(word)}. {next_word or '-'}"))
+        return bool(punkt().text_contains_sentbreak(f"{_last_token(word)}. {next_word or '-'}"))
 
     return ends_sentence
 
