@@ -2,17 +2,32 @@
 
 import inspect
 import operator
+import signal
 from collections.abc import Callable
 from functools import reduce
 from typing import Annotated, Any, Literal
 
-from prefect import Flow, flow
+from prefect import Flow, get_client
 from pydantic import Field
 
 from ..api.commands import RUN_HELP, Command, Outcome, description
 from ..compute.observer import observer
 from ..inputs.options import Declared, declared
 from .observer import FlowObserver, publish
+
+
+class _Flow(Flow[..., str]):
+    def __call__(self, *given: Any, **named: Any) -> Any:
+        """With no server configured, a client starts Prefect's temporary one, which inherits this mask.
+
+        Ctrl-C would otherwise end that server too, and every later flow of the process would fail.
+        """
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+        try:
+            get_client(sync_client=True)
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        return super().__call__(*given, **named)
 
 
 def flow_of(command: Command, keep: Callable[[Outcome], None] | None = None) -> Flow[..., str]:
@@ -41,7 +56,7 @@ def flow_of(command: Command, keep: Callable[[Outcome], None] | None = None) -> 
     function.__annotations__ = {one.name: one.annotation for one in parameters} | {"return": str}
     function.__name__ = function.__qualname__ = command.name
     function.__module__, function.__doc__ = f"{__package__}.deployments", description(command.options)
-    return flow(name=command.name, persist_result=False)(function)
+    return _Flow(function, name=command.name, persist_result=False)
 
 
 def _parameter(one: Declared) -> inspect.Parameter:
