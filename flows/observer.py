@@ -36,7 +36,9 @@ class FlowObserver:
             persist_result=False,
             retries=len(stages.RETRY_SECONDS),
             retry_delay_seconds=stages.RETRY_SECONDS,
-            retry_condition_fn=lambda task, task_run, state: stages.is_passing(state.data),
+            retry_condition_fn=lambda task, run, state: stages.announce_retry(
+                name, state.data, run.run_count
+            ),
         )
         def as_task() -> Result:
             return work()
