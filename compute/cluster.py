@@ -159,10 +159,11 @@ def _map_here(
     reach: Callable[[int], None],
 ) -> Iterator[Result]:
     from dask.delayed import Delayed
+    from dask.local import get_sync  # asked for by name, it would import `distributed`
 
     done = 0
     for item, weight in zip(items, weights, strict=True):
-        given = item.compute(scheduler="synchronous") if isinstance(item, Delayed) else item
+        given = item.compute(scheduler=get_sync) if isinstance(item, Delayed) else item
         result = _here(name, partial(function, given))
         reach(done := done + weight)
         yield result
