@@ -71,7 +71,11 @@ class GroupSums:
         return cls(distinct, sums_by(groups, values, len(distinct)))
 
     def __add__(self, other: "GroupSums") -> "GroupSums":
-        return GroupSums.of(np.concatenate([self.keys, other.keys]), np.concatenate([self.sums, other.sums]))
+        keys = np.union1d(self.keys, other.keys)
+        sums = np.zeros((len(keys), self.sums.shape[1]))
+        sums[np.searchsorted(keys, self.keys)] = self.sums
+        sums[np.searchsorted(keys, other.keys)] += other.sums
+        return GroupSums(keys, sums)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import special
+from scipy import sparse, special
 
 Floats = NDArray[np.float64]
 
@@ -133,9 +133,12 @@ def central_interval(values: Floats) -> tuple[float, float]:
     return float(low), float(high)
 
 
-def sums_by(labels: NDArray[np.integer], values: Floats, count: int) -> Floats:
-    """(count, measures): the rows of `values`, added up by label."""
-    return np.stack([np.bincount(labels, column, count) for column in values.T], axis=1).astype(np.float64)
+def sums_by(labels: NDArray[np.integer], values: NDArray[Any], count: int) -> Floats:
+    """(count, measures): the rows of `values`, added up by label, in their order and in float64."""
+    rows = np.arange(len(labels))
+    members = sparse.csr_array((np.ones(len(rows)), (labels, rows)), shape=(count, len(rows)))
+    sums: Floats = members @ values.astype(np.float64, copy=False)
+    return sums
 
 
 def doubling_bins(values: NDArray[np.integer]) -> NDArray[np.int64]:
