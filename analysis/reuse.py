@@ -41,7 +41,9 @@ def current_result(
 
 
 def record_skipped(run: StoredRun, name: str, reason: str) -> Manifest:
-    """A result that holds only the reason, for the report."""
+    """A result that holds only the reason, for the report. The same reason again changes nothing."""
+    if (earlier := whole_result(run, f"skipped-{name}")) and earlier.notes == (reason,):
+        return earlier
     draft = new_draft(run, f"skipped-{name}")
     draft.notes.append(reason)
     # The empty file marks the result as bertspace's own, to be removed with the run.

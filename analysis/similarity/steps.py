@@ -14,6 +14,7 @@ from ...inputs.benchmarks.sentence_vectors import sentences_in_order
 from ...pipeline.encode import EncodeJob
 from ...pipeline.model import run_model
 from ...pipeline.tokenizer import run_tokenizer
+from ...store.header import digest
 from ...store.manifests import Manifest
 from ...store.ownership import remove_result
 from ...store.run import StoredRun
@@ -52,12 +53,12 @@ def steps(run: StoredRun, options: SimilarityOptions) -> Iterator[Step | Manifes
         yield from scores.of_encoder(encoder, pooling)
     yield from scores.of_vectors()
     results = run.results().values()
+    quoted = quoted_rows(results)
     yield Step(
         "quoted",
         "quoted scores",
-        {},
-        lambda draft: [draft.write(SIMILARITY, quoted_rows(results))],
-        reusable=False,
+        {"rows": digest(quoted)[:16]},
+        lambda draft: [draft.write(SIMILARITY, quoted)],
     )
     for scored in scorings_among(results):
         if scored["public_set"]:
