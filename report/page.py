@@ -25,15 +25,17 @@ def write_report(run: StoredRun, sources: Iterable[Source]) -> list[str]:
     from .charts import chart_style, saved
 
     facts, sections = Facts(run, run.contents()), list[Section]()
-    damage = list(facts.contents.damaged.values())
+    damage, figures = list(facts.contents.damaged.values()), dict[str, bytes]()
     with chart_style():
         for source in sources:
             try:
                 sections += source(facts)
             except DamageError as error:
                 damage.append(str(error))
-        charts = [block for section in sections for block in section.blocks if isinstance(block, Chart)]
-        figures = {f"{one.name}.{kind}": saved(one.figure, kind) for one in charts for kind in ("svg", "png")}
+        for chart in (block for section in sections for block in section.blocks if isinstance(block, Chart)):
+            figures[f"{chart.name}.svg"] = saved(chart.figure, "svg")
+            chart.figure.set_layout_engine(None)  # the same layout serves, and finding it again is slow
+            figures[f"{chart.name}.png"] = saved(chart.figure, "png")
     missing = [line for section in sections for line in section.missing]
     page = render(
         REPORT,
