@@ -47,6 +47,7 @@ def read_request(folder: RunFolder, options: MappOptions, note: Note) -> tuple[R
         )
     if options.rescore:
         if RESULT not in folder.open().results():
+            read_manifest(out, RESULT)  # a damaged result must not pass for none
             raise InputError(f"--rescore: {out} has no MaPP results yet.")
         return None, lexicon
     settings = FitSettings.of(options.optimizer, options.evaluations, options.starts, options.seed)

@@ -31,7 +31,8 @@ def sections(facts: Facts) -> list[Section]:
 
 def brief(facts: Facts) -> list[Block]:
     blocks: list[Block] = []
-    for found in (read_senses(facts, result) for result in _results(facts)):
+    for result in _results(facts):
+        found = read_senses(facts, result)
         clusters = [
             row
             | {"share": f"{row['share']:6.1%}", "stability": row["stability"] and f"{row['stability']:9.2f}"}
@@ -42,6 +43,8 @@ def brief(facts: Facts) -> list[Block]:
             rows = [[value, count, *(f"{one:7.1%}" for one in each)] for value, count, each in shares.rows]
             blocks.append(Listing(f"By {shares.field}", [shares.field, "occurrences", *found.names], rows))
             blocks += filter(None, [shares.left_out])
+        if (figure := facts.run.location / f"figures/{result.name}.png").exists():
+            blocks.append(f"Map: {figure}")
     return blocks
 
 
