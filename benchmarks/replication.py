@@ -15,8 +15,8 @@ import torch
 import xarray as xr
 from timing import Targets
 
+from bertspace import open_run
 from bertspace.report.charts import BLUE, GREY, ORANGE, chart_style, new_chart, saved
-from bertspace.store import open_run
 
 AS_RUN, SPECIAL, SHORT = "as run", "special tokens kept", "without long vectors"
 BLOCK = 2048

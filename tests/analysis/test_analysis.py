@@ -8,28 +8,27 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from bertspace.analysis.centroids import first_pass as moments
+import bertspace as bs
+from bertspace.analysis.centroids import first_pass
 from bertspace.analysis.centroids.subsets import swapped
-from bertspace.store import open_run
 
 SEED, DRAWS = 7, 3
 # Shard rows, stored type, further flags, and whether the first pass is cut into many tasks.
 CUTS = {
     "one shard": (8192, "float16", [], False),
     "shards shorter than a sentence": (13, "float32", [], True),
-    "one worker, special tokens kept": (192, "float16", ["--workers", 1, "--keep-special"], True),
+    "special tokens kept": (192, "float16", ["--keep-special"], True),
 }
 
 
 @dataclass
 class Case:
-    run: object
+    run: bs.Run
     everything: direct.Tokens
     tokens: direct.Tokens
 
     def table(self, name, order):
-        with open_run(self.run).connect() as database:
-            found = database.sql(f"FROM {name} WHERE layer = 2 ORDER BY {order}").df()
+        found = self.run.sql(f"FROM {name} WHERE layer = 2 ORDER BY {order}")
         return {name: found[name].to_numpy() for name in found}
 
     def holds(self, experiment, expected, rtol=1e-5):
@@ -54,12 +53,14 @@ def case(request, command, tiny, tmp_path_factory):
     command("embed", folder / "a.txt", folder / "b.txt", "--out", run, *options)
     with pytest.MonkeyPatch.context() as patch:
         if finely:
-            patch.setattr(moments, "TASK_BYTES", 100_000)
-            patch.setattr(moments, "SCAN_SHARDS", 600 // shard_rows)
+            patch.setattr(first_pass, "TASK_BYTES", 100_000)
+            patch.setattr(first_pass, "SCAN_SHARDS", 600 // shard_rows)
         command("analyze", run, "--seed", SEED, "--null-draws", DRAWS, *flags)
     everything = direct.read_tokens(run, 2)
     assert 0 < everything.paired.mean() < 1
-    return Case(run, everything, everything.where(~everything.special | ("--keep-special" in flags)))
+    return Case(
+        bs.open_run(run), everything, everything.where(~everything.special | ("--keep-special" in flags))
+    )
 
 
 @pytest.fixture(scope="module")

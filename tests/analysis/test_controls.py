@@ -1,21 +1,19 @@
-"""The polysemy model against statsmodels, the re-encodings against transformers, and the preset."""
+"""The polysemy model against its formula, the re-encodings against transformers, and the preset."""
 
 import shutil
 import zlib
 
 import numpy as np
+import pooch
 import pytest
-import statsmodels.api as sm
 import torch
 import transformers
 from scipy import stats
+from small_runs import stored_run
 
 from bertspace.analysis.polysemy import model as polysemy
-from bertspace.api.presets import PRESETS, Choices, choose
+from bertspace.api.presets import PRESETS, RunOptions
 from bertspace.encoder.source import find_model
-from bertspace.inputs import download
-from bertspace.sql.named import as_dicts
-from bertspace.store import open_run
 from bertspace.store.results import new_draft, read_parts
 
 TEXT = (
@@ -24,12 +22,27 @@ TEXT = (
 
 
 def rows(run, query):
-    with open_run(run).connect() as connection:
-        return as_dicts(connection.execute(query))
+    return stored_run(run).database.rows(query)
 
 
 def notes(run):
-    return " ".join(text for result in open_run(run).results().values() for text in result.notes)
+    return " ".join(text for result in stored_run(run).results().values() for text in result.notes)
+
+
+def sandwich(outcome, predictors, clusters):
+    """A row for each term: its estimate, CR1 error, interval, log10 p and plain error."""
+    design = np.column_stack([np.ones(len(outcome)), predictors])
+    (count, terms), names = design.shape, np.unique(clusters)
+    bread = np.linalg.inv(design.T @ design)
+    estimates = bread @ design.T @ outcome
+    residuals = outcome - design @ estimates
+    scores = np.array([residuals[clusters == one] @ design[clusters == one] for one in names])
+    correction = len(names) / (len(names) - 1) * (count - 1) / (count - terms)
+    errors = np.sqrt(np.diag(bread @ scores.T @ scores @ bread) * correction)
+    plain = np.sqrt(np.diag(bread) * (residuals @ residuals) / (count - terms))
+    t = stats.t(len(names) - 1)
+    reach, log10_p = t.ppf(0.975) * errors, np.log10(2 * t.sf(np.abs(estimates / errors)))
+    return np.c_[estimates, errors, estimates - reach, estimates + reach, log10_p, plain]
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +60,7 @@ def fitted(command, sample_run, tmp_path_factory):
 @pytest.mark.parametrize(
     ("layer", "outcome", "prefix"), [(2, "silhouette", ""), (0, "loo_silhouette", "loo_")]
 )
-def test_the_polysemy_model_equals_statsmodels(fitted, layer, outcome, prefix):
+def test_the_polysemy_model_equals_the_sandwich_estimator(fitted, layer, outcome, prefix):
     run, senses = fitted
     tokens = rows(
         run, f"FROM silhouettes JOIN types USING (type_id) WHERE layer = {layer} AND {outcome} NOT NULL"
@@ -56,16 +69,14 @@ def test_the_polysemy_model_equals_statsmodels(fitted, layer, outcome, prefix):
     y, count, entries, types = (
         np.array([row[key] for row in tokens]) for key in (outcome, "count", "senses", "type_id")
     )
-    clustered = {"cov_type": "cluster", "cov_kwds": {"groups": types}, "use_t": True}
-    model = sm.OLS(y, sm.add_constant(np.log(np.c_[count, entries])))
-    fit = model.fit(**clustered)
+    fit = sandwich(y, np.log(np.c_[count, entries]), types)
     found = rows(run, f"FROM polysemy_model WHERE layer = {layer} AND outcome = '{outcome}' ORDER BY term")
     np.testing.assert_allclose(
         [
             [row[key] for key in ("estimate", "std_error", "low", "high", "log10_p", "naive_std_error")]
             for row in found
         ],
-        np.c_[fit.params, fit.bse, fit.conf_int(), np.log10(fit.pvalues), model.fit().bse],
+        fit,
         rtol=1e-6,
     )
     assert found[0]["source"].startswith("table: senses.tsv (sha256 ")
@@ -78,22 +89,21 @@ def test_the_polysemy_model_equals_statsmodels(fitted, layer, outcome, prefix):
     expected = {
         "cohens_d": stats.ttest_ind(one, many).statistic * np.sqrt(1 / len(one) + 1 / len(many)),
         "p_value": stats.ttest_ind(one, many, equal_var=False).pvalue,
-        "clustered_log10_p": np.log10(
-            sm.OLS(y, sm.add_constant(1.0 * (entries == 1))).fit(**clustered).pvalues[1]
-        ),
-        "senses_slope": fit.params[2],
+        "clustered_log10_p": sandwich(y, entries == 1, types)[1, 4],
+        "senses_slope": fit[2, 0],
     }
     assert {name: summary[prefix + name]["value"] for name in expected} == pytest.approx(expected)
     assert summary["cohens_d"]["paper_value"] == (0.236 if layer == 2 else None)
 
 
 def test_the_sample_is_seeded_and_serves_every_layer(fitted, tmp_path, monkeypatch):
-    run = open_run(shutil.copytree(fitted[0], tmp_path / "run"))
+    run = stored_run(shutil.copytree(fitted[0], tmp_path / "run"))
     dictionary = polysemy.look_up(run, str(fitted[0].parent / "senses.tsv"), print)
     monkeypatch.setattr(polysemy, "SAMPLE_TOKENS", 50)
 
     def sample(seed, dictionary=dictionary):
-        parts = polysemy.write_polysemy(new_draft(run, "trial"), run.results()["analysis"], dictionary, seed)
+        silhouettes = run.contents().parts("silhouettes")
+        parts = polysemy.write_polysemy(new_draft(run, "trial"), silhouettes, dictionary, seed)
         return read_parts(run.location, [one for one in parts if one.table == "polysemy_sample"])[
             "token_id"
         ].to_pylist()
@@ -182,6 +192,10 @@ def test_the_report_has_both_controls(command, fitted):
     assert "table: senses.tsv" in page and "Here 3 pairs are encoded again" in page
 
 
+def no_network(*given, **named):
+    raise ConnectionError("there is no network")
+
+
 def test_run_goes_on_without_public_data_segment_ids_or_the_model(command, tiny, tmp_path, monkeypatch):
     folder, run, corpus = tmp_path / "distilled", tmp_path / "run", tmp_path / "text.txt"
     torch.manual_seed(0)
@@ -192,7 +206,7 @@ def test_run_goes_on_without_public_data_segment_ids_or_the_model(command, tiny,
     (tmp_path / "own.tsv").write_text("bank\triver\t3\nbank\tmoney\t4\nriver\tmoney\t1\n")
     monkeypatch.setenv("BERTSPACE_CACHE", str(tmp_path / "cache"))
     monkeypatch.setattr("bertspace.inputs.nltk_data._data_path", list)
-    monkeypatch.setattr(download, "_download", lambda *given: "there is no network")
+    monkeypatch.setattr(pooch, "retrieve", no_network)
     common = (corpus, "--out", run, "--model", folder, "--precision", "bfloat16")
 
     for flag in ("--words", "--sentences", "--sense-counts", "--word2vec"):
@@ -209,26 +223,33 @@ def test_run_goes_on_without_public_data_segment_ids_or_the_model(command, tiny,
         assert f"{skipped} was skipped" in page and f"{skipped} was skipped" in notes(run)
     assert "benchmark men" not in page and "not applicable" in page
 
-    before = open_run(run).results()
+    before = stored_run(run).results()
     (tmp_path / "senses.tsv").write_text("bank\t9\nriver\t1\n")
     command("run", *common, "--sense-counts", tmp_path / "senses.tsv")
-    assert all(open_run(run).results()[name] == before[name] for name in ("analysis", "reencoding"))
+    after = stored_run(run).results()
+    assert all(
+        after[name] == before[name] for name in ("analysis", "segments", "cohesion", "cosines", "reencoding")
+    )
     assert "polysemy model was skipped" not in notes(run)
 
     folder.rename(tmp_path / "moved")
     assert "--sense-counts fits it again" in command("analyze", run, "--seed", 1).err
-    assert "re-encodings were skipped" in notes(run) and not rows(run, "FROM reencoding")
+    assert "Skipped the re-encodings, for want of the model" in notes(run) and not rows(
+        run, "FROM reencoding"
+    )
+    before = stored_run(run).results()
+    assert "Skipped the re-encodings" in command("analyze", run, "--seed", 1).err
+    assert stored_run(run).results() == before
     assert rows(run, "FROM silhouettes") and rows(run, "FROM similarity WHERE method = 'centroids'")
 
 
 def test_options_override_the_preset_and_the_default_is_cheap():
-    paper = choose("mickus2020", model=None, words=None)
-    assert paper == PRESETS["mickus2020"]
+    paper = RunOptions(preset="mickus2020", model=None, words=None)
+    assert all(getattr(paper, name) == value for name, value in PRESETS["mickus2020"].items())
     assert (paper.model, paper.corpus) == ("google-bert/bert-large-uncased", ("gutenberg",))
-    chosen = choose("mickus2020", model="google-bert/bert-base-uncased", reencode=0)
-    assert (chosen.model, chosen.reencode, chosen.sentences) == (
-        "google-bert/bert-base-uncased",
-        0,
-        ("sts", "sick"),
-    )
-    assert choose(None).obtainable() == (Choices(words=[], sentences=[]), {})
+    chosen = RunOptions(preset="mickus2020", model="google-bert/bert-base-uncased", reencode=0)
+    assert (chosen.model, chosen.reencode) == ("google-bert/bert-base-uncased", 0)
+    assert chosen.sentences == ("sts", "sick")
+    plain = RunOptions()
+    assert (plain.corpus, plain.model) == (("sample",), "google-bert/bert-base-uncased")
+    assert not (plain.words or plain.sentences or plain.word2vec or plain.sense_counts)

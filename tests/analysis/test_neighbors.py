@@ -6,13 +6,13 @@ import sys
 
 import numpy as np
 import pytest
+from pandas.testing import assert_frame_equal
 from scipy.spatial.distance import cdist
 from small_runs import rows, stored
 
-from bertspace.analysis import occurrences
+from bertspace import embed, open_run
+from bertspace.analysis import occurrences, scan
 from bertspace.analysis.neighbors import search as kernel
-from bertspace.flows.neighbors import neighbors
-from bertspace.store import open_run
 
 
 @pytest.fixture(scope="module")
@@ -27,7 +27,7 @@ def tokens(run):
 
 @pytest.fixture
 def small_tasks(monkeypatch):
-    monkeypatch.setattr(kernel, "_TASK_SHARDS", 1)
+    monkeypatch.setattr(scan, "_BLOCK_SHARDS", 1)
     monkeypatch.setattr(kernel, "_BLOCK_ROWS", 200)
     monkeypatch.setattr(occurrences, "BLOCK", 16)
 
@@ -54,14 +54,22 @@ def test_nearest_types(command, run, tokens, own_run, small_tasks, word, analyse
     np.testing.assert_allclose([one["cosine"] for one in found], cosines[best], atol=1e-6)
 
 
+@pytest.mark.parametrize("keep_special", [False, True])
+def test_an_analysis_changes_no_neighbour(tiny, keep_special):
+    run = embed("sample", model=tiny, shard_rows=512, limit=40)
+    before = run.neighbors("bank", top=10_000)
+    run.analyze(keep_special=keep_special, reencode=0)
+    assert len(before) == len(run.table("centroids")) - 1 - 2 * keep_special
+    assert_frame_equal(run.neighbors("bank", top=10_000), before, check_exact=True)
+
+
 @pytest.mark.parametrize("word", [None, "banknote"])
-@pytest.mark.parametrize("on_cluster", [True, False])
-def test_nearest_tokens(run, tokens, scheduler, small_tasks, word, on_cluster):
+def test_nearest_tokens(run, tokens, small_tasks, word):
     vectors, span = stored(run), spans_of(run, "banknote")[0]
     own = list(span) if word else [span[-1]]
     cosines = 1 - cdist([vectors[own].mean(axis=0)], vectors, "cosine")[0]
     best = [at for at in np.argsort(-cosines) if at not in own and not tokens[at]["special"]][:600]
-    found = neighbors(str(run.location), word, span[-1], 600, scheduler=scheduler if on_cluster else None)
+    found = run.neighbors(word, token=span[-1], top=600).to_dict("records")
     assert [one["token_id"] for one in found] == best
     np.testing.assert_allclose([one["cosine"] for one in found], cosines[best], atol=1e-12)
     for line in found:
@@ -73,12 +81,16 @@ def test_nearest_tokens(run, tokens, scheduler, small_tasks, word, on_cluster):
         )
 
 
+@pytest.mark.parametrize("word, by_token", [(None, True), ("banknote", True), ("banknote", False)])
+def test_a_cluster_finds_the_same(run, scheduler, word, by_token):
+    asked = {"word": word, "token": spans_of(run, "banknote")[0][-1] if by_token else None, "top": 600}
+    assert_frame_equal(run.neighbors(**asked, scheduler=scheduler), run.neighbors(**asked), check_exact=True)
+
+
 def test_ties_go_to_the_earlier_token(run, tokens, small_tasks):
     same = [one["token_id"] for one in tokens if (one["type"], one["position"]) == ("the", 1)]
     assert len(same) > 5 and len(np.unique(stored(run, 0)[same], axis=0)) == 1
-    assert [one["token_id"] for one in neighbors(str(run.location), None, same[2], 4, 0)] == same[:2] + same[
-        3:5
-    ]
+    assert run.neighbors(token=same[2], top=4, layer=0).token_id.tolist() == same[:2] + same[3:5]
 
 
 @pytest.mark.parametrize(

@@ -1,21 +1,32 @@
 """The script that docs/replication.md takes its variants from."""
 
 import re
-import subprocess
-import sys
+import runpy
 from pathlib import Path
 
 import numpy as np
 import pytest
 from small_runs import rows, stored
 
-from bertspace.store import open_run
+from bertspace import open_run
 
-SCRIPT = Path(__file__).parent.parent / "benchmarks/replication.py"
+SCRIPT = Path(__file__).parents[2] / "benchmarks/replication.py"
 
 
-def script(*arguments):
-    return subprocess.run([sys.executable, SCRIPT, *map(str, arguments)], capture_output=True, text=True)
+@pytest.fixture
+def script(monkeypatch, capsys):
+    """Runs it in this process, checks its status, and gives what it printed."""
+    monkeypatch.syspath_prepend(SCRIPT.parent)
+
+    def call(*arguments, status=0):
+        monkeypatch.setattr("sys.argv", [str(one) for one in (SCRIPT, *arguments)])
+        with pytest.raises(SystemExit) as ended:
+            runpy.run_path(str(SCRIPT), run_name="__main__")
+        said = capsys.readouterr()
+        assert ended.value.code == status, said
+        return said
+
+    return call
 
 
 def printed(text, title, row):
@@ -23,14 +34,13 @@ def printed(text, title, row):
     return {name: float(value) for name, value in re.findall(r"(\w.*?) (-?[\d.]+)(?:, |$)", line)}
 
 
-def test_its_variants_are_those_of_the_analysis(command, sample_run, own_run, tmp_path):
+def test_its_variants_are_those_of_the_analysis(command, script, sample_run, own_run, tmp_path):
     run = open_run(sample_run)
     ordinary = [row["token_id"] for row in rows(run, "SELECT token_id FROM tokens WHERE NOT special")]
     lengths = np.linalg.norm(stored(run)[ordinary], axis=1)
     limit = round(float(np.median(lengths)), 2)
     done = script(sample_run, "--long", limit, "--figure", tmp_path / "lengths.png")
-    assert done.returncode == 0, done.stdout + done.stderr
-    assert printed(done.stdout, "vectors", "long")["tokens"] == (lengths >= limit).sum()
+    assert printed(done.out, "vectors", "long")["tokens"] == (lengths >= limit).sum()
     assert (tmp_path / "lengths.png").read_bytes().startswith(b"\x89PNG")
 
     command("analyze", own_run, "--keep-special", "--reencode", 0)
@@ -44,6 +54,5 @@ def test_its_variants_are_those_of_the_analysis(command, sample_run, own_run, tm
         ("segments", "special tokens kept", "d", ("segments", "cohens_d")),
         ("segments", "special tokens kept", "paired d", ("segments", "paired_d")),
     ]:
-        assert printed(done.stdout, title, row)[name] == pytest.approx(kept[metric], abs=1e-4)
-    refused = script(own_run)
-    assert refused.returncode == 2 and "without --keep-special" in refused.stderr
+        assert printed(done.out, title, row)[name] == pytest.approx(kept[metric], abs=1e-4)
+    assert "without --keep-special" in script(own_run, status=2).err

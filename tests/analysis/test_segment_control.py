@@ -4,11 +4,12 @@ import shutil
 
 import numpy as np
 import pytest
+from small_runs import stored_run
 
 from bertspace.analysis.segments.section import section
 from bertspace.report.charts import chart_style
 from bertspace.report.facts import Facts
-from bertspace.store import open_run
+from bertspace.store.ownership import remove_result
 
 SHIFT = 3.0
 
@@ -20,7 +21,7 @@ def planted(command, sample_run, tmp_path_factory):
     A vector is its type's centre, plus noise of its own, plus noise that its whole sentence shares.
     """
     folder = shutil.copytree(sample_run, tmp_path_factory.mktemp("planted") / "run")
-    run, generator = open_run(folder), np.random.default_rng(5)
+    run, generator = stored_run(folder), np.random.default_rng(5)
     rows, dim = run.header.tokens, run.header.dim
     types, sentences, segments = (
         run.column(name).read(0, rows) for name in ("type_id", "sentence_id", "segment")
@@ -33,12 +34,15 @@ def planted(command, sample_run, tmp_path_factory):
         array, moved = run.vectors(layer), vectors + segments[:, None] * size / np.sqrt(dim)
         for shard in range(array.shards):
             array.write(shard, moved[slice(*array.span(shard))])
-    command("analyze", folder, "--null-draws", 40)
+    # The results are of the vectors that were there before, and would be kept.
+    for name in run.results().keys() - {"corpus"}:
+        remove_result(run.location, name)
+    command("analyze", folder, "--null-draws", 40, "--reencode", 0)
     return run
 
 
 def segments(run, layer):
-    with run.connect() as database:
+    with run.database.reading("summary") as database:
         query = "SELECT metric, value, low, high FROM summary WHERE experiment = 'segments' AND layer = ?"
         return {name: figures for name, *figures in database.execute(query, [layer]).fetchall()}
 
@@ -60,9 +64,10 @@ def test_a_planted_shift_is_recovered(planted):
     assert found["real_gap_share"][0] == pytest.approx(SHIFT**2 / found["mean_squared_gap"][0], rel=0.15)
 
 
-def test_the_report_says_which_of_the_two_it_is(planted):
-    with planted.connect() as database, chart_style():
-        none, some = (
-            section(Facts(planted, planted.results(), database, layer)).findings[-1] for layer in (0, 2)
-        )
-    assert "cannot be told from sampling noise" in none and "is real" in some
+def test_the_report_says_which_of_the_two_it_is(planted, monkeypatch):
+    def verdict(layer):
+        monkeypatch.setattr(Facts, "layer", layer)
+        with chart_style():
+            return section(Facts(planted, planted.contents())).findings[-1]
+
+    assert "cannot be told from sampling noise" in verdict(0) and "is real" in verdict(2)

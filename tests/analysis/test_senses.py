@@ -12,13 +12,12 @@ from sklearn.decomposition import PCA
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 from small_runs import embed_here, rows, write_records
 
+from bertspace import open_run
 from bertspace.analysis import occurrences
 from bertspace.analysis.senses import steps as method
 from bertspace.analysis.senses.clustering import explained_share, fit_clusters, single_cloud
-from bertspace.flows.senses import senses
 from bertspace.inputs.corpus.documents import ReadOptions
-from bertspace.inputs.corpus.sources import corpus_of, open_corpus
-from bertspace.store import open_run
+from bertspace.inputs.corpus.sources import open_corpus
 
 
 def planted(sizes, seed=0):
@@ -66,12 +65,12 @@ def test_explained_share_is_adjusted_r_squared():
     )
 
 
-def test_river_and_money_are_told_apart(tmp_path):
+def test_river_and_money_are_told_apart(tmp_path, no_report):
     documents = open_corpus(["sample"], ReadOptions()).documents(print)
     texts = [one.text for document in documents for one in document.sentences]
     texts = [text for text in texts if re.search(r"\bbank\b", text)]
-    run = embed_here(corpus_of("banks", texts), tmp_path, "google-bert/bert-base-uncased", inputs="single")
-    (result,) = senses(str(tmp_path), ["bank"])
+    run = embed_here((), tmp_path, "google-bert/bert-base-uncased", texts=texts, split=False, inputs="single")
+    result = run.senses("bank")
     found = rows(run, "FROM senses JOIN tokens USING (token_id) JOIN sentences USING (sentence_id)")
     river = Counter(one["sense"] for one in found if re.search("river|stream|water|mud|reeds", one["text"]))
     money = Counter(one["sense"] for one in found if re.search("money|loan|cash|account|borrow", one["text"]))
@@ -104,7 +103,7 @@ def unanalysed(tiny, tmp_path_factory):
 
 @pytest.fixture
 def no_report(monkeypatch):
-    monkeypatch.setattr("bertspace.flows.senses.write_report", str)
+    monkeypatch.setattr("bertspace.api.runner.write_report", lambda run, sources: [])
 
 
 @pytest.fixture
@@ -150,15 +149,15 @@ def test_shares_lines_and_report(command, folder):
     page = (folder / "report.html").read_text()
     assert "&lt;b&gt;novel" in page and "<b>novel" not in page and "[bank] in the $mud$" in page
     assert sorted(file.suffix for file in folder.glob("figures/senses_*")) == [".png", ".svg"]
+    assert f"Map: {next(folder.glob('figures/senses_*.png'))}" in done.out
 
 
 def test_words_accumulate_and_a_word_is_replaced(folder, no_report):
-    senses(str(folder), ["bank", "once", "BANK"], clusters=3)
-    senses(str(folder), ["bank"], clusters=2)
-    senses(str(folder), ["bank"], clusters=1, layer=0)
-    found = rows(
-        open_run(folder), "SELECT word, layer, count(*), max(sense) FROM senses GROUP BY ALL ORDER BY ALL"
-    )
+    run = open_run(folder)
+    run.senses(["bank", "once", "BANK"], clusters=3)
+    run.senses(["bank"], clusters=2)
+    run.senses(["bank"], clusters=1, layer=0)
+    found = rows(run, "SELECT word, layer, count(*), max(sense) FROM senses GROUP BY ALL ORDER BY ALL")
     assert [tuple(one.values()) for one in found] == [
         ("bank", 0, 18, 1),
         ("bank", 2, 18, 2),
@@ -166,7 +165,7 @@ def test_words_accumulate_and_a_word_is_replaced(folder, no_report):
     ]
 
 
-def test_too_few_or_equal_vectors_make_one_cluster(command, folder):
+def test_too_few_or_equal_vectors_make_one_cluster(command, folder, no_report):
     done = command("senses", folder, "once", "bank", "--layer", 0)
     assert "'once' has 1 distinct vector(s): too few" in done.err
     assert "'bank' has 2 distinct vector(s): too few" in done.err
@@ -193,14 +192,14 @@ def test_no_evidence_is_said(found, said):
             "segment",
             "position",
         ),
-        (["bank", "", "a " * 40 + "bank", "", "a bank", "", "a " * 41 + "bank", ""], "position", "segment"),
+        (["bank", "a " * 40 + "bank", "a bank", "a " * 41 + "bank"], "position", "segment"),
     ],
 )
 def test_clusters_that_follow_the_slot_are_flagged(tiny, tmp_path, no_report, texts, follows, not_this):
     """In layer 0, a word's vectors differ by segment and position alone."""
     inputs = "pairs" if follows == "segment" else "single"
-    embed_here(corpus_of("slots", texts * 3), tmp_path, tiny, layers="0", inputs=inputs)
-    notes = " ".join(senses(str(tmp_path), ["bank"], clusters=2)[0].notes)
+    run = embed_here((), tmp_path, tiny, texts=["\n\n".join(texts * 3)], layers="0", inputs=inputs)
+    notes = " ".join(run.senses("bank", clusters=2).notes)
     assert f"follow {follows}" in notes and f"follow {not_this}" not in notes
 
 
@@ -209,8 +208,8 @@ def test_a_frequent_word_is_fitted_on_a_sample_and_assigned_in_blocks(
 ):
     monkeypatch.setattr(method, "FITTED", 60)
     monkeypatch.setattr(occurrences, "BLOCK", 50)
-    senses(str(own_run), ["the"], clusters=3, seed=5, scheduler=scheduler)
     run = open_run(own_run)
+    run.senses("the", clusters=3, seed=5, scheduler=scheduler)
     found, the = rows(run, "FROM senses ORDER BY token_id"), run.select(word="the")
     assert [one["token_id"] for one in found] == the.token_id.values.tolist()
     assert rows(run, "SELECT occurrences, fitted FROM sense_words") == [
@@ -238,4 +237,4 @@ def test_a_frequent_word_is_fitted_on_a_sample_and_assigned_in_blocks(
 )
 def test_bad_questions_are_refused_before_any_work(command, folder, arguments, cause):
     assert cause in command("senses", folder, *arguments, status=2).err
-    assert list(open_run(folder).results()) == ["corpus"]
+    assert not open_run(folder).info()["results"]

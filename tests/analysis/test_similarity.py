@@ -1,6 +1,5 @@
 """`similarity`, against transformers, gensim and SciPy."""
 
-import gzip
 import json
 import shutil
 from itertools import combinations
@@ -9,20 +8,20 @@ import numpy as np
 import pytest
 import torch
 from scipy import stats
+from small_runs import stored_run
 from transformers import AutoModel, AutoTokenizer
 
+from bertspace import open_run
 from bertspace.analysis.similarity import schemes
 from bertspace.analysis.similarity.scores import spearman
-from bertspace.analysis.vocabulary import pieces_of_words, words_of_pieces
+from bertspace.compute.cluster import computing
+from bertspace.compute.options import ComputeOptions
 from bertspace.encoder.errors import ModelError
-from bertspace.encoder.forward import load_encoder
 from bertspace.encoder.pieces import load_tokenizer
 from bertspace.encoder.pooling import read_pooling
 from bertspace.encoder.source import find_model
 from bertspace.inputs.benchmarks.similarity_sets import Benchmark
-from bertspace.inputs.benchmarks.word_vectors import read_word_vectors
-from bertspace.inputs.errors import InputError
-from bertspace.store import open_run
+from bertspace.pipeline.encode import EncodeJob
 
 SENTENCES = [
     ("The bank was steep.", "The river rose over the bank.", 3.5),
@@ -43,7 +42,7 @@ def write_pairs(file, pairs):
 
 
 def rows(run, query, *values):
-    with open_run(run).connect() as connection:
+    with stored_run(run).database.reading(query) as connection:
         return connection.execute(query, values).fetchall()
 
 
@@ -176,19 +175,22 @@ def test_the_interval_equals_scipys_bootstrap():
 
 def test_a_sentence_is_encoded_once_whatever_the_tasks(scored, tiny, monkeypatch):
     source, seen = find_model(tiny), []
-    encoder, tokenizer = load_encoder(source, "cpu"), load_tokenizer(source)
+    tokenizer = load_tokenizer(source)
 
-    def mapper(name, function, tasks, **shown):
-        seen.extend(task.items for task in tasks)
-        return map(function, tasks)
+    class Watched(schemes.Reader):
+        def states(self, inputs):
+            seen.append(inputs)
+            return super().states(inputs)
 
     monkeypatch.setattr(schemes, "TASK_PIECES", 12)
-    reader = schemes.Reader(lambda: encoder, (tokenizer.first, tokenizer.second), 512, (2,))
-    found = schemes.one_sentence(
-        Benchmark("", *zip(*SENTENCES, strict=True), "", None), tokenizer, reader, mapper, ""
-    )
+    reader = Watched(EncodeJob(source, "cpu", "float32"), (tokenizer.first, tokenizer.second), 512, (2,))
+    with computing(ComputeOptions()):
+        found = schemes.one_sentence(
+            Benchmark("", *zip(*SENTENCES, strict=True), "", None), tokenizer, reader
+        )
     assert len(seen) > 4
-    assert sum(map(len, seen)) == len({text for pair in SENTENCES for text in pair[:2]}) - 1
+    # The empty sentence is no input, and the long one is two.
+    assert sum(map(len, seen)) == len({text for pair in SENTENCES for text in pair[:2]})
     np.testing.assert_allclose(found.values[:, 0], cosines(scored[0], "mine", "one_sentence", 2), atol=1e-5)
 
 
@@ -257,13 +259,13 @@ def test_a_rerun_redoes_only_what_changed_or_is_damaged(command, scored, tmp_pat
     run = shutil.copytree(scored[0], tmp_path / "run")
     before = {
         one.options.get("method", name): one
-        for name, one in open_run(run).results().items()
+        for name, one in stored_run(run).results().items()
         if one.options.get("unit") != "word"
     }
     (run / before["two_sentences"].parts[0].path).write_bytes(b"")
     command("similarity", run, "--sentences", scored[0].parent / "mine.tsv", "--word2vec", "train")
-    after = open_run(run).results()
-    assert {key for key, one in before.items() if one != after[one.name]} == {"two_sentences", "quoted"}
+    after = stored_run(run).results()
+    assert {key for key, one in before.items() if one != after[one.name]} == {"two_sentences"}
 
 
 def test_a_changed_file_leaves_no_score_of_the_old_one_and_an_upgrade_keeps_the_analysis(
@@ -314,7 +316,7 @@ def test_a_public_set_gets_the_papers_figures_and_a_file_of_vectors(command, own
 
 
 def test_bad_input_is_refused_before_any_work(command, own_run, tmp_path):
-    pairs, before = write_pairs(tmp_path / "p.tsv", SENTENCES), open_run(own_run).results()
+    pairs, before = write_pairs(tmp_path / "p.tsv", SENTENCES), stored_run(own_run).results()
     (tmp_path / "other").mkdir()
     np.save(tmp_path / "short.npy", np.ones((3, 2)))
     np.save(tmp_path / "nan.npy", np.full((16, 2), np.nan))
@@ -331,62 +333,4 @@ def test_bad_input_is_refused_before_any_work(command, own_run, tmp_path):
     ]:
         assert cause in command("similarity", own_run, "--sentences", pairs, *arguments, status=2).err
     assert "Name something to score" in command("similarity", own_run, status=2).err
-    assert open_run(own_run).results() == before
-
-
-def test_word2vec_files_read_as_gensim_wrote_them(tmp_path):
-    from gensim.models import KeyedVectors
-
-    words, vectors = ["bank", "##ing", "naïve", "12"], np.random.default_rng(0).normal(size=(4, 3))
-    written = KeyedVectors(3)
-    written.add_vectors(words, vectors)
-    written.save_word2vec_format(str(tmp_path / "text"))
-    written.save_word2vec_format(str(tmp_path / "binary"), binary=True)
-    text, binary = ((tmp_path / name).read_bytes() for name in ("text", "binary"))
-    from_c = b"4 3\n" + b"".join(f"{word} ".encode() + written[word].tobytes() + b"\n" for word in words)
-    windows, glove = b"\xef\xbb\xbf" + text.replace(b"\n", b" \r\n\r\n"), text.partition(b"\n")[2]
-    for content in (text, binary, from_c, gzip.compress(binary), windows, glove):
-        (tmp_path / "file").write_bytes(content)
-        found = read_word_vectors(str(tmp_path / "file"), {*words[1:], "absent"})
-        assert list(found) == words[1:]
-        np.testing.assert_allclose(list(found.values()), vectors[1:], rtol=1e-6)
-    for content, cause in [
-        (binary[:-3], "cut short"),
-        (text.replace(b"4 3", b"5 3", 1), "promises 5 words"),
-        (b"2 2\na 1 2\nb 1\n", "'b' has 1 numbers"),
-        (b"2 2\na 1 2\nb 1 2 3\n", "'b' has 3 numbers"),
-        (b"1 2\na 1 nan\n", "finite"),
-        (b"1 2\na 0,5 0,25\n", "finite"),
-        (b"", "not a word2vec file"),
-    ]:
-        (tmp_path / "file").write_bytes(content)
-        with pytest.raises(InputError, match=cause):
-            read_word_vectors(str(tmp_path / "file"), {"a", "b"})
-
-
-def test_a_word_is_its_piece_in_running_text(tiny):
-    from tokenizers import Tokenizer, decoders, models, pre_tokenizers
-    from transformers import PreTrainedTokenizerFast
-
-    from bertspace.encoder import pieces
-
-    bert = load_tokenizer(find_model(tiny))
-    ids = [bert.backend.token_to_id(piece) for piece in ("bank", "##s")]
-    assert pieces_of_words(bert, ["Bank", "bankish", "river bank", "☃"]) == {"Bank": ids[0]}
-    assert words_of_pieces(bert, ids) == {ids[0]: "bank"}
-    # As in RoBERTa, a word after a space is another piece than the same letters within a word.
-    backend = Tokenizer(models.WordLevel({"?": 0, "a": 1, "bank": 2, "Ġbank": 3}, unk_token="?"))
-    backend.pre_tokenizer, backend.decoder = (
-        pre_tokenizers.ByteLevel(add_prefix_space=False),
-        decoders.ByteLevel(),
-    )
-    spaced = pieces.Tokenizer(
-        PreTrainedTokenizerFast(tokenizer_object=backend, unk_token="?"),
-        backend,
-        bert.first,
-        bert.second,
-        frozenset(),
-        "",
-    )
-    assert pieces_of_words(spaced, ["bank", "river"]) == {"bank": 3}
-    assert words_of_pieces(spaced, [2, 3]) == {3: "bank"}
+    assert stored_run(own_run).results() == before

@@ -123,7 +123,7 @@ def two_alike(generator):
 def test_the_nearest_other_centroid_is_exact(generator, make, way, monkeypatch):
     if not {"float32": True, "8 bits": rounding_pays(), "cuda": torch.cuda.is_available()}[way]:
         pytest.skip(f"this machine does not search in {way}")
-    monkeypatch.setattr("bertspace.analysis.nearest.rounding_pays", lambda: way == "8 bits")
+    monkeypatch.setattr("bertspace.analysis.cohesion.nearest.rounding_pays", lambda: way == "8 bits")
     centroids = make(generator).astype(np.float32)
     own = generator.integers(len(centroids), size=300)
     noise = (

@@ -6,9 +6,9 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
+from bertspace import open_run
 from bertspace.analysis.segments import section as segments
 from bertspace.report.numbers import Estimate, number, p_value, percent
-from bertspace.store import open_run
 
 HOSTILE = "<script>alert(1)<\\script>$\\frac$ '; DROP"
 FIGURES = {"silhouettes", "segment_mse", "cosine_p_values", "segment_gap_by_frequency", "segments_by_layer"}
@@ -77,8 +77,8 @@ def test_a_users_text_stays_text_and_what_is_absent_is_said(one_sentence, browse
     assert "the mean silhouette is" in page.inner_text("#findings")
 
 
-def test_a_new_analysis_updates_the_report(command, reported, tmp_path):
-    run = shutil.copytree(reported, tmp_path / "run")
+def test_a_new_analysis_updates_the_report(command, one_sentence, tmp_path):
+    run = shutil.copytree(one_sentence, tmp_path / "run")
     assert "Special tokens are left out" in (run / "report.html").read_text()
     command("analyze", run, "--keep-special", "--reencode", 0)
     assert "Special tokens are kept" in (run / "report.html").read_text()

@@ -11,21 +11,20 @@ import numpy as np
 import pytest
 import torch
 import xarray as xr
+from small_runs import stored_run
 from transformers import AutoModelForMaskedLM, AutoTokenizer
 
 from bertspace.encoder.source import find_model
 from bertspace.inputs.probes.lexicon import open_lexicon
 from bertspace.inputs.probes.probe_files import DEFAULT_PROBES
-from bertspace.sql.named import as_dicts, named_rows
-from bertspace.store import open_run
+from bertspace.sql.named import named_rows
 
 QUICK = ("--evaluations", 12)
 ONE = ("--experiments", "specialization")
 
 
 def rows(run, query):
-    with open_run(run).connect() as connection:
-        return as_dicts(connection.execute(query))
+    return stored_run(run).database.rows(query)
 
 
 def checkpoints(run):
@@ -80,7 +79,7 @@ def own_probed(probed, tmp_path):
 
 def test_targets_and_losses_are_those_of_transformers(probed, reference):
     vectors = xr.open_zarr(probed / "mapp.zarr").load()
-    assert vectors.attrs["model"]["weights"] == open_run(probed).provenance["model"]["weights"]
+    assert vectors.attrs["model"]["weights"] == stored_run(probed).provenance["model"]["weights"]
     stored = xr.open_zarr(probed / "store.zarr").embedding.values[-1]
     fits = rows(
         probed, "FROM pseudowords JOIN (SELECT probe_id, frame, token_id FROM mapp_probes) USING (probe_id)"
@@ -149,7 +148,7 @@ def test_a_familys_vectors_come_from_its_training_sentences(probed, reference):
 
 
 def test_the_scores_equal_a_count_by_hand(probed):
-    lexicon, run = open_lexicon([], print).without_case(), open_run(probed)
+    lexicon, run = open_lexicon([], print).without_case(), stored_run(probed)
     points = defaultdict(list)
     for row in rows(probed, "FROM mapp_predictions WHERE rank <= 5"):
         found = lexicon.judge(row["focus"], row["word"])
@@ -193,7 +192,7 @@ def test_the_report_has_every_experiment(probed):
     for name in ("specialization", "interpolation_top_1", "perturbation", "generalization"):
         assert f'id="mapp_{name}"' in page and (probed / f"figures/mapp_{name}.png").stat().st_size
     assert "model-labelled" in page
-    assert all(row["pseudoword"] in page for row in named_rows(open_run(probed), "mapp_top_words"))
+    assert all(row["pseudoword"] in page for row in named_rows(stored_run(probed), "mapp_top_words"))
 
 
 def test_a_filled_in_sheet_is_scored_without_the_model(command, probed, own_probed, tmp_path):
@@ -215,6 +214,11 @@ def test_a_filled_in_sheet_is_scored_without_the_model(command, probed, own_prob
         answered[row["focus"]] if row["sense"] == "unjudged" else row["sense"] for row in rows(probed, query)
     ]
     assert "filled.csv" in (own_probed / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_damaged_result_is_named_and_not_taken_for_none(command, own_probed):
+    (own_probed / "tables/mapp.json").write_text("{")
+    assert "mapp.json is damaged" in command("mapp", "--out", own_probed, "--rescore", status=2).err
 
 
 def test_a_rerun_makes_only_the_missing_fits_and_keeps_nothing_stale(command, tiny, probed, own_probed):
@@ -263,9 +267,9 @@ def test_other_probes_replace_the_results_only_when_asked_and_reuse_fits(command
 
 
 def test_probe_files_leave_a_corpus_and_its_results_alone(command, tiny, own_run):
-    before = open_run(own_run).header, rows(own_run, "SELECT * FROM summary")
+    before = stored_run(own_run).header, rows(own_run, "SELECT * FROM summary")
     command("mapp", DEFAULT_PROBES, "--out", own_run, "--model", tiny, *QUICK, *ONE, "--overwrite")
-    assert (open_run(own_run).header, rows(own_run, "SELECT * FROM summary")) == before
+    assert (stored_run(own_run).header, rows(own_run, "SELECT * FROM summary")) == before
     assert len(rows(own_run, "FROM pseudowords")) == len(rows(own_run / "mapp-probes", "FROM sentences")) == 8
     assert xr.open_zarr(own_run / "mapp.zarr").attrs["targets"]["store"] == "mapp-probes/store.zarr"
 

@@ -182,7 +182,7 @@ def test_adam_takes_the_steps_of_torch_with_the_authors_settings():
 
 def test_the_benchmarks_batched_recipe_takes_the_published_steps(tiny):
     source, model, _ = tiny
-    recipe = runpy.run_path(str(Path(__file__).parents[1] / "benchmarks/mapp_recipe.py"))
+    recipe = runpy.run_path(str(Path(__file__).parents[3] / "benchmarks/mapp_recipe.py"))
     problems = problems_of(source, model, PROBES[1:3])
     clozes, targets = [one.clozes[0] for one in problems], np.concatenate([one.targets for one in problems])
     starts = np.random.default_rng(0).normal(0, 0.02, (2, source.dim))
