@@ -63,7 +63,8 @@ def _items(texts: Any) -> Iterable[Any]:
         return _frame_rows(texts)
     if hasattr(texts, "iloc"):  # a pandas Series, which may mix types that Arrow would refuse
         # pandas turns whole numbers into floats when one is missing, and 1850 must not become 1850.0.
-        return iter(texts.convert_dtypes() if texts.hasnans else texts)
+        values: Iterable[Any] = texts.convert_dtypes() if texts.hasnans else texts
+        return values
     if hasattr(texts, "__arrow_c_stream__") or hasattr(texts, "__arrow_c_array__"):
         return _arrow_rows(texts)
     return texts if isinstance(texts, Iterable) and not isinstance(texts, str | bytes) else [texts]

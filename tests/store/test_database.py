@@ -158,6 +158,13 @@ def test_what_rests_on_a_damaged_manifest_is_blocked_too_and_in_the_views_file(r
         assert plain.sql("SELECT count(*) FROM sentences").fetchall() == [(3,)]
 
 
+def test_the_views_file_does_not_take_a_lost_file_for_an_empty_table(run):
+    commit(run, "first", [{"sense": 1}])
+    next((run.path / "tables").glob("first/*/*.parquet")).unlink()
+    with pytest.raises(duckdb.Error, match="senses-0.parquet"):
+        from_views_file(run).execute("FROM senses")
+
+
 def test_a_damaged_table_of_the_corpus_blocks_select(run):
     assert len(run.select(word="bank")) == 2
     flip_a_bit(*(run.path / "tables").glob("corpus/*/words-*"))
