@@ -1,10 +1,12 @@
 """What a run must be like after a fault."""
 
+import shutil
+
 import numpy as np
 import pytest
 import xarray as xr
 
-from bertspace.store import open_run
+from bertspace import open_run
 
 
 def finished_shards(run):
@@ -31,6 +33,20 @@ def figures(run):
     with open_run(run).connect() as connection:
         rows = connection.execute("SELECT experiment, metric, value FROM summary WHERE layer = 2").fetchall()
     return {f"{experiment} {metric}": value for experiment, metric, value in rows if "p_value" not in metric}
+
+
+def summary(run):
+    """Every row, to the last bit."""
+    with open_run(run).connect() as connection:
+        return connection.execute("FROM summary ORDER BY layer, experiment, metric").fetchall()
+
+
+def forget_analyses(run):
+    """Leaves a run as `embed` made it."""
+    for entry in (run / "tables").iterdir():
+        if entry.stem != "corpus":
+            shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
+    return run
 
 
 def assert_same_figures(run, undisturbed):

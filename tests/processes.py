@@ -1,19 +1,37 @@
 """Starts real processes, watches what they do on the network, and makes sure that they end."""
 
+import atexit
+import multiprocessing
 import os
+import runpy
 import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
 
 import psutil
 
 # Seconds. Nothing takes nearly so long unless the machine is badly overloaded.
 PATIENCE = 900
+_PRELOADED = [
+    "pytest",
+    "pandas",
+    "nltk.tokenize.punkt",
+    "bertspace.compute.local_cluster",
+    "bertspace.cli.main",
+    "bertspace.api.making",
+    "bertspace.pipeline.build",
+    "bertspace.analysis.analyze.steps",
+    "transformers.models.bert.modeling_bert",
+    "transformers.models.auto.modeling_auto",
+    "transformers.models.auto.tokenization_auto",
+]
 
 
 @dataclass
@@ -21,6 +39,15 @@ class Started:
     process: subprocess.Popen
     log: Path
     seen: set = field(default_factory=set)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        for member in self.family():
+            with suppress(psutil.NoSuchProcess):
+                member.kill()
+        self.process.wait()
 
     @property
     def output(self):
@@ -42,6 +69,14 @@ class Started:
 
         return wait_for(reached, lambda: self.output, pause=pause)
 
+    def until_paused(self):
+        self.until(self.log.with_suffix(".paused").exists)
+        self.family()
+
+    def ctrl_c(self):
+        """To the whole group, as a terminal and a notebook send it."""
+        os.killpg(self.process.pid, signal.SIGINT)
+
     def listeners(self):
         found = []
         for one in self.family():
@@ -50,40 +85,84 @@ class Started:
         return found
 
     def wait_for_all_to_end(self):
-        self.process.wait(PATIENCE)
+        """Returns the exit status."""
+        status = self.process.wait(PATIENCE)
         wait_for(lambda: not any(map(_alive, self.seen)), lambda: self.seen, seconds=120)
+        return status
 
 
 @contextmanager
-def started(folder, *words, **environment):
-    """Runs one of this environment's programs in `folder`, in a process group of its own, and observed."""
-    name = f"{words[0]}-{time.monotonic_ns()}.log"
-    observed = {
-        "PYTHONPATH": str(Path(__file__).with_name("observed")),
-        "OBSERVED_LOG": folder / "network.log",
-    }
-    # A local Dask cluster would find the session's among the variables that Dask passes on.
-    inherited = {key: value for key, value in os.environ.items() if not key.startswith("DASK_")}
-    with (folder / name).open("w") as log:
+def started(folder, *words, pause="", **environment):
+    """Runs one of this environment's programs in `folder`, in a process group of its own, and observed.
+
+    `pause` is a pattern for `write FILE` or `remove FILE`, before which the program waits to be stopped.
+    """
+    log = folder / f"{words[0]}-{time.monotonic_ns()}.log"
+    with log.open("w") as output:
         process = subprocess.Popen(
             [Path(sys.executable).with_name(words[0]), *map(str, words[1:])],
             cwd=folder,
-            env=inherited | observed | environment,
+            env=_observed(log, pause) | environment,
             stdin=subprocess.DEVNULL,
-            stdout=log,
-            stderr=log,
+            stdout=output,
+            stderr=output,
             start_new_session=True,
             # A test run in the background would otherwise hand down that Ctrl-C is ignored.
             preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
         )
-    one = Started(process, folder / name)
-    try:
+    with Started(process, log) as one:
         yield one
-    finally:
-        for member in one.family():
-            with suppress(psutil.NoSuchProcess):
-                member.kill()
-        process.wait()
+
+
+@contextmanager
+def forked(folder, *words, pause="", **environment):
+    """The same for `bertspace WORDS` or a script, forked from a process that has the slow imports done."""
+    log = folder / f"bertspace-{time.monotonic_ns()}.log"
+    log.touch()
+    multiprocessing.set_forkserver_preload(_PRELOADED)
+    settings = _observed(log, pause) | {name: str(value) for name, value in environment.items()}
+    process = _Forked(target=_command, args=([*map(str, words)], log, settings))
+    process.start()
+    with Started(process, log) as one:
+        yield one
+
+
+class _Forked(multiprocessing.context.ForkServerProcess):
+    def poll(self):
+        return self.exitcode
+
+    def wait(self, timeout=None):
+        self.join(timeout)
+        return self.exitcode
+
+
+def _command(words, log, environment):
+    os.setsid()
+    os.chdir(log.parent)
+    os.environ.clear()
+    os.environ.update(environment)
+    tempfile.tempdir = None
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    with log.open("a") as output:
+        for number in (1, 2):
+            os.dup2(output.fileno(), number)
+    import_module("observed.sitecustomize")
+    if words[0].endswith(".py"):
+        sys.argv = words
+        runpy.run_path(words[0], run_name="__main__")
+        atexit._run_exitfuncs()  # which a forked process would skip
+    else:
+        sys.exit(import_module("bertspace.cli.main").main(words))
+
+
+def _observed(log, pause):
+    # A local Dask cluster would find the session's among the variables that Dask passes on.
+    return {key: value for key, value in os.environ.items() if not key.startswith("DASK_")} | {
+        "PYTHONPATH": str(Path(__file__).with_name("observed")),
+        "OBSERVED_LOG": str(log.with_name("network.log")),
+        "OBSERVED_PAUSE": pause,
+        "OBSERVED_PAUSED": str(log.with_suffix(".paused")),
+    }
 
 
 def assert_only_loopback(folder):

@@ -1,7 +1,14 @@
-"""Loaded by the processes that a test starts: logs each use of the network, and stops any off loopback."""
+"""Loaded by the processes that a test starts. It logs each use of the network, and stops any off loopback.
+
+It also holds up the first process to rename or remove a file that OBSERVED_PAUSE matches, so that a test can
+interrupt or kill a command at a known point.
+"""
 
 import os
+import re
 import sys
+import time
+from contextlib import suppress
 
 LOOPBACK = {"127.0.0.1", "localhost", "::1"}
 
@@ -22,4 +29,16 @@ def observe(event, details):
         raise OSError(f"the tests allow only loopback, not {host!r}")
 
 
+def pause(event, details):
+    if event in ("os.rename", "os.remove"):
+        verb, file = ("write", details[1]) if event == "os.rename" else ("remove", details[0])
+        if re.search(os.environ["OBSERVED_PAUSE"], f"{verb} {file}"):
+            with suppress(FileExistsError):
+                os.mkdir(os.environ["OBSERVED_PAUSED"])
+                while True:
+                    time.sleep(0.05)
+
+
 sys.addaudithook(observe)
+if os.environ.get("OBSERVED_PAUSE"):
+    sys.addaudithook(pause)

@@ -5,9 +5,10 @@ import shutil
 
 import numpy as np
 import pytest
-from outcomes import assert_same_store, finished_shards
+from outcomes import assert_same_store, finished_shards, summary
+from small_runs import stored_run
 
-from bertspace.store import integrity, open_run
+from bertspace.store import integrity
 from bertspace.store.errors import DamageError
 
 
@@ -49,10 +50,10 @@ def test_a_damaged_shard_is_named_and_it_alone_is_encoded_again(
     HARMS[harm](shard)
 
     with pytest.raises(DamageError, match="c/0/3/0"):
-        open_run(own_run).vectors(0).read(3 * 512, 4 * 512)
+        stored_run(own_run).vectors(0).read(3 * 512, 4 * 512)
     found = command("verify", own_run, status=1).out
     assert str(shard) in found and "1 problem(s)" in found
-    assert str(shard) in command("analyze", own_run, status=2).err
+    assert str(shard) in command("analyze", own_run, "--keep-special", status=2).err
 
     assert "7 of 8 shards are already stored" in embed_again().err
     assert len(others) == 14 and others.items() <= finished_shards(own_run).items()
@@ -79,7 +80,7 @@ def test_other_damage_is_repaired_without_encoding(
     assert named in command("verify", own_run, status=1).out
     embed_again()
     assert "Every file is whole" in command("verify", own_run, "--sample", 0).out
-    assert finished_shards(own_run) == before and "analysis" in open_run(own_run).results()
+    assert finished_shards(own_run) == before and summary(own_run) == summary(sample_run)
     assert_same_store(own_run, sample_run)
 
 
@@ -109,7 +110,7 @@ def test_an_altered_header_is_refused_and_repaired(change, command, own_run, sam
 
 def test_verify_encodes_a_sample_and_so_finds_wrong_vectors_with_right_checksums(command, own_run):
     assert "tokens again: least cosine" in command("verify", own_run).out
-    vectors = open_run(own_run).vectors(2)
+    vectors = stored_run(own_run).vectors(2)
     vectors.write(0, np.roll(vectors.read(0, 512), 1, axis=0))
     assert "Every file is whole" in command("verify", own_run, "--sample", 0).out
     assert "the stored vectors are not what" in command("verify", own_run, status=1).out
@@ -122,16 +123,18 @@ def test_sql_refuses_a_result_altered_at_the_same_size(small_bytes, command, own
     query = "SELECT avg(silhouette) FROM silhouettes"
     command("sql", own_run, query)
     assert (tmp_path / "cache/checked").exists() == (not small_bytes)
-    file = next(own_run.glob("tables/analysis/*/silhouettes-*.parquet"))
+    file = next(own_run.glob("tables/cohesion/*/silhouettes-*.parquet"))
     flip(file)
     refused = command("sql", own_run, query, status=2)
     assert f"{file} was altered" in refused.err and not refused.out
 
 
-def test_a_lost_result_is_named_and_can_be_computed_again(command, own_run):
-    shutil.rmtree(own_run / "tables/analysis")
-    assert "Compute the result `analysis` again" in command("verify", own_run, status=1).out
+@pytest.mark.parametrize("name", ["analysis", "cosines"])
+def test_a_lost_result_is_named_and_can_be_computed_again(name, command, own_run, sample_run):
+    shutil.rmtree(own_run / "tables" / name)
+    assert f"Compute the result `{name}` again" in command("verify", own_run, status=1).out
     command("analyze", own_run)
+    assert summary(own_run) == summary(sample_run)
     assert "Every file is whole" in command("verify", own_run, "--sample", 0).out
 
 

@@ -1,6 +1,5 @@
-"""Other options, other people's files, a full disk, and which faults are tried again."""
+"""Other options, other people's files, and a full disk."""
 
-import errno
 import resource
 import shutil
 from contextlib import contextmanager
@@ -8,10 +7,8 @@ from contextlib import contextmanager
 import pytest
 from distributed import Client
 from outcomes import assert_same_store, figures, finished_shards, leftovers
-from processes import free_port
 
-from bertspace.inputs.errors import InputError
-from bertspace.store import open_run
+from bertspace import open_run
 
 
 def contents(folder):
@@ -59,7 +56,7 @@ def test_overwrite_removes_only_what_bertspace_wrote(command, own_run, tiny):
     for name in theirs:
         (own_run / name).parent.mkdir(exist_ok=True)
         (own_run / name).write_text('{"name": "mine"}')
-    assert "analysis" in open_run(own_run).results()
+    assert "analysis" in open_run(own_run).info()["results"]
 
     command("embed", "sample", "--out", own_run, "--model", tiny, "--limit", 3, "--overwrite")
     command("embed", "sample", "--out", own_run.with_name("fresh"), "--model", tiny, "--limit", 3)
@@ -89,14 +86,14 @@ def test_a_full_disk_while_planning_leaves_the_old_run_whole(room, command, own_
 
 
 def test_after_a_full_disk_while_encoding_the_same_command_finishes(
-    command, own_run, sample_run, tiny, on_workers
+    command, own_run, sample_run, tiny, scheduler, on_workers
 ):
     words = ("embed", "sample", "--out", own_run, "--model", tiny, "--layers", "0,2", "--shard-rows", 512)
     for layer in "01":
         shutil.rmtree(own_run / f"store.zarr/embedding/c/{layer}/5")
     before = finished_shards(own_run)
     with no_file_over(50_000, on_workers):
-        failed = command(*words, status=1)
+        failed = command(*words, "--scheduler", scheduler, status=1)
     assert "embedding/c/0/5/0: File too large. Finished work is kept" in failed.err
     assert failed.err.count("already stored") == 1, "a full disk is not tried again"
     assert not leftovers(own_run)
@@ -105,44 +102,10 @@ def test_after_a_full_disk_while_encoding_the_same_command_finishes(
     assert_same_store(own_run, sample_run)
 
 
-def test_a_full_disk_while_analysing_leaves_the_previous_results(command, own_run, on_workers):
+def test_a_full_disk_while_analysing_leaves_the_previous_results(command, own_run):
     before = figures(own_run)
     for _ in range(2):
-        with no_file_over(5_000, on_workers):
+        with no_file_over(5_000):
             assert "File too large" in command("analyze", own_run, "--keep-special", status=1).err
     assert figures(own_run) == before
     assert len(list((own_run / "tables/analysis").iterdir())) <= 2, "failed tries do not pile up"
-
-
-@pytest.mark.parametrize(
-    ("fault", "tries"),
-    [
-        (ConnectionResetError(), 2),
-        (OSError(errno.EIO, "Input/output error"), 2),
-        (OSError(errno.ENOSPC, "No space left on device"), 1),
-        (InputError("a.txt is empty."), 1),
-        (ZeroDivisionError(), 1),
-    ],
-)
-def test_only_a_passing_fault_is_tried_again(fault, tries, prefect_api, monkeypatch):
-    from bertspace.compute import stages
-
-    monkeypatch.setattr(stages, "RETRY_SECONDS", [0.01, 0.01])
-    calls = []
-
-    @stages.stage
-    def fails_once():
-        calls.append(None)
-        if len(calls) == 1:
-            raise fault
-
-    assert fails_once(return_state=True).is_completed() == (tries == 2)
-    assert len(calls) == tries
-
-
-def test_a_prefect_server_that_is_not_there_is_named(command, own_run):
-    from prefect.settings import PREFECT_API_URL, temporary_settings
-
-    url = f"http://127.0.0.1:{free_port()}/api"
-    with temporary_settings({PREFECT_API_URL: url}):
-        assert f"PREFECT_API_URL is {url}, and no" in command("analyze", own_run, status=2).err

@@ -9,10 +9,10 @@ import time
 import pytest
 from distributed import Client
 from moto.server import ThreadedMotoServer
-from outcomes import assert_same_figures, assert_same_store
+from outcomes import assert_same_figures, assert_same_store, summary
 
-from bertspace.store import integrity, open_run
-from bertspace.store.errors import StoreError
+from bertspace import StoreError, open_run
+from bertspace.store import integrity
 from bertspace.store.location import Location
 from bertspace.store.lock import LOCK, writing
 
@@ -45,7 +45,7 @@ def bucket(scheduler):
 
 
 def test_a_run_is_written_resumed_analysed_queried_and_reported(
-    bucket, command, tiny, sample_run, monkeypatch
+    bucket, command, scheduler, tiny, sample_run, monkeypatch
 ):
     run = bucket / "it's [1]/layer=3"
     words = ("embed", "sample", "--out", run, "--model", tiny, "--shard-rows", 1024)
@@ -62,7 +62,7 @@ def test_a_run_is_written_resumed_analysed_queried_and_reported(
     ):
         (run / name).remove()
     assert "is incomplete" in command("sql", run, "SELECT 1", status=2).err
-    assert "2 of 4 shards are already stored" in command(*words).err
+    assert "2 of 4 shards are already stored" in command(*words, "--scheduler", scheduler).err
     assert_same_store(run, sample_run)
 
     command("analyze", run)
@@ -85,8 +85,21 @@ def test_a_run_is_written_resumed_analysed_queried_and_reported(
 
     (run / "notes.txt").write_bytes(b"mine")
     command(*words, "--limit", 2, "--overwrite")
-    assert list(open_run(run).results()) == ["corpus"]
+    assert open_run(run).info()["results"] == {}
     assert "notes.txt" in run.names() and not {"report.html", LOCK} & set(run.names())
+
+
+def test_a_run_is_saved_to_a_bucket_and_back(bucket, own_run, tmp_path):
+    def contents(folder):
+        files = (file for file in folder.rglob("*") if file.is_file() and file.name != LOCK)
+        return {file.relative_to(folder): file.read_bytes() for file in files}
+
+    there = open_run(own_run).save("s3://runs/saved [1]")
+    assert there.path == "s3://runs/saved [1]" and LOCK not in (bucket / "saved [1]").names()
+    assert summary(there.path) == summary(own_run)
+    with pytest.raises(StoreError, match="is not empty"):
+        open_run(own_run).save(there.path)
+    assert contents(there.save(tmp_path / "back").path) == contents(own_run)
 
 
 def test_a_lease_keeps_a_second_writer_out_until_its_holder_is_gone(bucket):

@@ -1,0 +1,39 @@
+"""A large job starts the local cluster. That a small one starts nothing is in test_scripts.py."""
+
+import re
+from dataclasses import replace
+
+import psutil
+from outcomes import forget_analyses, summary
+
+from bertspace.compute import cluster, local_cluster
+from bertspace.compute.options import ComputeOptions
+from bertspace.encoder.source import find_model
+
+
+def workers():
+    return {one for one in psutil.Process().children() if "--multiprocessing-fork" in one.cmdline()}
+
+
+def test_a_large_job_starts_a_cluster_and_gives_the_same_numbers(command, own_run, sample_run, monkeypatch):
+    monkeypatch.setattr(cluster, "SMALL_SECONDS", 1e-3)
+    monkeypatch.setattr(local_cluster, "CPU_COUNT", 1)
+    before = workers()
+    said = command("analyze", forget_analyses(own_run), "--reencode", 0).err
+    assert len(re.findall(r"Dask dashboard: http://127.0.0.1:\d+/status \(1 worker", said)) == 1
+    assert summary(own_run) == [row for row in summary(sample_run) if row[1] != "reencoding"]
+    assert workers() == before
+
+
+def test_a_job_is_large_by_the_sum_of_its_work(tiny):
+    base = replace(find_model(tiny), depth=12, dim=768)
+    for expect, small in [
+        (lambda job: job.expect_model(base, 2_000), True),
+        (lambda job: job.expect_model(base, 200_000), False),
+        (lambda job: job.expect_reading(40_000 * 768), True),
+        (lambda job: job.expect_reading(30_000_000 * 768), False),
+        (lambda job: [job.expect_model(base, 2_000) for _ in range(100)], False),
+    ]:
+        with cluster.computing(ComputeOptions(device="cpu")) as job:
+            expect(job)
+            assert job.in_process == small

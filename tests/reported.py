@@ -1,0 +1,55 @@
+"""What a Prefect server knows of a flow run."""
+
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+import pytest
+from prefect.client.base import PrefectHttpxSyncClient
+from prefect.settings import PREFECT_API_URL, temporary_settings
+from processes import PATIENCE, wait_for
+
+
+@dataclass(frozen=True)
+class Reported:
+    """`tasks` has each one's name, last state and number of tries, in order."""
+
+    run: dict
+    tasks: list
+    log: list
+    artifacts: list
+
+
+def api_client(url):
+    """Prefect's own, which asks again when the server answers that its database is busy."""
+    return PrefectHttpxSyncClient(base_url=url, timeout=PATIENCE, trust_env=False, raise_on_all_errors=False)
+
+
+@contextmanager
+def reporting_to(url):
+    """As if PREFECT_API_URL had been set before Prefect was imported, which reads it only then."""
+    with pytest.MonkeyPatch.context() as patch, temporary_settings({PREFECT_API_URL: url}):
+        patch.setenv("PREFECT_API_URL", url)
+        yield
+
+
+def flow_run(url, folder):
+    """The one flow run that had this folder as its `run` or `out`, once its log and tasks have arrived."""
+    with api_client(url) as api:
+        runs = api.post("/flow_runs/filter").json()
+        (run,) = [one for one in runs if str(folder) in map(one["parameters"].get, ("run", "out"))]
+
+        def ask(what, **more):
+            return api.post(
+                f"/{what}/filter", json={what: {"flow_run_id": {"any_": [run["id"]]}}} | more
+            ).json()
+
+        def arrived():
+            log = ask("logs", sort="TIMESTAMP_ASC")
+            tasks = ask("task_runs", sort="EXPECTED_START_TIME_ASC")
+            ends = [one["task_run_id"] for one in log if one["message"].startswith("Finished in state")]
+            whole = None in ends and {*ends} - {None} == {one["id"] for one in tasks if one["end_time"]}
+            return whole and (log, tasks)
+
+        log, tasks = wait_for(arrived, seconds=120, pause=0.5)
+        tries = [(one["name"].rpartition("-")[0], one["state_type"], one["run_count"]) for one in tasks]
+        return Reported(run, tries, [one["message"] for one in log], ask("artifacts"))
