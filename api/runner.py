@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from dataclasses import dataclass
 from functools import partial
 
 from ..analysis.contract import Analysis, AnalysisOptions, Needs, Step
@@ -22,30 +23,41 @@ from ..store.results import new_draft
 from ..store.run import RunFolder, StoredRun
 from .analyses import ANALYSES
 
-# Whether a call, or one within it, asks for a report even if the run has none yet.
-_wanted: ContextVar[list[bool] | None] = ContextVar("wanted", default=None)
+
+@dataclass
+class _Call:
+    """What the outermost call has to know of those within it, to decide on the report."""
+
+    wants_report: bool = False
+    has_computed: bool = False
+
+
+_call: ContextVar[_Call | None] = ContextVar("call", default=None)
 
 
 @contextmanager
 def holding(folder: RunFolder, options: ComputeOptions, *, report: bool = False) -> Iterator[None]:
-    """Calls within this share its lock and its cluster. The outermost one brings the report up to date."""
-    if (outer := _wanted.get()) is not None:
-        outer.append(report)
+    """Calls within this share its lock and its cluster. The outermost one brings the report up to date.
+
+    With `report`, one is written even if the run has none yet.
+    """
+    if outer := _call.get():
+        outer.wants_report |= report
         yield
         return
-    with writing(folder.location):
-        token = _wanted.set(wanted := [report])
+    with writing(folder.location), computing(options):
+        token = _call.set(call := _Call(report))
         try:
-            with computing(options):
-                yield
-        except BertspaceError:
-            # Some results may have been replaced before the refusal. A kill leaves this to the next call.
-            with suppress(BertspaceError):
-                _refresh(folder, wanted=False)
+            yield
+        except Exception:
+            # Results may have been replaced before the fault. Ctrl-C and a kill leave this to the next call.
+            if call.has_computed:
+                with suppress(BertspaceError, OSError):
+                    _refresh(folder, wanted=False)
             raise
         finally:
-            _wanted.reset(token)
-        _refresh(folder, wanted=any(wanted))
+            _call.reset(token)
+        _refresh(folder, wanted=call.wants_report)
 
 
 def perform(analysis: Analysis[...], folder: RunFolder, options: AnalysisOptions) -> list[Manifest]:
@@ -123,6 +135,8 @@ def _compute(run: StoredRun, step: Step) -> Manifest:
             # A result holds no path.
             lacking = f"for want of the model. {str(error).replace(run.location.url, 'The run')}"
         else:
+            if call := _call.get():
+                call.has_computed = True
             forget_skipped(run, step.name)
             run.save_views()
             return result

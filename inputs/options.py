@@ -95,8 +95,9 @@ class Declared:
         given: Any = value
         if self.choices and given not in self.choices:
             raise InputError(f"{self.flag} {given}: choose from {', '.join(self.choices)}.")
-        if least is not None and not least <= given <= (given if most is None else most):
-            remedy = f"it must be at least {least}" if most is None else f"choose from {least} to {most}"
+        if (least is not None and not given >= least) or (most is not None and not given <= most):
+            limit = f"it must be at least {least}" if most is None else f"it must be at most {most}"
+            remedy = limit if None in (least, most) else f"choose from {least} to {most}"
             raise InputError(f"{self.flag} {given}: {remedy}.")
         return given
 

@@ -1,6 +1,6 @@
 """The options of `embed` and `verify`. Importing this is cheap."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from typing import Annotated, Any, Literal
@@ -72,9 +72,16 @@ class EmbedOptions(StoreOptions):
 
     def __post_init__(self) -> None:
         given: Any = self.corpus
-        first = given[0] if isinstance(given, list | tuple) and given else given
-        if isinstance(first, Mapping) or hasattr(given, "columns"):
+        if (
+            isinstance(given, Iterable)
+            and not isinstance(given, str | Mapping)
+            and not hasattr(given, "columns")
+        ):
+            given = tuple(given)
+        names = given if isinstance(given, tuple) else () if given is None else (given,)
+        if not all(isinstance(name, str | PathLike) for name in names):
             raise InputError("The first argument is for files and folders. Pass a table or dicts as texts=.")
+        object.__setattr__(self, "corpus", names)
         super().__post_init__()
         if self.texts is None and not self.split:
             raise InputError(

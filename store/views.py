@@ -19,7 +19,9 @@ def save_views(run: Location, tables: Iterable[Table], contents: Contents) -> No
         else view(table, files(contents.parts(table.name), str))
         for table in tables
     ]
-    (run / VIEWS).write_bytes("".join([_HEADING, *views]).encode())
+    file, content = run / VIEWS, "".join([_HEADING, *views]).encode()
+    if not file.exists() or file.read_bytes() != content:
+        file.write_bytes(content)
 
 
 def files(parts: Sequence[Part], place: Callable[[str], str]) -> str | None:

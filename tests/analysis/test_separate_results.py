@@ -90,11 +90,12 @@ def test_a_damaged_result_is_computed_again_alone(analysed, run, name, what):
 
 def test_a_failure_in_cohesion_leaves_the_segments_and_a_report(embedded, analysed, tmp_path):
     run = embedded.save(tmp_path / "run")
+    report = run.report()
     (obstacle := run.path / "tables/cohesion").write_text("Where its folder should be.")
     with pytest.raises((OSError, bs.StoreError), match="cohesion"):
         run.analyze(**QUICK)
     assert checksums(run) == {name: checksums(analysed)[name] for name in ("analysis", "segments")}
-    page = run.report().read_text()
+    page = report.read_text()
     assert "<h2>Segments</h2>" in page and "Cohesion: `bertspace analyze` computes it." in page
 
     obstacle.unlink()
@@ -105,9 +106,8 @@ def test_a_failure_in_cohesion_leaves_the_segments_and_a_report(embedded, analys
 
 def test_the_same_analysis_again_changes_no_file(run, capsys):
     def files():
-        """Every call saves the views, in case the last one was killed before it could."""
         found = filter(Path.is_file, run.path.rglob("*"))
-        return {one: (one.read_bytes(), one.name == "views.sql" or one.stat().st_mtime_ns) for one in found}
+        return {one: (one.read_bytes(), one.stat().st_mtime_ns) for one in found}
 
     before = files()
     assert run.analyze(**QUICK).table("summary").shape == run.table("summary").shape

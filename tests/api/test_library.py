@@ -161,7 +161,8 @@ def test_tables_and_queries(sample_run, command, capsys):
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
-        (lambda run: bs.embed(), "needs a corpus"),
+        (lambda run: bs.embed(None), "needs a corpus"),
+        (lambda run: bs.embed({"text": one} for one in TEXTS), "as texts="),
         (lambda run: run.analyze(null_draws=1), "--null-draws 1: choose from 2 to 200"),
         (lambda run: run.senses([]), "needs a WORD"),
         (lambda run: run.mapp(out="elsewhere"), "writes to this run"),
