@@ -47,11 +47,15 @@ class Cluster:
 
             self._seconds += operations / _OPERATIONS_A_SECOND[choose_device(self.device).type]
 
+    def expect_holding(self, size: int) -> None:
+        """A worker will hold so many bytes beyond the usual. A local cluster is sized when it starts."""
+        self._worker_bytes = max(self._worker_bytes, _WORKER_BYTES + size)
+
     def expect_model(
         self, source: "ModelSource", pieces: float, *, copies: int = 2, more_bytes: int = 0
     ) -> None:
         """So many pieces will pass through a model, of which a worker holds `copies`."""
-        self._worker_bytes = max(self._worker_bytes, _WORKER_BYTES + copies * source.size + more_bytes)
+        self.expect_holding(copies * source.size + more_bytes)
         self.expect_products(24 * source.depth * source.dim**2 * pieces)
 
     @property

@@ -44,6 +44,7 @@ def verify_run(run: StoredRun, options: VerifyOptions) -> Verdict:
     )
     with computing(options) as cluster:
         cluster.expect_reading(run.header.tokens * run.header.dim * len(run.layers))
+        cluster.expect_holding(run.provenance["model"]["size"])
         shards = range(run.vectors().shards)
         for found in cluster.map("check shards", partial(vector_damage, run), shards, unit="shards"):
             problems += found

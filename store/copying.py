@@ -1,5 +1,6 @@
 """Copies a run to another folder or URL."""
 
+from contextlib import suppress
 from functools import partial
 
 from .errors import StoreError
@@ -12,14 +13,32 @@ _BLOCK_BYTES = 1 << 24
 
 
 def copy_run(run: Location, target: Location) -> None:
-    """The header goes last, so that a copy which was cut short is not taken for a run."""
+    """The run is not locked, since it may be someone else's, to be read only."""
     if f"{target}/".startswith(f"{run}/"):
         raise StoreError(f"{target} is the run itself, or inside it. Choose another place.")
-    with writing(run), writing(target):
+    with writing(target):
         if set(target.names()) - {LOCK}:
             raise StoreError(f"{target} is not empty. Choose a new folder.")
-        claim(target)
-        for name in sorted(run.files(), key=lambda name: name == ROOT):
-            if not name.startswith((LOCK, STAGING)):
-                with (run / name).open() as file:
-                    (target / name).write_parts(iter(partial(file.read, _BLOCK_BYTES), b""))
+        try:
+            _copy(run, target)
+        except BaseException:
+            with suppress(OSError):
+                for name in set(target.names()) - {LOCK}:
+                    (target / name).remove()
+            raise
+
+
+def _copy(run: Location, target: Location) -> None:
+    """The header goes last, so that a copy which was killed is not taken for a run."""
+    names = _files(run)
+    claim(target)
+    for name in [*(name for name in names if name != ROOT), ROOT]:
+        # Every result that is committed brings files with new names.
+        if name == ROOT and _files(run) != names:
+            raise StoreError(f"{run} was written to while it was copied. Save it again once that has ended.")
+        with (run / name).open() as file:
+            (target / name).write_parts(iter(partial(file.read, _BLOCK_BYTES), b""))
+
+
+def _files(run: Location) -> list[str]:
+    return [name for name in run.files() if not name.startswith((LOCK, STAGING))]

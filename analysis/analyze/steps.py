@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
+from ...compute.cluster import current_cluster
 from ...compute.progress import note
 from ...compute.stages import stage
 from ...pipeline.checks import array_damage, plan_damage
@@ -31,8 +32,10 @@ def steps(run: StoredRun, options: AnalyzeOptions) -> Iterator[Step | Manifest]:
     stage("check tables", partial(_check_tables, run))
     # Bad input is refused before any work.
     dictionary = look_up(run, options.sense_counts, note) if options.sense_counts else None
-    if options.model and options.reencode and run.provenance["counts"]["pairs"]:
-        run_model(run, options.model)
+    if options.reencode and run.provenance["counts"]["pairs"]:
+        current_cluster().expect_holding(2 * run.provenance["model"]["size"])
+        if options.model:
+            run_model(run, options.model)
 
     yield from _experiments(run, options)
     seed, contents = options.seed, run.contents()

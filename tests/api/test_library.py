@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import filelock
 import jedi
 import numpy as np
 import pandas as pd
@@ -101,6 +102,16 @@ def test_saving_a_lasting_run_copies_it_and_replaces_nothing(sample_run, tmp_pat
         with pytest.raises(bs.StoreError, match=cause):
             run.save(target)
     assert (tmp_path / "mine/notes.txt").read_text() == "mine" and not (run.path / "in").exists()
+
+
+def test_a_run_that_is_held_can_be_copied_unless_it_changes_meanwhile(own_run, tmp_path, monkeypatch):
+    run = bs.open_run(own_run)
+    with filelock.FileLock(own_run / ".bertspace.lock"):
+        assert run.save(tmp_path / "held").verify(sample=0)
+    monkeypatch.setattr("bertspace.store.copying.claim", lambda target: (own_run / "new.txt").touch())
+    with pytest.raises(bs.StoreError, match="written to while it was copied"):
+        run.save(tmp_path / "changed")
+    assert not (tmp_path / "changed").exists()
 
 
 def test_an_open_run_follows_its_folder_when_that_is_replaced(tiny, tmp_path):

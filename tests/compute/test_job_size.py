@@ -25,6 +25,16 @@ def test_a_large_job_starts_a_cluster_and_gives_the_same_numbers(command, own_ru
     assert workers() == before
 
 
+def test_a_cluster_has_room_for_the_model_that_a_later_stage_loads(command, own_run, tiny, monkeypatch):
+    def refuse(device, workers, worker_bytes):
+        raise MemoryError(str(worker_bytes))
+
+    monkeypatch.setattr(local_cluster, "choose_size", refuse)
+    analyze = ("analyze", forget_analyses(own_run), "--workers", 1, "--reencode")
+    without, with_model = (int(command(*analyze, pairs, status=1).err.split()[-1]) for pairs in (0, 1))
+    assert with_model - without == 2 * find_model(tiny).size
+
+
 def test_a_job_is_large_by_the_sum_of_its_work(tiny):
     base = replace(find_model(tiny), depth=12, dim=768)
     for expect, small in [
