@@ -16,12 +16,12 @@ from plain_transformers import encode_padded, sorted_batches
 from timing import Targets, alternate
 
 from bertspace.encoder.batch import ModelInput
-from bertspace.encoder.forward import load_encoder, token_cosines
-from bertspace.encoder.linear import Linear, onednn_wins
+from bertspace.encoder.cosine import cosine
+from bertspace.encoder.forward import load_encoder
+from bertspace.encoder.linear import Linear
 from bertspace.encoder.padded import load_model
 from bertspace.encoder.pieces import load_tokenizer
 from bertspace.encoder.source import ModelSource, find_model
-from bertspace.encoder.strassen import strassen_pays
 from bertspace.inputs.corpus.documents import ReadOptions
 from bertspace.inputs.corpus.sources import open_corpus
 from bertspace.pipeline.options import DEFAULT_MODEL
@@ -58,7 +58,7 @@ def best_product_rate() -> float:
     ways = {
         "PyTorch": lambda: x @ weight,
         "NumPy": lambda: x.numpy() @ weight.numpy(),
-        "oneDNN": partial(Linear(weight, None, torch.float32, prepack=True), x),
+        "ours": partial(Linear(weight, None, torch.float32), x),
     }
     return 2 * 2048**3 / min(alternate({name: way}, 9)[0][name] for name, way in ways.items())
 
@@ -91,14 +91,10 @@ def main() -> int:
         ways[f"{name}, {size}"] = partial(encode, int(size))
     seconds, answers = alternate(ways, given.rounds)
     lengths = np.array([len(one) for one in inputs])
-    cosines = {name: token_cosines(found, answers["one at a time"]).min() for name, found in answers.items()}
+    cosines = {name: cosine(found, answers["one at a time"]).min() for name, found in answers.items()}
     for name in ways:
         print(f"{name:<26}{lengths.sum() / seconds[name]:8,.0f} pieces/s   least cosine {cosines[name]:.8f}")
-    print(
-        "our products:",
-        "Strassen" if strassen_pays() else "oneDNN" if onednn_wins(torch.float32) else "plain",
-    )
-    # Counted as plain products would do them, so Strassen's can exceed the best product's rate.
+    print("our products:", ours.made_by["products"])
     work = source.depth * (24 * source.dim**2 * lengths.sum() + 4 * source.dim * (lengths**2).sum())
     rate, best = work / seconds["bertspace"], best_product_rate()
     print(

@@ -9,10 +9,11 @@ from sklearn.neighbors import NearestNeighbors
 from threadpoolctl import threadpool_limits
 from timing import Targets, alternate
 
-from bertspace.store.spans import cut
+from bertspace.analysis.centroids.stored import read_centroids
 from bertspace.analysis.cohesion.nearest import CentroidSearch
-from bertspace.analysis.centroids.stored import stored_centroids
-from bertspace.store import open_run
+from bertspace.store.location import Location
+from bertspace.store.run import RunFolder
+from bertspace.store.spans import cut
 
 
 def main() -> int:
@@ -22,8 +23,9 @@ def main() -> int:
     parser.add_argument("--threads", type=int, default=1, help="for each side; a Dask worker has one")
     parser.add_argument("--rounds", type=int, default=3)
     given, targets = parser.parse_args(), Targets()
-    run = open_run(given.run)
-    centroids, types = stored_centroids(run, run.layers[-1]), run.column("type_id").read(0, run.header.tokens)
+    run = RunFolder(Location.of(given.run), ()).open()
+    centroids = read_centroids(run.location, run.contents().parts("centroids"), run.layers[-1])
+    types = run.column("type_id").read(0, run.header.tokens)
     rows = np.random.default_rng(0).permutation(np.flatnonzero(np.isin(types, centroids.ids)))[: given.tokens]
     vectors, own = run.vectors().gather(rows).astype(np.float32), np.searchsorted(centroids.ids, types[rows])
 

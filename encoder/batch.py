@@ -31,15 +31,11 @@ class Batch:
 
     @classmethod
     def of(cls, inputs: Sequence[ModelInput], device: torch.device) -> "Batch":
-        def joined(parts: Sequence[NDArray[np.integer]]) -> Tensor:
-            return torch.from_numpy(np.concatenate(parts).astype(np.int64)).to(device)
-
-        return cls(
-            joined([one.ids for one in inputs]),
-            joined([one.segments for one in inputs]),
-            joined([np.arange(len(one)) for one in inputs]),
-            [len(one) for one in inputs],
-        )
+        lengths = [len(one) for one in inputs]
+        columns = [one.ids for one in inputs], [one.segments for one in inputs], list(map(np.arange, lengths))
+        joined = np.array([np.concatenate(parts) for parts in columns], np.int64)
+        ids, segments, positions = torch.from_numpy(joined).to(device)
+        return cls(ids, segments, positions, lengths)
 
     def real(self) -> Tensor:
         """(inputs, longest): where the batch would hold a piece if it were padded."""

@@ -1,22 +1,48 @@
-"""Where the model runs, and in what precision."""
+"""Where the model runs, in what precision, and under which of PyTorch's settings."""
+
+import threading
+import traceback
+import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
 import torch
 
 from .errors import ModelError
 
 _PRECISIONS = {"float32": torch.float32, "float16": torch.float16, "bfloat16": torch.bfloat16}
+# Only PyTorch's own CUDA allocator raises OutOfMemoryError. The driver, cuBLAS and the CPU's say it in words.
+_NO_MEMORY = ("out of memory", "ALLOC_FAILED", "allocate memory")
 
 
 def choose_device(name: str) -> torch.device:
-    """`auto` is CUDA where there is one. `cpu`, `cuda` and `cuda:N` are taken at their word."""
+    """`auto` is CUDA where a card works, and otherwise the CPU. The others are `cpu`, `cuda` and `cuda:N`."""
     if name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+        if torch.cuda.is_available():
+            if not (fault := _fault("cuda")):
+                return torch.device("cuda")
+            warnings.warn(f"using the CPU, since the GPU is unusable: {fault}", stacklevel=2)
+        return torch.device("cpu")
     kind, colon, number = name.partition(":")
     if name != "cpu" and (kind != "cuda" or (colon and not number.isdecimal())):
         raise ModelError(f"--device {name}: choose auto, cpu, cuda or cuda:N")
     if kind == "cuda" and int(number or 0) >= torch.cuda.device_count():
         raise ModelError(f"--device {name}: PyTorch sees {torch.cuda.device_count()} CUDA devices here")
+    if kind == "cuda" and (fault := _fault(name)):
+        raise ModelError(f"--device {name} is unusable: {fault}")
     return torch.device(name)
+
+
+def _fault(card: str) -> str | None:
+    """PyTorch also counts a card that is full, or that its build or the driver cannot use."""
+    try:
+        with computing_on(torch.device(card), "a small product"):
+            x = torch.full((256, 256), 1 + 2**-12, dtype=torch.float32, device=card)
+            mean = (x @ torch.ones_like(x)).min().item() / len(x)
+    except (AssertionError, MemoryError, RuntimeError) as error:
+        return str(error).strip().partition("\n")[0] or repr(error)
+    # TF32 rounds x to 1. With this variable cuBLAS uses it, whatever PyTorch asks for.
+    return None if mean > 1 else "its float32 products are rounded to TF32. Unset NVIDIA_TF32_OVERRIDE."
 
 
 def choose_precision(name: str, device: torch.device) -> torch.dtype:
@@ -26,3 +52,55 @@ def choose_precision(name: str, device: torch.device) -> torch.dtype:
     if name not in _PRECISIONS:
         raise ModelError(f"--precision {name}: choose auto, {', '.join(_PRECISIONS)}")
     return _PRECISIONS[name]
+
+
+@contextmanager
+def computing_on(device: torch.device, what: str) -> Iterator[None]:
+    """Within it float32 is true float32, whatever the caller has set, and no room is a MemoryError."""
+    try:
+        with _SETTINGS, torch.autocast(device.type, enabled=False):
+            yield
+    except RuntimeError as error:
+        if isinstance(error, torch.OutOfMemoryError) or any(words in str(error) for words in _NO_MEMORY):
+            # From Python 3.12 these frames are in a cycle, and would keep the tensors that filled the memory.
+            traceback.clear_frames(error.__traceback__)
+            raise MemoryError(f"{device} is out of memory: it has no room for {what}") from None
+        raise
+
+
+class _Settings:
+    """They are the whole process's, so the first thread to enter sets them and the last puts them back."""
+
+    def __init__(self) -> None:
+        self._lock, self._users, self._undo = threading.Lock(), 0, ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._set()
+            self._users += 1
+
+    def __exit__(self, *raised: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._undo.close()
+
+    def _set(self) -> None:
+        cuda = torch.backends.cuda
+        # cuDNN's attention builds a plan for each new shape, and nearly every batch has one.
+        self._undo.callback(cuda.enable_cudnn_sdp, cuda.cudnn_sdp_enabled())
+        cuda.enable_cudnn_sdp(False)
+        if not hasattr(cuda.matmul, "fp32_precision"):  # before PyTorch 2.9
+            self._undo.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
+            torch.set_float32_matmul_precision("highest")
+            return
+        for products in (cuda.matmul, torch.backends.mkldnn.matmul):  # type: ignore[attr-defined]
+            before, products.fp32_precision = products.fp32_precision, "none"
+            # "none" reads as the wider setting that it follows, and should go on following it.
+            own = "none" if products.fp32_precision == before else before
+            self._undo.callback(setattr, products, "fp32_precision", own)
+            products.fp32_precision = "ieee"
+
+
+_SETTINGS = _Settings()

@@ -1,79 +1,84 @@
-"""Inputs to vectors: picks the forward pass, checks it, and batches by length."""
+"""Inputs to vectors: picks the forward pass, checks it, and runs it."""
 
+import math
 import threading
 import warnings
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
 from .batch import Batch, ModelInput
-from .device import choose_device, choose_precision
+from .batcher import Batcher
+from .cosine import cosine
+from .device import choose_device, choose_precision, computing_on
 from .errors import ModelError
+from .linear import uses_onednn
 from .packed import PackedBert, can_pack
 from .padded import PaddedModel, load_model
 from .source import ModelSource
 
 _LEAST_COSINE = 0.99999
 _REDUCED_COSINE = 0.998
-_BATCH_PIECES = {"cpu": 2048, "cuda": 32768}
-_PADDED_PIECES = {"cpu": 512, "cuda": 16384}
+_BATCH_PIECES = {"packed": {"cpu": 2048, "cuda": 32768}, "transformers": {"cpu": 512, "cuda": 16384}}
+# PyTorch keeps pinned memory for reuse, so a larger result goes to ordinary memory.
+_PINNED_BYTES = 1 << 30
 _LOADING = threading.Lock()
 
 
-@dataclass
 class Encoder:
-    forward: PackedBert | PaddedModel
-    source: ModelSource
-    device: torch.device
-    precision: str
-    batch_pieces: int
+    def __init__(
+        self, forward: PackedBert | PaddedModel, source: ModelSource, device: torch.device, dtype: torch.dtype
+    ) -> None:
+        self.forward, self.source, self.device = forward, source, device
+        self.precision = str(dtype).removeprefix("torch.")
+        packed = forward.name == "packed"
+        self.batcher = Batcher(device, _BATCH_PIECES[forward.name][device.type], padded=not packed)
+        self.made_by = {
+            "device": torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu",
+            "precision": self.precision,
+            "path": forward.name,
+            "products": "onednn" if packed and uses_onednn(device, dtype) else "plain",
+        }
 
-    def encode(self, inputs: Sequence[ModelInput], layers: Sequence[int]) -> NDArray[np.float32]:
-        """(layer, piece, dim), with the inputs' pieces end to end in the order given."""
-        starts = np.cumsum([0, *map(len, inputs)])
-        out = np.empty((len(layers), starts[-1], self.source.dim), np.float32)
-        waiting = sorted(range(len(inputs)), key=lambda at: -len(inputs[at]))
-        lengths, done = np.array([len(inputs[at]) for at in waiting]), 0
-        while done < len(waiting):
-            longest = len(inputs[waiting[done]])
-            taken = waiting[done : done + self._fitting(lengths[done:])]
-            try:
-                with torch.inference_mode():
-                    states = self.forward(self._batch([inputs[at] for at in taken]), layers)
-            except torch.OutOfMemoryError:
-                if len(taken) == 1:
-                    raise MemoryError(
-                        f"{self.device} has no room for one input of {longest} pieces"
-                    ) from None
-                self.batch_pieces = min(self.batch_pieces, len(taken) * longest) // 2
-                torch.cuda.empty_cache()
-                continue
-            rows = np.concatenate([np.arange(starts[at], starts[at + 1]) for at in taken])
-            for layer, state in zip(out, states, strict=True):
-                layer[rows] = state[: len(rows)].cpu().numpy()
-            done += len(taken)
-        return out
+    @torch.inference_mode()
+    def encode(
+        self, inputs: Sequence[ModelInput], layers: Sequence[int], dtype: str = "float32"
+    ) -> NDArray[Any]:
+        """(layer, piece, dim) in `dtype`, with the inputs' pieces end to end in the order given.
 
-    @property
-    def _unpadded(self) -> bool:
-        return self.forward.name == "packed" and self.device.type == "cpu"
+        A value that is not finite is a ModelError.
+        """
+        lengths, kind = [len(one) for one in inputs], getattr(torch, dtype)
+        starts = np.cumsum([0, *lengths])
+        shape = len(layers), int(starts[-1]), self.source.dim
+        with computing_on(self.device, f"the vectors of {shape[1]:,} pieces"):
+            pinned = self.device.type == "cuda" and math.prod(shape) * kind.itemsize <= _PINNED_BYTES
+            out = torch.empty(shape, dtype=kind, pin_memory=pinned)
+            peaks = torch.zeros(len(layers), dtype=torch.float32, device=self.device)
 
-    def _batch(self, inputs: list[ModelInput]) -> Batch:
-        if self._unpadded and sum(map(len, inputs)) % 2:  # Strassen's products need an even number of rows
-            inputs = [*inputs, ModelInput(inputs[0].ids[:1], inputs[0].segments[:1])]
-        return Batch.of(inputs, self.device)
+        def work(taken: list[int]) -> None:
+            states = self.forward(Batch.of([inputs[at] for at in taken], self.device), layers)
+            for layer, peak, state in zip(out, peaks, states, strict=True):
+                peak.copy_(torch.maximum(peak, state.abs().amax()))
+                if (np.diff(taken) == 1).all():
+                    layer[starts[taken[0]] : starts[taken[-1] + 1]].copy_(state.to(kind), non_blocking=True)
+                else:
+                    rows = np.concatenate([np.arange(starts[at], starts[at + 1]) for at in taken])
+                    layer.index_copy_(0, torch.from_numpy(rows), state.to(kind).cpu())
 
-    def _fitting(self, lengths: NDArray[np.integer]) -> int:
-        """How many of these inputs, longest first, make the next batch."""
-        if not self._unpadded:
-            return max(1, self.batch_pieces // int(lengths[0]))
-        # Batches of equal size: a short last one would read every weight for a few rows.
-        ends = np.cumsum(lengths)
-        return int(np.searchsorted(ends, ends[-1] / -(-ends[-1] // self.batch_pieces))) + 1
+        self.batcher.run(lengths, work)
+        # Fetching the peaks also waits for the copies that are under way.
+        for layer, peak in zip(layers, peaks.cpu(), strict=True):
+            if not peak.isfinite() and self.precision == "float32":
+                raise ModelError(f"{self.source.name}: its output is not finite, so its weights are damaged")
+            if not peak.to(kind).isfinite():
+                remedy = "--dtype" if peak.isfinite() else "--precision"
+                raise ModelError(f"{self.source.name}: layer {layer} overflows. Use {remedy} float32.")
+        return out.numpy()
 
 
 def load_encoder(source: ModelSource, device: str = "auto", precision: str = "auto") -> Encoder:
@@ -81,32 +86,31 @@ def load_encoder(source: ModelSource, device: str = "auto", precision: str = "au
     where = choose_device(device)
     dtype = choose_precision(precision, where)
     model = load_model(source, where)
-    name, pieces = str(dtype).removeprefix("torch."), _BATCH_PIECES[where.type]
-    plain = Encoder(PaddedModel(model, source, dtype), source, where, name, _PADDED_PIECES[where.type])
     inputs, layers = _trial_inputs(source, model.config.vocab_size), [source.depth]
-    exact = Encoder(PaddedModel(model, source, torch.float32), source, where, "float32", pieces)
+    exact = Encoder(PaddedModel(model, source, torch.float32), source, where, torch.float32)
     expected = exact.encode(inputs, layers)
-    if not np.isfinite(expected).all():
-        raise ModelError(f"{source.name}: its output is not finite, so its weights are damaged")
-    if not can_pack(model.config):
-        return plain
-    packed = Encoder(PackedBert(model, source, dtype), source, where, name, pieces)
-    cosines = token_cosines(packed.encode(inputs, layers), expected)
-    # In 16 bits a few tokens move far on either path, so there the middle one has to agree.
-    found, needed = (
-        (cosines.min(), _LEAST_COSINE) if name == "float32" else (np.median(cosines), _REDUCED_COSINE)
-    )
-    if found >= needed:
-        return packed
-    warnings.warn(f"the packed path differs from transformers (cosine {found}); not using it", stacklevel=2)
-    return plain
+    if can_pack(model.config):
+        try:
+            with computing_on(where, source.name):
+                packed = Encoder(PackedBert(model, source, dtype), source, where, dtype)
+            cosines = cosine(packed.encode(inputs, layers), expected)
+        except RuntimeError as error:  # it calls operators that are private to PyTorch
+            fault = str(error).partition("\n")[0]
+        else:
+            # In 16 bits a few tokens move far on either path, so there the middle one has to agree.
+            found = cosines.min() if dtype == torch.float32 else np.median(cosines)
+            if found >= (_LEAST_COSINE if dtype == torch.float32 else _REDUCED_COSINE):
+                return packed
+            fault = f"cosine {found}"
+        warnings.warn(f"the packed path differs from transformers ({fault}); not using it", stacklevel=2)
+    return Encoder(PaddedModel(model, source, dtype), source, where, dtype)
 
 
 def reference_encoder(source: ModelSource, device: str = "auto") -> Encoder:
     """Plain transformers in float32, to hold other vectors against."""
     where = choose_device(device)
     plain = PaddedModel(load_model(source, where), source, torch.float32)
-    return Encoder(plain, source, where, "float32", _PADDED_PIECES[where.type])
+    return Encoder(plain, source, where, torch.float32)
 
 
 def resident_encoder(source: ModelSource, device: str, precision: str) -> Encoder:
@@ -116,12 +120,6 @@ def resident_encoder(source: ModelSource, device: str, precision: str) -> Encode
 
 
 _last_loaded = lru_cache(maxsize=1)(load_encoder)
-
-
-def token_cosines(first: NDArray[np.floating], second: NDArray[np.floating]) -> NDArray[np.float64]:
-    a, b = first.astype(np.float64), second.astype(np.float64)
-    cosines: NDArray[np.float64] = (a * b).sum(-1) / np.sqrt((a * a).sum(-1) * (b * b).sum(-1))
-    return cosines
 
 
 def _trial_inputs(source: ModelSource, vocabulary: int) -> list[ModelInput]:

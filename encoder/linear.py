@@ -1,28 +1,32 @@
-"""Frozen linear layers, prepacked for oneDNN where that is available and faster."""
+"""Frozen linear layers, prepacked for oneDNN on the processors where that is faster."""
 
-import time
-from collections.abc import Callable
-from functools import cache
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 _TYPICAL_ROWS = 1024
-# On a busy machine a short trial can show a tie where oneDNN is a fifth slower.
-_CLEAR_WIN = 0.9
+
+
+def uses_onednn(device: torch.device, dtype: torch.dtype) -> bool:
+    """With AVX-512 oneDNN can be twice as fast as PyTorch's default. With AVX2 it can be a fifth slower."""
+    return (
+        device.type == "cpu"
+        and dtype != torch.float16
+        and torch.backends.cpu.get_cpu_capability() == "AVX512"
+        and hasattr(torch.ops.mkldnn, "_linear_pointwise")  # private to PyTorch, and not in every build
+    )
 
 
 class Linear:
     """`x @ weight.T + bias`, with GELU or a residual addition fused in where the backend can."""
 
-    def __init__(
-        self, weight: Tensor, bias: Tensor | None, dtype: torch.dtype, *, prepack: bool | None = None
-    ) -> None:
+    def __init__(self, weight: Tensor, bias: Tensor | None, dtype: torch.dtype) -> None:
         self.dtype = dtype
         self.bias = None if bias is None else bias.detach().to(dtype)
         self.weight = weight.detach().to(dtype)
-        self.prepacked = weight.device.type == "cpu" and (onednn_wins(dtype) if prepack is None else prepack)
+        self.prepacked = uses_onednn(weight.device, dtype)
         if self.prepacked:
             self.weight = torch.ops.mkldnn._reorder_linear_weight(self.weight.contiguous(), _TYPICAL_ROWS)
 
@@ -43,32 +47,33 @@ class Linear:
         return out.add_(residual) if out.dtype == residual.dtype else residual + out
 
 
-@cache
-def onednn_wins(dtype: torch.dtype) -> bool:
-    """The oneDNN operators are private to PyTorch, so try them: they must work, and be faster."""
-    generator = torch.Generator().manual_seed(0)
-    x, weight = (torch.randn(rows, 768, generator=generator) / 28 for rows in (384, 1536))
-    plain = Linear(weight, None, dtype, prepack=False)
-    try:
-        packed = Linear(weight, None, dtype, prepack=True)
-        if not torch.allclose(packed(x, gelu=True), plain(x, gelu=True), atol=1e-2):
-            return False
-    except (AttributeError, RuntimeError):
-        return False
+class DifferentiableLinear:
+    """Gives a gradient for its input alone, so both directions are frozen products."""
 
-    def use(layer: Linear) -> None:
-        for gelu in (False, False, True):  # as in a layer: on some processors the fused GELU is slow
-            layer(x, gelu=gelu)
+    def __init__(self, weight: Tensor, bias: Tensor, dtype: torch.dtype) -> None:
+        self._directions = Linear(weight, bias, dtype), Linear(weight.T, None, dtype)
 
-    return time_ratio(lambda: use(packed), lambda: use(plain), 4) < _CLEAR_WIN
+    def __call__(self, x: Tensor, *, gelu: bool = False) -> Tensor:
+        out: Tensor = _Product.apply(x, *self._directions)  # type: ignore[no-untyped-call]
+        return F.gelu(out) if gelu else out
+
+    def plus(self, x: Tensor, residual: Tensor) -> Tensor:
+        return self(x) + residual
 
 
-def time_ratio(first: Callable[[], object], second: Callable[[], object], rounds: int) -> float:
-    """Of this process's processor time, in each one's best round: other work must not decide."""
-    best = {first: float("inf"), second: float("inf")}
-    for _ in range(rounds):
-        for way in best:
-            began = time.process_time()
-            way()
-            best[way] = min(best[way], time.process_time() - began)
-    return best[first] / max(best[second], 1e-9)
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, rows: Tensor, linear: Linear, transposed: Linear) -> Tensor:
+        ctx.transposed = transposed
+        return _product(linear, rows)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
+        return _product(ctx.transposed, gradients[0]), None, None
+
+
+def _product(linear: Linear, rows: Tensor) -> Tensor:
+    if len(rows) == 1:
+        # A lone row gets a kernel that rounds differently, and an optimiser would amplify the difference.
+        return linear(rows.repeat(2, 1))[:1].clone()
+    return linear(rows.contiguous())

@@ -1,12 +1,14 @@
 """Any encoder's forward pass, through transformers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from .batch import Batch
+from .device import computing_on
 from .errors import ModelError
 from .source import ModelSource, folder_here
 
@@ -18,25 +20,39 @@ def load_model(source: ModelSource, device: torch.device) -> Any:
     model, absent = load_weights(AutoModel, source)
     if missing := [key for key in absent if not key.startswith("pooler.")]:
         raise ModelError(f"{source.name}: the checkpoint lacks {len(missing)} weights, such as {missing[0]}")
-    return model.to(device)
+    with computing_on(device, source.name):
+        return model.to(device)
 
 
 def load_weights(kind: Any, source: ModelSource) -> tuple[Any, list[str]]:
     """A model of one of transformers' `Auto` kinds, frozen and in float32, and the weights that it lacks."""
-    from transformers.utils import logging
-
-    logging.set_verbosity_error()
-    logging.disable_progress_bar()
     folder = folder_here(source)
     try:
-        model, found = kind.from_pretrained(
-            folder, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
-        )
+        with _quietly():
+            model, found = kind.from_pretrained(
+                folder, dtype=torch.float32, output_loading_info=True, trust_remote_code=False
+            )
     except MemoryError:
         raise
     except Exception as error:  # safetensors, pickle and transformers each have their own
         raise ModelError(f"{source.name}: its weights do not load: {str(error).splitlines()[0]}") from None
     return model.eval().requires_grad_(False), sorted(found["missing_keys"])
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """The user's own calls of transformers keep their warnings and bars."""
+    from transformers.utils import logging
+
+    verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
+    logging.set_verbosity_error()
+    logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        logging.set_verbosity(verbosity)
+        if bars:
+            logging.enable_progress_bar()
 
 
 class PaddedModel:

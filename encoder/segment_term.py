@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 
 from .batch import Batch, ModelInput
+from .device import computing_on
 from .forward import Encoder
 from .packed import PackedBert
 
@@ -22,7 +23,7 @@ def segment_term(encoder: Encoder, given: ModelInput, layers: Sequence[int]) -> 
     forward = encoder.forward
     if not (isinstance(forward, PackedBert) and encoder.source.has_segments):
         return None
-    first, second = forward.segment_encodings[:2].cpu().double()
+    first, second = forward.embeddings.token_type_embeddings.weight[:2].cpu().double()
     carried, thread = [(second - first)[None]], threading.get_ident()
 
     def watch(norm: Any, arguments: tuple[torch.Tensor]) -> None:
@@ -32,8 +33,9 @@ def segment_term(encoder: Encoder, given: ModelInput, layers: Sequence[int]) -> 
             )
             carried.append(carried[-1] * norm.weight.cpu().double() / (variance + norm.eps).sqrt())
 
-    with ExitStack() as hooks, torch.inference_mode():
-        for norm in forward.norms:
+    later = [norm for layer in forward.layers for norm in (layer.mix_norm, layer.down_norm)]
+    with ExitStack() as hooks, torch.inference_mode(), computing_on(encoder.device, "one input"):
+        for norm in (forward.embeddings.LayerNorm, *later):
             hooks.enter_context(norm.register_forward_pre_hook(watch))
         forward(Batch.of([given], encoder.device), layers)
     return np.stack([carried[1 + 2 * layer].numpy() for layer in layers])

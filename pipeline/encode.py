@@ -4,10 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from ..encoder.batch import ModelInput
-from ..encoder.errors import ModelError
 from ..encoder.forward import Encoder, resident_encoder
 from ..encoder.source import ModelSource
 from ..store.errors import DamageError
@@ -42,12 +40,10 @@ def encode_shard(store: Store, job: EncodeJob, shard: int) -> dict[str, str]:
     encoder = job.encoder()
     start, stop = store.vectors().span(shard)
     first, inputs = inputs_between(store, start, stop)
-    vectors = encoder.encode(inputs, store.header.layers)[:, start - first : stop - first]
-    device = torch.cuda.get_device_name(encoder.device) if encoder.device.type == "cuda" else "cpu"
-    made_by = {"device": device, "precision": encoder.precision, "path": encoder.forward.name}
+    vectors = encoder.encode(inputs, store.header.layers, store.header.dtype)[:, start - first : stop - first]
     for layer, values in zip(store.header.layers, vectors, strict=True):
-        store.vectors(layer).write(shard, _storable(values, store, job, layer), made_by)
-    return made_by
+        store.vectors(layer).write(shard, values, encoder.made_by)
+    return encoder.made_by
 
 
 def finished(store: Store, shard: int) -> dict[str, str] | None:
@@ -66,11 +62,3 @@ def inputs_between(store: Store, start: int, stop: int) -> tuple[int, list[Model
     )
     cuts = np.flatnonzero(positions == 0)[1:]
     return start, list(map(ModelInput, np.split(ids, cuts), np.split(segments, cuts)))
-
-
-def _storable(values: NDArray[np.float32], store: Store, job: EncodeJob, layer: int) -> NDArray[np.floating]:
-    stored = torch.from_numpy(values).to(getattr(torch, store.header.dtype))
-    if not stored.isfinite().all():
-        remedy = "--dtype float32" if np.isfinite(values).all() else "--precision float32"
-        raise ModelError(f"{job.source.name}: layer {layer} overflows. Embed with {remedy}.")
-    return stored.numpy()

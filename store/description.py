@@ -24,7 +24,9 @@ def describe(header: Header) -> dict[str, str]:
         "layers": f"{', '.join(map(str, header.layers))} (the model has 0 to {model['depth']})",
         "vectors": f"{header.dim} dimensions, {header.dtype}, {size / 1e6:,.1f} MB",
         "encoded": "; ".join(
-            f"{way['path']} path on {way['device']} in {way['precision']}" for way in provenance["encoded_by"]
+            f"{way['path']} path on {way['device']} in {way['precision']}"
+            + ", by oneDNN" * (way.get("products") == "onednn")
+            for way in provenance["encoded_by"]
         ),
     }
     if drift := provenance["drift"]:

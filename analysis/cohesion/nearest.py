@@ -11,12 +11,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from ...encoder.device import computing_on
 from ...encoder.linear import Linear
-from ...store.spans import cut
-from ..statistics import Floats
-from ..vectors import squared_norms
-from .rounded import RoundedProduct, rounding_pays
+from .quantized import QuantizedProduct, can_quantize
 
+Floats = NDArray[np.float64]
 Indices = NDArray[np.int64]
 
 _BLOCK_SCORES = 4 << 20
@@ -36,22 +35,23 @@ class CentroidSearch:
         lengths = moved.norm(dim=1)
         self._longest, self._bias = float(lengths.max()), -(lengths**2) / 2
         on_cpu = device.type == "cpu"
-        self._rounded = RoundedProduct(moved, self._bias) if on_cpu and rounding_pays() else None
+        with computing_on(device, "the centroids"):
+            self._quantized = QuantizedProduct(moved, self._bias) if on_cpu and can_quantize() else None
         self.block_rows = int(np.clip(_BLOCK_SCORES // len(centroids), 128, 1024)) if on_cpu else 4096
 
     def nearest_other(self, vectors: NDArray[np.float32], own: NDArray[np.integer]) -> tuple[Indices, Floats]:
         """For each vector, the nearest centroid but number `own`, and its distance. The first wins a tie."""
         moved = torch.from_numpy(vectors - self._origin)
-        if rounded := self._rounded:
-            bounds, steps = rounded.bounds(moved)
-            best, squares, rivals = self._narrow(vectors, own, moved, bounds, steps.numpy())
-            # A few huge dimensions, as some models have, leave too few levels for the others.
-            if len(rivals) * _SCORES_A_MEASUREMENT > bounds.numel():
-                self._rounded = None
-        else:
-            best, squares, rivals = self._narrow(
-                vectors, own, moved, self._exact(moved.to(self._device)), 1.0
-            )
+        with computing_on(self._device, f"a search among {len(self.centroids):,} centroids"):
+            if quantized := self._quantized:
+                bounds, steps = quantized.bounds(moved)
+                best, squares, rivals = self._narrow(vectors, own, moved, bounds, steps.numpy())
+                # A few huge dimensions, as some models have, leave too few levels for the others.
+                if len(rivals) * _SCORES_A_MEASUREMENT > bounds.numel():
+                    self._quantized = None
+            else:
+                bounds = self._exact(moved.to(self._device))
+                best, squares, rivals = self._narrow(vectors, own, moved, bounds, 1.0)
         rows, columns = np.divmod(rivals, len(self.centroids))
         squares = np.concatenate([squares, self._squared_distances(vectors, rows, columns)])
         rows, columns = np.concatenate([np.arange(len(own)), rows]), np.concatenate([best, columns])
@@ -89,8 +89,9 @@ class CentroidSearch:
 
     def _squared_distances(self, vectors: NDArray[np.float32], rows: Indices, columns: Indices) -> Floats:
         squares = np.empty(len(rows))
-        for low, high in cut((0, len(rows)), _BLOCK_PAIRS):
-            differences = self.centroids[columns[low:high]].astype(np.float64)
-            differences -= vectors[rows[low:high]]
-            squares[low:high] = squared_norms(differences)
+        for low in range(0, len(rows), _BLOCK_PAIRS):
+            block = slice(low, low + _BLOCK_PAIRS)
+            differences = self.centroids[columns[block]].astype(np.float64)
+            differences -= vectors[rows[block]]
+            squares[block] = np.vecdot(differences, differences)
         return squares

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from ...compute.cluster import current_cluster
 from ...encoder.batch import ModelInput
 from ...encoder.cosine import cosine
-from ...encoder.errors import ModelError
 from ...encoder.pieces import Frame, Tokenizer
 from ...encoder.pooling import Pooling
 from ...inputs.benchmarks.similarity_sets import Benchmark
@@ -51,10 +50,7 @@ class Reader:
             ModelInput(np.concatenate(one), np.repeat(np.arange(len(one)), list(map(len, one))))
             for one in framed
         ]
-        encoder = self.job.encoder()
-        vectors = encoder.encode(fed, self.layers)
-        if not np.isfinite(vectors).all():
-            raise ModelError(f"{encoder.source.name}: its output overflows. Use --precision float32.")
+        vectors = self.job.encoder().encode(fed, self.layers)
         return np.split(vectors, np.cumsum([len(side) for one in framed for side in one])[:-1], axis=1)
 
     def total(self, states: NDArray[np.float32], slot: int) -> Floats:

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 
 from bertspace.analysis.centroids.subsets import swapped
 from bertspace.analysis.cohesion.nearest import CentroidSearch
-from bertspace.analysis.cohesion.rounded import rounding_pays
+from bertspace.analysis.cohesion.quantized import can_quantize
 from bertspace.analysis.cohesion.silhouettes import silhouette
 from bertspace.analysis.cosines.tally import CosineTally
 from bertspace.analysis.statistics import Sample, bootstrap, cohens_d, paired_t_test, rank_sum_test, t_test
@@ -121,9 +121,9 @@ def two_alike(generator):
     "make", [spread, far_from_the_origin, nearly_tied, of_low_rank, with_huge_dimensions, repeated, two_alike]
 )
 def test_the_nearest_other_centroid_is_exact(generator, make, way, monkeypatch):
-    if not {"float32": True, "8 bits": rounding_pays(), "cuda": torch.cuda.is_available()}[way]:
+    if not {"float32": True, "8 bits": can_quantize(), "cuda": torch.cuda.is_available()}[way]:
         pytest.skip(f"this machine does not search in {way}")
-    monkeypatch.setattr("bertspace.analysis.cohesion.nearest.rounding_pays", lambda: way == "8 bits")
+    monkeypatch.setattr("bertspace.analysis.cohesion.nearest.can_quantize", lambda: way == "8 bits")
     centroids = make(generator).astype(np.float32)
     own = generator.integers(len(centroids), size=300)
     noise = (

@@ -5,18 +5,16 @@ from functools import cache
 import torch
 from torch import Tensor
 
-from ...encoder.linear import Linear, time_ratio
-
 # A processor without VNNI adds two products of bytes in 16 bits, so one side gets only 7.
 _ROW_LEVELS, _WEIGHT_LEVELS, _ZERO = 127, 63, 128
 _TYPICAL_ROWS = 512
 
 
-class RoundedProduct:
+class QuantizedProduct:
     """With x' and w' for the rounded vectors, x.w <= x'.w' + |x - x'| |w| + |x'| |w - w'|."""
 
     def __init__(self, weight: Tensor, bias: Tensor) -> None:
-        levels, self._steps, errors = _rounded(weight, _WEIGHT_LEVELS)
+        levels, self._steps, errors = _quantized(weight, _WEIGHT_LEVELS)
         self._weight = torch.ops.onednn.qlinear_prepack(
             levels.to(torch.int8), [_TYPICAL_ROWS, weight.shape[1]]
         )
@@ -25,7 +23,7 @@ class RoundedProduct:
 
     def bounds(self, rows: Tensor) -> tuple[Tensor, Tensor]:
         """Each row's bounds on `row @ weight.T + bias`, in units of a step of its own; and those steps."""
-        levels, steps, errors = _rounded(rows, _ROW_LEVELS)
+        levels, steps, errors = _quantized(rows, _ROW_LEVELS)
         fed = (levels + _ZERO).to(torch.uint8)
         products: Tensor = torch.ops.onednn.qlinear_pointwise(
             fed,
@@ -47,22 +45,20 @@ class RoundedProduct:
 
 
 @cache
-def rounding_pays() -> bool:
-    """The operators are private to PyTorch, so try them: they must be exact at the extremes, and faster."""
-    signs = torch.randn(1280, 512, generator=torch.Generator().manual_seed(0)).sign()
-    weight, bias = torch.cat([signs, torch.ones(1, 512)]), torch.zeros(len(signs) + 1)
-    rows, plain = weight[-256:], Linear(weight, bias, torch.float32)
+def can_quantize() -> bool:
+    """On x86 only. The operators are private to PyTorch, so try them: they must be exact at the extremes."""
+    if not torch.backends.cpu.get_cpu_capability().startswith("AVX"):
+        return False
+    signs = torch.randn(255, 512, generator=torch.Generator().manual_seed(0)).sign()
+    weight = torch.cat([signs, torch.ones(1, 512)])
     try:
-        rounded = RoundedProduct(weight, bias)
-        found, steps = rounded.bounds(rows)
+        found, steps = QuantizedProduct(weight, torch.zeros(len(weight))).bounds(weight)
     except (AttributeError, RuntimeError):
         return False
-    if not torch.allclose(found * steps[:, None], plain(rows), rtol=0, atol=1e-3):
-        return False
-    return time_ratio(lambda: plain(rows), lambda: rounded.bounds(rows), 5) > 1
+    return torch.allclose(found * steps[:, None], weight @ weight.T, rtol=0, atol=1e-3)
 
 
-def _rounded(vectors: Tensor, top: int) -> tuple[Tensor, Tensor, Tensor]:
+def _quantized(vectors: Tensor, top: int) -> tuple[Tensor, Tensor, Tensor]:
     """Whole numbers from -top to top, each vector's step, and the length of what rounding took from it."""
     steps = (vectors.abs().amax(dim=1) / top).clamp(min=1e-20)
     levels = (vectors / steps[:, None]).round_()
