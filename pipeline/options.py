@@ -25,7 +25,9 @@ class StoreOptions(ReadOptions, ComputeOptions):
 
     layers: Annotated[
         str | int | Sequence[int],
-        Option("`last`, `all`, or numbers such as 0,6,12. Layer 0 is the embedding layer.", "LAYERS"),
+        Option(
+            "`last`, `all`, or numbers such as 0,6,12. 0 is the embedding layer, and -1 the last.", "LAYERS"
+        ),
     ] = "last"
     inputs: Annotated[
         Literal["pairs", "single"], Option("A document's sentences go in two by two, or one by one.")

@@ -13,6 +13,7 @@ from dask.delayed import delayed
 from numpy.typing import NDArray
 
 from ...compute.cluster import current_cluster
+from ...compute.threads import one_blas_thread
 from ...store.layout import Store
 from ...store.spans import Span, cut
 from ...store.word_types import read_types
@@ -66,6 +67,7 @@ def _deal(type_ids: TypeIds, size: int) -> list[TypeIds]:
     return [type_ids[group::groups] for group in range(groups)]
 
 
+@one_blas_thread()
 def _scan(job: Pass, type_ids: TypeIds, span: Span) -> TypeSums:
     store, sums = job.store, job.zero(type_ids)
     for start, stop in cut(span, _BLOCK_SHARDS * store.header.shard_rows):
@@ -94,6 +96,7 @@ def _fetch(job: Pass, type_ids: TypeIds) -> Iterator[TypeSums]:
         yield sums
 
 
+@one_blas_thread()
 def _finish(job: Pass, group: TypeSums | TypeIds) -> tuple[Centroids, SegmentMoments]:
     centroids, moments = [], []
     for sums in [group] if isinstance(group, TypeSums) else _fetch(job, group):

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
+from ...compute.threads import one_blas_thread
 from ...encoder.cloze import Cloze
 from ...encoder.errors import ModelError
 from ...encoder.masked import Floats, MaskedModel
@@ -15,8 +15,6 @@ from .settings import OWN_START, FitSettings
 
 # Raise this with any change that alters a fit, so that saved fits are not taken for new ones.
 FITTER_VERSION = 1
-
-_POOLS = ThreadpoolController()
 
 
 @dataclass(frozen=True)
@@ -97,8 +95,7 @@ def fit_all(
         answers = _evaluate(model, [losses[number] for number in points], list(points.values()))
         for number, answer in zip(list(points), answers, strict=True):
             try:
-                # NumPy's idle threads would spin on the cores that the model's next pass needs.
-                with _POOLS.limit(limits=1, user_api="blas"):
+                with one_blas_thread():
                     points[number] = searches[number].send(answer)
             except StopIteration as stop:
                 del points[number]

@@ -249,6 +249,7 @@ def test_an_unusable_device_is_refused(name):
 
 def test_layers_are_parsed(source):
     assert [choose_layers(text, source) for text in ("last", "all", "2, 0,last")] == [(2,), (0, 1, 2), (0, 2)]
-    for text in ("3", "-1", "", "0-2"):
+    assert choose_layers("-1,-3", source) == (0, 2)
+    for text in ("3", "-4", "", "0-2"):
         with pytest.raises(ModelError, match="has layers 0 to 2"):
             choose_layers(text, source)
