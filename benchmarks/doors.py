@@ -16,8 +16,6 @@ import bertspace as bs
 from bertspace.flows.serve import serving
 
 LIBRARY = "import sys, bertspace as bs; run = bs.embed(*sys.argv[1:3]); run.analyze(); run.report()"
-# No job is large enough for a cluster.
-HERE = f"from bertspace.compute import cluster; cluster.SMALL_SECONDS = float('inf'); {LIBRARY}"
 
 
 def call(*words: object, **environment: str) -> None:
@@ -35,18 +33,18 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("release", help="the earlier release's `bertspace` command")
     parser.add_argument("--corpus", default="gutenberg:carroll-alice.txt")
+    parser.add_argument("--brief", action="store_true", help="only the two commands")
     given, targets = parser.parse_args(), Targets()
     with tempfile.TemporaryDirectory() as scratch:
         corpus, out = given.corpus, Path(scratch).joinpath
         ways = {
             "release": lambda: call(given.release, "run", corpus, "--out", out("release")),
-            "command": lambda: call(
-                COMMAND, "run", corpus, "--out", out("command"), "--workers", os.cpu_count()
-            ),
+            "command": lambda: call(COMMAND, "run", corpus, "--out", out("command")),
             "library": lambda: call(sys.executable, "-c", LIBRARY, corpus, out("library")),
-            "one process": lambda: call(sys.executable, "-c", HERE, corpus, out("one process")),
+            "cluster": lambda: call(COMMAND, "run", corpus, "--out", out("cluster"), "--workers", 2),
             "deployment": lambda: deployed(corpus, out("deployment")),
         }
+        ways = {name: way for name, way in ways.items() if name in ("release", "command") or not given.brief}
         seconds, _ = alternate(ways, 1)
         runs = {name: bs.open_run(out(name)) for name in ways}
         key = ["layer", "experiment", "metric"]

@@ -19,11 +19,11 @@ if TYPE_CHECKING:
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# Of one core. Workers take about ten seconds to start and import PyTorch, so less work does not repay them.
+# Workers take over ten seconds to start and import PyTorch, so less work than this does not repay them.
 SMALL_SECONDS = 30
-# Rough rates. They decide only where a job runs, and never a number.
+# Rough rates in this process, where reading has one core and products have all. They never decide a number.
 _VALUES_A_SECOND = 2e8
-_OPERATIONS_A_SECOND = {"cpu": 1e11, "cuda": 5e13}
+_OPERATIONS_A_SECOND = {"cpu": 4e11, "cuda": 5e13}
 _WORKER_BYTES = 2 << 30
 
 
