@@ -45,10 +45,6 @@ def indexing(store: Store) -> Work:
     yield partial(write_index, store)
 
 
-def warm() -> None:
-    import bertspace.analysis.analyze.experiments  # noqa: F401
-
-
 @contextmanager
 def analysing(store: Store) -> Work:
     from bertspace.compute.cluster import computing
@@ -61,7 +57,7 @@ def analysing(store: Store) -> Work:
         return summary.set_index("metric").value["mean_cohesion"]
 
     with computing(ComputeOptions(device="cpu", workers=os.cpu_count())) as cluster:
-        cluster.client.run(warm)
+        cluster.client.run(exec, "import bertspace.analysis.analyze.experiments", {})
         yield mean_cohesion
 
 
