@@ -13,7 +13,7 @@ demo: .venv/installed
 	  "While the second command runs, the dashboard is at the address that it prints."
 
 test: .venv/installed-for-tests
-	OMP_NUM_THREADS=1 $(BIN)/pytest -p xdist.plugin --numprocesses 2 --dist loadgroup --durations 10
+	OMP_NUM_THREADS=1 $(BIN)/pytest -p xdist.plugin --numprocesses 2 --dist loadgroup --no-loadscope-reorder --durations 10
 
 lint: .venv/installed-for-tests
 	$(BIN)/ruff check .

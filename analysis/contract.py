@@ -76,7 +76,8 @@ class Step:
 
     `name` becomes a file name: build it from fixed words and digests, never from a user's text. `settings`
     are all that decides its numbers, in JSON's types. `compute` writes its tables with `draft.write`, returns
-    the parts, and may add to `draft.notes`. Without `reusable`, it is computed every time.
+    the parts, and may add to `draft.notes`. Without `reusable`, it is computed every time. An
+    `incidental` one is saved in the run, but is no part of the `Result` that the call returns.
     """
 
     name: str
@@ -85,3 +86,4 @@ class Step:
     compute: Callable[["Draft"], Iterable["Part"]]
     needs: Needs = Needs()
     reusable: bool = True
+    incidental: bool = False

@@ -1,13 +1,14 @@
 """A word's occurrences as a DataFrame."""
 
 import json
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 from ..analysis.occurrences import absence, coverage_notes
 from ..compute.progress import note
 from ..inputs.errors import InputError
 from ..inputs.text.unicode import clean
-from ..store.fields import metadata_fields
+from ..store.fields import json_pointer, metadata_fields, spelling_among
 from ..store.run import StoredRun
 from ..store.selection import Selection, matches, pooled
 
@@ -18,6 +19,9 @@ _COLUMNS = """
     right(left(text, word_start), {width}) AS "left", word, left(text[word_end + 1 :], {width}) AS "right",
     query, lemma, pos, name AS document, metadata,
     document_id, sentence_id, token_id, token_count, segment, position, word_start, word_end
+"""
+_VALUES = """
+    SELECT DISTINCT metadata ->> $field AS value FROM documents WHERE value IS NOT NULL ORDER BY 1 LIMIT 5
 """
 _WORDS_NOTED = 10
 
@@ -43,22 +47,27 @@ def occurrences(
     if vectors:
         rows = pooled(run, layer, found["token_id"], found["token_count"], selection.pool or "mean")
         frame["vector"] = list(rows)
-    _tell_absences(run, selection, set(found["query"]))
+    tell_absences(run, selection, found["query"])
+    for word in list(selection.word or ())[:_WORDS_NOTED]:
+        for text in coverage_notes(run, word):
+            note(text)
     return frame
 
 
-def _tell_absences(run: StoredRun, selection: Selection, present: set[str]) -> None:
-    """A misspelt word among several would otherwise go unnoticed."""
+def tell_absences(run: StoredRun, selection: Selection, found: Any) -> None:
+    """A misspelt word or value would go unnoticed. `found` has an item a row: for words, its `query`."""
+    for name, wanted in (selection.metadata or {}).items() if not len(found) else ():
+        if not len(matches(run, Selection(metadata={name: wanted}, limit=1), "token_id")["token_id"]):
+            field = json_pointer(spelling_among(metadata_fields(run), name) or name)
+            values = run.database.columns(_VALUES, {"field": field})["value"]
+            note(f"No text has {wanted!r:.60} as its {name!r}. Among the values are: {', '.join(values)}.")
     words = list(dict.fromkeys(map(clean, selection.word or ())))
-    if words and selection.where is None and not selection.metadata and selection.limit is None:
+    if words and replace(selection, word=None, pool=None) == Selection():
         # Python lowers İ and a final Σ otherwise than DuckDB, which did the matching.
         lowered = run.database.columns("SELECT lower(unnest($all)) AS query", {"all": words})["query"]
-        queries = lowered if run.provenance["lowercases"] else words
+        queries, present = lowered if run.provenance["lowercases"] else words, set(found)
         absent = [word for word, query in zip(words, queries, strict=True) if query not in present]
         for word in absent[:_WORDS_NOTED]:
             note(absence(run, word))
         if len(absent) > _WORDS_NOTED:
             note(f"Nor do {len(absent) - _WORDS_NOTED:,} more of the words.")
-    for word in words[:_WORDS_NOTED]:
-        for text in coverage_notes(run, word):
-            note(text)

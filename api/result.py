@@ -1,14 +1,16 @@
 """What an analysis returns."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from ..analysis.contract import Analysis
 from ..inputs.errors import InputError
 from ..report.blocks import Block, Chart, Section
 from ..report.card import Card
 from ..report.facts import Facts
+from ..store.errors import DamageError, StoreError
 from ..store.manifests import CORPUS, Contents, Manifest, corpus_manifest
 from .runner import sections_of
 
@@ -33,7 +35,7 @@ class Result:
     """
 
     def __init__(self, analysis: Analysis[...], results: list[Manifest], run: "Run") -> None:
-        self.run = run
+        self.run, self._results = run, results
         # A temporary folder is still read from here after the run was saved elsewhere.
         self._analysis, self._temporary, stored = analysis, run._temporary, run._stored
         self._names = list(dict.fromkeys(name for one in results for name in one.tables))
@@ -74,7 +76,7 @@ class Result:
             raise InputError(
                 f"This result has no table {name!r}. It has: {', '.join(self._names) or 'none'}."
             )
-        with self._facts.database.reading(name) as connection:
+        with self._unless_replaced(), self._facts.database.reading(name) as connection:
             return connection.execute(f"FROM {name}").df()
 
     def plot(self, name: str | None = None) -> "Figure":
@@ -94,11 +96,26 @@ class Result:
     def _repr_html_(self) -> str:
         return self._card.html()
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Result, (self._analysis, self._results, self.run)
+
+    @contextmanager
+    def _unless_replaced(self) -> Iterator[None]:
+        try:
+            yield
+        except DamageError:
+            now = self.run._stored.results()
+            if all(now.get(name) == one for name, one in self._facts.results.items()):
+                raise
+            raise StoreError(
+                f"This result has since been replaced in {self.run.path}. Compute it again."
+            ) from None
+
     @cached_property
     def _sections(self) -> list[Section]:
         from ..report.charts import chart_style
 
-        with chart_style():
+        with self._unless_replaced(), chart_style():
             return sections_of(self._analysis, self._facts)
 
     @property

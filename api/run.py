@@ -1,9 +1,13 @@
 """A run, as users hold it."""
 
+import re
+import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
+
+import duckdb
 
 from ..analysis.contract import Analysis, AnalysisOptions
 from ..analysis.neighbors import NeighborOptions
@@ -24,12 +28,11 @@ from ..store.manifests import CORPUS
 from ..store.run import RunFolder, StoredRun
 from ..store.selection import Selection, select
 from .analyses import TABLES, Analyses
-from .occurrences import occurrences
+from .occurrences import occurrences, tell_absences
 from .signatures import method_of
 from .temporary import TemporaryFolder
 
 if TYPE_CHECKING:
-    import duckdb
     import pandas as pd
     import xarray as xr
 
@@ -94,7 +97,11 @@ class Run(Analyses):
         (('layer', 'token', 'dim'), ['bank', 'river'])
         """
         chosen = Selection(type, word, segment, position, limit, pool, where, parameters, metadata)
-        return select(self._stored, chosen, layer)
+        found = select(self._stored, chosen, layer)
+        tell_absences(
+            self._stored, chosen, found["query"].values if chosen.whole_words else found.token_id.values
+        )
+        return found
 
     def occurrences(
         self,
@@ -132,7 +139,7 @@ class Run(Analyses):
         """
         if name not in (names := [table.name for table in TABLES]):
             raise InputError(f"There is no table {name!r}. The tables are: {', '.join(sorted(names))}.")
-        return self.sql(f"FROM {name}")
+        return self._frame(f"FROM {name}", {})
 
     def sql(self, query: str | None = None, /, **values: Any) -> "pd.DataFrame":
         """The rows of a DuckDB query over the run's tables. `$word` in it stands for the keyword `word`.
@@ -147,12 +154,12 @@ class Run(Analyses):
         import pandas as pd
 
         run = self._stored
-        if query is None and "name" not in values and "query" not in values:
+        if query is None and "name" in values:
+            return self._frame(*bound(run, values.pop("name"), values))
+        if query is None and (query := values.pop("query", None)) is None:
             raise InputError("sql needs a query, or the name= of one.")
-        if query is None:
-            query, values = (
-                bound(run, values.pop("name"), values) if "name" in values else (values["query"], values)
-            )
+        if unused := sorted(values.keys() - set(re.findall(r"\$(\w+)", query))):
+            raise InputError(f"The query has no ${unused[0]}, so {unused[0]}= would change nothing.")
         check_fields(run, query, values)
         with executing(run, query, values) as results:
             frames = [result.df() for result in results]
@@ -160,7 +167,7 @@ class Run(Analyses):
             note(text)
         return frames[-1] if frames else pd.DataFrame()
 
-    def connect(self) -> "duckdb.DuckDBPyConnection":
+    def connect(self) -> duckdb.DuckDBPyConnection:
         """A DuckDB connection of your own, in memory, with every table as it is now.
 
         >>> with run.connect() as connection:
@@ -168,6 +175,7 @@ class Run(Analyses):
         (1,)
         """
         with self._stored.new_database().reading() as connection:
+            weakref.finalize(connection, id, self._temporary)  # which keeps a temporary run meanwhile
             return connection
 
     @method_of(NeighborOptions)
@@ -271,6 +279,18 @@ class Run(Analyses):
         title = "A temporary run; save(PATH) keeps it" if self._temporary else f"The run {run.location}"
         return Card(title, rows)
 
+    def _frame(self, query: str, values: Mapping[str, Any]) -> "pd.DataFrame":
+        """Of one of bertspace's own queries."""
+        run = self._stored
+        try:
+            with run.database.reading(query) as connection:
+                frame = connection.execute(query, values).df()
+        except duckdb.Error as error:  # a named query refuses its parameters so
+            raise InputError(str(error)) from None
+        if text := uncomputed_note(run, query):
+            note(text)
+        return frame
+
     def _perform(self, analysis: Analysis[...], options: AnalysisOptions) -> "Result":
         from .result import Result
         from .runner import perform
@@ -289,7 +309,7 @@ def open_run(run: PathName) -> Run:
     >>> bs.open_run("runs/one").table("sentences").text[0]
     'A bank.'
     """
-    return Run(Location.of(run))
+    return run if isinstance(run, Run) else Run(Location.of(run))
 
 
 def _path(location: Location) -> Path | str:

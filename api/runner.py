@@ -77,7 +77,8 @@ def perform(analysis: Analysis[...], folder: RunFolder, options: AnalysisOptions
                     result = _compute(run, step)
             else:
                 result = step
-            results.append(result)
+            if not (isinstance(step, Step) and step.incidental):
+                results.append(result)
             for text in result.notes:
                 note(text)
         if results:

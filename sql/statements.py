@@ -17,7 +17,8 @@ def executing(
 ) -> Iterator[Iterator[duckdb.DuckDBPyConnection]]:
     """Yields the results of those statements that have rows. Fetch each before asking for the next."""
     try:
-        with run.database.session() as connection:
+        # With every table, since their own views and macros can read one without its name in the text.
+        with run.database.for_statements(text).reading() as connection:
             yield _results(connection, text, values)
     except duckdb.Error as error:
         raise InputError(str(error)) from None
@@ -36,7 +37,7 @@ def _results(
 ) -> Iterator[duckdb.DuckDBPyConnection]:
     for statement in connection.extract_statements(text):
         if missing := sorted(set(statement.named_parameters) - values.keys()):
-            raise InputError(f"The query needs --param {missing[0]}=...")
+            raise InputError(f"The query needs --param {missing[0]}=... (in Python, {missing[0]}=...).")
         result = connection.execute(statement, {name: values[name] for name in statement.named_parameters})
         silent = statement.type.name in ("CREATE", "SET")
         if not silent and [column[0] for column in result.description] != ["Success"]:

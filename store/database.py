@@ -35,7 +35,7 @@ class Database:
         self._damage: dict[str, str] = {}
         self._held: set[str] = set()
         self._connection = _connect(run)
-        self._session: duckdb.DuckDBPyConnection | None = None
+        self._theirs: Database | None = None
 
     @classmethod
     def of_parts(cls, run: Location, tables: Iterable[Table], parts: Iterable[Part]) -> "Database":
@@ -60,15 +60,13 @@ class Database:
                     raise
                 raise KeyboardInterrupt from None
 
-    @contextmanager
-    def session(self) -> Iterator[duckdb.DuckDBPyConnection]:
-        """For a user's statements, whose temporary tables and transactions `select` must not meet.
-
-        With every table, since their own views and macros can read one without its name in the text.
-        """
-        with self.reading() as connection:
-            self._session = self._session or _without_bar(connection.cursor())
-            yield self._session
+    def for_statements(self, text: str) -> "Database":
+        """Once a user does more than query, they get a database of their own, which `select` never meets."""
+        with self._lock:
+            statements = self._connection.extract_statements(text)
+            if not self._theirs and any(one.type != duckdb.StatementType.SELECT for one in statements):
+                self._theirs = Database(self._run, self.tables.values(), self._contents)
+            return self._theirs or self
 
     def rows(self, query: str, values: Mapping[str, Any] | None = None) -> list[Row]:
         with self.reading(query) as connection:
@@ -139,10 +137,6 @@ def _connect(run: Location) -> duckdb.DuckDBPyConnection:
     )
     if not run.local:
         connection.register_filesystem(run.filesystem)
-    return _without_bar(connection)
-
-
-def _without_bar(connection: duckdb.DuckDBPyConnection) -> duckdb.DuckDBPyConnection:
     # In a notebook without ipywidgets DuckDB has no bar, and refuses even to switch it off.
     with suppress(duckdb.InvalidInputException):
         connection.execute("SET enable_progress_bar = false")

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any
 
@@ -88,6 +89,15 @@ def read_manifest(run: Location, name: str) -> Manifest | None:
 def manifest_names(run: Location) -> list[str]:
     names = (run / "tables").names()
     return [name.removesuffix(".json") for name in names if name.endswith(".json") and name[0] != "."]
+
+
+def sound_manifests(run: Location) -> list[Manifest]:
+    """All that can be read, whether their results still hold or not."""
+    found = []
+    for name in manifest_names(run):
+        with suppress(DamageError):
+            found.append(read_manifest(run, name))
+    return list(filter(None, found))
 
 
 def generations(run: Location, name: str) -> list[str]:

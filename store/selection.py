@@ -45,6 +45,10 @@ class Selection:
     def __post_init__(self) -> None:
         if self.word is not None:  # a generator can be read only once
             object.__setattr__(self, "word", [str(one) for one in _listed(self.word)])
+        if self.position is not None:
+            object.__setattr__(self, "position", positions := _listed(self.position))
+            if not all(isinstance(one, int | np.integer) for one in positions):
+                raise InputError(f"position={positions!r:.60}: give whole numbers.")
         if self.type is not None and self.whole_words:
             raise InputError("Select by type (a word piece), or by word and pool, but not both.")
         if not isinstance(self.type, str | int | np.integer | None):
@@ -126,10 +130,9 @@ def _matching(array: Any, selection: Selection, start: int, stop: int) -> NDArra
 def matches(run: StoredRun, selection: Selection, columns: str) -> dict[str, NDArray[Any]]:
     """These SQL columns of what is selected, in corpus order."""
     values, conditions = dict(selection.parameters or {}), ["true"]
-    # ASC is spelt out, since a user's `SET default_order` holds for the whole database.
-    source, order = "select_tokens.sql", "token_id ASC"
+    source, order = "select_tokens.sql", "token_id"
     if selection.whole_words:
-        source, order = "select_words.sql", "token_id ASC, word_end ASC"
+        source, order = "select_words.sql", "token_id, word_end"
         words = None if selection.word is None else [clean(one) for one in selection.word]
         values |= {"_words": words, "_fold": run.provenance["lowercases"]}
     type_id = None if selection.type is None else _type_id(run, selection.type)

@@ -1,5 +1,6 @@
 """Real parts that the tests share: one small run and, for those that ask, a Prefect server and a cluster."""
 
+import gc
 import io
 import os
 import shutil
@@ -14,6 +15,8 @@ from hypothesis import HealthCheck, settings
 
 import bertspace.flows  # noqa: F401  (switches telemetry off before anything imports Prefect)
 
+# Those that start processes go first, so that no worker is left alone with them at the end.
+SLOW_FOLDERS = ("compute", "flows")
 TINY = "google/bert_uncased_L-2_H-128_A-2"
 
 settings.register_profile(
@@ -28,6 +31,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         shared = {"prefect_api", "scheduler"} & set(item.fixturenames)
         item.add_marker(pytest.mark.xdist_group("services" if shared else item.path.stem))
+    items.sort(key=lambda item: item.path.parent.name not in SLOW_FOLDERS and item.path.stem != "test_s3")
+    gc.freeze()  # or every full collection walks all that PyTorch and Prefect have imported
 
 
 @dataclass(frozen=True)

@@ -67,7 +67,8 @@ def _experiments(run: StoredRun, options: AnalyzeOptions) -> Iterator[Step | Man
         yield older
         return
     work, needs = Experiments(run, options), Needs(tables=(CENTROIDS,))
-    yield Step(_CENTROIDS, "centroids", special, work.centroids)
+    # Release 1.0's report reads the number of draws from this result, and puts it in a sentence.
+    yield Step(_CENTROIDS, "centroids", special | {"null_draws": "several"}, work.centroids)
     yield Step("segments", "segments", every, work.segments, needs)
     yield Step("cohesion", "cohesion", special | seed, work.cohesion, needs)
     yield Step("cosines", "cosines", seed, work.cosines, needs)

@@ -1,7 +1,7 @@
 """The results of `similarity`: one a benchmark and method, so that an interrupted call keeps its scores."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 
 from ...compute.cluster import current_cluster
@@ -14,8 +14,9 @@ from ...inputs.benchmarks.sentence_vectors import sentences_in_order
 from ...pipeline.encode import EncodeJob
 from ...pipeline.model import run_model
 from ...pipeline.tokenizer import run_tokenizer
+from ...store.errors import DamageError
 from ...store.header import digest
-from ...store.manifests import Manifest
+from ...store.manifests import Manifest, sound_manifests
 from ...store.ownership import remove_result
 from ...store.run import StoredRun
 from ...store.schema import Table
@@ -43,9 +44,12 @@ def steps(run: StoredRun, options: SimilarityOptions) -> Iterator[Step | Manifes
     scores = _Scores(run, request, run_tokenizer(run), options.seed)
     if options.word2vec:
         yield from scores.of_word2vec(options.word2vec)
-    if request.words and not run.contents().holder(CENTROIDS.name):
+    if request.words and not (contents := run.contents()).holder(CENTROIDS.name):
+        if damage := contents.damaged.get(CENTROIDS.name):  # the options that they had are not known
+            raise DamageError(damage)
         note("The run has no centroids yet, so it is analysed first.")
-        yield from analyze.steps(run, AnalyzeOptions(reencode=0, seed=options.seed))
+        for step in analyze.steps(run, AnalyzeOptions(reencode=0, seed=options.seed)):
+            yield replace(step, incidental=True) if isinstance(step, Step) else step
     yield from scores.of_centroids()
     if source:
         yield from scores.of_schemes(source, options.precision or run.header.settings["precision"])
@@ -59,6 +63,7 @@ def steps(run: StoredRun, options: SimilarityOptions) -> Iterator[Step | Manifes
         "quoted scores",
         {"rows": digest(quoted)[:16]},
         lambda draft: [draft.write(SIMILARITY, quoted)],
+        incidental=True,
     )
     for scored in scorings_among(results):
         if scored["public_set"]:
@@ -147,7 +152,8 @@ class _Scores:
             Needs(tables=reads),
         )
         # Scores stand side by side under the benchmark's name, so they must all be of the same pairs.
-        for other in filter(scoring.outdates, self.run.results().values()):
+        # So must a hidden score of an earlier word2vec, which would return with it.
+        for other in filter(scoring.outdates, sound_manifests(self.run.location)):
             note(f"{scoring.benchmark.name}, {other.options['method']}: removed, as it was of another file.")
             remove_result(self.run.location, other.name)
 

@@ -26,15 +26,17 @@ _BATCH_ROWS = 1024
 
 @contextmanager
 def texts_corpus(texts: Any, options: ReadOptions, *, split: bool) -> Iterator[Corpus]:
-    """Each item is a document, even one without text, so that `document_id` is the item's index.
+    """Each item is a document, even one without text, so that `document_id` is the item's position.
 
     A generator can be read only once, and a corpus is read for its fingerprint first. So it goes to a file.
     """
     language = find_language(options.language).name
     with tempfile.TemporaryFile() as file:
         checksum, remarks = hashlib.sha256(), []
+        if hasattr(texts, "to_frame") and hasattr(texts, "iloc"):
+            texts = _series_items(texts, text_columns(options)[0])
         for index, item in enumerate(_items(texts)):
-            if index == 0 and isinstance(item, str) and os.path.isfile(item):
+            if index == 0 and isinstance(item, str) and item.strip(".") and os.path.exists(item):
                 remarks.append(
                     f"{item!r} is embedded as text. To read that file, give it as the first argument."
                 )
@@ -71,12 +73,21 @@ def _items(texts: Any) -> Iterable[Any]:
 
 
 def _frame_rows(frame: Any) -> Iterator[dict[Any, Any]]:
-    """An index with a name is a column too."""
+    """The index is a column too, unless it only counts the rows, since a sorted frame is joined by it."""
+    if frame.index.names == [None] and frame.index.tolist() != list(range(len(frame))):
+        frame = frame.rename_axis("index")
     frame = frame.reset_index([name for name in frame.index.names if name and name not in frame.columns])
     if frame.columns.has_duplicates:
         raise InputError(f"texts=: two columns are called {frame.columns[frame.columns.duplicated()][0]!r}.")
     columns = [_items(one) for _, one in frame.items()]
     return (dict(zip(frame.columns, row, strict=True)) for row in zip(*columns, strict=True))
+
+
+def _series_items(series: Any, column: str) -> Iterator[Any]:
+    """With its index as metadata, as a DataFrame has it."""
+    for at, row in enumerate(_frame_rows(series.to_frame(column))):
+        item = row.pop(column)
+        yield row | dict(zip(*_columns_and_values(item, at, column), strict=True)) if row else item
 
 
 def _arrow_rows(table: Any) -> Iterator[Any]:

@@ -3,6 +3,7 @@
 import gc
 import inspect
 import json
+import pickle
 import subprocess
 import sys
 from pathlib import Path
@@ -74,6 +75,64 @@ def test_a_temporary_run_lasts_as_long_as_anything_refers_to_it(tiny):
     del result
     gc.collect()
     assert not folder.exists()
+
+
+def test_a_connection_or_a_reopening_keeps_a_temporary_run(tiny):
+    connection, run = (
+        bs.embed(texts=TEXTS, model=tiny).connect(),
+        bs.open_run(bs.embed(texts=TEXTS, model=tiny)),
+    )
+    gc.collect()
+    assert len(connection.execute("FROM sentences").fetchall()) == len(run.table("sentences")) == 4
+
+
+def test_a_pandas_index_that_is_not_the_position_is_kept(tiny):
+    frame = pd.DataFrame({"text": TEXTS, "year": [1850, 1950]}).sort_values("year", ascending=False)
+    for given in (frame, frame.text):
+        uses = bs.embed(texts=given, model=tiny).occurrences("bank")
+        assert frame.year[uses["index"]].tolist() == [1950, 1950, 1850]
+    assert bs.embed(texts=frame.set_index("year").text, model=tiny).occurrences("river").year.tolist() == [
+        1850
+    ]
+
+
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "BEGIN",
+        "CREATE TEMP TABLE summary AS FROM summary WHERE false",
+        "CREATE OR REPLACE VIEW documents AS SELECT 0 AS document_id, '' AS name, '{}'::JSON AS metadata",
+        "SET default_collation = 'nocase.noaccent'",
+    ],
+)
+def test_a_users_statement_changes_none_of_the_librarys_answers(small, statement):
+    small.sql(statement)
+    assert small.table("summary").empty
+    small.analyze(reencode=0)
+    assert len(small.table("summary")) > 40 and len(small.sql(name="headlines")) > 10
+    assert (len(small.select(word="bank")), len(small.select(word="bánk"))) == (3, 0)
+
+
+def test_a_filter_that_cannot_match_is_refused_or_noted(tiny, capsys):
+    run = bs.embed(texts=pd.DataFrame({"text": TEXTS, "day": pd.to_datetime(["2020-01-01"] * 2)}), model=tiny)
+    assert len(run.select(type="bank", position={2, 5})) == len(run.select(word="bank", position={2, 5})) == 2
+    with pytest.raises(bs.InputError, match="whole numbers"):
+        run.select(position="3")
+    assert not len(run.select(metadata={"day": "2020-01-01"})) and not len(run.select(word="bnak"))
+    said = capsys.readouterr().err
+    assert (
+        "as its 'day'. Among the values are: 2020-01-01T00:00:00." in said and "'bnak' does not occur" in said
+    )
+
+
+def test_a_result_pickles_and_says_when_its_corpus_has_been_replaced(tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr("bertspace.api.runner.write_report", lambda *given: [])
+    result = bs.embed(texts=TEXTS, out=tmp_path, model=tiny).senses("bank")
+    assert pickle.loads(pickle.dumps(result)).findings[0].startswith("bank: 3 occurrence(s)")
+    bs.embed(texts=TEXTS[:1], out=tmp_path, model=tiny, overwrite=True)
+    assert len(result.table("senses")) == 3
+    with pytest.raises(bs.StoreError, match="has since been replaced"):
+        repr(result)
 
 
 def test_a_saved_run_goes_on_in_its_new_place(small, tmp_path):
@@ -175,6 +234,7 @@ def test_tables_and_queries(sample_run, command, capsys):
         (lambda run: bs.embed(None), "needs a corpus"),
         (lambda run: bs.embed({"text": one} for one in TEXTS), "as texts="),
         (lambda run: run.analyze(null_draws=1), "--null-draws 1: choose from 2 to 200"),
+        (lambda run: run.sql("FROM words WHERE word = $word", word="a", layer=1), r"has no \$layer"),
         (lambda run: run.senses([]), "needs a WORD"),
         (lambda run: run.mapp(out="elsewhere"), "writes to this run"),
     ],

@@ -6,10 +6,10 @@ from collections import Counter
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
-from small_runs import embed_here, rows, stored, write_records
+from small_runs import embed_here, rows, stored, stored_run, write_records
 
 from bertspace.analysis.centroids.subsets import swapped
-from bertspace.sql.named import named_queries
+from bertspace.sql.named import bound, named_queries
 from bertspace.store import open_run
 
 
@@ -105,7 +105,8 @@ def test_confusions(sample_run, direct):
     )
 
     def confusions(**given):
-        return named_rows(run, "confusions", limit=10**6, **given)
+        text, values = bound(stored_run(run), "confusions", {"limit": 10**6, **given})
+        return run.sql(text, **values).to_dict("records")
 
     below = direct["silhouette"] < 0.2
     expected, found = Counter(zip(direct["type"][below], direct["nearest"][below], strict=True)), confusions()

@@ -75,6 +75,8 @@ def test_one_connection_serves_a_run_and_select_makes_only_its_views(run, monkey
     run.occurrences("river")
     assert views() == first
     run.table("types")
+    assert views().keys() == {*first, "types"}
+    run.sql("FROM types")
     assert views().keys() == {table.name for table in TABLES} and len(made) == 1
 
 
