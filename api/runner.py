@@ -18,7 +18,7 @@ from ..report.blocks import Section
 from ..report.facts import Facts
 from ..report.page import REPORT, report_is_current, write_report
 from ..store.lock import writing
-from ..store.manifests import Manifest
+from ..store.manifests import Contents, Manifest
 from ..store.results import new_draft
 from ..store.run import RunFolder, StoredRun
 from .analyses import ANALYSES
@@ -71,10 +71,11 @@ def perform(analysis: Analysis[...], folder: RunFolder, options: AnalysisOptions
         for step in analysis.module("steps").steps(folder if analysis.makes_run else folder.open(), options):
             if isinstance(step, Step):
                 run = folder.open()
-                if result := _current(run, step):
+                sources = _sources(run, step.needs)
+                if result := _current(run, step, sources):
                     kept.append(step.title)
                 else:
-                    result = _compute(run, step)
+                    result = _compute(run, step, sources)
             else:
                 result = step
             if not (isinstance(step, Step) and step.incidental):
@@ -111,23 +112,23 @@ def _refresh(folder: RunFolder, *, wanted: bool) -> None:
 
 
 def _sources(run: StoredRun, needs: Needs) -> list[Manifest]:
-    contents = run.contents()
+    contents = run.contents() if needs.tables else Contents({})
     return [holder for table in needs.tables if (holder := contents.holder(table.name))]
 
 
-def _current(run: StoredRun, step: Step) -> Manifest | None:
-    found = step.reusable and current_result(run, step.name, step.settings, _sources(run, step.needs))
+def _current(run: StoredRun, step: Step, sources: list[Manifest]) -> Manifest | None:
+    found = step.reusable and current_result(run, step.name, step.settings, sources)
     if found:
         forget_skipped(run, step.name)
     return found or None
 
 
-def _compute(run: StoredRun, step: Step) -> Manifest:
+def _compute(run: StoredRun, step: Step, sources: list[Manifest]) -> Manifest:
     def work() -> Manifest:
         draft = new_draft(run, step.name)
-        return draft.commit(list(step.compute(draft)), options=step.settings, needs=_sources(run, step.needs))
+        return draft.commit(list(step.compute(draft)), options=step.settings, needs=sources)
 
-    if not (lacking := _lacking(run, step.needs)):
+    if not (lacking := _lacking(run, step.needs, sources)):
         try:
             result = stage(step.title, work)
         except ModelError as error:  # also from a worker that cannot see the model
@@ -144,13 +145,13 @@ def _compute(run: StoredRun, step: Step) -> Manifest:
     return record_skipped(run, step.name, f"Skipped the {step.title}, {lacking}")
 
 
-def _lacking(run: StoredRun, needs: Needs) -> str | None:
+def _lacking(run: StoredRun, needs: Needs, sources: list[Manifest]) -> str | None:
     if needs.pairs and not run.provenance["counts"]["pairs"]:
         return "as the run has no pair inputs."
     if absent := sorted(set(needs.layers) - set(run.layers)):
         return f"as the run has no layer {absent[0]}."
     for table in needs.tables:
-        if not _sources(run, Needs(tables=(table,))):
+        if not any(table.name in one.tables for one in sources):
             maker = next(one.name for one in ANALYSES if table in one.tables)
             return f"as the run has no {table.name} yet. `bertspace {maker}` computes that table."
     return None

@@ -19,6 +19,7 @@ import bertspace.flows  # noqa: F401  (switches telemetry off before anything im
 SLOW_FOLDERS = ("compute", "flows")
 TINY = "google/bert_uncased_L-2_H-128_A-2"
 
+gc.set_threshold(100_000)  # collecting takes a good part of the time that importing PyTorch does
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )

@@ -4,6 +4,7 @@ It also holds up the first process to rename or remove a file that OBSERVED_PAUS
 interrupt or kill a command at a known point.
 """
 
+import gc
 import os
 import re
 import sys
@@ -39,6 +40,7 @@ def pause(event, details):
                     time.sleep(0.05)
 
 
+gc.set_threshold(100_000)  # collecting takes a good part of the time that importing PyTorch does
 sys.addaudithook(observe)
 if os.environ.get("OBSERVED_PAUSE"):
     sys.addaudithook(pause)
