@@ -1,6 +1,6 @@
 """Results that need not be computed again, and results that could not be computed."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from importlib.metadata import version
 from typing import Any
 
@@ -13,11 +13,14 @@ from ..store.run import StoredRun
 from .summary import SUMMARY
 
 
-def whole_result(run: StoredRun, name: str) -> Manifest | None:
-    """The result of this name, if it was made from these vectors and its files are as they were written."""
+def whole_result(run: StoredRun, name: str, fits: Callable[[Manifest], bool] = bool) -> Manifest | None:
+    """The result of this name, if it is of these vectors, `fits`, and has its files as they were written.
+
+    The files come last, since that reads every byte.
+    """
     try:
         found = read_manifest(run.location, name)
-        if found is None or found.fingerprint != run.header.fingerprints["vectors"]:
+        if found is None or found.fingerprint != run.header.fingerprints["vectors"] or not fits(found):
             return None
         for part in found.parts:
             check_part(run.location, part)
@@ -30,19 +33,20 @@ def current_result(
     run: StoredRun, name: str, settings: Mapping[str, Any], sources: Iterable[Manifest]
 ) -> Manifest | None:
     """The same, if computing it again from these settings and other results would give the same."""
-    found = whole_result(run, name)
-    same = (
-        found
-        and found.version == version("bertspace")  # a later release may have corrected it
-        and digest(found.options) == digest(settings)
-        and found.needs == {one.name: one.identity for one in sources}
-    )
-    return found if same else None
+
+    def same(found: Manifest) -> bool:
+        return (
+            found.version == version("bertspace")  # a later release may have corrected it
+            and digest(found.options) == digest(settings)
+            and found.needs == {one.name: one.identity for one in sources}
+        )
+
+    return whole_result(run, name, same)
 
 
 def record_skipped(run: StoredRun, name: str, reason: str) -> Manifest:
     """A result that holds only the reason, for the report. The same reason again changes nothing."""
-    if (earlier := whole_result(run, f"skipped-{name}")) and earlier.notes == (reason,):
+    if earlier := whole_result(run, f"skipped-{name}", lambda found: found.notes == (reason,)):
         return earlier
     draft = new_draft(run, f"skipped-{name}")
     draft.notes.append(reason)

@@ -267,15 +267,18 @@ class Run(Analyses):
 
     @property
     def _card(self) -> Card:
-        run, info = self._stored, self.info()
-        shown = describe(run.header)
+        run = self._stored
+        shown, contents = describe(run.header), run.contents()
         rows = [(label, shown[label]) for label in ("corpus", "text", "tokens", "model", "layers", "vectors")]
         rows += [("metadata", ", ".join(fields))] if (fields := metadata_fields(run)) else []
         holders = (
-            one for name, one in run.results().items() if name != CORPUS and not name.startswith("skipped-")
+            one
+            for name, one in contents.results.items()
+            if name != CORPUS and not name.startswith("skipped-")
         )
         tables = dict.fromkeys(table for one in holders for table in one.tables)
-        rows += [("results", ", ".join(tables) or "none yet"), *(("damage", one) for one in info["damage"])]
+        rows += [("results", ", ".join(tables) or "none yet")]
+        rows += [("damage", one) for one in sorted(set(contents.damaged.values()))]
         title = "A temporary run; save(PATH) keeps it" if self._temporary else f"The run {run.location}"
         return Card(title, rows)
 

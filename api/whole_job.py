@@ -31,10 +31,12 @@ def run_whole_job(options: RunOptions) -> list[Result]:
     folder = RunFolder(Location.of(options.out or ""), TABLES)
     corpus = open_corpus(path_names(options.corpus), options.part(ReadOptions))
     refuse_foreign(folder.location)
-    _check_files(_without(options, _public(options)))
-    absent = {name: reason for name in _public(options) if (reason := _out_of_reach(options, name))}
+    public = _public(options)
+    _check_files(_without(options, public))
+    absent = {name: reason for name in public if (reason := _out_of_reach(options, name))}
     options = _without(options, list(absent))
-    _check_files(options)  # a file may have a public set's name
+    if len(absent) < len(public):  # a file may have a public set's name
+        _check_files(options)
     find_encoders(options.sentence_encoder or ())
     with holding(folder, options, report=True):
         run = embed_corpus(corpus, options.part(EmbedOptions))

@@ -20,6 +20,7 @@ from ..api.commands import Outcome
 from ..compute import stages
 from ..compute.observer import Result
 from ..report.blocks import Listing
+from ..report.page import REPORT
 from ..store.location import Location
 
 
@@ -65,5 +66,5 @@ def publish(command: str, outcome: Outcome) -> None:
     if lines := [block for block in outcome.blocks if isinstance(block, str) and block != outcome.returned]:
         # Indented, so that a user's words stay text.
         create_markdown_artifact("\n\n".join(f"    {line}" for line in lines), key=f"{key}-findings")
-    if (page := Location.of(outcome.run) / "report.html").exists():
-        create_link_artifact(f"file://{page}" if page.local else page.url, "report.html", key="report")
+    if (page := Location.of(outcome.run) / REPORT).exists():
+        create_link_artifact(f"file://{page}" if page.local else page.url, REPORT, key="report")

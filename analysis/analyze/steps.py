@@ -63,7 +63,7 @@ def steps(run: StoredRun, options: AnalyzeOptions) -> Iterator[Step | Manifest]:
 def _experiments(run: StoredRun, options: AnalyzeOptions) -> Iterator[Step | Manifest]:
     special, seed = {"keep_special": options.keep_special}, {"seed": options.seed}
     every = special | {"null_draws": options.null_draws} | seed
-    if (older := whole_result(run, _CENTROIDS)) and older.options == every:
+    if older := whole_result(run, _CENTROIDS, lambda found: found.options == every):
         yield older
         return
     work, needs = Experiments(run, options), Needs(tables=(CENTROIDS,))
