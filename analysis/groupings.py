@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from ..inputs.errors import InputError
 from ..store.fields import check_fields, json_pointer, metadata_fields, no_such_field, spelling_among
+from ..store.given_labels import BEHIND
 from ..store.joins import ANNOTATIONS, annotations, joins_for
 from ..store.run import StoredRun
 from ..store.selection import Selection, matches
@@ -93,7 +94,9 @@ def label_needs(run: StoredRun, *sql: str | None) -> Needs:
     """A result of SQL that reads labels goes stale when they change."""
     if not reads_labels(*sql):
         return Needs()
-    if not run.contents().holder(LABELLED_WORDS.name):
+    if (contents := run.contents()).labels_are_behind(run.location):
+        raise InputError(f"{run.location}: {BEHIND}")
+    if not contents.holder(LABELLED_WORDS.name):
         raise InputError(f"{run.location} has no current labels. `bertspace label` spreads them.")
     return Needs(tables=(GIVEN_LABELS, LABELLED_WORDS))
 

@@ -1,6 +1,5 @@
 """A word's occurrences as a DataFrame."""
 
-import json
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +10,7 @@ from ..analysis.occurrences import absence, coverage_notes
 from ..compute.progress import note
 from ..inputs.errors import InputError
 from ..inputs.text.matching import match_key
+from ..store.contexts import documents_of, lines_of
 from ..store.fields import json_pointer, metadata_fields, spelling_among
 from ..store.joins import annotations, fields_as_annotations
 from ..store.run import StoredRun
@@ -21,10 +21,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _COLUMNS = ("word", "query", "sentence_id", "token_id", "token_count", "word_start", "word_end")
-# Once a sentence and once a document: beside each occurrence, a long one would be copied many times.
-_IDS = "IN (SELECT unnest($ids::JSON::BIGINT[]))"
-_SENTENCES = f"SELECT document_id, text FROM sentences WHERE sentence_id {_IDS} ORDER BY sentence_id"
-_DOCUMENTS = f"SELECT name, metadata FROM documents WHERE document_id {_IDS} ORDER BY document_id"
 _VALUES = """
     SELECT DISTINCT metadata ->> $field AS value FROM documents WHERE value IS NOT NULL ORDER BY 1 LIMIT 5
 """
@@ -40,16 +36,14 @@ def occurrences(
         raise InputError(f"width={width}: it cannot be negative.")
     layer, tags, marked = run.stored_layer(layer), annotations(run), ["target_id"] * selection.targets
     found = matches(run, selection, ", ".join([*_COLUMNS, *tags, *marked]))
-    sentences, sentence_of = _each_once(run, _SENTENCES, found["sentence_id"])
-    document_ids = sentences["document_id"][sentence_of]
-    documents, document_of = _each_once(run, _DOCUMENTS, document_ids)
-    left, right = _sides(sentences["text"][sentence_of], found["word_start"], found["word_end"], width)
+    documents = documents_of(run, found["sentence_id"])
+    left, _, right = lines_of(run, found["sentence_id"], found["word_start"], found["word_end"], width)
     missing = np.full(len(left), np.nan, object)
     frame = pd.DataFrame(
         {"left": left, "word": found["word"], "right": right, "query": found["query"]}
         | {"lemma": missing, "pos": missing}
         | {name: found[name] for name in tags}
-        | {"document": documents["name"][document_of], "document_id": document_ids}
+        | {"document": documents.names[documents.places], "document_id": documents.ids}
         | {name: found[name] for name in (*marked, "sentence_id", "token_id", "token_count")}
         | {
             name: run.column(name).gather(found["token_id"]).astype(np.int32)
@@ -57,7 +51,7 @@ def occurrences(
         }
         | {name: found[name] for name in ("word_start", "word_end")}
     )
-    _add_fields(run, frame, list(map(json.loads, documents["metadata"])), document_of)
+    _add_fields(run, frame, documents.records, documents.places)
     if vectors:
         rows = pooled(run, layer, found["token_id"], found["token_count"], selection.pool or run.usual_pool)
         frame["vector"] = list(rows)
@@ -66,21 +60,6 @@ def occurrences(
         for text in coverage_notes(run, list(selection.word or ())[:_WORDS_NOTED]):
             note(text)
     return frame
-
-
-def _each_once(run: StoredRun, query: str, ids: NDArray[Any]) -> tuple[dict[str, Any], NDArray[np.intp]]:
-    """The query's row for each distinct id, and the place of each id's row."""
-    distinct, places = np.unique(ids, return_inverse=True)
-    return run.database.columns(query, {"ids": json.dumps(distinct.tolist())}), places
-
-
-def _sides(texts: NDArray[Any], starts: NDArray[Any], ends: NDArray[Any], width: int | None) -> NDArray[Any]:
-    """The texts to the left, and those to the right."""
-    sides = np.empty((2, len(texts)), object)
-    reach = max(map(len, texts), default=0) if width is None else int(width)
-    sides[0] = [text[max(at - reach, 0) : at] for text, at in zip(texts, starts.tolist(), strict=True)]
-    sides[1] = [text[at : at + reach] for text, at in zip(texts, ends.tolist(), strict=True)]
-    return sides
 
 
 def _add_fields(

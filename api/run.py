@@ -28,6 +28,8 @@ from ..store.manifests import CORPUS, SKIPPED
 from ..store.run import RunFolder, StoredRun
 from ..store.selection import Selection, select
 from .analyses import TABLES, Analyses
+from .browsing.options import ExploreOptions
+from .exporting.options import ExportOptions
 from .occurrences import occurrences, tell_absences
 from .signatures import method_of
 from .temporary import TemporaryFolder
@@ -36,6 +38,7 @@ if TYPE_CHECKING:
     import pandas as pd
     import xarray as xr
 
+    from ..explorer.server import Explorer
     from ..pipeline.verify import Verdict
     from .result import Result
 
@@ -224,6 +227,18 @@ class Run(Analyses):
             if damage := write_page(self._stored):
                 raise DamageError("\n".join(damage))
         return _path(self._folder.location / REPORT)
+
+    @method_of(ExploreOptions)
+    def explore(self, options: ExploreOptions) -> "Explorer":
+        from ..explorer.server import Explorer
+
+        return Explorer(self, options)
+
+    @method_of(ExportOptions)
+    def export(self, options: ExportOptions) -> list[Path]:
+        from .exporting.export import export
+
+        return export(self._stored, options)
 
     def info(self) -> dict[str, Any]:
         """What the run holds and how it was made, as `bertspace info --format json` gives it.

@@ -10,6 +10,7 @@ from peak import Cost, measured
 @dataclass
 class Stopwatch:
     echo: bool = True
+    has_bar: bool = False
     costs: dict[str, Cost] = field(default_factory=dict)
 
     def stage(self, name: str, work: Callable[[], Any]) -> Any:

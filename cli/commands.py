@@ -1,13 +1,17 @@
 """The commands that follow from declared options, and `info`."""
 
 import json
+import signal
+import sys
 from functools import partial
 from typing import Any
 
 import click
 
 from ..analysis.neighbors import NeighborOptions
+from ..api.browsing.options import ExploreOptions
 from ..api.commands import COMMANDS, Command, store_listing
+from ..api.exporting.options import ExportOptions
 from ..flows.configured import call_through, configured_server
 from ..pipeline.options import VerifyOptions
 from ..report.blocks import Listing
@@ -37,6 +41,22 @@ def _verify(given: dict[str, Any], run: str) -> int:
     return 0 if verdict else 1
 
 
+def _explore(given: dict[str, Any], run: str) -> None:
+    from ..api.run import open_run
+
+    explorer = open_run(run).explore(**given)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    print(explorer.url, flush=True)
+    print("The explorer is at that address. Ctrl-C stops it.", file=sys.stderr)
+    explorer.wait()
+
+
+def _export(given: dict[str, Any], run: str) -> None:
+    from ..api.run import open_run
+
+    print_blocks([str(file) for file in open_run(run).export(**given)])
+
+
 @click.command()
 @click.argument("run")
 @click.option("--format", type=click.Choice(["table", "json"]), default="table", show_default=True)
@@ -60,6 +80,8 @@ CALLS = [
     command_of(one.name, one.options, partial(_call, one), [RUN] * one.takes_run) for one in COMMANDS.values()
 ]
 QUESTIONS = [
+    command_of("explore", ExploreOptions, _explore, [RUN]),
+    command_of("export", ExportOptions, _export, [RUN]),
     command_of("neighbors", NeighborOptions, _neighbors, [RUN, FORMAT]),
     info,
     command_of("verify", VerifyOptions, _verify, [RUN]),

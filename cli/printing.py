@@ -12,6 +12,7 @@ from typing import Any
 
 from rich.cells import cell_len
 
+from ..inputs.text.sheets import FORMULA
 from ..inputs.text.unicode import printable
 from ..report.blocks import Block, Listing
 
@@ -20,8 +21,6 @@ Row = Sequence[Any]
 
 # Column widths come from this many rows, so that a long result streams.
 _MEASURED_ROWS = 1000
-# What a spreadsheet would run. A lone sign, or a number, is harmless.
-_FORMULA = re.compile(r"(?!-?\d+(\.\d+)?$)\s*[=+\-@].*\w", re.DOTALL)
 # The control characters that `json` leaves as they are.
 _UPPER_CONTROL = re.compile(r"[\x7f-\x9f]")
 
@@ -71,7 +70,7 @@ def _csv(columns: Sequence[str], rows: Iterable[Row]) -> None:
         if terminal:
             row = [printable(value) if isinstance(value, str) else value for value in row]
         writer.writerow(
-            "'" + value if isinstance(value, str) and _FORMULA.match(value) else value for value in row
+            "'" + value if isinstance(value, str) and FORMULA.match(value) else value for value in row
         )
 
 

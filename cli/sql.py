@@ -40,6 +40,7 @@ def sql(
     Without a QUERY, a prompt reads statements.
     """
     from ..api.analyses import TABLES
+    from ..sql.statements import parameters
     from ..store.location import Location
     from ..store.run import RunFolder
 
@@ -50,9 +51,7 @@ def sql(
         raise InputError("sql needs a RUN, or --list.")
     if name and query:
         raise InputError("Give a QUERY or --name, not both.")
-    if malformed := [one for one in param if "=" not in one]:
-        raise InputError(f"--param {malformed[0]}: write NAME=VALUE.")
-    stored, values = RunFolder(Location.of(run), TABLES).open(), dict(one.split("=", 1) for one in param)
+    values, stored = parameters(param), RunFolder(Location.of(run), TABLES).open()
     if name:
         _run_named(stored, name, values, format)
     elif query is not None or not sys.stdin.isatty():

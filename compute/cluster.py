@@ -252,7 +252,7 @@ def _map_here(
     name: str,
     function: Callable[[Any], Result],
     items: Iterable[tuple[Any, int]],
-    reach: Callable[[int], None],
+    reach: Callable[[int], object],
 ) -> Iterator[Result]:
     done = 0
     for item, weight in items:

@@ -62,12 +62,16 @@ def note(message: str) -> None:
 
 
 @contextmanager
-def progress(name: str, total: int | None, unit: str) -> Iterator[Callable[[int], None]]:
+def progress(name: str, total: int | None, unit: str) -> Iterator[Callable[[int], object]]:
     """Yields a function that is told how much is done so far. Shows the rate and the time left."""
-    name = printable(name)
+    name, following = printable(name), observer.get()
+    if following and following.has_bar:
+        show = following.progress(name)
+        yield lambda done: show(done / total if total else 0)
+        return
     began = line_at = told_at = time.monotonic()
     style: dict[str, Any] = {"unit": f" {unit}", "unit_scale": total is None or total >= 10_000}
-    cell, following, reached = _cell.get(), observer.get(), 0
+    cell, reached = _cell.get(), 0
     place: dict[str, Any] = {"file": cell, "mininterval": 0.5} if cell else {"disable": None, "leave": False}
     bar = tqdm(total=total, desc=name, smoothing=0, **place, **style)
     tell = following.progress(name) if following and total else None

@@ -36,7 +36,7 @@ def map_on(
     name: str,
     function: Callable[[Any], Result],
     items: Iterable[tuple[Any, int]],
-    reach: Callable[[int], None],
+    reach: Callable[[int], object],
     *,
     gpu: bool,
 ) -> Iterator[Result]:

@@ -5,7 +5,9 @@ from pathlib import Path
 
 from bertspace.analysis.neighbors import NeighborOptions
 from bertspace.api.analyses import TABLES
+from bertspace.api.browsing.options import ExploreOptions
 from bertspace.api.commands import COMMANDS, description
+from bertspace.api.exporting.options import ExportOptions
 from bertspace.compute.options import ComputeOptions
 from bertspace.inputs.options import Declared, declared
 from bertspace.pipeline.options import VerifyOptions
@@ -38,13 +40,20 @@ def tables_page() -> str:
 
 def options_page() -> str:
     kinds = {name: one.options for name, one in COMMANDS.items() if declared(one.options)}
-    kinds |= {"neighbors": NeighborOptions, "verify": VerifyOptions}
+    kinds |= {
+        "explore": ExploreOptions,
+        "export": ExportOptions,
+        "neighbors": NeighborOptions,
+        "verify": VerifyOptions,
+    }
     shared = declared(ComputeOptions)
     sections = [
         (name, description(kind), [one for one in declared(kind) if one not in shared])
         for name, kind in kinds.items()
     ]
-    sections.append(("Where to compute", "All of the above take these. No result depends on them.", shared))
+    sections.append(
+        ("Where to compute", "All of the above but `explore` take these. No result depends on them.", shared)
+    )
     lines = [OPTIONS_OPENING, ", ".join(f"[{name}](#{name})" for name in kinds)]
     for title, text, options in sections:
         lines.append(f"\n## {title}\n\n{text}\n\n| option | default | meaning |\n|---|---|---|")

@@ -22,6 +22,7 @@ from .text import prose, shown
 @dataclass
 class FlowObserver:
     echo: bool
+    has_bar: bool = False
     # One for all stages, or the results would be lost among them.
     _artifact: Any = None
 

@@ -15,7 +15,7 @@ GIVEN, SPREAD = "given", "spread"
 # As a label, this takes an earlier one away.
 NO_LABEL = "(none)"
 _LONGEST_LABEL = 200
-_COLUMNS = ("label", "token_id", "word", "source", "text", "start", "end", "copy")
+_COLUMNS = ("label", "token_id", "word", "source", "label_source", "text", "start", "end", "copy")
 
 
 @dataclass(frozen=True, order=True)
@@ -73,7 +73,8 @@ def checked_label(label: str) -> str:
 
 
 def _entry(label: str, cells: dict[str, str], line: int, *, guarded: bool) -> Entry:
-    source, word = SPREAD if cells["source"].lower() == SPREAD else GIVEN, unguarded(cells["word"])
+    source = SPREAD if (cells["label_source"] or cells["source"]).lower() == SPREAD else GIVEN
+    word = unguarded(cells["word"])
     if not (cells["text"] and cells["start"] and cells["end"]):
         return Entry(checked_label(label), source, None, _whole(cells, "token_id"), word, line)
     start, end = _whole(cells, "start"), _whole(cells, "end")

@@ -1,11 +1,16 @@
 """What a section of the report is made of. All text is plain: the template escapes it."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from .papers import Paper
+
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_LONGEST_SLUG = 40
 
 
 @dataclass(frozen=True)
@@ -55,3 +60,16 @@ class Section:
     blocks: Sequence[Block] = ()
     missing: Sequence[str] = ()
     warns: bool = False
+    papers: Sequence[Paper] = ()
+    method: str = ""
+
+
+def slug(text: str) -> str:
+    """Fit for a file's name on any system."""
+    return "_".join(re.findall(r"[^\W_]+", text.lower()))[:_LONGEST_SLUG].rstrip("_")
+
+
+def named_listings(section: Section) -> list[tuple[str, Listing]]:
+    """By the names that `export --table` takes."""
+    listings = [block for block in section.blocks if isinstance(block, Listing) and block.rows]
+    return [(f"{slug(section.title)}_{number}", one) for number, one in enumerate(listings, 1)]

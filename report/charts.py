@@ -1,6 +1,7 @@
 """The figures' common look, and their files."""
 
 import io
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,25 +21,28 @@ from .facts import column
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9"
 GREY = "#6b7280"
 COLOURS = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY, "#000000")
+USUAL_INCHES = 4.8
 
 _STYLE: dict[Any, Any] = {
     "axes.prop_cycle": cycler(color=COLOURS),
     "axes.spines.right": False,
     "axes.spines.top": False,
-    "font.size": 10,
-    "legend.fontsize": 9,
     "legend.frameon": False,
     "lines.markersize": 4,
+    "pdf.fonttype": 42,  # TrueType, which publishers ask for
     "svg.hashsalt": "bertspace",  # the same results give the same file
     "text.parse_math": False,  # a user's `$` is a dollar sign
     "text.usetex": False,
 }
+# The settings are the whole process's, and the explorer draws in threads.
+_STYLING = threading.RLock()
 
 
 @contextmanager
-def chart_style() -> Iterator[None]:
+def chart_style(text_scale: float = 1) -> Iterator[None]:
     """Figures are made and saved inside this."""
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+    sizes: dict[Any, Any] = {"font.size": 10 * text_scale, "legend.fontsize": 9 * text_scale}
+    with _STYLING, matplotlib.rc_context(_STYLE | sizes), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
         yield
 
@@ -53,7 +57,7 @@ class _Shown(Figure):
 
 def new_chart(x_label: str, y_label: str) -> tuple[Figure, Axes]:
     """One panel, as wide as a paper's column and legible on a phone."""
-    figure = _Shown(figsize=(4.8, 3.3), layout="constrained")
+    figure = _Shown(figsize=(USUAL_INCHES, 3.3), layout="constrained")
     return figure, figure.add_subplot(xlabel=x_label, ylabel=y_label)
 
 
@@ -87,9 +91,9 @@ def lay_out(figure: Figure) -> None:
 
 
 def saved(figure: Figure, format: str, dpi: int = 200) -> bytes:
-    """`format` is `svg` or `png`."""
-    buffer = io.BytesIO()
-    figure.savefig(buffer, format=format, dpi=dpi, metadata={"Date": None} if format == "svg" else None)
+    """`format` is `svg`, `pdf` or `png`. The file has no date, so that it is the same each time."""
+    buffer, undated = io.BytesIO(), {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
+    figure.savefig(buffer, format=format, dpi=dpi, metadata=undated.get(format))
     return buffer.getvalue()
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import jinja2
 
 from .blocks import Listing, Section
-from .numbers import number
+from .numbers import cell_text, is_number
 
 
 def render(template: str, **values: Any) -> str:
@@ -23,7 +23,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"groups": _groups, "cell": _cell, "numeric": _numeric}
+    environment.globals |= {"groups": _groups, "cell": cell_text, "numeric": _numeric}
     return environment
 
 
@@ -33,13 +33,5 @@ def _groups(section: Section) -> list[tuple[str, list[Any]]]:
     return [(kind.__name__, list(blocks)) for kind, blocks in groupby(shown, type)]
 
 
-def _cell(value: Any) -> str:
-    return "" if value is None else number(value) if _is_number(value) else str(value)
-
-
 def _numeric(listing: Listing) -> list[bool]:
-    return [any(map(_is_number, values)) for values in zip(*listing.rows, strict=True)]
-
-
-def _is_number(value: Any) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool)
+    return [any(map(is_number, values)) for values in zip(*listing.rows, strict=True)]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeGuard
 
 
 def number(value: float) -> str:
@@ -59,3 +60,11 @@ class Estimate:
     def excludes(self, value: float) -> bool:
         """Whether there is an interval, and `value` lies outside it."""
         return self.low is not None and self.high is not None and not self.low <= value <= self.high
+
+
+def is_number(value: object) -> TypeGuard[float]:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def cell_text(value: object) -> str:
+    return "" if value is None else number(value) if is_number(value) else str(value)

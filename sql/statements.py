@@ -1,13 +1,14 @@
 """Runs a user's SQL on a run."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import duckdb
 
 from ..inputs.errors import InputError
+from ..store.given_labels import BEHIND
 from ..store.run import StoredRun
 
 
@@ -24,6 +25,12 @@ def executing(
         raise InputError(str(error)) from None
 
 
+def parameters(given: Sequence[str]) -> dict[str, str]:
+    if malformed := [one for one in given if "=" not in one]:
+        raise InputError(f"--param {malformed[0]}: write NAME=VALUE.")
+    return dict(one.split("=", 1) for one in given)
+
+
 def uncomputed_note(run: StoredRun, text: str) -> str | None:
     """An empty table would otherwise pass for a finding."""
     read = set(re.findall(r'\b(?:from|join)\s+"?(\w+)', re.sub(r"--.*", "", text.lower())))
@@ -32,6 +39,7 @@ def uncomputed_note(run: StoredRun, text: str) -> str | None:
     missing = sorted(name for name in (read - stale) & run.database.tables.keys() if not contents.parts(name))
     said = [f"Not computed for this run, and so empty: {', '.join(missing)}."] * bool(missing)
     said += [f"Rows of {', '.join(sorted(stale))} are left out. {contents.staleness}"] * bool(stale)
+    said += [BEHIND] * (any("label" in name for name in read) and contents.labels_are_behind(run.location))
     return " ".join(said) or None
 
 

@@ -130,7 +130,7 @@ class Location:
             self._confirm()
             self._ask("pipe_file", content)
             return
-        with self._replacing() as file:
+        with self.replacing() as file:
             file.writelines(parts)
 
     def read_tagged(self) -> tuple[bytes, str]:
@@ -241,7 +241,8 @@ class Location:
             raise
 
     @contextmanager
-    def _replacing(self) -> Iterator[BinaryIO]:
+    def replacing(self) -> Iterator[BinaryIO]:
+        """A local file to write, which takes this one's place when it is whole."""
         target = Path(self.url)
         partial = target.with_name(_PARTIAL.format(uuid.uuid4().hex))
         try:
@@ -252,7 +253,8 @@ class Location:
                 os.fsync(file.fileno())
             _replace(partial, target)
         except OSError as error:
-            error.filename = self.url  # a failed write names no file by itself
+            if error.filename is None or str(error.filename) in (str(partial), str(target.parent)):
+                error.filename = self.url  # a failed write names no file by itself
             raise
         finally:
             with suppress(OSError):

@@ -1,7 +1,8 @@
 """One writer at a time holds a run. Readers take no lock."""
 
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from .lease import leased
 from .location import Location
 
 LOCK = ".bertspace.lock"
+_LABELS, _LABEL_SECONDS = f"{LOCK}.labels", 150
 
 _held: ContextVar[frozenset[Location]] = ContextVar("held", default=frozenset())
 
@@ -22,7 +24,7 @@ def writing(run: Location) -> Iterator[None]:
     if run in _held.get():
         yield
         return
-    with _file_lock(run) if run.local else leased(run, LOCK):
+    with _file_lock(run, LOCK) if run.local else leased(run, LOCK):
         token = _held.set(_held.get() | {run})
         try:
             yield
@@ -31,10 +33,26 @@ def writing(run: Location) -> Iterator[None]:
 
 
 @contextmanager
-def _file_lock(run: Location) -> Iterator[None]:
+def editing_labels(run: Location) -> Iterator[None]:
+    """Their file has a lock of its own, so that no long command keeps anybody from labelling. It waits."""
+    deadline = time.monotonic() + _LABEL_SECONDS
+    with ExitStack() as stack:
+        while True:
+            try:
+                stack.enter_context(_file_lock(run, _LABELS) if run.local else leased(run, _LABELS))
+                break
+            except StoreError as error:
+                if BUSY not in str(error) or time.monotonic() > deadline:
+                    raise
+                time.sleep(0.05)
+        yield
+
+
+@contextmanager
+def _file_lock(run: Location, name: str) -> Iterator[None]:
     """The system lets go of this lock however its holder ends."""
     folder, fresh = Path(run.url), not run.exists()
-    lock = filelock.FileLock(folder / LOCK, timeout=0, thread_local=False)
+    lock = filelock.FileLock(folder / name, timeout=0, thread_local=False)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         lock.acquire()
@@ -45,10 +63,10 @@ def _file_lock(run: Location) -> Iterator[None]:
     try:
         yield
     finally:
-        empty = fresh and run.names() == [LOCK]  # bad input leaves no empty run behind
+        empty = fresh and run.names() == [name]  # bad input leaves no empty run behind
         if empty:
             with suppress(PermissionError):  # on Windows, releasing the lock removes it
-                (folder / LOCK).unlink()
+                (folder / name).unlink()
         lock.release()
         if empty:
             with suppress(OSError):

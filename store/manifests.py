@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from .errors import REPAIR, DamageError
-from .given_labels import GIVEN_RESULT
+from .given_labels import GIVEN_RESULT, is_behind
 from .header import ASIDE, Header, digest
 from .ledger import read_ledger
 from .location import Location
@@ -75,6 +75,10 @@ class Contents:
 
     def parts(self, table: str) -> tuple[Part, ...]:
         return tuple(part for one in self.results.values() for part in one.parts if part.table == table)
+
+    def labels_are_behind(self, run: Location) -> bool:
+        """The explorer saves labels even while a command holds the run, and people edit their file."""
+        return GIVEN_RESULT in self.results and is_behind(run, self.results[GIVEN_RESULT].options)
 
     def holder(self, table: str) -> Manifest | None:
         """The result that has this table, for a table that only one result writes."""

@@ -25,11 +25,12 @@ ORDER = (
     "report",
     "analysis",
     "api",
+    "explorer",
     "flows",
     "cli",
 )
-# Release 1.0's `bertspace.store.open_run` must see every table.
-UPWARD = {ROOT / "store/__init__.py": ".api"}
+# Release 1.0's `bertspace.store.open_run` must see every table, and `Run.explore` opens a door.
+UPWARD = {ROOT / "store/__init__.py": ".api", ROOT / "api/run.py": ".explorer"}
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 

@@ -42,6 +42,7 @@ class LabelOptions(AnalysisOptions):
         Sequence[str], Option("Take a cluster of `senses` as a label, as in bank:1=river.", "WORD:N=LABEL")
     ] = ()
     skip_missing: Annotated[bool, Option("Pass over rows whose text this run lacks.")] = False
+    no_spread: Annotated[bool, Option("Only keep the labels. Those spread from earlier ones go.")] = False
     label_all: Annotated[bool, Option("Also label the occurrences that are unlike every example.")] = False
     layer: Annotated[
         Sequence[int], Option("The layer; by default the last one stored. Several are added up.")

@@ -4,6 +4,7 @@ import os
 import re
 import tempfile
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from ...inputs.errors import InputError
 from ...inputs.labels import GIVEN, NO_LABEL, SPREAD, Entry, Spot, checked_label, labels_bytes, read_labels
 from ...inputs.probes.probe import Findings
 from ...store.given_labels import GIVEN_FILE
+from ...store.lock import editing_labels
 from ...store.run import StoredRun
 from ...store.selection import matches
 from ..groupings import Items, check_grouping, find_grouping
@@ -31,20 +33,35 @@ def kept_labels(run: StoredRun) -> dict[Spot, Entry]:
     return {one.spot: one for one in entries if one.spot}
 
 
-def add_labels(run: StoredRun, items: Items, options: LabelOptions) -> dict[Spot, Entry]:
-    """All that the run now keeps. Nothing is written unless every new one is sound."""
-    labels = dict(before := kept_labels(run))
-    for source, entries in _new_entries(run, items, options):
-        for spot, entry in _placed(run, items, source, entries, options.skip_missing).items():
+@contextmanager
+def editing(run: StoredRun) -> Iterator[dict[Spot, Entry]]:
+    """The kept labels, to change in place. Nobody else writes meanwhile, and an error changes nothing."""
+    with editing_labels(run.location):
+        labels = dict(before := kept_labels(run))
+        yield labels
+        if labels != before:
+            (run.location / GIVEN_FILE).write_bytes(labels_bytes(labels.values()))
+
+
+def add_labels(run: StoredRun, items: Items, options: LabelOptions) -> None:
+    """Nothing is written unless every new one is sound."""
+    new = [
+        pair
+        for source, entries in _new_entries(run, items, options)
+        for pair in _placed(run, items, source, entries, options.skip_missing).items()
+    ]
+    if not new:
+        return
+    with editing(run) as labels:
+        before = dict(labels)
+        for spot, entry in new:
             # The model's word never replaces the user's.
             if entry.source == GIVEN or spot not in labels or labels[spot].source == SPREAD:
                 labels[spot] = entry
-    labels = {spot: one for spot, one in labels.items() if one.label != NO_LABEL}
+        for spot in [spot for spot, one in labels.items() if one.label == NO_LABEL]:
+            del labels[spot]
     if changed := sum(one.source == GIVEN and labels.get(spot) != one for spot, one in before.items()):
         note(f"{changed:,} label(s) that you gave earlier were changed or taken away.")
-    if labels != before:
-        (run.location / GIVEN_FILE).write_bytes(labels_bytes(labels.values()))
-    return labels
 
 
 def _new_entries(run: StoredRun, items: Items, options: LabelOptions) -> Iterator[tuple[str, list[Entry]]]:

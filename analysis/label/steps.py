@@ -6,9 +6,9 @@ from functools import cache, partial
 from typing import Any
 
 from ...inputs.errors import InputError
-from ...inputs.labels import GIVEN, Entry
+from ...inputs.labels import GIVEN, NO_LABEL, Entry
 from ...store.errors import DamageError
-from ...store.given_labels import GIVEN_FILE, GIVEN_RESULT
+from ...store.given_labels import GIVEN_FILE, GIVEN_RESULT, given_digest
 from ...store.header import digest
 from ...store.manifests import Part, read_manifest
 from ...store.results import Draft
@@ -18,7 +18,7 @@ from ..groupings import check_grouping, find_items
 from ..space import RAW, space_of
 from . import LabelOptions
 from .classifier import Reader
-from .given import add_labels
+from .given import add_labels, kept_labels
 from .locating import Finder, Use, by_word
 from .sheet import sheet_file, write_sheet
 from .spreading import write_spread
@@ -26,11 +26,14 @@ from .tables import GIVEN_LABELS, LABELS
 
 
 def steps(run: StoredRun, options: LabelOptions) -> Iterator[Step]:
-    settings = _settings(run, options)
+    settings = label_settings(run, options)
     items = find_items(run, settings["unit"], settings["key"])
     check_grouping(run, items.selection(run), items.key, "--key")
     sheet = None if options.sheet is None else sheet_file(run, items, options)
-    entries = list(add_labels(run, items, options).values())
+    add_labels(run, items, options)
+    # In this order, a label that the explorer saves meanwhile can only make the tables seem behind.
+    settings["file"], entries = given_digest(run.location), list(kept_labels(run).values())
+    entries = [one for one in entries if one.label != NO_LABEL]
     located = list(zip(entries, map(Finder(run, items, entries).get, entries), strict=True))
     reader = cache(
         lambda: Reader(run, {at: space_of(run, at, settings["space"]) for at in settings["layers"]})
@@ -47,6 +50,7 @@ def steps(run: StoredRun, options: LabelOptions) -> Iterator[Step]:
         yield Step(
             GIVEN_RESULT, "given labels", settings, partial(_write_given, located, settings["layers"][-1])
         )
+    if not (options.only_reads or options.no_spread):
         yield Step(
             LABELS.name,
             "spread labels",
@@ -58,7 +62,7 @@ def steps(run: StoredRun, options: LabelOptions) -> Iterator[Step]:
         write_sheet(run, items, by_word(located), reader(), options, sheet)
 
 
-def _settings(run: StoredRun, options: LabelOptions) -> dict[str, Any]:
+def label_settings(run: StoredRun, options: LabelOptions) -> dict[str, Any]:
     """What is not given stays as it was."""
     settings: dict[str, Any] = {"layers": [run.layers[-1]], "space": RAW, "unit": None, "key": None}
     with suppress(DamageError):

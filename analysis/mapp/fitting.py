@@ -1,7 +1,8 @@
 """Fits many pseudowords at once. They share the model's passes and nothing else."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 
@@ -84,14 +85,19 @@ def start_of(model: MaskedModel, problem: Problem, seed: int) -> Vector:
 
 
 def fit_all(
-    model: MaskedModel, problems: Sequence[Problem], settings: FitSettings
+    model: MaskedModel,
+    problems: Sequence[Problem],
+    settings: FitSettings,
+    reach: Callable[[int], object] = int,
 ) -> Iterator[tuple[int, Fit]]:
-    """Each problem's number and its fit, as soon as that one stops."""
+    """Each problem's number and its fit, as soon as that one stops. `reach` hears each round's number."""
     optimizer = adam if settings.optimizer == "adam" else lbfgs
     losses = [_Loss.of(problem) for problem in problems]
     searches = [optimizer(start_of(model, one, settings.seed), settings.evaluations) for one in problems]
     points = {number: next(search) for number, search in enumerate(searches)}
+    rounds = count()
     while points:
+        reach(next(rounds))
         answers = _evaluate(model, [losses[number] for number in points], list(points.values()))
         for number, answer in zip(list(points), answers, strict=True):
             try:

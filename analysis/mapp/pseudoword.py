@@ -1,6 +1,7 @@
 """MaPP for one sentence, with no run, flow or cluster."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import ArrayLike
 from ...compute.progress import note
 from ...encoder.masked import Floats, MaskedModel, resident_masked_model
 from ...encoder.pieces import Tokenizer, load_tokenizer
-from ...encoder.source import find_model
+from ...encoder.source import ModelSource, find_model
 from ...inputs.errors import InputError
 from ...inputs.probes.probe import Findings, Probe, make_probe
 from ...inputs.probes.probe_words import blanks
@@ -59,12 +60,22 @@ def fit_pseudoword(
     """
     settings = FitSettings.of(optimizer, evaluations, starts, seed)
     probe = _probe(sentence, focus, mask, focus_index, mask_index, frame_only=False)
-    network, _, site = _load(probe, model, device)
+    return fit_probe(probe, find_model(model, note=note), device, settings)
+
+
+def fit_probe(
+    probe: Probe,
+    source: ModelSource,
+    device: str,
+    settings: FitSettings,
+    reach: Callable[[int], object] = int,
+) -> Pseudoword:
+    network, _, site = _load(probe, source, device)
     targets = network.targets([site.whole], [site.position])
     problems = [
         Problem((site.cloze,), targets, digest([site.identity]), start) for start in settings.start_names
     ]
-    fit = best_of([fit for _, fit in fit_all(network, problems, settings)])
+    fit = best_of([fit for _, fit in fit_all(network, problems, settings, reach)])
     return Pseudoword(probe.frame, fit.vector, targets[0], fit.loss, fit.norm, fit.start, fit.evaluations)
 
 
@@ -88,13 +99,19 @@ def decode(
     True
     """
     probe = _probe(frame, focus, "", focus_index, None, frame_only=True)
-    network, tokenizer, site = _load(probe, model, device)
+    return decode_probe(vector, probe, find_model(model, note=note), device, top)
+
+
+def decode_probe(
+    vector: ArrayLike | None, probe: Probe, source: ModelSource, device: str, top: int
+) -> list[tuple[str, float]]:
+    network, tokenizer, site = _load(probe, source, device)
     vectors = network.embeddings([site.cloze])
     if vector is not None:
         given = np.asarray(vector, np.float32)
         if given.shape != vectors[0].shape or not np.isfinite(given).all():
             raise InputError(
-                f"{model} needs a vector of {vectors.shape[1]} finite numbers, not {given.shape}."
+                f"{source.name} needs a vector of {vectors.shape[1]} finite numbers, not {given.shape}."
             )
         vectors = given[None]
     if not 1 <= top <= tokenizer.backend.get_vocab_size():
@@ -118,8 +135,7 @@ def _probe(
     return probe
 
 
-def _load(probe: Probe, model: str, device: str) -> tuple[MaskedModel, Tokenizer, Site]:
-    source = find_model(model, note=note)
+def _load(probe: Probe, source: ModelSource, device: str) -> tuple[MaskedModel, Tokenizer, Site]:
     source.require_masked_head()
     tokenizer = load_tokenizer(source)
     site = site_of(probe, tokenizer, source.max_length)

@@ -112,9 +112,14 @@ def find_target(run: StoredRun, token: int, word: Occurrences | None, layer: int
 def nearest_tokens(
     run: StoredRun, target: Target, layer: int, top: int, space: Space
 ) -> list[dict[str, Any]]:
-    """As concordance lines. Special tokens and the target's own are left out."""
-    best = scan("nearest tokens", run, layer, partial(_search, target, top, space))
+    """As concordance lines."""
+    best = search_tokens(run, target, layer, top, space)
     return run.database.rows(_LINES, {"rows": best.ids.tolist(), "cosines": best.cosines.tolist()})
+
+
+def search_tokens(run: StoredRun, target: Target, layer: int, top: int, space: Space) -> Nearest:
+    """Special tokens and the target's own are left out."""
+    return scan("nearest tokens", run, layer, partial(_search, target, top, space))
 
 
 def _total(store: Store, layer: int, block: Occurrences) -> Floats:

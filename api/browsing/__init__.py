@@ -1,0 +1,1 @@
+"""What the explorer's page can ask of a run. Every answer is in JSON's types."""

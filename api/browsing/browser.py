@@ -1,0 +1,201 @@
+"""The page's calls. A map is named by its `terms`, and an occurrence by its `place` among theirs."""
+
+import base64
+import io
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import lru_cache, partial
+from typing import Any, Literal
+
+import numpy as np
+
+from ...analysis.label.current import Change, Label
+from ...analysis.maps.facets import Facet, cluster_facet, label_facet
+from ...analysis.maps.projection import Method
+from ...analysis.maps.uses import Term, Uses, find_uses, items_of
+from ...analysis.maps.word_map import WordMap
+from ...analysis.occurrences import coverage_notes
+from ...compute.progress import note
+from ...inputs.errors import InputError
+from ...inputs.labels import NO_LABEL, checked_label
+from ...report.charts import chart_style, saved
+from ...store.header import digest
+from ..exporting.occurrences import rows_of
+from ..exporting.sheets import Table, write_csv
+from ..run import Run
+from . import probing, start
+from .following import turn_at
+from .labelling import Labelling
+from .lines import CONTEXT, concordance, sorted_places
+from .suggestions import suggestions
+
+Terms = tuple[Term, ...]
+Answer = dict[str, Any]
+
+_MOST_LINES = 500
+_ACCURACY = """
+    SELECT word, tested, accuracy, baseline, unlabelled FROM labelled_words
+    WHERE word IN (SELECT word FROM labels WHERE token_id IN (SELECT unnest($ids::JSON::BIGINT[])))
+    ORDER BY word
+"""
+
+
+class Browser:
+    """Of the run's store as it was when this was made, which `stamp` names."""
+
+    def __init__(self, run: Run, labelling: Labelling) -> None:
+        self._run, self._stored, self._labelling = run, run._stored, labelling
+        self.stamp = stamp_of(run)
+        self._map = lru_cache(4)(lambda terms: WordMap(self._stored, find_uses(self._stored, terms)))
+        self._typed = lru_cache(32)(partial(probing.typed_vectors, self._stored))
+
+    def overview(self) -> Answer:
+        return start.overview(self._stored) | {"stamp": self.stamp}
+
+    def lists(self) -> list[Answer]:
+        return start.ranked_lists(self._stored)
+
+    def suggest(self, typed: str) -> list[Answer]:
+        return suggestions(self._stored, typed)
+
+    def uses(self, terms: Terms) -> Answer:
+        found = self._map(terms)
+        words = [term.text for term in terms if term.kind == "word"]
+        return {
+            "tokens": found.uses.columns["token_id"].tolist(),
+            "total": sum(found.uses.totals),
+            "facets": list(map(_plain, found.facets)),
+            "notes": found.uses.sample_notes + coverage_notes(self._stored, words),
+        }
+
+    def points(self, terms: Terms, layer: int, method: Method) -> Answer:
+        layout = self._map(terms).layout(layer, method)
+        x, y = layout.points.round(4).T.tolist()
+        return {"x": x, "y": y, "caveat": layout.caveat}
+
+    def lines(self, terms: Terms, places: list[int]) -> list[Answer]:
+        return concordance(self._stored, self._some(terms, places[:_MOST_LINES]))
+
+    def order(self, terms: Terms, side: Literal["left", "right"]) -> list[int]:
+        return sorted_places(self._stored, self._map(terms).uses, side)
+
+    def version(self) -> str:
+        return self._labelling.version()
+
+    def marks(self, terms: Terms) -> Answer:
+        """What users change: the labels and the clusters."""
+        run, uses, labelling = self._stored, self._map(terms).uses, self._labelling
+        version, updating, labels = labelling.version(), labelling.updating, labelling.labels()
+        each = list(map(labels.get, uses.columns["token_id"].tolist()))
+        labelled = [token for token in uses.columns["token_id"].tolist() if token in labels]
+        return {
+            "version": version,
+            "updating": updating,
+            "trouble": labelling.trouble,
+            "facets": [_plain(label_facet(run, uses, labels)), _plain(cluster_facet(run, uses))],
+            "sources": [one and one.source for one in each],
+            "confidence": [one and one.confidence for one in each],
+            "accuracy": run.database.rows(_ACCURACY, {"ids": str(labelled)}) if labelled else [],
+        }
+
+    def label(self, terms: Terms, places: list[int], label: str) -> list[Answer]:
+        """An empty label takes one away. Returns what `undo` needs."""
+        found, name = self._some(terms, places).occurrences, checked_label(label)
+        after = Label(name, "given") if name not in ("", NO_LABEL) else None
+        spans = zip(found.rows.tolist(), found.starts.tolist(), found.ends.tolist(), strict=True)
+        changes = [Change(*span, None, after) for span in spans]
+        made, unfit = self._labelling.change(changes, items_of(self._stored, terms[0]), undo=False)
+        if unfit:
+            note(
+                f"{unfit:,} of {len(changes):,} got no label. A label goes on one whole word, and in a run "
+                "with marked targets on a target."
+            )
+        return list(map(asdict, made))
+
+    def undo(self, changes: list[Change]) -> None:
+        made, _ = self._labelling.change(changes, None, undo=True)
+        if len(made) < len(changes):
+            note(f"Labels that were changed elsewhere since then stay: {len(changes) - len(made):,}.")
+
+    def spread(self) -> None:
+        self._labelling.spread()
+
+    def cluster(self, terms: Terms, layer: int) -> list[str]:
+        """Runs `senses` on the map's words, in every spelling of a lemma."""
+        uses = self._map(terms).uses
+        if any(term.kind == "piece" for term in terms):
+            raise InputError("Clusters are found for whole words, and this map has a word piece.")
+        words = [term.text for term in terms if term.kind == "word"]
+        words += sorted(set(uses.columns["word"][[terms[at].kind != "word" for at in uses.columns["term"]]]))
+        with turn_at(self._labelling.writing, "waiting for the tables"):
+            result = self._run.senses(words, layer=layer)
+        return result.findings + result.notes
+
+    def nearest(self, terms: Terms, place: int, layer: int) -> list[Answer]:
+        found = self._some(terms, [place]).occurrences
+        return probing.nearest_lines(self._stored, found, self._stored.stored_layer(layer))
+
+    def maskable(self, terms: Terms, place: int) -> list[Answer]:
+        return probing.maskable(self._stored, self._some(terms, [place]))
+
+    def pseudoword(self, terms: Terms, place: int, mask: tuple[int, int]) -> Answer:
+        return probing.predictions(self._stored, self._some(terms, [place]), mask)
+
+    def place(self, terms: Terms, sentence: str, layer: int, method: Method) -> Answer:
+        """Where a word of the user's own sentence falls."""
+        found, run = self._map(terms), self._stored
+        text, (start, end) = probing.marked_in(sentence, found.uses)
+        vector = self._typed(text, (start, end))[run.layers.index(run.stored_layer(layer))]
+        x, y = found.layout(layer, method).place(vector[None].astype(np.float64))[0].tolist()
+        paired = bool(run.provenance["counts"]["pairs"])
+        return {
+            "x": x,
+            "y": y,
+            "left": text[:start],
+            "word": text[start:end],
+            "right": text[end:],
+            "paired": paired,
+        }
+
+    def csv(self, terms: Terms, places: list[int], layer: int, method: Method) -> str:
+        """In base 64."""
+        run, found, file = self._stored, self._map(terms), io.BytesIO()
+        some = self._some(terms, places)
+        x, y = found.layout(layer, method).points[places].T
+        clusters = cluster_facet(run, found.uses).each
+        more = {"cluster": [clusters[at] for at in places], "layer": [layer] * len(x), "x": x, "y": y}
+        write_csv(file, Table([rows_of(run, some.columns, self._labelling.labels(), CONTEXT, more)], len(x)))
+        return base64.b64encode(file.getvalue()).decode()
+
+    def picture(
+        self,
+        terms: Terms,
+        places: list[int],
+        layer: int,
+        method: Method,
+        colour: str,
+        format: Literal["svg", "png"],
+    ) -> str:
+        """In base 64."""
+        found = self._map(terms)
+        facet = found.facet(colour, self._labelling.labels())
+        with chart_style():
+            figure = found.figure(layer, method, facet, self._checked(terms, places))
+            return base64.b64encode(saved(figure, format, dpi=300)).decode()
+
+    def _some(self, terms: Terms, places: Sequence[int]) -> Uses:
+        return self._map(terms).uses[self._checked(terms, places)]
+
+    def _checked(self, terms: Terms, places: Sequence[int]) -> Any:
+        if places and not 0 <= min(places) <= max(places) < len(self._map(terms).uses):
+            raise InputError("The map has no such occurrence.")
+        return np.array(places, np.int64)
+
+
+def stamp_of(run: Run) -> str:
+    header = run._stored.header
+    return digest([header.fingerprints, header.tokens, header.layers])[:16]
+
+
+def _plain(facet: Facet) -> Answer:
+    return vars(facet) | {"styles": list(map(vars, facet.styles))}

@@ -1,0 +1,53 @@
+"""The report's figures, and maps of words, at a chosen width."""
+
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from ...analysis.groupings import label_needs
+from ...analysis.label.current import current_labels
+from ...analysis.maps.uses import Term, find_uses
+from ...analysis.maps.word_map import WordMap
+from ...analysis.occurrences import coverage_notes
+from ...compute.progress import note
+from ...inputs.errors import InputError
+from ...report.blocks import Chart
+from ...report.charts import USUAL_INCHES, chart_style, saved
+from ...store.run import StoredRun
+from .options import ExportOptions
+from .sections import report_sections
+
+# Text shrinks with a narrow figure, but no further than from 10 points to 7.
+_LEAST_SCALE = 0.7
+
+
+def pictures(run: StoredRun, options: ExportOptions) -> dict[Path, bytes]:
+    scale = min(max((options.inches or USUAL_INCHES) / USUAL_INCHES, _LEAST_SCALE), 1)
+    with chart_style(scale):
+        figures = _of_report(run, options, scale) if options.figure is not None else _map(run, options)
+        for figure in figures.values():
+            size = figure.get_size_inches()
+            figure.set_size_inches(*size * (options.inches or size[0]) / size[0])
+        return {path: saved(figure, options.suffix[1:], dpi=300) for path, figure in figures.items()}
+
+
+def _of_report(run: StoredRun, options: ExportOptions, scale: float) -> dict[Path, Figure]:
+    blocks = (block for section in report_sections(run, scale) for block in section.blocks)
+    figures, file = {one.name: one.figure for one in blocks if isinstance(one, Chart)}, options.file
+    if options.figure in figures:
+        return {file: figures[options.figure]}
+    if options.figure == "all" and figures:
+        return {file.with_stem(f"{file.stem}_{name}"): figure for name, figure in figures.items()}
+    raise InputError(
+        f"--figure {options.figure}: the figures of this run are: {', '.join(figures) or 'none'}."
+    )
+
+
+def _map(run: StoredRun, options: ExportOptions) -> dict[Path, Figure]:
+    label_needs(run, options.where)
+    found = WordMap(run, find_uses(run, [Term("word", word) for word in options.word], options.where))
+    facet = found.facet(options.colour, current_labels(run))
+    caveat = found.layout(options.layer, options.projection).caveat
+    for text in (*found.uses.sample_notes, *coverage_notes(run, options.word), caveat):
+        note(text)
+    return {options.file: found.figure(options.layer, options.projection, facet)}

@@ -1,0 +1,41 @@
+// A view, and its address: everything after the # says what is on the page.
+
+const KINDS = ["word", "lemma", "piece", "key"];
+const RULES = ["only", "not", "from", "to"];
+
+// `filters` maps a facet's name to its rules, each of which is a list of texts.
+export function viewOf(hash) {
+  const given = new URLSearchParams(hash.replace(/^#/, ""));
+  const whole = (name) => (/^-?[0-9]+$/.test(given.get(name)) ? Number(given.get(name)) : null);
+  const [terms, filters] = [[], new Map()];
+  for (const [name, text] of given) {
+    const [, rule, facet] = name.match(/^(\w+)\.(.*)$/s) ?? [];
+    if (KINDS.includes(name) && !terms.some((one) => one.kind === name && one.text === text)) {
+      terms.push({ kind: name, text });
+    } else if (RULES.includes(rule)) {
+      if (!filters.has(facet)) filters.set(facet, {});
+      (filters.get(facet)[rule] ??= []).push(text);
+    }
+  }
+  const projection = given.get("projection") === "tsne" ? "tsne" : null;
+  const [colour, sentence] = [given.get("colour"), given.get("sentence")];
+  return { terms, filters, projection, colour, sentence, layer: whole("layer"), token: whole("token") };
+}
+
+export function addressOf({ terms = [], filters = new Map(), ...rest }) {
+  const parts = new URLSearchParams(terms.map(({ kind, text }) => [kind, text]));
+  for (const name of ["layer", "projection", "colour", "token", "sentence"]) {
+    if (rest[name] != null) parts.append(name, rest[name]);
+  }
+  for (const [facet, rules] of filters) {
+    for (const rule of RULES) rules[rule]?.forEach((text) => parts.append(`${rule}.${facet}`, text));
+  }
+  return `#${parts}`;
+}
+
+// Other words are a step in the browser's history. Any other change replaces the current one.
+export function go(changes) {
+  const address = addressOf({ ...viewOf(location.hash), ...changes });
+  history["terms" in changes ? "pushState" : "replaceState"](null, "", address);
+  dispatchEvent(new Event("hashchange"));
+}

@@ -1,0 +1,105 @@
+// Brings the map to a view: fetches what is lacking, and then has every part draw itself at once.
+
+import { go } from "./address.js";
+import { call, run, say } from "./calls.js";
+import { $, closer, counted, el, fill, number, options, prose } from "./dom.js";
+import { nameOf, shownPlaces } from "./filters.js";
+import * as plot from "./plot.js";
+import { state, tell } from "./state.js";
+import "./points.js";
+import "./lines.js";
+import "./labels.js";
+import "./occurrence.js";
+import "./own.js";
+import "./downloads.js";
+
+const PAUSE_MS = 1100;
+let timer = 0;
+
+export async function showMap(wanted, signal) {
+  const view = { ...wanted, layer: wanted.layer ?? run.layers.at(-1), projection: wanted.projection ?? "pca" };
+  const { terms, layer, projection } = view;
+  const isNew = JSON.stringify(terms) !== JSON.stringify(state.view?.terms) || $("map").hidden;
+  const moves = isNew || layer !== state.view.layer || projection !== state.view.projection;
+  const uses = isNew ? await call("uses", { terms }, { title: "Finding the uses", signal }) : state.uses;
+  const [points, marks] = await Promise.all([
+    moves ? call("points", { terms, layer, method: projection }, { title: "Drawing the map", signal }) : state.points,
+    isNew && call("marks", { terms }, { signal, quiet: true }),
+  ]);
+  signal.throwIfAborted();
+  [$("start").hidden, $("map").hidden, $("add").hidden] = [true, false, false];
+  plot.mount();
+  const wasOpened = state.opened;
+  Object.assign(state, { view, uses, points }, isNew && { marks, selected: new Set(), lines: new Map() });
+  derive();
+  showControls();
+  if (isNew) plot.setPoints(points);
+  else if (moves) plot.moveTo(points);
+  tell("drawn", { isNew, wasOpened });
+  if (moves && isPlaying()) timer = setTimeout(playOn, PAUSE_MS);
+}
+
+function derive() {
+  const { view, uses, marks } = state;
+  const [word, ...others] = uses.facets;
+  const facets = [word, ...marks.facets, ...others];
+  const named = (name) => facets.find((one) => one.name === name);
+  for (const name of [view.colour, ...view.filters.keys()]) {
+    if (name !== null && !named(name)) say(`The address names “${name}”, which this run does not have.`, "error");
+  }
+  const colour = named(view.colour) ?? facets.slice(0, 3).find((one) => one.values.length > 1) ?? word;
+  const shown = shownPlaces(facets, view.filters, uses.tokens.length);
+  // What cannot be seen must not get a label.
+  const selected = new Set(state.selected.size ? shown.filter((place) => state.selected.has(place)) : []);
+  const opened = view.token === null ? -1 : (shown.find((place) => uses.tokens[place] === view.token) ?? -1);
+  Object.assign(state, { facets, colour, shown, selected, opened });
+}
+
+export function showControls() {
+  const { view, uses, points, facets, colour, shown } = state;
+  const names = view.terms.map(({ kind, text }) => (["lemma", "piece"].includes(kind) ? `${text} (${kind})` : text));
+  const without = (at) => () => go({ terms: view.terms.toSpliced(at, 1) });
+  const term = (name, at) => el("span", {}, el("bdi", {}, name), names.length > 1 && closer(`Remove ${name}`, without(at)));
+  document.title = `${names.join(", ")}: bertspace`;
+  fill($("terms"), names.map(term));
+  fill($("count"), shown.length < uses.total && `${number(shown.length)} of `, counted(uses.total, "occurrence"));
+  fill($("notes"), uses.notes.map((text) => el("li", {}, prose(text))));
+  fill($("caveat"), points.caveat, " The axes have no meaning of their own.");
+  Object.assign($("layer"), { max: run.layers.length - 1, disabled: run.layers.length < 2 });
+  $("layer").value = view.layer < 0 ? run.layers.length + view.layer : run.layers.indexOf(view.layer);
+  $("play").hidden = run.layers.length < 2;
+  nameLayer();
+  $("projection").value = view.projection;
+  options($("colour"), facets.map((one) => [one.name, nameOf(one)]), colour.name);
+}
+
+function nameLayer() {
+  $("layer").ariaValueText = $("layer-name").value = `${run.layers[$("layer").value]} of ${run.depth}`;
+}
+
+const isPlaying = () => $("play").ariaPressed === "true";
+
+export function stopPlaying() {
+  clearTimeout(timer);
+  $("play").ariaPressed = "false";
+}
+
+function playOn() {
+  const layer = run.layers[Number($("layer").value) + 1];
+  if (layer === undefined || $("map").hidden) stopPlaying();
+  else go({ layer });
+}
+
+$("play").addEventListener("click", () => {
+  if (isPlaying()) return stopPlaying();
+  $("play").ariaPressed = "true";
+  if (state.view.layer === run.layers[0]) playOn();
+  else go({ layer: run.layers[0] });
+});
+$("layer").addEventListener("input", () => {
+  stopPlaying();
+  nameLayer();
+  go({ layer: run.layers[$("layer").value] });
+});
+$("projection").addEventListener("change", ({ target }) => go({ projection: target.value === "pca" ? null : target.value }));
+$("colour").addEventListener("change", ({ target }) => go({ colour: target.value }));

@@ -1,0 +1,38 @@
+// The map that is on the page. An occurrence is known by its `place` among those of the map's terms.
+
+import { call } from "./calls.js";
+
+export const state = {
+  view: null, // as drawn, with its defaults filled in
+  uses: null, // tokens, total, facets, notes
+  marks: null, // labels and clusters
+  points: null, // x, y, caveat
+  facets: [],
+  colour: null, // one of the facets
+  shown: [], // the places that the filters let through
+  selected: new Set(),
+  opened: -1,
+  lines: new Map(),
+};
+
+const events = new EventTarget();
+export const on = (name, handle) => events.addEventListener(name, (event) => handle(event.detail));
+export const tell = (name, detail) => events.dispatchEvent(new CustomEvent(name, { detail }));
+
+export const ask = (name, given, how) => call(name, { terms: state.view.terms, ...given }, how);
+export const facetFor = (role) => state.facets.find((one) => one.role === role);
+export const styleAt = (place) => state.colour.styles[state.colour.style_of[state.colour.codes[place]]];
+
+export function select(places) {
+  state.selected = new Set(places);
+  tell("selected");
+}
+
+// Each line is fetched once.
+export async function linesAt(places) {
+  const known = state.lines;
+  const lacking = places.filter((place) => !known.has(place));
+  if (lacking.length) (await ask("lines", { places: lacking })).forEach((line, at) => known.set(lacking[at], line));
+  if (known !== state.lines) throw new DOMException("Another map is shown.", "AbortError");
+  return places.map((place) => known.get(place));
+}

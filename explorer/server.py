@@ -1,0 +1,85 @@
+"""Serves the explorer from a thread, so that a notebook goes on meanwhile."""
+
+import atexit
+import mimetypes
+import socket
+import sys
+import threading
+import webbrowser
+from contextlib import suppress
+from typing import Self
+
+import uvicorn
+
+from ..api.browsing.labelling import Labelling
+from ..api.browsing.options import ExploreOptions
+from ..api.run import Run
+from ..inputs.errors import InputError
+from .app import make_app
+
+_HOST, USUAL_PORT = "127.0.0.1", 8642
+
+
+class Explorer:
+    """The explorer of one run, at `url` until `stop()`. A notebook shows it in the cell."""
+
+    def __init__(self, run: Run, options: ExploreOptions) -> None:
+        mimetypes.add_type("text/javascript", ".js")  # Windows may call it plain text, which is not run
+        listener = _listen(options.port)
+        self.url = f"http://{_HOST}:{listener.getsockname()[1]}/"
+        self._labelling = Labelling(run)
+        config = uvicorn.Config(
+            make_app(run, self._labelling),
+            loop="asyncio",
+            ws="none",
+            lifespan="off",
+            interface="asgi3",
+            log_config=None,
+            access_log=False,
+        )
+        self._server = uvicorn.Server(config)
+        self._thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)
+        self._thread.start()
+        atexit.register(self.stop)
+        if not options.no_browser and "ipykernel" not in sys.modules:
+            threading.Thread(target=webbrowser.open, args=(self.url,), daemon=True).start()
+
+    def wait(self) -> None:
+        """Serve until Ctrl-C, as a script must if it is not to end."""
+        with self, suppress(KeyboardInterrupt):
+            while self._thread.is_alive():
+                self._thread.join(0.5)
+
+    def stop(self) -> None:
+        """Close the server, and let the tables of labels catch up."""
+        atexit.unregister(self.stop)
+        self._server.should_exit = self._server.force_exit = True
+        self._thread.join()
+        self._labelling.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.stop()
+
+    def __repr__(self) -> str:
+        return f"The explorer, at {self.url}"
+
+    def _repr_html_(self) -> str:
+        return (
+            f'<p><a href="{self.url}" target="_blank">Open the explorer in a tab of its own</a></p>'
+            f'<iframe src="{self.url}" title="The explorer" '
+            'style="width: 100%; height: 46rem; border: 0"></iframe>'
+        )
+
+
+def _listen(port: int | None) -> socket.socket:
+    """The usual port keeps a view's address good from one day to the next."""
+    try:
+        return socket.create_server((_HOST, USUAL_PORT if port is None else port))
+    except OSError as error:
+        if port is None:
+            return _listen(0)
+        cause = str(error.strerror).partition(" (")[0]
+        raise InputError(f"--port {port}: {cause}. Name another, or 0 for any that is free.") from None

@@ -1,0 +1,94 @@
+"""The papers whose methods the analyses follow."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Paper:
+    """`authors` are as BibTeX has them. In a sentence it reads as a citation, which the report links."""
+
+    authors: str
+    year: int
+    title: str
+    venue: str
+    url: str
+    pages: str = ""
+    volume: str = ""
+
+    def __str__(self) -> str:
+        names = self._surnames
+        return f"{' and '.join(names) if len(names) < 3 else f'{names[0]} et al.'} ({self.year})"
+
+    @property
+    def bibtex(self) -> str:
+        """One with a volume is a journal's article."""
+        fields = {"author": self.authors, "year": self.year, "title": f"{{{self.title}}}"}
+        fields |= {"journal" if self.volume else "booktitle": self.venue}
+        fields |= {"volume": self.volume, "pages": self.pages, "url": self.url}
+        lines = "".join(f"  {name} = {{{value}}},\n" for name, value in fields.items() if value)
+        kind = "article" if self.volume else "inproceedings"
+        return f"@{kind}{{{self._surnames[0].lower()}{self.year},\n{lines}}}\n"
+
+    @property
+    def _surnames(self) -> list[str]:
+        return [one.partition(",")[0] for one in self.authors.split(" and ")]
+
+
+MICKUS = Paper(
+    "Mickus, Timothee and Paperno, Denis and Constant, Mathieu and van Deemter, Kees",
+    2020,
+    "What do you mean, BERT? Assessing BERT as a Distributional Semantics Model",
+    "Proceedings of the Society for Computation in Linguistics",
+    "https://doi.org/10.7275/t778-ja71",
+)
+KARIDI = Paper(
+    "Karidi, Taelin and Zhou, Yichu and Schneider, Nathan and Abend, Omri and Srikumar, Vivek",
+    2021,
+    "Putting Words in BERT's Mouth: Navigating Contextualized Vector Spaces with Pseudowords",
+    "Proceedings of EMNLP",
+    "https://aclanthology.org/2021.emnlp-main.806",
+    "10300--10313",
+)
+ETHAYARAJH = Paper(
+    "Ethayarajh, Kawin",
+    2019,
+    "How Contextual are Contextualized Word Representations? Comparing the Geometry of BERT, ELMo, and GPT-2 "
+    "Embeddings",
+    "Proceedings of EMNLP-IJCNLP",
+    "https://doi.org/10.18653/v1/D19-1006",
+    "55--65",
+)
+RUDMAN = Paper(
+    "Rudman, William and Gillman, Nate and Rayne, Taylor and Eickhoff, Carsten",
+    2022,
+    "IsoScore: Measuring the Uniformity of Embedding Space Utilization",
+    "Findings of ACL",
+    "https://doi.org/10.18653/v1/2022.findings-acl.262",
+    "3325--3339",
+)
+KORNBLITH = Paper(
+    "Kornblith, Simon and Norouzi, Mohammad and Lee, Honglak and Hinton, Geoffrey",
+    2019,
+    "Similarity of Neural Network Representations Revisited",
+    "Proceedings of ICML",
+    "https://proceedings.mlr.press/v97/kornblith19a.html",
+    "3519--3529",
+)
+ROUSSEEUW = Paper(
+    "Rousseeuw, Peter J.",
+    1987,
+    "Silhouettes: A Graphical Aid to the Interpretation and Validation of Cluster Analysis",
+    "Journal of Computational and Applied Mathematics",
+    "https://doi.org/10.1016/0377-0427(87)90125-7",
+    "53--65",
+    "20",
+)
+BENJAMINI = Paper(
+    "Benjamini, Yoav and Hochberg, Yosef",
+    1995,
+    "Controlling the False Discovery Rate: A Practical and Powerful Approach to Multiple Testing",
+    "Journal of the Royal Statistical Society, Series B",
+    "https://doi.org/10.1111/j.2517-6161.1995.tb02031.x",
+    "289--300",
+    "57",
+)
