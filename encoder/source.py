@@ -188,7 +188,8 @@ def _snapshot(name: str, revision: str | None, note: Callable[[str], None] | Non
             note(f"Downloading {name}. It is kept for the next time.")
         for patterns in _WEIGHTS:
             wanted = ["*.json", "*.txt", "*.model", *patterns]
-            snapshot_download(name, revision=revision, allow_patterns=wanted, ignore_patterns=["*/*"])
+            # By its commit, since a branch may move between two requests.
+            snapshot_download(name, revision=folder.name, allow_patterns=wanted, ignore_patterns=["*/*"])
             if _weight_files(folder):
                 break
     except ModelError:
