@@ -97,7 +97,7 @@ def label_needs(run: StoredRun, *sql: str | None) -> Needs:
     if (contents := run.contents()).labels_are_behind(run.location):
         raise InputError(f"{run.location}: {BEHIND}")
     if not contents.holder(LABELLED_WORDS.name):
-        raise InputError(f"{run.location} has no current labels. `bertspace label` spreads them.")
+        raise InputError(f"{run.location} has no current labels. `bertspace label RUN` spreads them.")
     return Needs(tables=(GIVEN_LABELS, LABELLED_WORDS))
 
 

@@ -46,7 +46,7 @@ class Result:
 
     @property
     def findings(self) -> list[str]:
-        """The sentences that open the report, about the last layer stored."""
+        """The report's figures in sentences, about the last layer stored."""
         return [line for section in self._sections for line in section.findings]
 
     @property

@@ -14,7 +14,7 @@ from ..compute.progress import note
 from ..compute.stages import stage
 from ..encoder.errors import ModelError
 from ..inputs.errors import BertspaceError
-from ..report.blocks import Section
+from ..report.blocks import Section, with_distinct_names
 from ..report.facts import Facts
 from ..report.page import REPORT, report_is_current, write_report
 from ..store.lock import writing
@@ -97,7 +97,7 @@ def write_page(run: StoredRun) -> list[str]:
 
 
 def sections_of(analysis: Analysis[...], facts: Facts) -> list[Section]:
-    return list(analysis.module("section").sections(facts))
+    return with_distinct_names(analysis.module("section").sections(facts))
 
 
 def _refresh(folder: RunFolder, *, wanted: bool) -> None:
@@ -153,5 +153,5 @@ def _lacking(run: StoredRun, needs: Needs, sources: list[Manifest]) -> str | Non
     for table in needs.tables:
         if not any(table.name in one.tables for one in sources):
             maker = next(one.name for one in ANALYSES if table in one.tables)
-            return f"as the run has no {table.name} yet. `bertspace {maker}` computes that table."
+            return f"as the run has no {table.name} yet. `bertspace {maker} RUN` computes that table."
     return None

@@ -1,4 +1,4 @@
-"""Writes the files that follow from the declarations: tables.md, options.md and prefect.yaml."""
+"""Writes the files that follow from the declarations: the tables, options and glossary, and prefect.yaml."""
 
 import inspect
 from pathlib import Path
@@ -11,6 +11,7 @@ from bertspace.api.exporting.options import ExportOptions
 from bertspace.compute.options import ComputeOptions
 from bertspace.inputs.options import Declared, declared
 from bertspace.pipeline.options import VerifyOptions
+from bertspace.report.glossary import TERMS
 
 ROOT = Path(__file__).parents[1]
 TABLES_OPENING = """# Tables
@@ -61,6 +62,15 @@ def options_page() -> str:
     return "\n".join(lines) + "\n"
 
 
+def glossary_page() -> str:
+    terms = sorted(TERMS, key=lambda term: term.name.lower())
+    rows = [_row(f"**{term.name}**", term.meaning) for term in terms]
+    return (
+        "\n".join(["# Glossary\n\n`make docs` writes this page.\n\n| term | meaning |\n|---|---|", *rows])
+        + "\n"
+    )
+
+
 def deployments() -> str:
     lines = [(ROOT / "prefect.yaml").read_text().partition("deployments:\n")[0] + "deployments:"]
     for name in COMMANDS:
@@ -89,7 +99,12 @@ def _row(*cells: str) -> str:
     return "| " + " | ".join(cell.replace("|", "&#124;") for cell in cells) + " |"
 
 
-FILES = {"docs/tables.md": tables_page, "docs/options.md": options_page, "prefect.yaml": deployments}
+FILES = {
+    "docs/tables.md": tables_page,
+    "docs/options.md": options_page,
+    "docs/glossary.md": glossary_page,
+    "prefect.yaml": deployments,
+}
 
 if __name__ == "__main__":
     for name, make in FILES.items():

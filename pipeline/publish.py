@@ -51,7 +51,7 @@ def publish(plan: Plan, header: Header, recipe: Recipe, run: Location, existing:
     claim(run)
     if existing.replace:
         if (labels := run / GIVEN_FILE).exists():
-            note(f"Your labels are saved in {labels}. `bertspace label` applies them to the new store.")
+            note(f"Your labels are saved in {labels}. `bertspace label RUN` applies them to the new store.")
         clear(run)
     # Another model's files, from a command that was killed here, would change the tokenizer.
     run.remove_paths(stale := tokenizer_files(run).difference(tokenizer))

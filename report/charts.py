@@ -100,7 +100,8 @@ def saved(figure: Figure, format: str, dpi: int = 200) -> bytes:
 def _minor(axis: Axis, value: float) -> str:
     """A short axis would otherwise have one label, or none."""
     low, high = sorted(axis.get_view_interval())
-    return _short(value) if high < 30 * low and (high < 3 * low or f"{value:e}"[0] in "25") else ""
+    digits = "2357" if high < 10 * low else "25" if high < 300 * low else ""
+    return _short(value) if f"{value:e}"[0] in digits or high < 3 * low else ""
 
 
 def _short(value: float) -> str:

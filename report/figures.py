@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from ..store.header import digest, version
 from ..store.location import Location
-from .blocks import Chart
+from .blocks import Chart, Line
 from .charts import lay_out, saved
 from .facts import Facts
 
@@ -22,6 +22,8 @@ class Figures:
     earlier_page: bytes
     files: dict[str, bytes] = field(default_factory=dict)
     seals: list[str] = field(default_factory=list)
+    # Each chart's points, in percent of its width from the left and of its height from the top.
+    points: dict[str, list[tuple[float, float, Line]]] = field(default_factory=dict)
 
     def add(self, charts: Iterable[Chart], facts: Facts) -> None:
         """`facts` are those that the charts were just made from."""
@@ -32,8 +34,11 @@ class Figures:
         for chart in charts:
             names = [f"{chart.name}.{format}" for format in _FORMATS]
             files = self._stored(names)
-            if _seal(basis, chart, files).encode() not in self.earlier_page:
+            is_kept = _seal(basis, chart, files).encode() in self.earlier_page
+            if chart.points or not is_kept:
                 lay_out(chart.figure)
+                self.points[chart.name] = _placed(chart)
+            if not is_kept:
                 files = [saved(chart.figure, format) for format in _FORMATS]
             self.files.update(zip(names, files, strict=True))
             self.seals.append(_seal(basis, chart, files))
@@ -42,6 +47,17 @@ class Figures:
         with suppress(FileNotFoundError):
             return [(self.run / f"figures/{name}").read_bytes() for name in names if self.earlier_page]
         return []
+
+
+def _placed(chart: Chart) -> list[tuple[float, float, Line]]:
+    if not chart.points:
+        return []
+    (axes := chart.figure.axes[0]).apply_aspect()
+    shares = (axes.transData - chart.figure.transFigure).transform([one[:2] for one in chart.points])
+    lines = (one[2] for one in chart.points)
+    return [
+        (round(100 * x, 2), round(100 - 100 * y, 2), line) for (x, y), line in zip(shares, lines, strict=True)
+    ]
 
 
 def _seal(basis: object, chart: Chart, files: list[bytes]) -> str:

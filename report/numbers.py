@@ -1,6 +1,7 @@
 """Numbers as the report writes them."""
 
 import math
+from bisect import bisect_right
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TypeGuard
@@ -68,3 +69,8 @@ def is_number(value: object) -> TypeGuard[float]:
 
 def cell_text(value: object) -> str:
     return "" if value is None else number(value) if is_number(value) else str(value)
+
+
+def size_of(d: float) -> str:
+    """Cohen's d in a word, by his convention."""
+    return ("negligible", "small", "of medium size", "large")[bisect_right((0.2, 0.5, 0.8), abs(d))]

@@ -2,20 +2,23 @@
 
 import base64
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 
 from ..inputs.corpus.documents import WARNING
+from ..inputs.text.wording import counted
 from ..store import description
 from ..store.errors import DamageError
 from ..store.header import digest, version
 from ..store.manifests import Contents
 from ..store.ownership import has_figures, replace_figures
 from ..store.run import StoredRun
+from ..store.word_types import read_types
 from . import provenance
 from .blocks import Chart, Section
 from .facts import Facts
 from .html import render
-from .numbers import number
+from .outline import outline, with_lines
 
 REPORT = "report.html"
 Source = Callable[[Facts], Sequence[Section]]
@@ -35,7 +38,7 @@ def write_report(run: StoredRun, sources: Iterable[Source]) -> list[str]:
         for source in (_warnings, *sources):
             facts.tables_read.clear()
             try:
-                own = source(facts)
+                own = list(map(with_lines, source(facts)))
             except DamageError as error:
                 damage.append(str(error))
                 continue
@@ -46,9 +49,10 @@ def write_report(run: StoredRun, sources: Iterable[Source]) -> list[str]:
         REPORT,
         model=run.provenance["model"]["name"],
         corpus=", ".join(run.provenance["corpus"]),
-        tokens=number(run.header.tokens),
+        size=_size(run),
         layer=facts.layer,
-        sections=[*sections, provenance.section(facts)],
+        outline=outline([*sections, provenance.section(facts)]),
+        points=figures.points,
         missing=list(dict.fromkeys([*(one.replace(f"{run.location}/", "") for one in damage), *missing])),
         image=lambda chart: base64.b64encode(figures.files[f"{chart.name}.svg"]).decode(),
         stamp="" if damage else stamp,
@@ -63,6 +67,20 @@ def write_report(run: StoredRun, sources: Iterable[Source]) -> list[str]:
 def report_is_current(run: StoredRun) -> bool:
     """Whether the page was written from the results that the run has now, and its figures are there."""
     return _stamp(run, run.contents()).encode() in _page(run) and has_figures(run.location)
+
+
+def _size(run: StoredRun) -> str:
+    """Most figures leave the special tokens out, and so count fewer than the store."""
+    sentences = counted(run.provenance["counts"]["sentences"], "sentence")
+    text = f"{sentences} in {counted(run.header.tokens, 'token')}."
+    with suppress(DamageError):
+        types = read_types(run)
+        if special := int(types.counts[types.special].sum()):
+            text += (
+                f" Of those, {run.header.tokens - special:,} are text. The other {special:,} are the model's "
+                "special ones, which most figures leave out."
+            )
+    return text
 
 
 def _warnings(facts: Facts) -> list[Section]:

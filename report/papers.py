@@ -20,6 +20,10 @@ class Paper:
         return f"{' and '.join(names) if len(names) < 3 else f'{names[0]} et al.'} ({self.year})"
 
     @property
+    def aside(self) -> str:
+        return "(" + str(self).replace(" (", ", ")
+
+    @property
     def bibtex(self) -> str:
         """One with a volume is a journal's article."""
         fields = {"author": self.authors, "year": self.year, "title": f"{{{self.title}}}"}

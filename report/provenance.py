@@ -1,5 +1,6 @@
 """How the store and each result were made."""
 
+import re
 from typing import Any
 
 from ..store.description import describe
@@ -7,7 +8,7 @@ from ..store.manifests import CORPUS
 from .blocks import Listing, Section
 from .facts import Facts
 
-_LONGEST = 60
+_MOST = 8
 
 
 def section(facts: Facts) -> Section:
@@ -17,13 +18,16 @@ def section(facts: Facts) -> Section:
         "fingerprint": header.fingerprints["vectors"][:16],
     }
     results = [
-        (name, one.created, ", ".join(f"{key} = {_brief(value)}" for key, value in one.options.items()))
+        (re.sub(r"[-_][0-9a-f]{12,}$", "", name), one.created, _settings(one.options))
         for name, one in facts.results.items()
         if name != CORPUS
     ]
     return Section(
         "Provenance",
+        question="How was this made?",
         blocks=[
+            "The vectors were stored once, and every result was computed from them with the settings below. "
+            "`bertspace export RUN --out methods.txt` writes this as a paragraph for a paper.",
             Listing("The store.", ("What", "Value"), list(store.items())),
             Listing(
                 "The results. Their manifests in tables/ have more.", ("Result", "Made", "Options"), results
@@ -33,5 +37,19 @@ def section(facts: Facts) -> Section:
 
 
 def _brief(value: Any) -> str:
-    text = str(value)
-    return text if len(text) <= _LONGEST else text[:_LONGEST] + "…"
+    """Never part of a name or a value, but for a digest's beginning."""
+    if isinstance(value, dict):
+        named = value.get("name")
+        return str(named) if named else f"({_settings(value)})"
+    if isinstance(value, list):
+        return ", ".join(
+            [*map(_brief, value[:_MOST]), *[f"and {len(value) - _MOST:,} more"] * (len(value) > _MOST)]
+        )
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return re.sub(r"\b([0-9a-f]{12})[0-9a-f]{20,}", r"\1", str(value))
+
+
+def _settings(options: dict[str, Any]) -> str:
+    given = {name: value for name, value in options.items() if value not in (None, [], {})}
+    return "; ".join(f"{name.replace('_', ' ')}: {_brief(value)}" for name, value in given.items())

@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from ..encoder.kinds import ENCODER
 from ..inputs.corpus.documents import WARNING
+from ..inputs.text.wording import counted
 from .errors import DamageError
 from .layout import Store
 from .unknown import Unknown, unknown_pieces
@@ -17,15 +18,19 @@ def describe(store: Store) -> dict[str, str]:
     revision = f", revision {model['revision'][:12]}" if model["revision"] else ""
     cuts = [f"the first {settings['limit']:,} inputs"] if settings["limit"] else []
     cuts += (
-        [f"only inputs with one of {len(settings['only_words']):,} listed word(s)"]
+        [f"only inputs with one of {counted(len(settings['only_words']), 'listed word')}"]
         if settings["only_words"]
         else []
     )
     lines = {
         "corpus": "; ".join([", ".join(provenance["corpus"]), *cuts]),
-        "text": f"{counts['documents']:,} document(s), {counts['sentences']:,} sentences"
-        + (f", {counts['blank_sentences']:,} blank one(s) skipped" if counts["blank_sentences"] else "")
-        + (f", {counts['targets']:,} marked target(s)" if counts.get("targets") else ""),
+        "text": f"{counted(counts['documents'], 'document')}, {counted(counts['sentences'], 'sentence')}"
+        + (
+            f", {counted(counts['blank_sentences'], 'blank one')} skipped"
+            if counts["blank_sentences"]
+            else ""
+        )
+        + (f", {counted(counts['targets'], 'marked target')}" if counts.get("targets") else ""),
         "read as": "; ".join(provenance.get("formats", ())),
         "inputs": f"{counts['pairs']:,} pairs, {counts['singles']:,} singles, {counts['windows']:,} windows",
         "tokens": f"{header.tokens:,} of {counts['types']:,} types",

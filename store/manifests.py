@@ -69,7 +69,7 @@ class Contents:
         if not self.stale:
             return None
         return (
-            f"Stale since an append, and not shown: the result(s) {', '.join(self.stale)}. "
+            f"Stale since an append, and not shown: {', '.join(self.stale)}. "
             "Run the commands that made them again."
         )
 

@@ -42,8 +42,8 @@ class Unknown:
     def __str__(self) -> str:
         share = f"{100 * self.count / self.pieces:.3g}%"
         return (
-            f"{self.count:,} of {self.pieces:,} pieces ({share}) are {self.piece}: {self.count:,} word(s) or "
-            f"sign(s) that the model cannot spell, such as {' '.join(self.examples)}"
+            f"{self.count:,} of {self.pieces:,} pieces ({share}) are {self.piece}: words or "
+            f"signs that the model cannot spell, such as {' '.join(self.examples)}"
         )
 
 

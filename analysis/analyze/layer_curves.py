@@ -34,7 +34,21 @@ def section(facts: Facts) -> Section:
     if len(facts.run.layers) < 2:
         return Section(_TITLE)
     opening = "Layer 0 is the embedding layer's output. A band is a 95% interval, or the range of the null."
-    return Section(_TITLE, blocks=[opening, *(chart for name in _CURVES for chart in _curves(facts, name))])
+    if not (charts := [chart for name in _CURVES for chart in _curves(facts, name)]):
+        return Section(_TITLE)
+    question = "How does this change as the model takes in more context?"
+    return Section(_TITLE, blocks=[opening, *charts], question=question, answer=_answer(facts))
+
+
+def _answer(facts: Facts) -> str:
+    rows = facts.rows(
+        "FROM summary WHERE experiment = 'cohesion' AND metric = 'loo_mean_silhouette' AND value NOT NULL "
+        "ORDER BY value, layer"
+    )
+    if len(rows) < 2:
+        return "The charts show what could be measured in each stored layer."
+    most, least = rows[-1]["layer"], rows[0]["layer"]
+    return f"A word's uses keep together most in layer {most}, and least in layer {least}."
 
 
 def _curves(facts: Facts, experiment: str) -> list[Chart]:

@@ -2,7 +2,8 @@
 
 from ...report.blocks import Listing, Section
 from ...report.facts import Facts
-from ...report.numbers import quoted
+from ...report.numbers import Estimate, percent, quoted
+from ...report.papers import MICKUS
 from ..cosines import section as cosines
 from ..paper_setting import Differences, setting
 from ..polysemy.tables import POLYSEMY
@@ -32,12 +33,17 @@ def section(facts: Facts) -> Section:
         if module.unmeasured(facts):
             found[name] = {}
     rows = [
-        (name, one.value, one.span(), quoted(one.paper_value), _setting(facts, experiment, one.paper_value))
+        (name, *_cells(one, metric), _setting(facts, experiment, one.paper_value))
         for (experiment, metric), name in _NAMES.items()
         if (one := found[experiment].get(metric))
     ]
     return Section(
         _TITLE,
+        question="Can these figures be held against the published ones?",
+        answer="Only roughly, since the settings differ. The table has both."
+        if _clauses(facts)
+        else "Yes. The model, layer, corpus and pairing are those of the study.",
+        papers=(MICKUS,),
         blocks=[
             comparison(facts),
             *_other_resources(facts),
@@ -60,10 +66,25 @@ def headlines(facts: Facts) -> Listing:
     return Listing.of("Headline figures", rows)
 
 
-def comparison(facts: Facts) -> str:
+def _cells(one: Estimate, metric: str) -> tuple[str, str, str]:
+    if not metric.endswith("share"):
+        return str(one), one.span(), quoted(one.paper_value)
+    return (
+        percent(one.value),
+        one.span(percent),
+        "" if one.paper_value is None else f"{100 * one.paper_value:g}%",
+    )
+
+
+def _clauses(facts: Facts) -> list[str]:
     clauses = list(_differences(facts, "cohesion").values())
     if facts.layer != facts.run.provenance["model"]["depth"]:
         clauses.append(f"layer {facts.layer} is not the model's last")
+    return clauses
+
+
+def comparison(facts: Facts) -> str:
+    clauses = _clauses(facts)
     return (
         "Mickus, Paperno, Constant and van Deemter (2020) took the last layer of bert-large-uncased on "
         "NLTK's Gutenberg corpus, with sentences two by two. "

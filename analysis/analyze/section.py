@@ -1,4 +1,4 @@
-"""What `analyze` shows: the paper's figures beside the run's, then each experiment."""
+"""What `analyze` shows: each experiment, and then the paper's figures beside the run's."""
 
 from ...report.blocks import Block, Section
 from ...report.facts import Facts
@@ -14,9 +14,9 @@ from . import layer_curves, paper
 def sections(facts: Facts) -> list[Section]:
     warnings = Section("Warnings", repeats.warnings(facts), warns=True)
     if not facts.contents.holder("centroids"):
-        missing = ["Cohesion, the segment effect and the cosines: `bertspace analyze` computes them."]
+        missing = ["Cohesion, the segment effect and the cosines: `bertspace analyze RUN` computes them."]
         return [warnings, Section("Experiments", missing=missing), polysemy.section(facts)]
-    modules = (paper, cohesion, polysemy, segments, reencoding, cosines, layer_curves, repeats)
+    modules = (cohesion, polysemy, segments, reencoding, cosines, layer_curves, paper, repeats)
     few = Section("Warnings", repeats.few_inputs(facts), warns=True)
     return [warnings, *(module.section(facts) for module in modules), few]
 

@@ -8,6 +8,7 @@ from itertools import combinations, pairwise
 import numpy as np
 
 from ...inputs.errors import InputError
+from ...inputs.text.wording import counted
 
 MOST_GROUPS = 50
 # Of more groups than this that have no order, each is set against all the rest.
@@ -66,7 +67,8 @@ def arrange(
     if not 2 <= len(members) <= MOST_GROUPS:
         remedy = " Join its values with --bins." * (stray is None and len(members) > MOST_GROUPS)
         raise InputError(
-            f"--by {field} gives {len(members):,} group(s), and change takes 2 to {MOST_GROUPS}.{remedy}"
+            f"--by {field} gives {counted(len(members), 'group')}, and change takes 2 to "
+            f"{MOST_GROUPS}.{remedy}"
         )
     names = [
         own[0] if bins is None else _range(numbers[own[0]], numbers[own[-1]]) for own in members.values()

@@ -8,6 +8,7 @@ from math import comb, isnan
 from ...inputs.corpus.corpus import some_of
 from ...inputs.corpus.documents import WARNING
 from ...inputs.errors import InputError
+from ...inputs.text.wording import counted
 from ...store.run import StoredRun
 from ..groupings import Items
 from ..occurrences import absence, coverage_notes, run_key
@@ -77,13 +78,14 @@ def notes_on(
         )
         yield f"Some words have fewer than {least} uses, and no score, in: {some_of(each, MOST_GROUPS)}."
     if ledger.ungrouped:
-        yield f"{ledger.ungrouped:,} use(s) have no {options.by}, and are left out."
+        yield f"This leaves out {counted(ledger.ungrouped, 'use')} with no {options.by}."
     if any(count > options.sample for count in uses.values()):
         yield f"Where a word has over {options.sample:,} uses in a group, about so many were drawn at random."
     if alone := [row["word"] for row in ranked if isnan(row["score"])]:
         yield (
-            f"{len(alone):,} word(s) have all of a group's uses in one document or repeated sentence, so a "
-            f"change cannot be told from that text's topic. They are ranked last: {_listed(alone)}."
+            f"{counted(len(alone), 'word has', 'words have')} all of a group's uses in one document or "
+            "repeated sentence, so a change cannot be told from that text's topic. They are ranked last: "
+            f"{_listed(alone)}."
         )
     if any(row["senses"] == "labels" for row in ranked):
         yield "The senses of labelled words are their labels, of which the spread ones are the model's."

@@ -4,11 +4,14 @@ from itertools import groupby
 from typing import Any
 
 from ...inputs.corpus.documents import WARNING
-from ...report.blocks import Block, Chart, Listing, Section
+from ...inputs.text.wording import counted, listed
+from ...report.blocks import SIDE, Block, Chart, Heading, Line, Listing, Section, slug
 from ...report.facts import Facts
 from ...report.numbers import Estimate
-from ...store.header import digest
+from ...report.papers import BENJAMINI
 from ...store.manifests import Manifest
+from ..examples import of_items
+from ..groupings import find_items
 from ..space import in_space
 from .charts import ranking, sense_shares, trajectory
 from .tables import FOUND, RESULT_PREFIX
@@ -17,16 +20,16 @@ Row = dict[str, Any]
 
 _METHOD = (
     "A word's score is how much more its uses differ between two groups than between the documents of one "
-    "group. It is near 0 for a word that is only ambiguous or rare. Of the words with a q below 0.05, about "
-    "one in twenty is expected to be there by chance. A difference of use need not be one of meaning: read "
-    "the sentences."
+    "group. It is near 0 for a word that is only ambiguous or rare, and near 1 if its uses in the two groups "
+    "have nothing in common. A difference of use need not be one of meaning: read the sentences."
 )
 _OURS = "layer = $layer AND field = $field AND scope = $scope"
 _RANKED = 25
 _EXAMPLES = f"""
     WITH chosen AS (FROM change_examples WHERE {_OURS} AND list_contains($words, word))
-    SELECT word, e.name, sense, documents.name AS document, before || '[' || match || ']' || after AS line
-    FROM in_context('chosen', 100) e JOIN documents USING (document_id) ORDER BY word, e.name, rank, sense
+    SELECT word, e.name, sense, documents.name AS document, before, match, after
+    FROM in_context('chosen', {SIDE + 1}) e JOIN documents USING (document_id)
+    ORDER BY word, e.name, rank, sense
 """
 _NEIGHBORS = f"""
     SELECT word, name, uses, per_million, documents, string_agg(neighbor, ', ' ORDER BY rank) AS nearest
@@ -42,21 +45,71 @@ def sections(facts: Facts) -> list[Section]:
     found = []
     for result in _results(facts):
         key, ranked = _key(result), _ranked(facts, result)
+        items = find_items(facts.run, result.options["unit"], result.options["key"])
         shown = [row for row in ranked[: result.options["show"]] if row["score"] is not None]
         blocks: list[Block] = [
             _METHOD,
             *result.notes,
-            *ranking(result.name, ranked[:_RANKED]),
-            _listing(ranked),
+            *ranking(f"change_by_{slug(key['field'])}", ranked[:_RANKED]),
+            _listing(ranked).leading("Word", of_items(facts.run, items)),
         ]
         details = [_by_word(facts, query, key, shown) for query in (_NEIGHBORS, _EXAMPLES, _SHARES, _STEPS)]
         for row in shown:
-            blocks += _word(result, row, *(one.get(row["word"], []) for one in details))
+            blocks += _word(row, *(one.get(row["word"], []) for one in details))
         title = f"Change by {key['field']}{', of the words named' * (key['scope'] == 'named')}"
         title += f", in layer {key['layer']}" * (key["layer"] != facts.layer)
         warnings = [one for one in result.notes if one.startswith(WARNING)]
-        found += [Section(title, [_finding(result, ranked)], blocks), Section("", warnings, warns=True)]
+        section = Section(
+            title,
+            [_finding(result, ranked)],
+            blocks,
+            question=f"Which words are used differently from one {key['field']} to another?",
+            answer=_answer(result, ranked),
+            papers=(BENJAMINI,) if result.options["permutations"] else (),
+            method=_method(result.options),
+        )
+        found += [section, Section("", warnings, warns=True)]
     return found
+
+
+def _answer(result: Manifest, ranked: list[Row]) -> str:
+    if not (scored := [row for row in ranked if row["score"] is not None]):
+        return "That cannot be told here, as no word is used widely enough in each group."
+    if found := _found(scored):
+        return (
+            f"Most of all {_quoted(found[:5])}. {len(found):,} of {len(scored):,} differ by more than chance."
+        )
+    verdict = (
+        "None clearly more than by chance"
+        if result.options["permutations"]
+        else "None was tested against chance"
+    )
+    return f"{verdict}. At the top: {_quoted([row['word'] for row in scored[:5]])}."
+
+
+def _method(settings: Row) -> str:
+    text: str = (
+        f"We ranked {settings['unit']} by how much more their uses differ between groups by "
+        f"{settings['field']} than between the documents of one group, by cosine in layer "
+        f"{settings['layer']}{in_space(settings['space'])}, in groups where they have at least "
+        f"{settings['min_count']} uses"
+    )
+    text += f", and only where {settings['where']}" * bool(settings["where"])
+    text += f", with the {settings['pool']} piece for a word" * (settings["pool"] != "mean")
+    return text + (
+        f". We tested each with at least {settings['permutations']:,} permutations (seed "
+        f"{settings['seed']}), and controlled the false discovery rate {BENJAMINI.aside}."
+        if settings["permutations"]
+        else "."
+    )
+
+
+def _found(scored: list[Row]) -> list[str]:
+    return [row["word"] for row in scored if row["q_value"] is not None and row["q_value"] < FOUND]
+
+
+def _quoted(words: list[str]) -> str:
+    return listed([f"“{word}”" for word in words])
 
 
 def brief(facts: Facts) -> list[Block]:
@@ -95,14 +148,15 @@ def _finding(result: Manifest, ranked: list[Row]) -> str:
     if not scored:
         return f"Change by {settings['field']} cannot be measured: no word is in two units of each group."
     opening = f"By {settings['field']}, in layer {settings['layer']}{in_space(settings['space'])},"
-    if found := [row["word"] for row in scored if row["q_value"] is not None and row["q_value"] < FOUND]:
+    if found := _found(scored):
         return (
             f"{opening} {len(found):,} of {len(scored):,} words differ by more than chance (q < {FOUND}). "
             f"The most: {', '.join(found[:10])}."
         )
     verdict = f"none has a q below {FOUND}" if settings["permutations"] else "none was tested"
     highest = ", ".join(row["word"] for row in scored[:10])
-    return f"{opening} {len(scored):,} word(s) were scored, and {verdict}. At the top: {highest}."
+    words = counted(len(scored), "word was", "words were")
+    return f"{opening} {words} scored, and {verdict}. At the top: {highest}."
 
 
 def _estimate(row: Row) -> Estimate:
@@ -135,6 +189,7 @@ def _story(row: Row) -> str:
 
 def _listings(word: str, uses: list[Row], examples: list[Row]) -> list[Listing]:
     counts = {"name": "Group", "uses": "Uses", "per_million": "In a million", "documents": "Documents"}
+    examples = [row | {"line": Line.of_row(row)} for row in examples]
     typical, senses = ([row for row in examples if (row["name"] is None) == own] for own in (False, True))
     return [
         Listing.of(f"“{word}” in each group.", uses, counts | {"nearest": "Nearest words there"}),
@@ -147,12 +202,10 @@ def _listings(word: str, uses: list[Row], examples: list[Row]) -> list[Listing]:
     ]
 
 
-def _word(
-    result: Manifest, row: Row, uses: list[Row], examples: list[Row], shares: list[Row], steps: list[Row]
-) -> list[Block]:
-    name, order = f"{result.name}_{digest(row['word'])[:8]}", [one["name"] for one in uses]
+def _word(row: Row, uses: list[Row], examples: list[Row], shares: list[Row], steps: list[Row]) -> list[Block]:
+    name, order = f"change_by_{slug(row['field'])}_{slug(row['word'])}", [one["name"] for one in uses]
     charts: list[Chart] = [sense_shares(name, row, shares, order)]
     if row["step_a"] and len(steps) > 1:
         charts.append(trajectory(f"{name}_steps", row["word"], steps, order))
     listings = _listings(row["word"], uses, examples)
-    return [_story(row), *listings[:2], *charts, listings[2]]
+    return [Heading(row["word"]), _story(row), *listings[:2], *charts, listings[2]]

@@ -8,6 +8,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ...inputs.errors import InputError
+from ...inputs.text.wording import counted
 from ...store.run import StoredRun
 from ...store.selection import Rows, Selection, matches
 from ..groupings import Grouping, past_sink
@@ -81,7 +82,7 @@ def find_members(run: StoredRun, selection: Selection, grouping: Grouping, sampl
     if not 2 <= len(names) <= MOST_GROUPS:
         among = " among the words selected" if selection.where else ""
         raise InputError(
-            f"--by {grouping.name!r} gives {len(names):,} group(s){among} in {run.location}. "
+            f"--by {grouping.name!r} gives {counted(len(names), 'group')}{among} in {run.location}. "
             f"Cohesion takes from 2 to {MOST_GROUPS:,}."
         )
     groups, repeats = order[encoded.indices.to_numpy()], copies_at(run, rows)

@@ -1,22 +1,33 @@
 """Each grouping that `cohesion` was run with, against its null."""
 
+from functools import partial
 from typing import Any
 
-from ...report.blocks import Block, Chart, Listing, Section
+from ...inputs.text.wording import listed
+from ...report.blocks import Block, Chart, Heading, Line, Listing, Section, slug
 from ...report.charts import GREY, curve, new_chart
 from ...report.facts import Facts
 from ...report.numbers import Estimate, percent
+from ...report.papers import ROUSSEEUW
 from ...store.manifests import Manifest
+from ..examples import SHOWN, by_name
 from ..space import in_space
 from .tables import RESULT_PREFIX
 
 _METHOD = (
-    "A word's silhouette is above 0 if it lies nearer to its own group's centroid than to any other, and is "
-    "1 at most. A word pulls its own centroid towards itself, most of all in a small group, so the figures "
-    "here leave it out. The null is the same figure with the groups shuffled."
+    "A word pulls its own centroid towards itself, most of all in a small group, so the figures here leave "
+    "it out."
 )
 _OURS = "grouped_by = $grouped_by AND selection IS NOT DISTINCT FROM $selection"
 _LEAST_WORDS, _LISTED = 10, 20
+_MEMBERS = f"""
+    WITH drawn AS (
+        SELECT name, unnest(arg_min(token_id, hash(token_id), {SHOWN})) AS token_start FROM group_silhouettes
+        WHERE {_OURS} AND layer = $last AND list_contains($names, name) GROUP BY name
+    )
+    SELECT name, sentence_id, min({{span}}_start) AS word_start, max({{span}}_end) AS word_end
+    FROM drawn JOIN {{unit}} USING (token_start) GROUP BY name, sentence_id, token_start ORDER BY token_start
+"""
 _HEADINGS = {
     "name": "Group",
     "words": "Words",
@@ -28,13 +39,44 @@ _HEADINGS = {
 def sections(facts: Facts) -> list[Section]:
     facts.rows("FROM group_summary LIMIT 0")  # a damaged result must not pass for none
     results = [one for name, one in facts.results.items() if name.startswith(RESULT_PREFIX)]
-    findings, blocks = list[str](), list[Block]()
+    findings, answers, methods, blocks = list[str](), list[str](), list[str](), list[Block]()
     for result in sorted(results, key=_title):
         key = {name: result.options[name] for name in ("grouped_by", "selection")}
         rows = facts.rows(f"FROM group_summary WHERE {_OURS} AND value NOT NULL ORDER BY layer", **key)
-        findings.append(_finding(result, [row for row in rows if row["layer"] == rows[-1]["layer"]]))
-        blocks += [findings[-1], *result.notes, *_by_layer(result, rows), _groups(facts, result, key)]
-    return [Section("Cohesion by group", findings, [_METHOD, *blocks])] if results else []
+        last = [row for row in rows if row["layer"] == rows[-1]["layer"]]
+        findings.append(_finding(result, last))
+        answers.append(_answer(result, _estimates(last)))
+        methods.append(
+            f"{_title(result)}{in_space(result.options['space'])} ({result.options['null_draws']} shuffles)"
+        )
+        blocks += [Heading(f"By {_title(result)}"), findings[-1], *result.notes]
+        blocks += [*_by_layer(result, rows), _groups(facts, result, key)]
+    section = Section(
+        "Cohesion by group",
+        findings,
+        [_METHOD, *blocks],
+        question="Do the words of one group, such as a part of speech, keep together?",
+        answer=" ".join(answers),
+        papers=(ROUSSEEUW,),
+        method=f"We measured leave-one-out silhouettes {ROUSSEEUW.aside} against shuffled groups, for words "
+        f"grouped by {listed(methods)}.",
+    )
+    return [section] if results else []
+
+
+def _estimates(rows: list[dict[str, Any]]) -> dict[str, Estimate]:
+    return {row["metric"]: Estimate(row["value"], row["low"], row["high"]) for row in rows}
+
+
+def _answer(result: Manifest, found: dict[str, Estimate]) -> str:
+    mean, null = found.get("loo_mean_silhouette"), found.get("null_loo_mean_silhouette")
+    if not (mean and null) or null.high is None or mean.low is None:
+        return f"By {_title(result)}, there is too little text to tell."
+    return (
+        f"By {_title(result)}, {'more' if mean.low > null.high else 'not clearly more'} than by chance: "
+        f"{percent(1 - found['loo_negative_share'].value)} lie nearest to their own of the {found['groups']} "
+        "groups."
+    )
 
 
 def _title(result: Manifest) -> str:
@@ -43,8 +85,7 @@ def _title(result: Manifest) -> str:
 
 
 def _finding(result: Manifest, rows: list[dict[str, Any]]) -> str:
-    found = {row["metric"]: Estimate(row["value"], row["low"], row["high"]) for row in rows}
-    if "loo_mean_silhouette" not in found:
+    if "loo_mean_silhouette" not in (found := _estimates(rows)):
         return (
             f"By {_title(result)}, no group has two words outside of repeats, so cohesion cannot be measured."
         )
@@ -73,7 +114,7 @@ def _by_layer(result: Manifest, rows: list[dict[str, Any]]) -> list[Chart]:
     axes.legend()
     axes.axhline(0, color=GREY, linewidth=0.8)
     caption = f"Cohesion by {_title(result)}. A band is a 95% interval, or the range of the null."
-    return [Chart(result.name, caption, figure)]
+    return [Chart(f"groups_by_{slug(_title(result))}", caption, figure)]
 
 
 def _groups(facts: Facts, result: Manifest, key: dict[str, Any]) -> Listing:
@@ -85,7 +126,17 @@ def _groups(facts: Facts, result: Manifest, key: dict[str, Any]) -> Listing:
         least=_LEAST_WORDS,
         listed=_LISTED,
     )
-    if len(rows) <= _LISTED:
-        return Listing.of(f"Groups by {_title(result)}, the most coherent first.", rows, _HEADINGS)
-    caption = f"The most and the least coherent groups by {_title(result)}, of {_LEAST_WORDS} words or more."
-    return Listing.of(caption, rows[: _LISTED // 2] + rows[-_LISTED // 2 :], _HEADINGS)
+    caption = f"Groups by {_title(result)}, the most coherent first."
+    if len(rows) > _LISTED:
+        caption = (
+            f"The most and the least coherent groups by {_title(result)}, of {_LEAST_WORDS} words or more."
+        )
+        rows = rows[: _LISTED // 2] + rows[-_LISTED // 2 :]
+    return Listing.of(caption, rows, _HEADINGS).leading("Group", partial(_members, facts, result, key))
+
+
+def _members(facts: Facts, result: Manifest, key: dict[str, Any], names: list[str]) -> dict[str, list[Line]]:
+    unit, span = ("targets", "char") if result.options["unit"] == "targets" else ("words", "word")
+    values = key | {"last": result.options["layers"][-1], "names": names}
+    found = facts.database.columns(_MEMBERS.format(unit=unit, span=span), values)
+    return by_name(facts.run, found["name"], found)

@@ -9,6 +9,7 @@ import pyarrow as pa
 from scipy import sparse
 
 from ...compute.cluster import current_cluster
+from ...inputs.text.wording import counted
 from ...store.header import digest
 from ...store.manifests import Part
 from ...store.results import Draft
@@ -121,7 +122,7 @@ def _notes(run: StoredRun, grouping: Grouping, found: Grouped) -> Iterator[str]:
         drawn = len(found.members) + found.ungrouped
         yield f"{about} is of a random sample of {drawn:,} words. --sample sets its size."
     if found.ungrouped:
-        yield f"{about} leaves out {found.ungrouped:,} word(s) that have no group."
+        yield f"{about} leaves out {counted(found.ungrouped, 'word')} without a group."
     if reads_labels(grouping.sql):
         yield (
             f"{about} counts spread labels, which are the model's, and cohere by the way they were made. "

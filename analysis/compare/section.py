@@ -4,17 +4,20 @@ from typing import Any
 
 import numpy as np
 
-from ...report.blocks import Block, Chart, Listing, Section
+from ...inputs.text.wording import listed
+from ...report.blocks import Block, Chart, Heading, Listing, Section, slug
 from ...report.charts import new_chart
 from ...report.facts import Facts, column
 from ...report.numbers import number, percent
+from ...report.papers import KORNBLITH
 from ...store.manifests import Manifest
+from ..examples import of_items
+from ..groupings import find_items
 from ..space import in_space
 from .tables import RESULT_PREFIX
 
 _METHOD = (
-    "CKA is 1 if one layer's vectors are the other's turned and scaled, and near 0 if they are unrelated. A "
-    "few directions of large variance can decide it, which `--space standardized` lessens. A word's shift "
+    "A few directions of large variance can decide CKA, which `--space standardized` lessens. A word's shift "
     "is 0 if its cosines with all other words rise and fall alike in both runs, and 1 if they are unrelated."
 )
 _LAST = "other = $other AND layer = $layer AND other_layer = $other_layer"
@@ -26,21 +29,44 @@ _UNMOVED = 1e-5
 def sections(facts: Facts) -> list[Section]:
     facts.rows("FROM comparison LIMIT 0")  # a damaged result must not pass for none
     results = [one for name, one in facts.results.items() if name.startswith(RESULT_PREFIX)]
-    findings, blocks = list[str](), list[Block]()
+    findings, answers, methods, blocks = list[str](), list[str](), list[str](), list[Block]()
     for result in sorted(results, key=lambda one: one.options["other"]):
         other = result.options["other"]
         rows = facts.rows("FROM comparison WHERE other = $other ORDER BY layer, other_layer", other=other)
         moved = facts.rows(_MOVED, other=other, other_layer=rows[-1]["other_layer"])
         moved = [row for row in moved if (row["shift"] or 0) > _UNMOVED]
         findings.append(_finding(result, rows[-1], moved))
+        answers.append(_answer(result, rows[-1]))
+        methods.append(f"{result.options['other_model']}{in_space(result.options['space'])}")
         blocks += [
+            Heading(f"With {other}"),
             findings[-1],
             *result.notes,
             _grid(result, rows),
             _figures(facts, other),
-            _moved(other, moved),
+            _moved(other, moved).leading("Word", of_items(facts.run, find_items(facts.run, "words"))),
         ]
-    return [Section("Comparisons", findings, [_METHOD, *blocks])] if results else []
+    section = Section(
+        "Comparisons",
+        findings,
+        [_METHOD, *blocks],
+        question="Does another model arrange the same words in the same way?",
+        answer=" ".join(answers),
+        papers=(KORNBLITH,),
+        method=f"We compared the layers with those of {listed(methods)} on aligned words, by linear CKA "
+        f"{KORNBLITH.aside} and by the overlap of each word's nearest neighbours.",
+    )
+    return [section] if results else []
+
+
+def _answer(result: Manifest, last: dict[str, Any]) -> str:
+    other = f"{last['other']} ({result.options['other_model']})"
+    if last["cka"] is None:
+        return f"For {other}, that cannot be told."
+    return (
+        f"With {other}, the last stored layers agree by {number(last['cka'])}, where 1 is fully and chance "
+        f"gives {number(last['chance_cka'])}."
+    )
 
 
 def brief(facts: Facts) -> list[Block]:
@@ -74,7 +100,8 @@ def _grid(result: Manifest, rows: list[dict[str, Any]]) -> Chart:
     for axis, layers in ((axes.xaxis, theirs), (axes.yaxis, ours)):
         step = -(-len(layers) // 13)
         axis.set_ticks(range(0, len(layers), step), list(map(str, layers[::step])))
-    return Chart(result.name, f"CKA with each layer of {result.options['other']}.", figure)
+    other = result.options["other"]
+    return Chart(f"cka_with_{slug(other)}", f"CKA with each layer of {other}.", figure)
 
 
 def _figures(facts: Facts, other: str) -> Listing:
@@ -87,10 +114,17 @@ def _figures(facts: Facts, other: str) -> Listing:
         ["Figure", "This run", other],
         [
             [f"{row['experiment']}: {row['metric'].replace('_', ' ')}{in_space(row['space'])}"]
-            + [None if row[name] is None else number(row[name]) for name in ("value", "other_value")]
+            + [
+                None if row[name] is None else _written(row["metric"], row[name])
+                for name in ("value", "other_value")
+            ]
             for row in rows
         ],
     )
+
+
+def _written(metric: str, value: float) -> str:
+    return percent(value) if metric.endswith("share") else number(value)
 
 
 def _moved(other: str, rows: list[dict[str, Any]]) -> Listing:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...compute.cluster import current_cluster
+from ...inputs.text.wording import counted
 from ...store.header import digest
 from ...store.location import Location
 from ...store.manifests import Part
@@ -114,8 +115,8 @@ def _shifts(
     chosen = np.flatnonzero(counts >= options.min_count)
     if len(chosen) < max(options.top + 2, 4):
         notes.append(
-            f"Only {len(chosen)} word(s) occur {options.min_count} times: too few to compare their "
-            f"{options.top} nearest neighbours. Lower --min-count or --top."
+            f"Only {counted(len(chosen), 'word occurs', 'words occur')} {options.min_count} times: too few "
+            f"to compare their {options.top} nearest neighbours. Lower --min-count or --top."
         )
         return
     task = partial(shifts_of, types, chosen, options.top)

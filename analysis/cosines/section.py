@@ -8,7 +8,8 @@ import numpy as np
 from ...report.blocks import Block, Chart, Listing, Section
 from ...report.charts import GREY, logarithmic, new_chart
 from ...report.facts import Facts, column
-from ...report.numbers import Estimate, p_value
+from ...report.numbers import Estimate, p_value, size_of
+from ...report.papers import MICKUS
 from ..repeats.census import census
 from ..repeats.section import ONE_PAIR
 from ..space import in_space
@@ -25,7 +26,7 @@ _FIGURES = {
 
 def section(facts: Facts) -> Section:
     if not (found := facts.summary("cosines")):
-        return Section(_TITLE, missing=["Cosines within sentences: `bertspace analyze` computes them."])
+        return Section(_TITLE, missing=["Cosines within sentences: `bertspace analyze RUN` computes them."])
     if reason := unmeasured(facts):
         return Section(_TITLE, [reason], missing=[reason])
     space = in_space(facts.settings("cosine_histogram").get("space"))
@@ -49,7 +50,21 @@ def section(facts: Facts) -> Section:
         *_single_findings(found, space),
         *_p_values(facts),
     ]
-    return Section(_TITLE, _findings(found, space), blocks)
+    d = found["cohens_d"]
+    answer = "Not measurably."
+    if d.excludes(0):
+        way = "more" if d.value > 0 else "less"
+        answer = f"They are {way} alike in a first sentence, and the difference is {size_of(d.value)}."
+    return Section(
+        _TITLE,
+        _findings(found, space),
+        blocks,
+        question="Are the words of a sentence more alike when it comes first than when it comes second?",
+        answer=answer,
+        papers=(MICKUS,),
+        method=f"We compared the cosines{space} of token pairs within first and within second sentences "
+        f"{MICKUS.aside}, with intervals from resampling whole inputs.",
+    )
 
 
 def _of_singles(facts: Facts, found: dict[str, Estimate], space: str) -> Section:
@@ -62,7 +77,24 @@ def _of_singles(facts: Facts, found: dict[str, Estimate], space: str) -> Section
         f"With each sentence counted once, the mean is {found['sentence_mean_single'].with_interval()}.",
         _distributions(bins, found["anisotropy"].value, ("within a sentence",)),
     ]
-    return Section(_TITLE, findings, blocks, missing)
+    within, any_two = found["mean_single"], found["anisotropy"]
+    verdict = (
+        "Not measurably"
+        if not within.excludes(any_two.value)
+        else "Yes"
+        if within.value > any_two.value
+        else "No"
+    )
+    return Section(
+        _TITLE,
+        findings,
+        blocks,
+        missing,
+        question="Are the words of one sentence more alike than any two words?",
+        answer=f"{verdict}. Where 1 is the same, they are alike by {within}, and any two by {any_two}.",
+        papers=(MICKUS,),
+        method=f"We measured the cosines{space} of token pairs within a sentence {MICKUS.aside}.",
+    )
 
 
 def _single_findings(found: dict[str, Estimate], space: str) -> list[str]:

@@ -6,6 +6,8 @@ from ...report.blocks import Block, Chart, Listing, Section
 from ...report.charts import BLUE, curve, logarithmic, new_chart
 from ...report.facts import Facts, column
 from ...report.numbers import Estimate, number, percent
+from ...report.papers import ETHAYARAJH, RUDMAN
+from ..examples import of_pieces
 from ..repeats.census import census
 from ..repeats.section import ONE_INPUT
 from ..space import in_space
@@ -13,11 +15,9 @@ from .tables import GEOMETRY
 
 _TITLE = "Geometry"
 _METHOD = (
-    "Anisotropy is the mean cosine of any two tokens: what every other cosine must be held against. "
-    "Self-similarity is that of two tokens of one type, and is low where context matters. Intra-sentence "
-    "similarity is that of a token with its sentence's mean. Their adjusted forms are less the anisotropy. "
-    "IsoScore is 1 if all directions vary alike, and 0 if only one does. Special tokens are left out, so "
-    "this anisotropy differs a little from that of the cosine experiment, which counts [SEP]."
+    "Intra-sentence similarity is the mean cosine of a token with its sentence's mean. The adjusted figures "
+    "are less the anisotropy. Special tokens are left out, so this anisotropy differs a little from the "
+    "cosine of any two tokens under Cosines, which counts [SEP]."
 )
 _NAMES = {
     "anisotropy": "Anisotropy",
@@ -53,7 +53,7 @@ _WORDS = """
 
 def sections(facts: Facts) -> list[Section]:
     if not (rows := facts.rows("FROM geometry WHERE value NOT NULL ORDER BY layer")):
-        return [Section(_TITLE, missing=["Geometry: `bertspace geometry` computes it."])]
+        return [Section(_TITLE, missing=["Geometry: `bertspace geometry RUN` computes it."])]
     layers: dict[int, dict[str, Estimate]] = {row["layer"]: {} for row in rows}
     for row in rows:
         layers[row["layer"]][row["metric"]] = Estimate(row["value"], row["low"], row["high"])
@@ -71,7 +71,28 @@ def sections(facts: Facts) -> list[Section]:
         Listing("Each layer.", ["Layer", *_NAMES.values()], by_layer),
     ]
     blocks += [_dimensions(facts, dominant), *_words(facts)]
-    return [Section(_TITLE, _findings(facts, found, dominant), blocks)]
+    settings, findings = facts.settings(GEOMETRY.name), _findings(facts, found, dominant)
+    section = Section(
+        _TITLE,
+        findings,
+        blocks,
+        question="How much does a word's vector depend on its context?",
+        answer=_answer(found) if census(facts.run).units > 1 else findings[0],
+        papers=(ETHAYARAJH, RUDMAN),
+        method=f"In each layer{in_space(settings['space'])} we measured anisotropy, intra-sentence "
+        f"similarity and the self-similarity of types with at least {settings['min_count']} tokens "
+        f"{ETHAYARAJH.aside}, and IsoScore {RUDMAN.aside}.",
+    )
+    return [section]
+
+
+def _answer(found: dict[str, Estimate]) -> str:
+    if not (own := found.get("self_similarity")):
+        return "That cannot be told here, as no word is used often enough."
+    return (
+        f"Two uses of one word are alike by {own}. That would be 1 if context did nothing, and "
+        f"{found['anisotropy']}, as for any two words, if it did everything."
+    )
 
 
 def _findings(facts: Facts, found: dict[str, Estimate], dominant: list[dict[str, Any]]) -> list[str]:
@@ -160,6 +181,6 @@ def _words(facts: Facts) -> list[Listing]:
     return [
         Listing.of(
             f"The {which} context-bound words of one piece, with {least} tokens or more.", rows, headings
-        )
+        ).leading("Piece", of_pieces(facts.run))
         for which, rows in (("most", words[:shown]), ("least", words[shown:][::-1][:shown]))
     ]

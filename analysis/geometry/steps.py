@@ -40,7 +40,7 @@ def _write(run: StoredRun, options: GeometryOptions, draft: Draft) -> Iterator[P
         draft.notes.append("The geometry leaves out each input's first piece. --keep-first keeps it.")
     if swamped:
         draft.notes.append(
-            f"{WARNING} In layer(s) {', '.join(swamped)}, vectors of over {LONG} times the median length "
-            "outweigh all others. IsoScore, the spectrum and the dimensions' variances there describe those "
-            "few tokens, and intra-sentence similarity leans on them."
+            f"{WARNING} In layer{'s' * (len(swamped) > 1)} {', '.join(swamped)}, vectors of over {LONG} "
+            "times the median length outweigh all others. IsoScore, the spectrum and the dimensions' "
+            "variances there describe those few tokens, and intra-sentence similarity leans on them."
         )

@@ -12,6 +12,7 @@ from ...compute.progress import note
 from ...inputs.errors import InputError
 from ...inputs.labels import GIVEN, NO_LABEL, SPREAD, Entry, Spot, checked_label, labels_bytes, read_labels
 from ...inputs.probes.probe import Findings
+from ...inputs.text.wording import counted
 from ...store.given_labels import GIVEN_FILE
 from ...store.lock import editing_labels
 from ...store.run import StoredRun
@@ -61,7 +62,7 @@ def add_labels(run: StoredRun, items: Items, options: LabelOptions) -> None:
         for spot in [spot for spot, one in labels.items() if one.label == NO_LABEL]:
             del labels[spot]
     if changed := sum(one.source == GIVEN and labels.get(spot) != one for spot, one in before.items()):
-        note(f"{changed:,} label(s) that you gave earlier were changed or taken away.")
+        note(f"This changed or took away {counted(changed, 'label')} that you gave earlier.")
 
 
 def _new_entries(run: StoredRun, items: Items, options: LabelOptions) -> Iterator[tuple[str, list[Entry]]]:
@@ -121,6 +122,6 @@ def _of_cluster(run: StoredRun, given: str, layers: Sequence[int]) -> list[Entry
     )
     if not len(found["token_id"]):
         raise InputError(
-            f"--name-cluster {given}: the run has no such cluster. `bertspace senses` finds them."
+            f"--name-cluster {given}: the run has no such cluster. `bertspace senses RUN WORD` finds them."
         )
     return [Entry(checked_label(named[3]), SPREAD, token_id=one) for one in found["token_id"].tolist()]

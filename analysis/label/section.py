@@ -2,10 +2,13 @@
 
 from typing import Any
 
-from ...report.blocks import Block, Listing, Section
+from ...inputs.corpus.documents import WARNING
+from ...inputs.text.wording import counted
+from ...report.blocks import SIDE, Block, Heading, Line, Listing, Section
 from ...report.facts import Facts
 from ...report.numbers import Estimate, percent
-from ...store.given_labels import GIVEN_FILE, GIVEN_RESULT
+from ...store.given_labels import BEHIND, GIVEN_FILE, GIVEN_RESULT
+from ..space import in_space
 from .tables import LABELS
 
 _TITLE = "Labels"
@@ -22,7 +25,7 @@ _SENSES = """
         ) AS taken
     FROM labels WHERE word = $word GROUP BY label ORDER BY count(*) DESC, label
 """
-_LEAST_SURE = """
+_LEAST_SURE = f"""
     WITH least AS (
         FROM labels WHERE word = $word AND source = 'spread' AND confidence NOT NULL
         ORDER BY confidence, token_id LIMIT 5
@@ -32,8 +35,8 @@ _LEAST_SURE = """
             min(word_start) AS word_start, max(word_end) AS word_end
         FROM least JOIN words ON token_start = token_id GROUP BY ALL
     )
-    SELECT token_id::VARCHAR AS token_id, label, confidence, before || '[' || match || ']' || after AS line
-    FROM in_context('uses', 60) ORDER BY confidence, token_id
+    SELECT token_id::VARCHAR AS token_id, label, confidence, before, match, after
+    FROM in_context('uses', {SIDE + 1}) ORDER BY confidence, token_id
 """
 
 
@@ -41,7 +44,9 @@ def sections(facts: Facts) -> list[Section]:
     words = facts.rows("FROM labelled_words ORDER BY word")
     if not words:
         waiting = (facts.run.location / GIVEN_FILE).exists() and LABELS.name not in facts.results
-        return [Section(_TITLE, missing=["Labels: `bertspace label` spreads those that are kept."])] * waiting
+        return [
+            Section(_TITLE, missing=["Labels: `bertspace label RUN` spreads those that are kept."])
+        ] * waiting
     findings = list(map(_finding, words[:_SHOWN_WORDS]))
     blocks: list[Block] = [_METHOD, *facts.notes(GIVEN_RESULT), *facts.notes(LABELS.name)]
     for row, finding in zip(words, findings, strict=False):
@@ -57,21 +62,50 @@ def sections(facts: Facts) -> list[Section]:
             "confidence": "Confidence",
             "line": "Line",
         }
+        least = [one | {"line": Line.of_row(one)} for one in facts.rows(_LEAST_SURE, word=row["word"])]
         blocks += [
+            Heading(row["word"]),
             finding,
             Listing.of(f"The labels of “{row['word']}”.", facts.rows(_SENSES, word=row["word"]), senses),
-            Listing.of("The least sure.", facts.rows(_LEAST_SURE, word=row["word"]), lines),
+            Listing.of("The least sure.", least, lines),
         ]
     more = [f"{len(words) - _SHOWN_WORDS:,} more words are in the table labelled_words."] * (
         len(words) > _SHOWN_WORDS
     )
-    return [Section(_TITLE, [*findings, *more], [*blocks, *more])]
+    settings = facts.results[GIVEN_RESULT].options
+    section = Section(
+        _TITLE,
+        [*findings, *more],
+        [*blocks, *more],
+        question="Can the model tell apart the senses that you labelled?",
+        answer=" ".join(map(_answer, words[:_SHOWN_WORDS])),
+        method=f"We labelled {counted(sum(row['given'] for row in words), 'occurrence')} of "
+        f"{counted(len(words), 'word')}. The model labelled {sum(row['spread'] for row in words):,} others "
+        "by their nearest examples in layer "
+        f"{' + '.join(map(str, settings['layers']))}{in_space(settings['space'])}, and we estimated its "
+        "accuracy by leaving each example out in turn.",
+    )
+    behind = [f"{WARNING} {BEHIND}"] * facts.contents.labels_are_behind(facts.run.location)
+    return [section, Section("", behind, warns=True)]
+
+
+def _answer(row: dict[str, Any]) -> str:
+    if not row["tested"]:
+        return f"For “{row['word']}”, there are too few labels to tell."
+    return (
+        f"For “{row['word']}”, it gets {percent(row['accuracy'])} of your {row['tested']:,} labels right, "
+        f"where always guessing the commonest gets {percent(row['baseline'])}."
+    )
 
 
 def brief(facts: Facts) -> list[Block]:
     blocks = (block for one in sections(facts) for block in one.blocks)
     told = {_METHOD, *facts.notes(GIVEN_RESULT), *facts.notes(LABELS.name)}
-    return [block for block in blocks if not (isinstance(block, str) and block in told)]
+    return [
+        block
+        for block in blocks
+        if not (isinstance(block, Heading) or (isinstance(block, str) and block in told))
+    ]
 
 
 def _finding(row: dict[str, Any]) -> str:

@@ -10,6 +10,7 @@ from ...compute.progress import note
 from ...inputs.errors import InputError
 from ...inputs.labels import GIVEN, Entry
 from ...inputs.text.sheets import CELL_CHARACTERS, Cell, csv_bytes, excel_bytes
+from ...inputs.text.wording import counted
 from ...store.location import Location
 from ...store.run import StoredRun
 from ...store.selection import Rows
@@ -57,7 +58,8 @@ def write_sheet(
     excel = file.url.lower().endswith(".xlsx")
     file.write_bytes(excel_bytes(_COLUMNS, rows) if excel else csv_bytes(list(_COLUMNS), rows))
     note(
-        f"{file} has {len(rows):,} occurrence(s). Fill in `label` for some, and give it to `bertspace label`."
+        f"{file} has {counted(len(rows), 'occurrence')}. Fill in `label` for some, then: `bertspace label "
+        "RUN FILE`."
     )
 
 

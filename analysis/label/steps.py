@@ -7,6 +7,7 @@ from typing import Any
 
 from ...inputs.errors import InputError
 from ...inputs.labels import GIVEN, NO_LABEL, Entry
+from ...inputs.text.wording import counted
 from ...store.errors import DamageError
 from ...store.given_labels import GIVEN_FILE, GIVEN_RESULT, given_digest
 from ...store.header import digest
@@ -93,5 +94,5 @@ def _write_given(located: list[tuple[Entry, Use | None]], layer: int, draft: Dra
     yield draft.write(LABELS, labels)
     if absent := sum(use is None for _, use in located):
         draft.notes.append(
-            f"{absent:,} label(s) in {GIVEN_FILE} are of text that this run lacks. They stay there."
+            f"{GIVEN_FILE} has {counted(absent, 'label')} of text that this run lacks. None is removed."
         )

@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 from numpy.typing import NDArray
 
+from ...inputs.text.wording import counted
 from ...report.blocks import Chart
 from ...report.charts import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, new_chart
 from ...report.facts import column
@@ -62,9 +63,8 @@ def interpolation_chart(top: int, rows: Rows) -> Chart:
             shares = [row[name] if row["unjudged"] < 1 or name == "unjudged" else np.nan for row in rows]
             axes.plot(column(rows, "alpha"), shares, style, color=colour, label=label)
     figure.legend(loc="outside upper center", ncols=3)
-    caption = (
-        f"Interpolation: the senses of the top {top}, averaged over {rows[0]['pairs']:,} minimal pair(s)."
-    )
+    pairs = counted(rows[0]["pairs"], "minimal pair")
+    caption = f"Interpolation: the senses of the top {top}, averaged over {pairs}."
     return Chart(f"mapp_interpolation_top_{top}", caption, figure)
 
 

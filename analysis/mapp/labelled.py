@@ -42,7 +42,7 @@ def labelled_query(run: StoredRun, words: Sequence[str], count: int) -> tuple[st
     known = {run_key(run, row["word"]): row["word"] for row in run.database.rows(_WORDS)}
     if absent := [one for one in words if run_key(run, one) not in known]:
         raise InputError(
-            f"--labelled {absent[0]}: the run has no labels for it. `bertspace label` gives them. "
+            f"--labelled {absent[0]}: the run has no labels for it. `bertspace label RUN FILE` gives them. "
             f"It has some for: {', '.join(list(known.values())[:20]) or 'no word'}."
         )
     listed = ", ".join("'" + known[run_key(run, one)].replace("'", "''") + "'" for one in words)

@@ -20,12 +20,7 @@ from ...store.run import RunFolder
 from . import MappOptions
 from .labelled import labelled_query
 from .query_probes import pick_probes
-from .settings import EXPERIMENTS, FitSettings, choose_experiments
-
-_NEEDS = {
-    "interpolation": "minimal pairs (a column `pair` or `min_pair`)",
-    "generalization": "training sentences and unseen test frames (a column `test`)",
-}
+from .settings import EXPERIMENTS, NEEDS, FitSettings, choose_experiments
 
 
 @dataclass(frozen=True)
@@ -87,8 +82,8 @@ def _possible(wanted: tuple[str, ...], probes: ProbeSet, note: Note) -> tuple[st
     for name in wanted:
         if not have.get(name, True):
             if wanted != EXPERIMENTS:
-                raise InputError(f"--experiments {name}: it needs {_NEEDS[name]}, and the probes have none.")
-            note(f"No {name}: it needs {_NEEDS[name]}.")
+                raise InputError(f"--experiments {name}: it needs {NEEDS[name]}, and the probes have none.")
+            note(f"No {name}: it needs {NEEDS[name]}.")
     return tuple(name for name in wanted if have.get(name, True))
 
 

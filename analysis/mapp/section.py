@@ -3,16 +3,25 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from ...report.blocks import Block, Listing, Section
+from ...inputs.text.wording import counted, listed
+from ...report.blocks import Block, Heading, Listing, Section
 from ...report.facts import Facts
 from ...report.numbers import number, percent
+from ...report.papers import KARIDI
 from ...store.mapp import RESULT
 from .charts import METHODS, Rows, accuracy_chart, interpolation_chart, perturbation_chart
+from .settings import EXPERIMENTS, NEEDS
 
 # An experiment's findings and blocks.
 Part = tuple[list[str], list[Block]]
 
 _TITLE = "Pseudowords"
+_ASKS = {
+    "specialization": "Does a pseudoword make the model's guesses keep to the sense of its sentence?",
+    "interpolation": "Between the pseudowords of two senses, where does one give way to the other?",
+    "perturbation": "How far can a pseudoword be moved before it loses its sense? Epsilon is that distance.",
+    "generalization": "Does one pseudoword for a sense also work in sentences that it was not fitted to?",
+}
 _SHOWN, _BRIEF_PROBES = 100, 12
 _HEADINGS = {"sentence_a": "Sentence A", "sentence_b": "Sentence B", "at_a": "At A", "at_b": "At B"}
 
@@ -27,13 +36,55 @@ def sections(facts: Facts) -> list[Section]:
         for name in options["experiments"]
     ]
     opening = (
-        f"{fits['pseudowords']:,} pseudoword(s) were fitted with {options['model']['name']}, at a median "
-        f"loss of {number(fits['median_loss'])}."
+        f"{counted(fits['pseudowords'], 'pseudoword was', 'pseudowords were')} fitted with "
+        f"{options['model']['name']}, at a median loss of {number(fits['median_loss'])}."
     )
     findings = [line for lines, _ in parts for line in lines]
     unscored = ["The accuracy of pseudowords: the probes name no senses."] if not findings else []
-    blocks = [*_method(options, fits), *(block for _, blocks in parts for block in blocks)]
-    return [Section(_TITLE, [opening, *findings], blocks, unscored)]
+    blocks = [opening, *_method(options, fits)]
+    for name, (lines, own) in zip(options["experiments"], parts, strict=True):
+        blocks += [Heading(name.capitalize()), _ASKS[name], *lines, *own] if lines or own else []
+    skipped = [
+        f"The {name} experiment with pseudowords: "
+        + (f"it needs {NEEDS[name]}. With those, " if name in NEEDS else "")
+        + "`bertspace mapp PROBES --out RUN --experiments all` runs it."
+        for name in EXPERIMENTS
+        if name not in options["experiments"]
+    ]
+    section = Section(
+        _TITLE,
+        [opening, *findings],
+        blocks,
+        [*unscored, *skipped],
+        question="Does the vector of one use hold that use's sense?",
+        answer=_answer(
+            [row for row in accuracy if row["experiment"] == "specialization" and row["top"] == 5]
+        ),
+        papers=(KARIDI,),
+        method=f"Following {KARIDI}, we fitted {counted(fits['pseudowords'], 'pseudoword')} to layer "
+        f"{options['layer']} of {options['model']['name']}, each the best of "
+        f"{counted(options['starts'], 'start')} of {options['optimizer']} with at most "
+        f"{options['evaluations']:,} evaluations, for {listed(options['experiments'])}. Predictions were "
+        f"judged by {listed([one['name'] for one in options['lexicons']])}.",
+    )
+    return [section]
+
+
+def _answer(accuracy: Rows) -> str:
+    if _none_judged(accuracy):
+        return "No score here says so by itself. Read the words that the model predicts, in the tables."
+    fitted, plain = (
+        next(row for row in accuracy if row["method"] == one) for one in ("pseudoword", "vanilla")
+    )
+    verdict = (
+        "Yes, more than the plain word does"
+        if fitted["lower"] > plain["upper"]
+        else "Not clearly more than the plain word does"
+    )
+    return (
+        f"{verdict}. When the model fills a blank in the sentence, {_bounds(fitted)} of its guesses fit the "
+        f"sense if it reads that vector, and {_bounds(plain)} if it reads the word."
+    )
 
 
 def brief(facts: Facts) -> list[Block]:
@@ -66,7 +117,7 @@ def _none_judged(accuracy: Rows) -> bool:
 def _unjudged(experiment: str) -> str:
     return (
         f"No prediction of the {experiment} experiment is judged, so its accuracy cannot be measured. "
-        "`bertspace mapp --rescore --lexicon FILE` judges them by a lexicon that has their words."
+        "`bertspace mapp --out RUN --rescore --lexicon FILE` judges them by a lexicon that has their words."
     )
 
 
@@ -77,10 +128,10 @@ def _method(options: dict[str, Any], fits: dict[str, Any]) -> list[Block]:
         "is fitted to give the output that the focus has in the whole sentence, and the predictions at the "
         "mask then show what that output encodes.",
         f"The targets are from layer {options['layer']} of {options['model']['name']}. Each fit is the best "
-        f"of {options['starts']} start(s) of {options['optimizer']}, limited to {options['evaluations']:,} "
-        f"evaluations. The highest loss is {number(fits['highest_loss'])} and the median norm "
-        f"{number(fits['median_norm'])}; {percent(fits['decode_to_focus'])} decode to the focus word at "
-        "their own position."
+        f"of {counted(options['starts'], 'start')} of {options['optimizer']}, limited to "
+        f"{options['evaluations']:,} evaluations. The highest loss is {number(fits['highest_loss'])} and the "
+        f"median norm {number(fits['median_norm'])}; {percent(fits['decode_to_focus'])} decode to the focus "
+        "word at their own position."
         + ("" if agreement is None else f" Two starts share {percent(agreement)} of their top 5."),
         f"Senses are judged by these lexicons: {', '.join(one['name'] for one in options['lexicons'])}. "
         "A word that they lack is unjudged, so an accuracy is a range: its lower bound counts such words as "
@@ -197,7 +248,7 @@ def _scores(facts: Facts, experiment: str, accuracy: Rows) -> list[Block]:
     return [
         accuracy_chart(experiment, accuracy),
         Listing(
-            f"{experiment.capitalize()}: accuracy over {accuracy[0]['probes']:,} probe(s).",
+            f"{experiment.capitalize()}: accuracy over {counted(accuracy[0]['probes'], 'probe')}.",
             ("Top", "Method", "In the sense", "Coverage"),
             [
                 (row["top"], METHODS[row["method"]], _bounds(row), percent(row["coverage"]))

@@ -7,6 +7,10 @@ from ...inputs.errors import InputError
 
 DEFAULT_MODEL = "google-bert/bert-base-cased"
 EXPERIMENTS = ("specialization", "interpolation", "perturbation", "generalization")
+NEEDS = {
+    "interpolation": "minimal pairs (a column `pair` or `min_pair`)",
+    "generalization": "training sentences and unseen test frames (a column `test`)",
+}
 OWN_START = "word"
 
 ALPHAS = tuple(step / 10 for step in range(11))

@@ -11,6 +11,7 @@ from ...compute.stages import stage
 from ...encoder.pieces import load_tokenizer
 from ...encoder.source import find_model
 from ...inputs.probes.lexicon import Lexicon
+from ...inputs.text.wording import counted
 from ...pipeline.build import build_store
 from ...pipeline.model import run_model
 from ...pipeline.options import EmbedOptions
@@ -44,7 +45,10 @@ def steps(out: RunFolder, options: MappOptions) -> Iterator[Step]:
         yield rescoring_step(out.open(), lexicon, note)
     if sheet := options.sheet:
         words = write_sheet(out.open(), lexicon, options.sheet_top, Location.of(sheet))
-        note(f"{sheet} has {words:,} unjudged word(s). Fill in `sense`, then: --rescore --lexicon {sheet}")
+        note(
+            f"{sheet} has {counted(words, 'unjudged word')}. Fill in `sense`, then: --rescore --lexicon "
+            f"{sheet}"
+        )
 
 
 def _probe(request: Request, lexicon: Lexicon, out: RunFolder) -> Iterator[Step]:

@@ -1,8 +1,11 @@
 """Do the tokens of words with more senses lie less well in their clusters?"""
 
+import math
+
 from ...report.blocks import Block, Listing, Section
 from ...report.facts import Facts
-from ...report.numbers import Estimate, p_value
+from ...report.numbers import Estimate, number, p_value
+from ...report.papers import MICKUS
 from ..repeats.census import census
 from ..repeats.section import ONE_INPUT
 from .tables import POLYSEMY
@@ -14,7 +17,7 @@ _OUTCOMES = {"silhouette": "Silhouette", "loo_silhouette": "Leave-one-out"}
 
 def section(facts: Facts) -> Section:
     if POLYSEMY not in facts.results:
-        usual = ["The polysemy model: `bertspace analyze --sense-counts SOURCE` fits it."]
+        usual = ["The polysemy model: `bertspace analyze RUN --sense-counts SOURCE` fits it."]
         return Section(_TITLE, missing=facts.notes(f"skipped-{POLYSEMY}") or usual)
     found, source = facts.summary(POLYSEMY), " ".join(facts.notes(POLYSEMY))
     if reason := unmeasured(facts):
@@ -59,7 +62,27 @@ def section(facts: Facts) -> Section:
             groups,
         ),
     ]
-    return Section(_TITLE, _findings(found), blocks)
+    dictionary = facts.results[POLYSEMY].options["source"].partition(" (sha256")[0]
+    return Section(
+        _TITLE,
+        _findings(found),
+        blocks,
+        question="Do the uses of a word with many senses keep together less?",
+        answer=_answer(found.get("loo_senses_slope") or found["senses_slope"]),
+        papers=(MICKUS,),
+        method="We regressed silhouettes on the logarithms of a type's frequency and of its number of "
+        f"senses ({dictionary}), with standard errors clustered by type.",
+    )
+
+
+def _answer(slope: Estimate) -> str:
+    if not slope.excludes(0):
+        return "Not measurably, among words that are equally frequent."
+    return (
+        f"{'Yes' if slope.value < 0 else 'No, more'}. Among equally frequent words, twice the senses in the "
+        f"dictionary go with a score that is {number(abs(slope.value) * math.log(2))} "
+        f"{'lower' if slope.value < 0 else 'higher'}, on a scale from −1 to 1."
+    )
 
 
 def unmeasured(facts: Facts) -> str | None:

@@ -4,10 +4,12 @@ from typing import Any
 
 from matplotlib.ticker import MaxNLocator
 
+from ...inputs.text.wording import counted
 from ...report.blocks import Block, Chart, Listing, Section
 from ...report.charts import GREY, new_chart
 from ...report.facts import Facts, column
 from ...report.numbers import Estimate, number, percent
+from ...report.papers import MICKUS
 from ..repeats.census import census
 
 _TITLE = "Segment or position"
@@ -22,7 +24,7 @@ _CHANGES = {
 
 def section(facts: Facts) -> Section:
     if _RESULT not in facts.results:
-        usual = ["The re-encodings and equation 3: `bertspace analyze --reencode N` measures them."]
+        usual = ["The re-encodings and equation 3: `bertspace analyze RUN --reencode N` measures them."]
         skipped = facts.notes(f"skipped-{_RESULT}")
         return Section(_TITLE, missing=skipped or (usual if facts.summary("segments") else []))
     found = {row["change"]: row for row in facts.table("reencoding", "change")}
@@ -30,10 +32,10 @@ def section(facts: Facts) -> Section:
     length = "" if observed is None else f", whose length is {number(observed)}"
     blocks: list[Block] = [
         "A second sentence has other segment ids than a first, and later positions: the paper cannot tell "
-        f"the two apart. Here {number(pairs)} pairs are encoded again with the two sentences' segment ids "
-        "exchanged, with their places exchanged, and with both. A token's displacement is its vector as in "
-        "the second slot, less its vector as in the first. The paper's equation 3 is the part of the "
-        "segment encoding that the residual connections alone carry.",
+        f"the two apart. Here the model reads {counted(pairs, 'pair')} again, with the two sentences' "
+        "segment ids exchanged, with their places exchanged, and with both. A token's displacement is its "
+        "vector as in the second slot, less its vector as in the first. The paper's equation 3 is the part "
+        "of the segment encoding that the residual connections alone carry.",
         *facts.notes(_RESULT),
         Listing(
             "The share is how far the mean displacement reaches along the one shift that the corpus shows "
@@ -50,7 +52,25 @@ def section(facts: Facts) -> Section:
         ),
         *_by_layer(facts),
     ]
-    return Section(_TITLE, _findings(facts), blocks)
+    return Section(
+        _TITLE,
+        _findings(facts),
+        blocks,
+        question="Is a word moved by being told that its sentence is the second, or by coming later?",
+        answer=_answer(facts),
+        papers=(MICKUS,),
+        method=f"To tell segment from position, we encoded {counted(pairs, 'pair')} again with the segment "
+        "ids, the positions, or both exchanged.",
+    )
+
+
+def _answer(facts: Facts) -> str:
+    if _doubt(facts):
+        return "That cannot be told here, as words are not moved clearly enough."
+    found = facts.summary("reencoding")
+    later = f"Coming later gives {_share(found['position_share'].value)} of the move that all words share"
+    told = found.get("segment_share")
+    return f"{later}, and being told {_share(told.value)}." if told else f"{later}. This model is not told."
 
 
 def _share(value: float) -> str:
@@ -66,19 +86,24 @@ def _cells(row: dict[str, Any]) -> tuple[Any, ...]:
     return row["mean_distance"], row["shared_shift"], row["cosine"], written, share.span(_share)
 
 
-def _findings(facts: Facts) -> list[str]:
+def _doubt(facts: Facts) -> str | None:
     found, observed = facts.summary("reencoding"), facts.summary("segments")
     if (
         "position_share" not in found
         or "null_shared_shift" not in observed
         or census(facts.run).pair_units < 2
     ):
-        return ["The shift between the slots cannot be measured here, and so neither can shares of it."]
+        return "The shift between the slots cannot be measured here, and so neither can shares of it."
     noise = observed["null_shared_shift"]
     if noise.high is None or observed["shared_shift"].value <= noise.high:
-        return [
-            "The shift that all types share is no longer than under the null, so shares of it mean little."
-        ]
+        return "The shift that all types share is no longer than under the null, so shares of it mean little."
+    return None
+
+
+def _findings(facts: Facts) -> list[str]:
+    if doubt := _doubt(facts):
+        return [doubt]
+    found = facts.summary("reencoding")
     text = f"Exchanging only positions gives {found['position_share'].with_interval(_share)} of the shift "
     text += "that all types share between the slots"
     if segment := found.get("segment_share"):

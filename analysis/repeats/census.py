@@ -8,6 +8,7 @@ from functools import lru_cache
 import duckdb
 
 from ...inputs.corpus.documents import WARNING
+from ...inputs.text.wording import counted
 from ...report.numbers import percent
 from ...store.corpus_tables import TOKENS
 from ...store.database import Database
@@ -88,7 +89,8 @@ class Census:
             f"{WARNING + ' ' if self.many else ''}{self.repeated_sentences:,} of {self.sentences:,} "
             f"sentences repeat an earlier one ({percent(self.repeated_tokens / self.tokens)} of the tokens), "
             f"and {self.repeated_inputs:,} of {self.inputs:,} inputs are repeats as a whole. Repeats weigh "
-            f"in every estimate, but intervals and tests count only the {self.units:,} distinct input(s)."
+            "in every estimate, but intervals and tests count only the "
+            f"{counted(self.units, 'distinct input')}."
         )
 
 

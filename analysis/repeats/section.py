@@ -3,7 +3,9 @@
 from ...inputs.corpus.documents import WARNING
 from ...report.blocks import Listing, Section
 from ...report.facts import Facts
+from ...report.numbers import percent
 from ...store import description
+from ...store.contexts import shortened
 from ..summary import SUMMARY
 from .census import census
 
@@ -23,7 +25,7 @@ def warnings(facts: Facts) -> list[str]:
         lines.append(
             f"{WARNING} Release 1.0 computed these results, and took repeats for independent: "
             f"{', '.join(older)}. Their intervals, tests and segment null may claim too much until the "
-            "commands that made them (`bertspace analyze`, `bertspace similarity`) are given again."
+            "commands that made them (`bertspace analyze RUN`, `bertspace similarity RUN`) are given again."
         )
     return lines
 
@@ -47,9 +49,13 @@ def section(facts: Facts) -> Section:
         "WITH most AS (FROM repeats WHERE tokens_back = 0 ORDER BY copies DESC, token_start LIMIT 5) "
         "SELECT text, copies FROM most JOIN sentences USING (sentence_id) ORDER BY copies DESC, token_start"
     )
-    commonest = [(row["text"][:200] + "…" * (len(row["text"]) > 200), row["copies"]) for row in rows]
+    commonest = [(shortened("", row["text"], 200)[1], row["copies"]) for row in rows]
     return Section(
         "Repeats",
+        question="Does the corpus repeat itself?",
+        answer=f"{percent(found.repeated_tokens / found.tokens)} of the text is in sentences that came "
+        "before. They weigh in the averages, but do not make any figure seem more certain.",
+        method="Copies of a sentence were resampled together, and counted once in tests.",
         blocks=[
             str(found).removeprefix(WARNING).strip(),
             "All copies of a sentence are resampled together, with the input in which it first occurs. "

@@ -1,5 +1,6 @@
 """Does the sentence slot shift a type, and how much of the measured shift is noise?"""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from ...report.blocks import Block, Chart, Listing, Section
 from ...report.charts import BLUE, GREEN, GREY, ORANGE, logarithmic, new_chart
 from ...report.facts import Facts, column, middle_counts
 from ...report.numbers import Estimate, number, p_value, percent
+from ...report.papers import MICKUS
 from ..repeats.census import census
 from ..repeats.section import ONE_PAIR
 
@@ -18,14 +20,13 @@ _FEW = "too few types occur in both sentences of a pair input"
 _CONTROLS = {
     "cohens_d": "Cohen's d, own against other",
     "mean_squared_gap": "Squared gap between a type's two centroids",
-    "unbiased_gap": "The same less its sampling noise",
     "shared_shift": "Length of the one shift that fits all types",
 }
 
 
 def section(facts: Facts) -> Section:
     if not (found := facts.summary("segments")):
-        return Section(_TITLE, missing=["The segment effect: `bertspace analyze` computes it."])
+        return Section(_TITLE, missing=["The segment effect: `bertspace analyze RUN` computes it."])
     if reason := unmeasured(facts):
         return Section(_TITLE, [reason], missing=[reason])
     if not census(facts.run).pair_units:
@@ -52,7 +53,36 @@ def section(facts: Facts) -> Section:
         *_by_frequency(facts.table("segment_by_frequency", "count_low")),
         *_by_position(facts.table("position_effect", "position_low")),
     ]
-    return Section(_TITLE, _findings(found), blocks)
+    return Section(
+        _TITLE,
+        _findings(found),
+        blocks,
+        question="Does it matter whether a word's sentence comes first or second, when the model reads two?",
+        answer=_answer(facts, found),
+        papers=(MICKUS,),
+        method=f"We compared each type's tokens in first and second sentences as {MICKUS} do, and against "
+        f"{draws} draws of a null that swaps the two segment labels within each pair at random.",
+    )
+
+
+def _answer(facts: Facts, found: dict[str, Estimate]) -> str:
+    if not _is_real(found):
+        return "Not measurably. A word's uses in the two places differ no more than chance would make them."
+    [spread] = facts.rows(
+        "SELECT sum(count * mse_own) / sum(count - 1) AS mean FROM segment_mse WHERE layer = $layer AND "
+        "count > 1"
+    )
+    share = math.sqrt(found["excess_unbiased_gap"].value / (2 * spread["mean"])) if spread["mean"] else 1
+    return (
+        f"Yes{', a little' * (share < 0.5)}. It moves a word by {percent(share)} of the distance that "
+        "usually lies between two of its uses, once the part that is chance has been taken out."
+    )
+
+
+def _is_real(found: dict[str, Estimate]) -> bool:
+    real = found.get("real_gap_share")
+    beyond_null = real and found["null_unbiased_gap"].excludes(found["unbiased_gap"].value)
+    return bool(real and beyond_null and real.value > 0 and real.excludes(0))
 
 
 def unmeasured(facts: Facts) -> str | None:
@@ -72,16 +102,14 @@ def _findings(found: dict[str, Estimate]) -> list[str]:
         f"The paper's test gives d = {found['cohens_d']}, and it gives {found['null_cohens_d']} when the "
         "segment labels are swapped at random."
     )
-    real = found.get("real_gap_share")
-    beyond_null = real and found["null_unbiased_gap"].excludes(found["unbiased_gap"].value)
-    if not (real and beyond_null and real.value > 0 and real.excludes(0)):
+    if not _is_real(found):
         return [opening, "The gap between a type's two segments cannot be told from sampling noise here."]
     return [
         opening,
         "Among types with two distinct tokens in each segment, the squared gap between the two centroids is "
         f"{found['excess_unbiased_gap'].with_interval()} once sampling noise is taken out.",
         f"The measured gap averages {found['mean_squared_gap']} over all types, so if the rarer ones are "
-        f"shifted as far, {percent(real.value)} of it is real.",
+        f"shifted as far, {percent(found['real_gap_share'].value)} of it is real.",
     ]
 
 
@@ -116,7 +144,9 @@ def _by_frequency(bins: list[dict[str, Any]]) -> list[Chart]:
     axes.plot(middles, column(bins, "squared_gap"), "o-", color=BLUE, label="observed")
     axes.plot(middles, column(bins, "null_gap"), "s-", color=ORANGE, label="null, with its range")
     unbiased = np.array(column(bins, "unbiased_gap"))
-    axes.plot(middles, np.where(unbiased > 0, unbiased, np.nan), "^-", color=GREEN, label="unbiased")
+    axes.plot(
+        middles, np.where(unbiased > 0, unbiased, np.nan), "^-", color=GREEN, label="observed, less its noise"
+    )
     logarithmic(axes.xaxis)
     logarithmic(axes.yaxis)
     axes.legend()

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ...inputs.text.wording import counted
 from ...store.header import digest
 from ...store.layout import Store
 from ...store.manifests import Part
@@ -121,7 +122,7 @@ def _evidence(word: str, figures: dict[str, Any], asked: int | None) -> list[str
         notes.append(f"{word!r} has too few distinct vectors for {asked} clusters.")
     elif not asked and figures["fitted"] < 2 * POINTS_A_CLUSTER:
         notes.append(
-            f"{word!r} has {figures['fitted']} distinct vector(s): too few to look for clusters, "
+            f"{word!r} has {counted(figures['fitted'], 'distinct vector')}: too few to look for clusters, "
             f"which takes {2 * POINTS_A_CLUSTER}."
         )
     if silhouette <= null:
@@ -147,5 +148,7 @@ def _doubts(word: str, figures: dict[str, Any], stability: Floats) -> list[str]:
         if (share := figures[f"{name}_share"]) >= _FOLLOWS
     ]
     if unstable := [str(at + 1) for at in np.flatnonzero(stability < STABLE)]:
-        notes.append(f"Warning: cluster(s) {', '.join(unstable)} of {word!r} are unstable under resampling.")
+        notes.append(
+            f"Warning: these clusters of {word!r} are unstable under resampling: {', '.join(unstable)}."
+        )
     return notes

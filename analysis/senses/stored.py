@@ -5,6 +5,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+from ...inputs.text.wording import counted
+from ...report.blocks import SIDE
 from ...report.facts import Facts
 from ...report.numbers import number, percent, share_text
 from ...sql.named import bound
@@ -54,7 +56,8 @@ class WordSenses:
 
     @property
     def headline(self) -> str:
-        text = "{word}: {occurrences:,} occurrence(s) in {clusters} cluster(s), layer {layer}"
+        text = f"{{word}}: {counted(self.figures['occurrences'], 'occurrence')} in "
+        text += f"{counted(self.figures['clusters'], 'cluster')}, layer {{layer}}"
         text += f"{in_space(self.figures['space'])}."
         if self.figures["clusters"] > 1:
             text += " Silhouette {silhouette:.3f}, against at most {null_silhouette:.3f} for a single cloud."
@@ -86,7 +89,8 @@ def read_senses(facts: Facts, result: Manifest) -> WordSenses:
     with suppress(DamageError):  # the labels' own section tells of that
         scores = facts.run.database.rows(*bound(facts.run, "sense_agreement", {"layer": key["layer"]}))
         agreement += [_agreement(row) for row in scores if row["word"] == key["word"]]
-    return WordSenses(figures, clusters, facts.named("sense_lines", **key), shares, result.notes, agreement)
+    lines = facts.named("sense_lines", **key, width=SIDE + 1)
+    return WordSenses(figures, clusters, lines, shares, result.notes, agreement)
 
 
 def _agreement(row: dict[str, Any]) -> str:

@@ -16,6 +16,7 @@ from ...encoder.cutter import Frame
 from ...encoder.pieces import Tokenizer
 from ...encoder.pooling import Pooling
 from ...inputs.benchmarks.similarity_sets import Benchmark
+from ...inputs.text.wording import counted
 from ...pipeline.encode import EncodeJob
 from ..space import RAW, Space
 from ..statistics import Floats
@@ -109,7 +110,7 @@ def _split(first: Sequence[str], second: Sequence[str], tokenizer: Tokenizer) ->
 
 def _too_long(pairs: Sequence[Pair], reader: Reader, remedy: str) -> tuple[str, ...]:
     count = sum(len(ids) > reader.room for ids in set(chain(*pairs)))
-    text = f"{count:,} sentence(s) exceed the model's limit of {reader.max_length} pieces, and were {remedy}."
+    text = f"{counted(count, 'sentence')} over the limit of {reader.max_length} pieces had to be {remedy}."
     return (text,) if count else ()
 
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ...encoder.cosine import cosine
 from ...inputs.benchmarks.similarity_sets import Benchmark
+from ...inputs.text.wording import counted
 from ...store.header import digest
 from ...store.layout import Store
 from ...store.manifests import Manifest, Part
@@ -111,9 +112,10 @@ class Scoring:
             [f"dropped {dropped:,} of {pairs:,} pairs, where {cosines.dropped_because}."] if dropped else []
         )
         repeats = (self._firsts != np.arange(pairs)).sum()
-        again = [f"{repeats:,} pair(s) repeat an earlier one, and do not narrow the interval."] * bool(
-            repeats
-        )
+        again = [
+            f"{counted(repeats, 'pair repeats', 'pairs repeat')} an earlier one. Repeats do not narrow the "
+            "interval."
+        ] * bool(repeats)
         return [f"{self.label}: {text}" for text in (*lost, *again, *cosines.notes)]
 
     @property

@@ -6,11 +6,12 @@ from typing import Any
 from matplotlib.ticker import MaxNLocator
 
 from ...inputs.benchmarks.similarity_sets import PUBLIC_SETS
-from ...report.blocks import Block, Chart, Listing, Section
+from ...inputs.text.wording import counted, listed
+from ...report.blocks import Block, Chart, Listing, Section, slug
 from ...report.charts import BLUE, GREY, ORANGE, new_chart
 from ...report.facts import Facts, column
 from ...report.numbers import Estimate, number
-from ...store.header import digest
+from ...report.papers import MICKUS
 from ..analyze.paper import headlines
 from ..repeats.section import warnings
 from ..space import in_space
@@ -47,9 +48,9 @@ def _section(facts: Facts) -> Section:
     rows = _with_settings(facts, facts.rows(query))
     missing = [text for name in PUBLIC_SETS for text in facts.notes(f"skipped-{name}")]
     if "word2vec" not in facts.results and rows:
-        missing.append("The word2vec baseline: `bertspace similarity --word2vec train` computes it.")
+        missing.append("The word2vec baseline: `bertspace similarity RUN --word2vec train` computes it.")
     if not rows:
-        usual = ["Word and sentence similarity: `bertspace similarity` computes them."]
+        usual = ["Word and sentence similarity: `bertspace similarity RUN` computes them."]
         return Section(_TITLE, _word2vec_cosines(facts), missing=missing or usual)
     findings: list[str] = []
     blocks: list[Block] = [
@@ -58,12 +59,13 @@ def _section(facts: Facts) -> Section:
         "tokens. The paper's figures are for bert-large-uncased and for a word2vec trained on BooksCorpus, "
         "and it does not name its splits. A quoted system was not run here."
     ]
-    charts = []
-    for (unit, dataset), group in groupby(rows, lambda row: (row["unit"], row["dataset"])):
+    charts, answers = [], []
+    for (_, dataset), group in groupby(rows, lambda row: (row["unit"], row["dataset"])):
         layered = list(group)
         own = [row for row in layered if row["layer"] in (None, facts.layer)]
-        name = f"similarity_{own[0]['public_set'] or unit}_{digest([unit, dataset])[:6]}"
+        name = f"similarity_{slug(own[0]['public_set'] or dataset)}"
         findings += _finding(own)
+        answers += _answer(own)
         blocks.append(_listing(own))
         charts += [*_scores(name, own), *_by_layer(name, layered)]
     scored = [name for name in facts.results if name.startswith(PREFIX)]
@@ -76,7 +78,29 @@ def _section(facts: Facts) -> Section:
         Listing("Where the baselines' vectors came from.", ("Baseline", "Source"), list(sources)),
         Listing("What the scores leave out.", ("Note",), [(text,) for text in notes]),
     ]
-    return Section(_TITLE, findings + _word2vec_cosines(facts), blocks, missing)
+    ours = [row for row in rows if not row["quoted"]]
+    return Section(
+        _TITLE,
+        findings + _word2vec_cosines(facts),
+        blocks,
+        missing,
+        question="Does the model find alike what people find alike?",
+        answer="Where 1 is full agreement with people's ranking and 0 none, the best score is "
+        f"{listed(answers)}."
+        if answers
+        else "That cannot be told from so few pairs.",
+        papers=(MICKUS,),
+        method="We correlated cosines with the ratings of "
+        f"{listed(list(dict.fromkeys(row['dataset'] for row in ours)))} by Spearman's ρ, for these methods: "
+        f"{'; '.join(dict.fromkeys(map(_method, ours)))}.",
+    )
+
+
+def _answer(rows: Rows) -> list[str]:
+    if not (scored := [row for row in rows if not row["quoted"] and row["spearman"] is not None]):
+        return []
+    best = max(scored, key=lambda row: row["spearman"])
+    return [f"{_estimate(best)} on {best['dataset']} ({_method(best)}, {counted(best['pairs'], 'pair')})"]
 
 
 def _method(row: dict[str, Any]) -> str:
@@ -101,7 +125,7 @@ def _finding(rows: Rows) -> list[str]:
 def _unmeasured(rows: Rows) -> list[str]:
     return [
         f"On {row['dataset']}, the {'correlation' if row['spearman'] is None else 'uncertainty'} of "
-        f"{_method(row)} cannot be measured: its {row['pairs']:,} pair(s) are too few or vary too little."
+        f"{_method(row)} cannot be measured: its pairs ({row['pairs']:,}) are too few or vary too little."
         for row in rows
         if not row["quoted"] and row["low"] is None
     ]

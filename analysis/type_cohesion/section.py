@@ -8,6 +8,8 @@ from ...report.blocks import Chart, Listing, Section
 from ...report.charts import BLUE, GREY, ORANGE, logarithmic, new_chart
 from ...report.facts import Facts, column, middle_counts
 from ...report.numbers import Estimate, number, p_value, percent
+from ...report.papers import MICKUS, ROUSSEEUW
+from ..examples import of_pieces
 from ..repeats.census import census
 from ..repeats.section import ONE_INPUT
 
@@ -19,7 +21,7 @@ _INFLATION = 0.01
 
 def section(facts: Facts) -> Section:
     if not (found := facts.summary("cohesion")):
-        return Section(_TITLE, missing=["Cohesion: `bertspace analyze` computes it."])
+        return Section(_TITLE, missing=["Cohesion: `bertspace analyze RUN` computes it."])
     reasons = list(filter(None, [unmeasured(facts)]))
     if is_trivial(found):
         return Section(_TITLE, reasons, missing=reasons)
@@ -31,12 +33,30 @@ def section(facts: Facts) -> Section:
             "A token's cohesion is its distance to its type's centroid, and its separation is that to "
             "the nearest other centroid. Its silhouette is their difference over the larger of the two: "
             f"below 0, it lies nearer to another type than to its own. Special tokens {special}.",
+            "For scale: on a large corpus, Mickus et al. found a mean silhouette of 0.06, with 25.9% of "
+            "tokens below 0. A small corpus scores higher, as it has fewer types to be confused with.",
             *_test(found),
             _histogram(facts.table("silhouette_histogram", "bin_low"), found["mean_silhouette"].value),
             _by_frequency(facts.table("cohesion_by_frequency", "count_low")),
             _types(facts, "most", "DESC"),
             _types(facts, "least", "ASC"),
         ],
+        question="Do the uses of one word keep together?",
+        answer=reasons[0] if reasons else _answer(found),
+        papers=(MICKUS, ROUSSEEUW),
+        method=f"Following {MICKUS}, we measured the cohesion of word pieces by each token's silhouette "
+        f"{ROUSSEEUW.aside}, from its Euclidean distances to the types' centroids, also with the "
+        f"token left out of its own. Special tokens {special.replace('are', 'were')}.",
+    )
+
+
+def _answer(found: dict[str, Estimate]) -> str:
+    home, mean = 1 - found["loo_negative_token_share"].value, found["loo_mean_silhouette"].value
+    verdict = "Yes" if home >= 0.95 else "Mostly" if home > 0.5 else "Mostly not"
+    return (
+        f"{verdict}: {percent(home)} of the uses lie nearer to the centre of their own word's other uses "
+        "than to any other word's. The words are "
+        f"{'well separated' if mean > 0.5 else 'not sharply separated'}."
     )
 
 
@@ -139,4 +159,4 @@ def _types(facts: Facts, which: str, order: str) -> Listing:
             "mean_silhouette": "Silhouette",
             "loo_mean_silhouette": "Left out",
         },
-    )
+    ).leading("Type", of_pieces(facts.run))

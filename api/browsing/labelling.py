@@ -100,9 +100,9 @@ class Labelling:
         contents = self._run._stored.contents()
         earlier = (contents.stale | contents.results).get(LABELS.name)
         options: dict[str, Any] = {"no_spread": not earlier} | (earlier.options if earlier else {})
-        options |= self._options
+        options |= self._options | ({"no_spread": False} if spread else {})
         try:
-            self._run.label(**options | ({"no_spread": False} if spread else {}))
+            self._run.label(**options)
         except (BertspaceError, OSError) as error:
             self.trouble = _WAITING if BUSY in str(error) else f"The tables of labels are behind. {error}"
             if BUSY in str(error):

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from ...compute.progress import note
 from ...inputs.errors import InputError
-from ...report.blocks import Listing, named_listings
+from ...report.blocks import named_listings
 from ...report.numbers import cell_text, is_number
 from ...sql.named import answering, find_query, named_queries
 from ...sql.statements import executing, parameters, uncomputed_note
@@ -57,7 +57,7 @@ def table_of(run: StoredRun, options: ExportOptions) -> Iterator[Table]:
                 raise InputError(said)
             note(said)
         with pa.OSFile(spool) as file:
-            rows: Any = pa.ipc.open_stream(file)
+            rows = pa.RecordBatchStreamReader(file)
             batches = (pa.table(one) for one in rows) if count else [rows.schema.empty_table()]
             yield Table(batches, count)
 
@@ -75,13 +75,13 @@ def _spooled(result: duckdb.DuckDBPyConnection, path: str) -> int:
 
 
 def _of_report(run: StoredRun, name: str) -> Table:
-    listings = {key: one for section in report_sections(run) for key, one in named_listings(section)}
+    listings = named_listings(report_sections(run))
     if name not in listings:
         raise InputError(
             f"--table {name}: there is none such. docs/tables.md has the run's tables, and "
             f"`bertspace sql --list` the named queries. The report has: {', '.join(listings) or 'none yet'}."
         )
-    listing: Listing = listings[name]
+    listing = listings[name]
     columns = list(map(_column, zip(*listing.rows, strict=True)))
     rows = pa.table(columns, names=list(listing.headings) or [""] * len(columns))
     return Table([rows], len(rows), listing.caption)

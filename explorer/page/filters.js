@@ -50,7 +50,7 @@ function entry(facet, passed, codes, name, count, style) {
     setPassing(facet, changed);
   };
   const box = el("input", { type: "checkbox", checked: codes.some((code) => passed[code]), "data-key": name, onchange });
-  const counted = el("span", { class: "quiet" }, number(count));
+  const counted = el("span", { class: "quiet" }, `(${number(count)})`);
   return el("label", { class: "entry", title: name }, box, style && swatch(style), el("bdi", {}, name), counted);
 }
 

@@ -11,6 +11,7 @@ from ..errors import InputError
 from ..text.decoding import Note
 from ..text.delimited import find_column, list_columns
 from ..text.unicode import clean
+from ..text.wording import counted
 from .corpus import some_of
 from .documents import WARNING, ReadOptions, Source
 from .formats import RECORDS, settled_format
@@ -50,7 +51,10 @@ def with_metadata(sources: Sequence[Source], path: Path, options: ReadOptions, n
     if unused:
         note(f"{path.name}: {len(unused):,} row(s) name no file of the corpus, such as {unused[0]}.")
     if missing := [source.name for at, source in enumerate(sources) if at not in found]:
-        note(f"{WARNING} {len(missing):,} file(s) have no row in {path.name}: {some_of(missing)}.")
+        note(
+            f"{WARNING} {counted(len(missing), 'file has', 'files have')} no row in {path.name}: "
+            f"{some_of(missing)}."
+        )
     return [replace(one, metadata=found[at][1]) if at in found else one for at, one in enumerate(sources)]
 
 

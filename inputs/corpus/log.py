@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 
 from ..text.decoding import Note
 from ..text.unicode import storable
+from ..text.wording import counted
 from .documents import WARNING
 
 MAX_NOTES = 20
@@ -34,6 +35,6 @@ class Log:
 
     def close(self, note: Note) -> None:
         for warns, count in self._hidden.items():
-            more = f"{WARNING} {count:,} more warning(s)" if warns else f"{count:,} more note(s)"
-            note(message := f"{more} on the corpus are not shown. The table `files` has each file's.")
+            more = f"{WARNING} {counted(count, 'more warning')}" if warns else counted(count, "more note")
+            note(message := f"{more} on the corpus cannot be shown here. The table `files` has each file's.")
             self.warnings += [message] * warns

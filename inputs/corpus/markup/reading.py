@@ -9,6 +9,7 @@ from pathlib import Path
 from ...errors import InputError
 from ...text.decoding import Note, open_bytes, open_text
 from ...text.unicode import clean
+from ...text.wording import counted
 from ..documents import WARNING, Document, ReadOptions, Sentence, within_limit
 from ..prose.gutenberg_body import body_lines
 from ..prose.languages import Language, find_language
@@ -67,9 +68,9 @@ def read_xml(path: Path, name: str, options: ReadOptions, note: Note) -> Iterato
         )
     if unresolved:
         note(
-            f"{WARNING} {path.name}: {unresolved.total():,} use(s) of entities that it does not spell out "
-            f"stay in the text as written: {' '.join(islice(unresolved, 5))}. No DTD or other file is read. "
-            "If you trust the file, `xmllint --noent --loaddtd` writes them out."
+            f"{WARNING} {path.name}: {counted(unresolved.total(), 'use')} of entities that it does not spell "
+            f"out stay in the text as written: {' '.join(islice(unresolved, 5))}. No DTD or other file is "
+            "read. If you trust the file, `xmllint --noent --loaddtd` writes them out."
         )
 
 
