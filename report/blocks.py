@@ -135,7 +135,7 @@ def with_distinct_names(sections: Sequence[Section]) -> list[Section]:
 def named_listings(sections: Sequence[Section]) -> dict[str, Listing]:
     """By the names that `export --table` takes."""
     listings = [
-        (slug(section.title), block)
+        (slug(section.title.partition(",")[0]), block)
         for section in sections
         for block in section.blocks
         if isinstance(block, Listing) and block.rows

@@ -14,6 +14,8 @@ class Paper:
     url: str
     pages: str = ""
     volume: str = ""
+    # What the report's sentences call it.
+    called: str = ""
 
     def __str__(self) -> str:
         names = self._surnames
@@ -44,6 +46,7 @@ MICKUS = Paper(
     "What do you mean, BERT? Assessing BERT as a Distributional Semantics Model",
     "Proceedings of the Society for Computation in Linguistics",
     "https://doi.org/10.7275/t778-ja71",
+    called="the paper",
 )
 KARIDI = Paper(
     "Karidi, Taelin and Zhou, Yichu and Schneider, Nathan and Abend, Omri and Srikumar, Vivek",

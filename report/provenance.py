@@ -18,16 +18,16 @@ def section(facts: Facts) -> Section:
         "fingerprint": header.fingerprints["vectors"][:16],
     }
     results = [
-        (re.sub(r"[-_][0-9a-f]{12,}$", "", name), one.created, _settings(one.options))
+        (re.sub(r"[-_][0-9a-f]{12,}$", "", name), one.created[:10], _settings(one.options))
         for name, one in facts.results.items()
         if name != CORPUS
     ]
     return Section(
         "Provenance",
         question="How was this made?",
+        answer="The vectors were stored once, and every result was computed from them with the settings below. "
+        "`bertspace export RUN --out methods.txt` writes this as a paragraph for a paper.",
         blocks=[
-            "The vectors were stored once, and every result was computed from them with the settings below. "
-            "`bertspace export RUN --out methods.txt` writes this as a paragraph for a paper.",
             Listing("The store.", ("What", "Value"), list(store.items())),
             Listing(
                 "The results. Their manifests in tables/ have more.", ("Result", "Made", "Options"), results

@@ -18,7 +18,7 @@ from processes import forked_workers
 import bertspace.flows  # noqa: F401  (switches telemetry off before anything imports Prefect)
 
 # Those that start processes go first, so that no worker is left alone with them at the end.
-SLOW_FOLDERS = ("compute", "flows")
+SLOW_FOLDERS = ("compute", "flows", "explorer")
 SLOW_FILES = ("test_faults_kills", "test_faults_platforms", "test_notebook", "test_report")
 TINY = "google/bert_uncased_L-2_H-128_A-2"
 
@@ -149,3 +149,38 @@ def no_report(monkeypatch):
 def own_run(sample_run, tmp_path):
     """A copy of `sample_run` that a test may change."""
     return Path(shutil.copytree(sample_run, tmp_path / "run"))
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """For one file at a time, since Playwright keeps an event loop running in this thread."""
+    from playwright.sync_api import sync_playwright
+
+    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    if not program:
+        assert not os.environ.get("BERTSPACE_TEST_STRICT"), "Chromium is not installed"
+        pytest.skip("needs Chromium or Chrome on the PATH")
+    with sync_playwright() as playwright:
+        flags = ["--disable-gpu", "--disable-quic", "--enable-unsafe-swiftshader"]  # WebGL in software
+        yield playwright.chromium.launch(executable_path=program, args=flags)
+
+
+@pytest.fixture(scope="session")
+def demo_run(tmp_path_factory):
+    """The demo's texts with years, and one of markup, through the tiny model, all layers. Only read it."""
+    import pandas as pd
+
+    from bertspace import embed
+
+    texts = pd.read_csv(Path(__file__).parents[1] / "examples/demo.csv")
+    texts.loc[len(texts)] = ["<i>odd</i>", "=1+1 <img src=x onerror=alert(1)> bank <b>& co</b>"]
+    texts["year"] = 1900 + texts.index
+    run = tmp_path_factory.mktemp("demo") / "run"
+    embed(texts=texts, out=run, model=TINY, layers="all")
+    return run
+
+
+@pytest.fixture
+def own_demo(demo_run, tmp_path):
+    """A copy of `demo_run` that a test may change."""
+    return Path(shutil.copytree(demo_run, tmp_path / "demo"))

@@ -36,7 +36,7 @@ def section(facts: Facts) -> Section:
     opening = "Layer 0 is the embedding layer's output. A band is a 95% interval, or the range of the null."
     if not (charts := [chart for name in _CURVES for chart in _curves(facts, name)]):
         return Section(_TITLE)
-    question = "How does this change as the model takes in more context?"
+    question = "How do the figures change from layer to layer?"
     return Section(_TITLE, blocks=[opening, *charts], question=question, answer=_answer(facts))
 
 

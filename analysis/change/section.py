@@ -88,14 +88,14 @@ def _answer(result: Manifest, ranked: list[Row]) -> str:
 
 
 def _method(settings: Row) -> str:
-    text: str = (
+    text = (
         f"We ranked {settings['unit']} by how much more their uses differ between groups by "
         f"{settings['field']} than between the documents of one group, by cosine in layer "
         f"{settings['layer']}{in_space(settings['space'])}, in groups where they have at least "
         f"{settings['min_count']} uses"
     )
     text += f", and only where {settings['where']}" * bool(settings["where"])
-    text += f", with the {settings['pool']} piece for a word" * (settings["pool"] != "mean")
+    text += "" if settings["pool"] == "mean" else f", with the {settings['pool']} piece for a word"
     return text + (
         f". We tested each with at least {settings['permutations']:,} permutations (seed "
         f"{settings['seed']}), and controlled the false discovery rate {BENJAMINI.aside}."

@@ -39,7 +39,7 @@ _TOKENS_A_DIMENSION = 10
 _LISTED_TOKENS, _SPELLED_ROWS = 10, 1 << 20
 _WORDS = """
     WITH spelled AS (
-        SELECT type_id, min(word) AS word
+        SELECT type_id, mode(word ORDER BY word DESC) AS word
         FROM (SELECT token_id, type_id FROM tokens WHERE token_id < $rows) LEFT JOIN (
             SELECT token_start AS token_id, word FROM words WHERE token_start < $rows AND token_count = 1
         ) USING (token_id)

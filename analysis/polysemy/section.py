@@ -1,6 +1,7 @@
 """Do the tokens of words with more senses lie less well in their clusters?"""
 
 import math
+import re
 
 from ...report.blocks import Block, Listing, Section
 from ...report.facts import Facts
@@ -20,6 +21,7 @@ def section(facts: Facts) -> Section:
         usual = ["The polysemy model: `bertspace analyze RUN --sense-counts SOURCE` fits it."]
         return Section(_TITLE, missing=facts.notes(f"skipped-{POLYSEMY}") or usual)
     found, source = facts.summary(POLYSEMY), " ".join(facts.notes(POLYSEMY))
+    source = re.sub(r" \(sha256 \w+\)", "", source)
     if reason := unmeasured(facts):
         return Section(_TITLE, [reason], missing=[f"{reason} {source}"])
     slopes = [
@@ -78,10 +80,11 @@ def section(facts: Facts) -> Section:
 def _answer(slope: Estimate) -> str:
     if not slope.excludes(0):
         return "Not measurably, among words that are equally frequent."
+    step = abs(slope.value) * math.log(2)
+    verdict, way = ("Yes", "lower") if slope.value < 0 else ("No, more", "higher")
     return (
-        f"{'Yes' if slope.value < 0 else 'No, more'}. Among equally frequent words, twice the senses in the "
-        f"dictionary go with a score that is {number(abs(slope.value) * math.log(2))} "
-        f"{'lower' if slope.value < 0 else 'higher'}, on a scale from −1 to 1."
+        f"{verdict}{', very slightly' * (step < 0.02)}. Among equally frequent words, twice the senses in "
+        f"the dictionary go with a score that is {number(step)} {way}, on a scale from −1 to 1."
     )
 
 

@@ -54,8 +54,8 @@ def _answer(found: dict[str, Estimate]) -> str:
     home, mean = 1 - found["loo_negative_token_share"].value, found["loo_mean_silhouette"].value
     verdict = "Yes" if home >= 0.95 else "Mostly" if home > 0.5 else "Mostly not"
     return (
-        f"{verdict}: {percent(home)} of the uses lie nearer to the centre of their own word's other uses "
-        "than to any other word's. The words are "
+        f"{verdict}. Of the words and word pieces that are used more than once, {percent(home)} of the uses "
+        "lie nearer to the centre of that word's other uses than to any other word's. The words are "
         f"{'well separated' if mean > 0.5 else 'not sharply separated'}."
     )
 

@@ -57,7 +57,8 @@ def table_of(run: StoredRun, options: ExportOptions) -> Iterator[Table]:
                 raise InputError(said)
             note(said)
         with pa.OSFile(spool) as file:
-            rows = pa.RecordBatchStreamReader(file)
+            rows: Any = pa.ipc.open_stream(file)
+            assert rows is not None
             batches = (pa.table(one) for one in rows) if count else [rows.schema.empty_table()]
             yield Table(batches, count)
 

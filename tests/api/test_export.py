@@ -1,0 +1,181 @@
+"""Exported files, read back by other programs."""
+
+import io
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from gensim.models import KeyedVectors
+from markdown_it import MarkdownIt
+from PIL import Image
+from python_calamine import CalamineWorkbook
+
+import bertspace as bs
+
+AWKWARD = ["=1+1", "007", "1e5", "3.10", "1/2", "true", "<r>a</r>", "12345678901234567890", "a\tb\nc", "1850"]
+
+
+@pytest.fixture(scope="module")
+def run(demo_run):
+    return bs.open_run(demo_run)
+
+
+@pytest.fixture(scope="module")
+def awkward(tiny):
+    texts = [{"text": "A bank.", "note": one, "label": "theirs", "mixed": [1, "x", None][at % 3]} for at, one in enumerate(AWKWARD)]
+    return bs.embed(texts=texts, model=tiny)
+
+
+def read_back(files):
+    """The rows and the vectors."""
+    file = files[0]
+    if file.suffix == ".npz":
+        arrays = dict(np.load(file))
+        vectors = arrays.pop("vectors")
+        return pd.DataFrame(arrays), vectors
+    if file.suffix == ".npy":
+        return pd.read_csv(files[1], keep_default_na=False), np.load(file)
+    if file.suffix == ".tsv":
+        return pd.read_csv(files[1], sep="\t", quoting=3, keep_default_na=False), np.loadtxt(file, np.float32)
+    if file.suffix == ".parquet":
+        return (rows := pd.read_parquet(file)), np.stack(rows.vector)
+    if file.suffix == ".csv":
+        rows = pd.read_csv(file, keep_default_na=False)
+    else:
+        rows = pd.read_excel(file, engine="calamine", keep_default_na=False)
+    return rows, rows.filter(like="dim_").to_numpy(np.float32)
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".parquet", ".npz", ".npy", ".tsv"])
+def test_occurrences_come_back_whole_from_several_batches(run, tmp_path, monkeypatch, suffix):
+    monkeypatch.setattr("bertspace.api.exporting.occurrences._BATCH", 16)
+    words = ["pitch", "the river", "heron"]
+    rows, vectors = read_back(run.export(tmp_path / f"uses{suffix}", word=words, layer=1))
+    wanted = run.occurrences(words, layer=1, vectors=True)
+    assert len(wanted) > 32 and wanted.token_count.max() > 1
+    for name in ("left", "word", "right", "genre", "year", "document", "token_id", "segment", "position"):
+        assert rows[name].tolist() == wanted[name].tolist()
+    np.testing.assert_array_equal(vectors, np.stack(wanted.vector))
+
+
+def test_labels_and_clusters_go_out_and_a_filled_in_export_comes_back(own_demo, tmp_path, no_report):
+    run = bs.open_run(own_demo)
+    (sheet,) = run.export(tmp_path / "bank.csv", word="bank", no_vectors=True)
+    rows = pd.read_csv(sheet, dtype={"label": str})
+    rows.loc[[0, 1, 20, 21], "label"] = ["river", "river", "money", "money"]
+    rows.to_csv(sheet, index=False)
+    run.label(sheet), run.senses("bank", clusters=2)
+    run.export(sheet, word="bank", no_vectors=True, overwrite=True)
+    wanted = run.sql("FROM senses LEFT JOIN labels USING (token_id) ORDER BY token_id")
+    rows = pd.read_csv(sheet)
+    assert rows.label.fillna("").tolist() == wanted.label.fillna("").tolist()
+    assert rows.cluster.tolist() == wanted.sense.tolist() and (rows.label_source == "spread").sum() > 20
+    run.label(sheet)
+    assert (run.table("labels").source == "given").sum() == 4
+
+
+def test_text_stays_text_in_a_spreadsheet(awkward, tmp_path):
+    for suffix in (".csv", ".xlsx", ".parquet"):
+        awkward.export(tmp_path / f"a{suffix}", word="bank", no_vectors=True)
+    head, *cells = CalamineWorkbook.from_path(tmp_path / "a.xlsx").get_sheet_by_index(0).to_python()
+    exact = pd.read_parquet(tmp_path / "a.parquet")
+    assert [row[head.index("note")] for row in cells] == exact.note.tolist() == awkward.occurrences("bank").note.tolist()
+    guarded = pd.read_csv(tmp_path / "a.csv", dtype=str).note.str.startswith("'").tolist()
+    assert guarded == [True] * 6 + [False, True, False, False]
+    assert exact["metadata.label"][0] == "theirs" and exact.label.isna().all()
+    assert exact.mixed[:2].tolist() == ["1", "x"] and exact.text[0] == "A bank."
+    _, metadata = awkward.export(tmp_path / "a.tsv", word="bank")
+    assert [line.count("\t") for line in metadata.read_text().splitlines()] == [len(head) - 1] * 11
+
+
+def test_a_long_side_is_cut_between_words(run, tmp_path):
+    (file,) = run.export(tmp_path / "a.parquet", word="bank", limit=1, context=12)
+    assert pd.read_parquet(file).text.tolist() == ["… the bank of the …"]
+
+
+@pytest.mark.parametrize("suffix", [".vec", ".bin"])
+def test_gensim_reads_the_centroids(run, tmp_path, suffix):
+    def load(name, **options):
+        (file,) = run.export(tmp_path / f"{name}{suffix}", layer=1, **options)
+        return KeyedVectors.load_word2vec_format(file, binary=suffix == ".bin")
+
+    pieces, types = load("pieces"), run.sql("FROM types WHERE NOT is_special ORDER BY count DESC, type_id")
+    assert pieces.index_to_key == types.type.tolist()
+    np.testing.assert_allclose(pieces["bank"], run.select(type="bank", layer=1).mean("token"), atol=1e-5)
+    words = load("words", word=["heron", "the river"])
+    np.testing.assert_allclose(words["the_river"], run.select(word="the river", layer=1).mean("token"), atol=1e-5)
+
+
+def test_any_table_as_markdown_and_latex(command, sample_run, tmp_path):
+    text = r"a|b *c* <i> [d](e) $5 & 10% \x_{1} --"
+    query = ["--query", "SELECT $text AS t, 1850 AS year, -0.123456 AS x, NULL AS y", "--param", f"text={text}"]
+    for suffix in (".md", ".tex"):
+        command("export", sample_run, "--out", tmp_path / f"a{suffix}", *query)
+    html = MarkdownIt().enable("table").render((tmp_path / "a.md").read_text())
+    assert pd.read_html(io.StringIO(html))[0].iloc[0, :3].tolist() == [text, 1850, "−0.123"]
+    row = r"a\textbar{}b {*}c{*} \textless{}i\textgreater{} {[}d](e) \$5 \& 10\% \textbackslash{}x\_\{1\} -{}- & 1850 & $-$0.123 &  \\"
+    assert row in (tmp_path / "a.tex").read_text().splitlines()
+
+
+def test_a_table_of_the_run_a_named_query_and_one_of_the_report(sample_run, tmp_path):
+    run = bs.open_run(sample_run)
+    (file,) = run.export(tmp_path / "a.parquet", table="type_cohesion")
+    pd.testing.assert_frame_equal(pd.read_parquet(file), run.table("type_cohesion"))
+    (file,) = run.export(tmp_path / "b.csv", table="concordance", param=["word=bank", "limit=2"])
+    assert len(pd.read_csv(file)) == 2
+    (file,) = run.export(tmp_path / "c.md", table="beside_the_paper")
+    mean = run.sql("SELECT avg(silhouette) AS mean FROM silhouettes WHERE layer = 2")["mean"][0]
+    assert f"| Mean silhouette | {mean:.3f} |" in file.read_text() and "| 25.9% |" in file.read_text()
+
+
+def test_figures_have_the_width_that_was_asked_for(sample_run, run, tmp_path):
+    files = bs.open_run(sample_run).export(tmp_path / "paper.pdf", figure="all", width="8.5cm")
+    assert tmp_path / "paper_silhouettes.pdf" in files
+    for file in files:
+        points = float(re.search(rb"/MediaBox \[ ?0 0 ([\d.]+)", file.read_bytes())[1])
+        assert points == pytest.approx(8.5 / 2.54 * 72, abs=0.5)
+    (file,) = run.export(tmp_path / "map.png", word="bank", colour="genre", width="4in")
+    assert Image.open(file).width == 1200
+
+
+def test_the_methods_name_the_revision_and_cite_what_the_bibliography_has(sample_run, tmp_path):
+    run = bs.open_run(sample_run)
+    text, entries = (run.export(tmp_path / name)[0].read_text() for name in ("methods.txt", "methods.bib"))
+    assert f"revision {run.provenance['model']['revision']}" in text and "layers 0 and 2" in text
+    cited = {name.lower() + year for name, year in re.findall(r"(\w+)(?: et al\.)?,? \(?((?:19|20)\d\d)\)", text)}
+    assert cited == set(re.findall(r"@\w+\{(\w+),", entries)) == {"mickus2020", "rousseeuw1987"}
+
+
+@pytest.mark.parametrize(
+    ("given", "said"),
+    [
+        (["a.doc"], "its name must end in one of .csv"),
+        (["a.csv", "--word", "bankk"], "Similar words that do: bank"),
+        (["a.csv", "--where", "false"], "No occurrence meets"),
+        (["a.csv", "--where", "nonsense"], "--where 'nonsense'"),
+        (["a.csv", "--layer", "7"], "7"),
+        (["a.csv", "--width", "3in"], "--width does not apply to occurrences"),
+        (["a.csv", "--table", "silhouettes"], "Not computed"),
+        (["a.csv", "--table", "none"], "--table none"),
+        (["a.csv", "--query", "SELECT error('late') FROM range(9)"], "late"),
+        (["a.xlsx", "--query", "FROM range(1048576)"], "Excel holds 1,048,575 rows"),
+        (["a.xlsx", "--query", "SELECT repeat('x', 40000) AS long"], "column 'long'"),
+        (["a.tex", "--query", "FROM range(10001)"], "10,000 rows"),
+        (["a.pdf", "--figure", "none"], "the figures of this run are"),
+        (["a.pdf", "--word", "bank", "--width", "8"], "a number and its unit"),
+    ],
+)
+def test_bad_input_is_named_and_leaves_no_file(command, demo_run, tmp_path, given, said):
+    assert said in command("export", demo_run, "--out", tmp_path / given[0], *given[1:], status=2).err
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_no_file_is_replaced_unasked_and_none_of_the_runs(own_demo, tmp_path):
+    for file in (tmp_path / "a.csv", own_demo / "given-labels.csv"):
+        file.write_text("mine")
+    with pytest.raises(bs.InputError, match="a.csv exists"):
+        bs.open_run(own_demo).export(tmp_path / "a.npy")
+    with pytest.raises(bs.InputError, match="the run's own folder"):
+        bs.open_run(own_demo).export(own_demo / "given-labels.csv", overwrite=True)
+    assert (tmp_path / "a.csv").read_text() == (own_demo / "given-labels.csv").read_text() == "mine"

@@ -1,0 +1,142 @@
+"""Labelling in real Chromium. Nothing that was given may be lost."""
+
+import subprocess
+
+import pandas as pd
+import pytest
+from exploring import USES, exploring, tab_on
+from playwright.sync_api import expect
+from processes import wait_for
+
+import bertspace as bs
+from bertspace.store.location import Location
+from bertspace.store.lock import writing
+
+
+@pytest.fixture
+def run(own_demo):
+    return bs.open_run(own_demo)
+
+
+@pytest.fixture
+def senses(run):
+    uses = run.sql(USES, word="bank")
+    return uses[uses.genre == "nature"].token_id.tolist(), uses[uses.genre == "money"].token_id.tolist()
+
+
+def in_file(run):
+    return sorted(pd.read_csv(run.path / "given-labels.csv").label)
+
+
+def given(run):
+    return dict(run.sql("SELECT token_id, label FROM given_labels").values)
+
+
+def caught_up(tab):
+    expect(tab["#label-state"]).to_contain_text("Saved")
+    expect(tab["#label-state"]).not_to_contain_text("Updating")
+
+
+def test_label_spread_correct_and_undo(browser, run, senses):
+    river, money = senses
+    with exploring(browser, run) as tab:
+        tab.open("word=bank").label(river[:3], "=river <b>")
+        assert in_file(run) == ["'=river <b>"] * 3
+        tab.label(money[:3], "money")
+        tab["#spread"].click()
+        expect(tab["#label-state"]).to_contain_text("hidden in turn")
+        spread = run.sql("FROM labels WHERE source = 'spread' AND confidence NOT NULL ORDER BY confidence, token_id")
+        (accuracy,) = run.table("labelled_words").accuracy
+        expect(tab["#label-state"]).to_contain_text(f"6 given by you, {len(spread)} spread")
+        expect(tab["#label-state"]).to_contain_text(f"the model gets {accuracy:.0%} right")
+        assert [one for one in tab.listed() if one in spread.token_id.values] == spread.token_id.tolist()
+        least = spread.iloc[0]
+        expect(tab.row(least.token_id)).to_contain_text(f"{least.label} (spread, {least.confidence:.0%} sure)")
+
+        before = given(run)
+        tab.label([least.token_id], "other")
+        caught_up(tab)
+        assert given(run) == before | {least.token_id: "other"}
+        assert "other" in run.table("labels").label.values
+        tab.page.reload()
+        tab.settled()["#undo"].click()
+        expect(tab["#legend"]).not_to_contain_text("other")
+        tab.row(money[0]).locator(".tick").click()
+        tab["#unlabel"].click()
+        expect(tab["#label-state"]).to_contain_text("5 given by you")
+        for left in ("6 given", "3 given", "To label uses"):
+            tab["#undo"].click()
+            expect(tab["#label-state"]).to_contain_text(left)
+    assert given(run) == {} and run.table("labels").empty
+
+
+def test_by_keyboard_alone(browser, run, senses):
+    with exploring(browser, run) as tab:
+        expect(tab.open("")["#lists"]).to_contain_text("Frequent")
+        keys = tab.page.keyboard
+        keys.press("/")
+        keys.type("bank\n")
+        tokens = tab.listed()
+        for _ in range(40):
+            keys.press("Tab")
+            if tab.page.evaluate("document.activeElement.id") == "lines":
+                break
+        for key in ("Space", "ArrowDown", "ArrowDown", "Shift+ArrowDown", "Enter"):
+            keys.press(key)
+        expect(tab["#occurrence"]).to_be_visible()
+        while tab.page.evaluate("document.activeElement.id") != "label":
+            keys.press("Shift+Tab")
+        keys.type("river\n")
+        caught_up(tab)
+    assert given(run) == dict.fromkeys([tokens[0], tokens[2], tokens[3]], "river")
+
+
+def test_two_tabs_see_each_other_and_an_undo_spares_the_others_label(browser, run, senses):
+    river, money = senses
+    with exploring(browser, run) as one, tab_on(browser, one.url) as other:
+        one.open("word=bank"), other.open("word=bank")
+        one.label(river[:2], "river")
+        other.label([money[0], river[1]], "money")
+        expect(one.row(money[0])).to_contain_text("moneygenre")
+        one["#undo"].click()
+        expect(one["#messages"]).to_contain_text("changed elsewhere")
+    assert given(run) == {money[0]: "money", river[1]: "money"}
+
+
+def test_labels_are_saved_while_a_command_holds_the_run(browser, run, senses, capsys):
+    with exploring(browser, run) as tab:
+        tab.open("word=bank").label(senses[0][:1], "river")
+        caught_up(tab)
+        with writing(Location.of(run.path)):
+            tab.label(senses[1][:1], "money")
+            expect(tab["#label-state"]).to_contain_text("Another command holds the run")
+            assert in_file(run) == ["money", "river"] and len(given(run)) == 1
+            assert "has changed since the tables of labels were made" in capsys.readouterr().err
+            with pytest.raises(bs.InputError, match="has changed since"):
+                run.export(run.path.parent / "some.csv", where="label = 'money'")
+        assert wait_for(lambda: len(given(run)) == 2)
+
+
+def test_labels_outlast_a_killed_server(browser, executable, run, senses):
+    words = [executable, "explore", str(run.path), "--no-browser", "--port", "0"]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as server:
+        try:
+            with tab_on(browser, server.stdout.readline().strip()) as tab, writing(Location.of(run.path)):
+                tab.open("word=bank").label(senses[0][:2], "river")
+                server.kill()
+                server.wait()
+                tab["#layer"].press("ArrowLeft")
+                expect(tab["#messages"]).to_contain_text("The server does not answer")
+        finally:
+            server.kill()
+    with exploring(browser, run) as tab:
+        expect(tab.open("word=bank").row(senses[0][1])).to_contain_text("rivergenre")
+    assert given(run) == dict.fromkeys(senses[0][:2], "river")
+
+
+def test_clusters_are_found_kept_and_drawn(browser, run, no_report):
+    with exploring(browser, run) as tab:
+        tab.open("word=bank&word=pitch&layer=1")["#cluster"].click()
+        expect(tab["#colour"]).to_have_value("cluster")
+        found = run.sql("SELECT word || ' ' || sense || '(' || count(*) || ')' AS entry FROM senses WHERE layer = 1 GROUP BY word, sense ORDER BY 1")
+        assert tab["#legend label"].all_text_contents() == found.entry.tolist()
