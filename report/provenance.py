@@ -25,8 +25,8 @@ def section(facts: Facts) -> Section:
     return Section(
         "Provenance",
         question="How was this made?",
-        answer="The vectors were stored once, and every result was computed from them with the settings below. "
-        "`bertspace export RUN --out methods.txt` writes this as a paragraph for a paper.",
+        answer="The vectors were stored once, and every result was computed from them with the settings "
+        "below. `bertspace export RUN --out methods.txt` writes this as a paragraph for a paper.",
         blocks=[
             Listing("The store.", ("What", "Value"), list(store.items())),
             Listing(

@@ -7,13 +7,14 @@ from playwright.sync_api import expect
 
 from bertspace import open_run
 
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=15_000)
 
 # What Bokeh has been given to draw, by token.
 _DRAWN = """async () => {
     const [{ layers }, { state }] = await Promise.all([import("./plot.js"), import("./state.js")]);
     return layers.flatMap(({ source, glyph, places }) => places.map((place, at) => [
-        state.uses.tokens[place], source.data.x[at], source.data.y[at], glyph.fill_color.value, glyph.marker.value,
+        state.uses.tokens[place], source.data.x[at], source.data.y[at],
+        glyph.fill_color.value, glyph.marker.value,
     ]));
 }"""
 _PIXEL = """async (token) => {
@@ -22,7 +23,8 @@ _PIXEL = """async (token) => {
     return [box.left + x, box.top + y];
 }"""
 USES = """
-    SELECT words.token_start AS token_id, text, metadata ->> 'genre' AS genre, (metadata ->> 'year')::INT AS year
+    SELECT words.token_start AS token_id, text, metadata ->> 'genre' AS genre,
+        (metadata ->> 'year')::INT AS year
     FROM words JOIN sentences USING (sentence_id) JOIN documents USING (document_id)
     WHERE lower(word) = $word ORDER BY 1
 """
@@ -40,9 +42,7 @@ class Tab:
         return self.settled() if address else self
 
     def settled(self):
-        self.page.wait_for_function(
-            """() => ["map", "plot", "lines"].every((id) => document.getElementById(id).ariaBusy === "false")"""
-        )
+        self.page.wait_for_function("""() => [map, plot, lines].every((one) => one.ariaBusy === "false")""")
         return self
 
     def listed(self):
@@ -89,7 +89,7 @@ def tab_on(browser, url, width=1300):
     """It must log no error, open no dialog, and ask nothing of any other server."""
     context, troubles = browser.new_context(viewport={"width": width, "height": 850}), []
     page = context.new_page()
-    page.set_default_timeout(60_000)
+    page.set_default_timeout(15_000)
     page.on("request", lambda one: one.url.startswith((url, "data:", "blob:")) or troubles.append(one.url))
     page.on("console", lambda one: "Content Security Policy" in one.text and troubles.append(one.text))
     page.on("pageerror", lambda error: error.name == "Error" or troubles.append(error.stack))

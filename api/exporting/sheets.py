@@ -5,6 +5,7 @@ import io
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 from itertools import chain
 from typing import Any, BinaryIO
 
@@ -85,4 +86,6 @@ def shortest(vectors: NDArray[np.float32]) -> NDArray[np.float64]:
 def _cell(value: Any) -> Cell:
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False, default=str)
+    if isinstance(value, Decimal):
+        return int(value) if value == value.to_integral_value() else float(value)
     return value if isinstance(value, Cell) else str(value)

@@ -2,6 +2,7 @@
 
 import re
 import tempfile
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -64,7 +65,8 @@ def table_of(run: StoredRun, options: ExportOptions) -> Iterator[Table]:
 
 
 def _spooled(result: duckdb.DuckDBPyConnection, path: str) -> int:
-    rows, count = result.to_arrow_reader(_BATCH), 0
+    with warnings.catch_warnings(action="ignore"):  # of one more copy, which a batch can afford
+        rows, count = result.to_arrow_reader(_BATCH), 0
     with pa.ipc.new_stream(path, rows.schema) as writer:
         try:
             for batch in rows:

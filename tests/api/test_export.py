@@ -23,7 +23,10 @@ def run(demo_run):
 
 @pytest.fixture(scope="module")
 def awkward(tiny):
-    texts = [{"text": "A bank.", "note": one, "label": "theirs", "mixed": [1, "x", None][at % 3]} for at, one in enumerate(AWKWARD)]
+    texts = [
+        {"text": "A bank.", "note": one, "label": "theirs", "mixed": [1, "x", None][at % 3]}
+        for at, one in enumerate(AWKWARD)
+    ]
     return bs.embed(texts=texts, model=tiny)
 
 
@@ -49,11 +52,11 @@ def read_back(files):
 
 @pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".parquet", ".npz", ".npy", ".tsv"])
 def test_occurrences_come_back_whole_from_several_batches(run, tmp_path, monkeypatch, suffix):
-    monkeypatch.setattr("bertspace.api.exporting.occurrences._BATCH", 16)
+    monkeypatch.setattr("bertspace.api.exporting.occurrences._BATCH", 10)
     words = ["pitch", "the river", "heron"]
     rows, vectors = read_back(run.export(tmp_path / f"uses{suffix}", word=words, layer=1))
     wanted = run.occurrences(words, layer=1, vectors=True)
-    assert len(wanted) > 32 and wanted.token_count.max() > 1
+    assert len(wanted) > 20 and wanted.token_count.max() > 1
     for name in ("left", "word", "right", "genre", "year", "document", "token_id", "segment", "position"):
         assert rows[name].tolist() == wanted[name].tolist()
     np.testing.assert_array_equal(vectors, np.stack(wanted.vector))
@@ -80,7 +83,11 @@ def test_text_stays_text_in_a_spreadsheet(awkward, tmp_path):
         awkward.export(tmp_path / f"a{suffix}", word="bank", no_vectors=True)
     head, *cells = CalamineWorkbook.from_path(tmp_path / "a.xlsx").get_sheet_by_index(0).to_python()
     exact = pd.read_parquet(tmp_path / "a.parquet")
-    assert [row[head.index("note")] for row in cells] == exact.note.tolist() == awkward.occurrences("bank").note.tolist()
+    assert (
+        [row[head.index("note")] for row in cells]
+        == exact.note.tolist()
+        == awkward.occurrences("bank").note.tolist()
+    )
     guarded = pd.read_csv(tmp_path / "a.csv", dtype=str).note.str.startswith("'").tolist()
     assert guarded == [True] * 6 + [False, True, False, False]
     assert exact["metadata.label"][0] == "theirs" and exact.label.isna().all()
@@ -104,17 +111,25 @@ def test_gensim_reads_the_centroids(run, tmp_path, suffix):
     assert pieces.index_to_key == types.type.tolist()
     np.testing.assert_allclose(pieces["bank"], run.select(type="bank", layer=1).mean("token"), atol=1e-5)
     words = load("words", word=["heron", "the river"])
-    np.testing.assert_allclose(words["the_river"], run.select(word="the river", layer=1).mean("token"), atol=1e-5)
+    np.testing.assert_allclose(
+        words["the_river"], run.select(word="the river", layer=1).mean("token"), atol=1e-5
+    )
 
 
 def test_any_table_as_markdown_and_latex(command, sample_run, tmp_path):
     text = r"a|b *c* <i> [d](e) $5 & 10% \x_{1} --"
-    query = ["--query", "SELECT $text AS t, 1850 AS year, -0.123456 AS x, NULL AS y", "--param", f"text={text}"]
+    query = [
+        "--query",
+        "SELECT $text AS t, 1850 AS year, -0.123456 AS x, NULL AS y",
+        "--param",
+        f"text={text}",
+    ]
     for suffix in (".md", ".tex"):
         command("export", sample_run, "--out", tmp_path / f"a{suffix}", *query)
     html = MarkdownIt().enable("table").render((tmp_path / "a.md").read_text())
     assert pd.read_html(io.StringIO(html))[0].iloc[0, :3].tolist() == [text, 1850, "−0.123"]
-    row = r"a\textbar{}b {*}c{*} \textless{}i\textgreater{} {[}d](e) \$5 \& 10\% \textbackslash{}x\_\{1\} -{}- & 1850 & $-$0.123 &  \\"
+    row = r"a\textbar{}b {*}c{*} \textless{}i\textgreater{} {[}d](e) "
+    row += r"\$5 \& 10\% \textbackslash{}x\_\{1\} -{}- & 1850 & $-$0.123 &  \\"
     assert row in (tmp_path / "a.tex").read_text().splitlines()
 
 
@@ -143,7 +158,9 @@ def test_the_methods_name_the_revision_and_cite_what_the_bibliography_has(sample
     run = bs.open_run(sample_run)
     text, entries = (run.export(tmp_path / name)[0].read_text() for name in ("methods.txt", "methods.bib"))
     assert f"revision {run.provenance['model']['revision']}" in text and "layers 0 and 2" in text
-    cited = {name.lower() + year for name, year in re.findall(r"(\w+)(?: et al\.)?,? \(?((?:19|20)\d\d)\)", text)}
+    cited = {
+        name.lower() + year for name, year in re.findall(r"(\w+)(?: et al\.)?,? \(?((?:19|20)\d\d)\)", text)
+    }
     assert cited == set(re.findall(r"@\w+\{(\w+),", entries)) == {"mickus2020", "rousseeuw1987"}
 
 

@@ -45,13 +45,17 @@ def test_label_spread_correct_and_undo(browser, run, senses):
         tab.label(money[:3], "money")
         tab["#spread"].click()
         expect(tab["#label-state"]).to_contain_text("hidden in turn")
-        spread = run.sql("FROM labels WHERE source = 'spread' AND confidence NOT NULL ORDER BY confidence, token_id")
+        spread = run.sql(
+            "FROM labels WHERE source = 'spread' AND confidence NOT NULL ORDER BY confidence, token_id"
+        )
         (accuracy,) = run.table("labelled_words").accuracy
         expect(tab["#label-state"]).to_contain_text(f"6 given by you, {len(spread)} spread")
         expect(tab["#label-state"]).to_contain_text(f"the model gets {accuracy:.0%} right")
         assert [one for one in tab.listed() if one in spread.token_id.values] == spread.token_id.tolist()
         least = spread.iloc[0]
-        expect(tab.row(least.token_id)).to_contain_text(f"{least.label} (spread, {least.confidence:.0%} sure)")
+        expect(tab.row(least.token_id)).to_contain_text(
+            f"{least.label} (spread, {least.confidence:.0%} sure)"
+        )
 
         before = given(run)
         tab.label([least.token_id], "other")
@@ -138,5 +142,8 @@ def test_clusters_are_found_kept_and_drawn(browser, run, no_report):
     with exploring(browser, run) as tab:
         tab.open("word=bank&word=pitch&layer=1")["#cluster"].click()
         expect(tab["#colour"]).to_have_value("cluster")
-        found = run.sql("SELECT word || ' ' || sense || '(' || count(*) || ')' AS entry FROM senses WHERE layer = 1 GROUP BY word, sense ORDER BY 1")
+        found = run.sql(
+            "SELECT word || ' ' || sense || '(' || count(*) || ')' AS entry FROM senses WHERE layer = 1 "
+            "GROUP BY word, sense ORDER BY 1"
+        )
         assert tab["#legend label"].all_text_contents() == found.entry.tolist()

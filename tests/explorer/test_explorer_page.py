@@ -85,7 +85,9 @@ def test_a_phrase_and_several_words_share_a_map(tab, run, bank):
     tab["#typed"].press("ArrowDown")
     tab["#typed"].press("Shift+Enter")
     expect(tab["#legend label"]).to_have_count(2)
-    phrases = run.sql("SELECT sum(len(regexp_extract_all(lower(text), 'the river\\b'))) AS n FROM sentences").n[0]
+    phrases = run.sql(
+        "SELECT sum(len(regexp_extract_all(lower(text), 'the river\\b'))) AS n FROM sentences"
+    ).n[0]
     assert tab["#legend label"].all_text_contents() == [f"bank({len(bank)})", f"the river({phrases:.0f})"]
     assert len({tuple(one[3:]) for one in tab.drawn().values()}) == 2
     tab.page.get_by_label("Remove the river").click()
@@ -119,7 +121,9 @@ def test_the_other_projection_keeps_neighbours_and_says_what_it_hides(tab, run):
     vectors, flat = unit_vectors(run, 2), tab.open("word=bank").points()
     tab["#projection"].select_option("tsne")
     expect(tab["#caveat"]).to_contain_text("It hides how large the groups are")
-    assert trustworthiness(vectors, tab.points(), n_neighbors=3) > trustworthiness(vectors, flat, n_neighbors=3)
+    assert trustworthiness(vectors, tab.points(), n_neighbors=3) > trustworthiness(
+        vectors, flat, n_neighbors=3
+    )
 
 
 def test_the_canvas_has_each_point_where_the_pointer_finds_it(tab, bank):
@@ -129,7 +133,9 @@ def test_the_canvas_has_each_point_where_the_pointer_finds_it(tab, bank):
     tab.page.mouse.move(0, 0)
     picture = Image.open(io.BytesIO(tab.page.screenshot())).convert("RGB")
     assert alone.sum() > 5
-    for (token, *_, colour, _), pixel in zip(np.array(list(drawn.values()), object)[alone], pixels[alone], strict=True):
+    for (token, *_, colour, _), pixel in zip(
+        np.array(list(drawn.values()), object)[alone], pixels[alone], strict=True
+    ):
         wanted = 0.85 * np.array(ImageColor.getrgb(colour)) + 0.15 * 255
         assert np.abs(np.array(picture.getpixel(tuple(pixel))) - wanted).max() < 12, token
 
@@ -172,7 +178,9 @@ def test_the_concordance_has_pages_and_sorts(tab, run):
     tab["#next"].click()
     assert tab.listed() == the[100:200]
     tab.open("word=bank")["#order"].select_option("right")
-    uses = run.occurrences("bank").sort_values("right", key=lambda one: one.str.strip().str.lower(), kind="stable")
+    uses = run.occurrences("bank").sort_values(
+        "right", key=lambda one: one.str.strip().str.lower(), kind="stable"
+    )
     expect(tab["#lines li"].first).to_have_attribute("data-token", str(uses.token_id.iloc[0]))
     assert tab.listed() == uses.token_id.tolist()
     tab["#order"].select_option("corpus")
@@ -221,7 +229,12 @@ def test_a_pseudowords_predictions_are_the_librarys(tab, tiny, bank):
     tab["#mask"].select_option("river")
     tab["#predict"].click()
     fit = bs.fit_pseudoword(bank.text[0], "bank", "river", model=tiny)
-    wanted = [word for word, _ in bs.decode(fit.vector, bank.text[0], "bank", "river", model=tiny, top=10)]
+    wanted = [
+        word
+        for word, _ in bs.decode(
+            fit.vector, bank.text[0].replace("river", "[MASK]"), "bank", model=tiny, top=10
+        )
+    ]
     expect(tab["#predictions table"].last.locator("td:first-child")).to_have_text(wanted)
 
 
@@ -268,11 +281,17 @@ def test_past_the_limit_a_sample_is_drawn_and_said(tab, run, monkeypatch):
     of, pitch = (set(run.sql(USES, word=word).token_id) for word in ("of", "pitch"))
     drawn = set(tab.open("word=of&word=pitch").drawn())
     assert len(drawn) == 50 and pitch < drawn < of | pitch
-    expect(tab["#notes"]).to_contain_text(f"“of” has {len(of)} occurrences. A random sample of {50 - len(pitch)}")
+    expect(tab["#notes"]).to_contain_text(
+        f"“of” has {len(of)} occurrences. A random sample of {50 - len(pitch)}"
+    )
 
 
 def test_a_treebanks_lemmas_and_tags(browser, tiny, tmp_path):
-    sentences = [("They/they/PRON", "ran/run/VERB"), ("Good/good/ADJ", "runs/run/NOUN"), ("We/we/PRON", "run/run/VERB")]
+    sentences = [
+        ("They/they/PRON", "ran/run/VERB"),
+        ("Good/good/ADJ", "runs/run/NOUN"),
+        ("We/we/PRON", "run/run/VERB"),
+    ]
     lines = [
         "".join("\t".join([str(at), *word.split("/"), *"_" * 6]) + "\n" for at, word in enumerate(words, 1))
         for words in sentences
@@ -283,6 +302,8 @@ def test_a_treebanks_lemmas_and_tags(browser, tiny, tmp_path):
         expect(tab.open("")["#lists"]).to_contain_text("Frequent")
         tab["#typed"].fill("ru")
         tab["#suggestions li"].filter(has_text="lemma").click()
-        assert tab.listed() == run.sql("SELECT token_start FROM words WHERE lemma = 'run'").token_start.tolist()
+        assert (
+            tab.listed() == run.sql("SELECT token_start FROM words WHERE lemma = 'run'").token_start.tolist()
+        )
         tab["#colour"].select_option("pos")
         expect(tab["#legend label"]).to_have_text(["NOUN(1)", "VERB(2)"])

@@ -19,7 +19,9 @@ def server(demo_run):
 
 
 def post(server, name, body=None, **headers):
-    return httpx.post(f"{server.url}api/{name}", json=body or {}, headers=headers, trust_env=False, timeout=120)
+    return httpx.post(
+        f"{server.url}api/{name}", json=body or {}, headers=headers, trust_env=False, timeout=120
+    )
 
 
 def ask(server, name, stamp=None, **arguments):
@@ -78,4 +80,7 @@ def test_a_page_from_before_an_append_is_refused(own_demo):
 def test_a_port_that_is_taken_is_named(command, demo_run):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
-        assert f"--port {port}: Address already in use" in command("explore", demo_run, "--port", port, status=2).err
+        assert (
+            f"--port {port}: Address already in use"
+            in command("explore", demo_run, "--port", port, status=2).err
+        )

@@ -7,7 +7,6 @@ import shutil
 import numpy as np
 import pytest
 from PIL import Image
-from playwright.sync_api import sync_playwright
 
 from bertspace import open_run
 from bertspace.analysis.segments import section as segments
@@ -45,7 +44,12 @@ def visit(browser, run, folder, width):
     page.goto(address)
     assert troubles == [address]
     assert page.evaluate("document.documentElement.scrollWidth") <= width
-    assert page.locator(".scroll").evaluate_all("(all) => all.filter((one) => one.scrollWidth > one.clientWidth + 1)") == []
+    assert (
+        page.locator(".scroll").evaluate_all(
+            "(all) => all.filter((one) => one.scrollWidth > one.clientWidth + 1)"
+        )
+        == []
+    )
     return page
 
 
@@ -113,7 +117,11 @@ def test_each_section_asks_answers_and_defines_before_it_leans(studied, browser,
         assert text[first.start() :].startswith(f"{term}:"), text[first.start() - 80 : first.end()]
     assert text.index("\nd: Cohen's d") < text.index("Cohen's d is") and page.locator("dd svg").count() == 1
     assert text.index("Mickus et al. (2020), What do you mean") < text.index("the paper")
-    assert page.get_by_role("link", name="Mickus et al. (2020)").first.get_attribute("href").startswith("https://doi")
+    assert (
+        page.get_by_role("link", name="Mickus et al. (2020)")
+        .first.get_attribute("href")
+        .startswith("https://doi")
+    )
     text_tokens = studied.sql("SELECT count(*) AS n FROM tokens WHERE NOT special").n[0]
     assert f"{text_tokens:,} are text" in text and f"Over {text_tokens:,} tokens" in text
 
@@ -138,7 +146,11 @@ def test_a_tables_words_lead_to_their_sentences(studied, browser, tmp_path):
         lines = list(zip(shown.locator("mark").all_inner_texts(), shown.all_inner_texts(), strict=True))
         assert len(lines) == 4
         for marked, line in lines:
-            own = sentences[(sentences.left + sentences.word + sentences.right).str.contains(line.strip("… "), regex=False)]
+            own = sentences[
+                (sentences.left + sentences.word + sentences.right).str.contains(
+                    line.strip("… "), regex=False
+                )
+            ]
             assert len(own) and (marked.lower() == word.removeprefix("##") or word in own.genre.values)
         page.keyboard.press("Escape")
 
