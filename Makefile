@@ -5,12 +5,14 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constr
 .PHONY: demo test quick lint docs
 
 demo: .venv/installed
-	$(BIN)/bertspace run --out runs/demo
+	$(BIN)/bertspace run examples/demo.csv --out runs/demo --layers all --overwrite
+	@$(BIN)/bertspace change runs/demo --by genre --min-count 5 --show 5 >/dev/null
+	@$(BIN)/bertspace senses runs/demo bank note spring --by genre >/dev/null
 	@printf '%s\n' '' \
-	  "To see the same run in Prefect's UI and on Dask's dashboard:" \
-	  '  $(BIN)/bertspace serve    # and leave it running; the UI is at http://127.0.0.1:4200' \
-	  '  PREFECT_API_URL=http://127.0.0.1:4200/api $(BIN)/bertspace run --out runs/watched --workers 2' \
-	  "While the second command runs, the dashboard is at the address that it prints."
+	  'The corpus is 70 short texts in five genres, which a language model wrote for this demo.' \
+	  "docs/service.md shows such a run in Prefect's UI and on Dask's dashboard." '' \
+	  'Read runs/demo/report.html, or see the words for yourself:' \
+	  '  $(BIN)/bertspace explore runs/demo'
 
 test: .venv/installed-for-tests
 	OMP_NUM_THREADS=1 $(BIN)/pytest -p xdist.plugin --numprocesses 2 --dist loadgroup --no-loadscope-reorder --durations 10 $(ONLY)

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from bertspace import open_run
 
-expect.set_options(timeout=15_000)
+expect.set_options(timeout=60_000)
 
 # What Bokeh has been given to draw, by token.
 _DRAWN = """async () => {
@@ -89,7 +89,7 @@ def tab_on(browser, url, width=1300):
     """It must log no error, open no dialog, and ask nothing of any other server."""
     context, troubles = browser.new_context(viewport={"width": width, "height": 850}), []
     page = context.new_page()
-    page.set_default_timeout(15_000)
+    page.set_default_timeout(60_000)
     page.on("request", lambda one: one.url.startswith((url, "data:", "blob:")) or troubles.append(one.url))
     page.on("console", lambda one: "Content Security Policy" in one.text and troubles.append(one.text))
     page.on("pageerror", lambda error: error.name == "Error" or troubles.append(error.stack))

@@ -43,11 +43,15 @@ function pointAt(place) {
   tell("pointed", { place, onMap: true });
 }
 
-$("plot").addEventListener("pointermove", (event) => pointAt(event.buttons ? -1 : plot.placeUnder(event)));
+$("plot").addEventListener("pointermove", (event) => {
+  // A circle ends where it began, and is no click.
+  if (pressed && Math.hypot(event.clientX - pressed.clientX, event.clientY - pressed.clientY) > CLICK_PX) pressed = null;
+  pointAt(event.buttons ? -1 : plot.placeUnder(event));
+}, true); // ahead of Bokeh, which keeps a drag to itself
 $("plot").addEventListener("pointerleave", () => pointAt(-1));
 $("plot").addEventListener("pointerdown", (event) => ([pressed, adding] = [event, event.shiftKey]), true);
 $("plot").addEventListener("click", (event) => {
-  if (Math.hypot(event.clientX - pressed.clientX, event.clientY - pressed.clientY) > CLICK_PX) return;
+  if (!pressed) return;
   const place = plot.placeUnder(event);
   if (place >= 0 && adding) select(state.selected.symmetricDifference(new Set([place])));
   else if (place >= 0) go({ token: state.uses.tokens[place] });

@@ -46,7 +46,7 @@ def visit(browser, run, folder, width):
     assert page.evaluate("document.documentElement.scrollWidth") <= width
     assert (
         page.locator(".scroll").evaluate_all(
-            "(all) => all.filter((one) => one.scrollWidth > one.clientWidth + 1)"
+            "(all) => all.filter((one) => one.scrollWidth > one.clientWidth + 1).map((one) => one.innerText)"
         )
         == []
     )
