@@ -1,6 +1,6 @@
 """How soon the explorer shows a word, and how smoothly it draws a frequent one, in Chromium.
 
-    python benchmarks/explorer.py RUN [--files 40] [--model NAME]
+    python benchmarks/explorer.py RUN [--files 40] [--model NAME] [--layers LIST]
 
 A RUN that does not exist is made first, from shuffled books: 40 files are 10 million tokens.
 """
@@ -38,7 +38,7 @@ FRAMES = """async (what) => {
 }"""
 RENDERER = """() => {
     const gl = document.createElement("canvas").getContext("webgl");
-    return gl ? gl.getParameter(gl.getExtension("WEBGL_debug_renderer_info").UNMASKED_RENDERER_WEBGL) : "no WebGL";
+    return gl?.getParameter(gl.getExtension("WEBGL_debug_renderer_info").UNMASKED_RENDERER_WEBGL);
 }"""
 
 
@@ -63,10 +63,11 @@ def main() -> None:
     parser.add_argument("run", type=Path)
     parser.add_argument("--files", type=int, default=40)
     parser.add_argument("--model", default="google/bert_uncased_L-2_H-128_A-2")
+    parser.add_argument("--layers", default="last")
     given = parser.parse_args()
     if not given.run.exists():
         books = shuffled_books(given.run.with_name(f"{given.run.name}-books"), given.files)
-        bs.embed(books, given.run, model=given.model)
+        bs.embed(books, given.run, model=given.model, layers=given.layers)
     run = bs.open_run(given.run)
     print(f"{run.info()['tokens']:,} tokens of {run.info()['dim']} dimensions")
     rare, frequent = (run.sql(WORDS, uses=uses, limit=limit) for uses, limit in ((1000, 10), (110_000, 1)))
