@@ -9,6 +9,7 @@ from pathlib import Path
 from zipfile import ZipFile
 
 import pytest
+from processes import wait_for
 
 import bertspace as bs
 
@@ -41,12 +42,38 @@ def test_the_tutorial(command, tiny, public_data, tmp_path, monkeypatch, capsys)
     assert Path("changed.pdf").read_bytes().startswith(b"%PDF")
 
 
-@pytest.mark.parametrize("page", ["python.md", "../README.md"])
-def test_the_first_steps_in_python(page, tiny, tmp_path, monkeypatch):
+@pytest.fixture
+def in_a_checkout(tiny, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    Path("examples").symlink_to(DOCS.parent / "examples")
     monkeypatch.setitem(vars(bs), "embed", partial(bs.embed, model=tiny))
-    exec(*blocks(page, "python"), names := {})
+
+
+def test_the_first_steps_in_python(in_a_checkout):
+    exec(*blocks("python.md", "python"), names := {})
     assert set(names["uses"].word) == {"bank"} and "mean silhouette" in names["result"].findings[0]
+
+
+def test_the_readmes_ten_lines(in_a_checkout, monkeypatch, no_report):
+    monkeypatch.setattr("webbrowser.open", (opened := []).append)
+    exec(*blocks("../README.md", "python"), names := {})
+    with names["explorer"] as explorer:
+        assert wait_for(lambda: opened) == [explorer.url]
+    assert "By genre" in names["changed"].findings[0] and Path("bank.xlsx").exists()
+
+
+def test_the_page_on_exports(command, own_demo, monkeypatch, no_report):
+    monkeypatch.chdir(own_demo.parent)
+    bs.open_run(own_demo).analyze()
+    page = (
+        (DOCS / "exports.md")
+        .read_text(encoding="utf-8")
+        .replace("runs/demo", "demo")
+        .replace("--layer 8", "")
+    )
+    for line in re.findall(r"(?m)^bertspace (export .*)", page):
+        for file in command(*shlex.split(line), "--overwrite").out.split():
+            assert Path(file).stat().st_size
 
 
 def test_the_page_on_queries(command, own_run, monkeypatch, no_report):
