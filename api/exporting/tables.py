@@ -58,15 +58,15 @@ def table_of(run: StoredRun, options: ExportOptions) -> Iterator[Table]:
                 raise InputError(said)
             note(said)
         with pa.OSFile(spool) as file:
-            rows: Any = pa.ipc.open_stream(file)
-            assert rows is not None
+            rows = pa.ipc.open_stream(file)
             batches = (pa.table(one) for one in rows) if count else [rows.schema.empty_table()]
             yield Table(batches, count)
 
 
 def _spooled(result: duckdb.DuckDBPyConnection, path: str) -> int:
     with warnings.catch_warnings(action="ignore"):  # of one more copy, which a batch can afford
-        rows, count = result.to_arrow_reader(_BATCH), 0
+        rows: pa.RecordBatchReader = result.to_arrow_reader(_BATCH)
+    count = 0
     with pa.ipc.new_stream(path, rows.schema) as writer:
         try:
             for batch in rows:
