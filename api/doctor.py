@@ -9,6 +9,7 @@ import torch
 from ..encoder import bfloat16
 from ..encoder.device import automatic_choice, choose_device, device_name, gpus_seen
 from ..encoder.errors import ModelError
+from ..inputs.text.wording import counted
 from .device_trials import Trial, Trials, trials_with
 
 _SECONDS, _ROUNDS = 0.5, 3
@@ -67,7 +68,7 @@ def machine(checks: list[Check]) -> list[tuple[str, str]]:
     """The libraries, and each device that did some work."""
     import transformers
 
-    threads = f"{torch.backends.cpu.get_cpu_capability()}, {torch.get_num_threads()} thread(s)"
+    threads = f"{torch.backends.cpu.get_cpu_capability()}, {counted(torch.get_num_threads(), 'thread')}"
     lines = {
         "libraries": f"torch {torch.__version__}, transformers {transformers.__version__}",
         "cpu": threads,

@@ -8,6 +8,7 @@ from typing import Any
 from distributed import Client, performance_report
 
 from ..inputs.errors import InputError
+from ..inputs.text.wording import counted
 from .progress import note
 from .sealed import sealed
 
@@ -29,7 +30,7 @@ def connected(where: Any, report: str | None, *, again: bool) -> Iterator[Any]:
             _refuse_broken_installs(client, where)
         workers = len(client.nthreads())
         waiting = "" if workers else "; waiting for one"
-        note(f"Dask dashboard: {client.dashboard_link} ({workers} worker(s){waiting})")
+        note(f"Dask dashboard: {client.dashboard_link} ({counted(workers, 'worker')}{waiting})")
         if not report:
             yield client
             return

@@ -10,6 +10,7 @@ from pathlib import Path
 from .errors import InputError
 from .text.decoding import Note
 from .text.unicode import clean, storable
+from .text.wording import counted
 
 # What Windows, macOS and editors leave in a folder, besides names that begin with a dot.
 _CLUTTER = ("thumbs.db", "desktop.ini", "__macosx")
@@ -57,9 +58,9 @@ def list_files(path: Path, note: Note, include: Sequence[str] = ()) -> list[Corp
         cause = f"has no file that matches --include {' '.join(include)}" if others and not empty else cause
         raise InputError(f"{path}: the folder {cause}.")
     if others:
-        note(f"{path.name}: --include takes {len(files):,} file(s), and leaves out {others:,}.")
+        note(f"{path.name}: --include takes {counted(len(files), 'file')}, and leaves out {others:,}.")
     if empty:
-        note(f"{path.name}: passed over {len(empty):,} empty file(s), such as {empty[0]}.")
+        note(f"{path.name}: passed over {counted(len(empty), 'empty file')}, such as {empty[0]}.")
     return files
 
 

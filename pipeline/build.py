@@ -7,6 +7,7 @@ from ..compute.cluster import current_cluster
 from ..compute.progress import note
 from ..compute.stages import stage
 from ..inputs.corpus.corpus import Corpus
+from ..inputs.text.wording import counted
 from ..store.errors import StoreError
 from ..store.header import UNFINISHED
 from ..store.layout import Store
@@ -58,7 +59,7 @@ def _plan(recipe: Recipe, out: Location) -> Store:
             # A finished store is only read, and at most a few of its shards are encoded again.
             expect_encoding(recipe, header, 0 if header.complete else header.tokens)
             return existing.store
-        note(f"{len(damage)} file(s) of the plan are damaged, so the corpus is read again.")
+        note(f"The plan has {counted(len(damage), 'damaged file')}, so the corpus is read again.")
     with staging(out) as folder:
         plan = read_corpus(recipe, folder, note)
         header = planned_header(plan, recipe, note)

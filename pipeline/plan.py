@@ -109,7 +109,7 @@ def planned_header(plan: Plan, recipe: Recipe, note: Note) -> Header:
         cause = "none of the --only-words occurs" if recipe.only_words else "there is no text to encode"
         raise InputError(f"{', '.join(recipe.corpus.names)}: {cause}.")
     if added["blank_sentences"]:
-        note(f"Skipped {added['blank_sentences']:,} sentence(s) with nothing to encode.")
+        note(f"Skipped {counted(added['blank_sentences'], 'sentence')} with nothing to encode.")
     if added["unseen_words"]:
         note(f"{added['unseen_words']:,} of the source's words have no piece, and so no row in `words`.")
     if added["windows"]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from ..compute.cluster import computing
+from ..inputs.text.wording import counted
 from ..store.run import StoredRun
 from .agreement import Agreement, measure_agreement
 from .checks import array_damage, metadata_damage, plan_damage, result_damage, vector_damage
@@ -30,7 +31,7 @@ class Verdict:
                 f"Encoded {found.tokens:,} tokens again: "
                 f"least cosine {found.least_cosine:.7f}, mean {found.mean_cosine:.7f}."
             )
-        lines.append("Every file is whole." if self else f"{len(self.problems):,} problem(s) found.")
+        lines.append("Every file is whole." if self else f"{counted(len(self.problems), 'problem')} found.")
         return "\n".join(lines)
 
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..inputs.text.wording import shortened
 from .run import StoredRun
 from .selection import Rows
 
@@ -58,17 +59,6 @@ def short_lines(run: StoredRun, sentence_ids: Rows, starts: Rows, ends: Rows, wi
     for line in lines.T:
         line[0], line[2] = shortened(line[0], line[2], width)
     return lines
-
-
-def shortened(left: str, right: str, width: int) -> tuple[str, str]:
-    """A side of over `width` characters is cut, between words if it has a space, and gets an ellipsis."""
-    if len(left) > width:
-        left = left[-width - 1 :]
-        left = "… " + (left.partition(" ")[2] or left[1:])
-    if len(right) > width:
-        right = right[: width + 1]
-        right = (right.rpartition(" ")[0] or right[:-1]) + " …"
-    return left, right
 
 
 def _each_once(run: StoredRun, row: str, columns: str, ids: Rows) -> tuple[dict[str, Any], NDArray[np.intp]]:

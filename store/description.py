@@ -32,7 +32,7 @@ def describe(store: Store) -> dict[str, str]:
         )
         + (f", {counted(counts['targets'], 'marked target')}" if counts.get("targets") else ""),
         "read as": "; ".join(provenance.get("formats", ())),
-        "inputs": f"{counts['pairs']:,} pairs, {counts['singles']:,} singles, {counts['windows']:,} windows",
+        "inputs": ", ".join(counted(counts[f"{kind}s"], kind) for kind in ("pair", "single", "window")),
         "tokens": f"{header.tokens:,} of {counts['types']:,} types",
         "unknown": str(unknown or ""),
         "model": f"{model['name']}{revision}, weights {model['weights'][:12]}"

@@ -1,11 +1,11 @@
 """How much of the corpus is repeated, and what must be known before any finding."""
 
 from ...inputs.corpus.documents import WARNING
+from ...inputs.text.wording import shortened
 from ...report.blocks import Listing, Section
 from ...report.facts import Facts
 from ...report.numbers import percent
 from ...store import description
-from ...store.contexts import shortened
 from ..summary import SUMMARY
 from .census import census
 

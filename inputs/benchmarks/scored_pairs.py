@@ -12,6 +12,7 @@ from ..text.json_lines import is_json, json_objects
 from ..text.number_table import NO_VALUE, open_number_table
 from ..text.table import Row, Table, column_key, list_columns, parse_number
 from ..text.unicode import clean
+from ..text.wording import counted
 
 Unit = Literal["word", "sentence"]
 Pair = tuple[str, str, float]
@@ -53,7 +54,10 @@ def read_pairs(path: Path, unit: Unit, note: Note, encoding: str | None = None) 
         raise InputError(f"{path}: no row has a score.")
     _check_decimal_marks(path, [row for row, pair in found if pair], columns[2])
     if unscored := [row.line for row, pair in found if not pair]:
-        note(f"{path.name}: skipped {len(unscored):,} row(s) with no score, the first on line {unscored[0]}.")
+        note(
+            f"{path.name}: skipped {counted(len(unscored), 'row')} with no score, "
+            f"the first on line {unscored[0]}."
+        )
     return pairs
 
 
@@ -120,7 +124,7 @@ def _columns(
             note(f"{table.path.name}: the pairs are taken from columns {texts[0] + 1} and {texts[1] + 1}.")
     if len(texts) != 2:
         wanted = " and ".join(map(repr, names[0]))
-        raise _unclear(table, rows, f"{len(texts)} column(s)", "two texts of a pair", wanted)
+        raise _unclear(table, rows, f"{counted(len(texts), 'column')}", "two texts of a pair", wanted)
     if table.columns:
         note(f"{table.path.name}: the pairs are taken from {header[texts[0]]!r} and {header[texts[1]]!r}.")
     return texts[0], texts[1], scores[0]

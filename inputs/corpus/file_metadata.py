@@ -49,7 +49,10 @@ def with_metadata(sources: Sequence[Source], path: Path, options: ReadOptions, n
         else:
             found[matching[0]] = place, {name: value for name, value in row.items() if name != key}
     if unused:
-        note(f"{path.name}: {len(unused):,} row(s) name no file of the corpus, such as {unused[0]}.")
+        note(
+            f"{path.name}: {counted(len(unused), 'row names', 'rows name')} no file of the corpus, "
+            f"such as {unused[0]}."
+        )
     if missing := [source.name for at, source in enumerate(sources) if at not in found]:
         note(
             f"{WARNING} {counted(len(missing), 'file has', 'files have')} no row in {path.name}: "

@@ -20,6 +20,7 @@ from ..errors import InputError
 from ..files import CorpusFile, distinct_names, list_files
 from ..text.decoding import Note, codec_name
 from ..text.unicode import clean, storable
+from ..text.wording import counted
 from .corpus import Corpus, some_of
 from .documents import Document, ReadOptions, Sentence, Source, within_limit
 from .file_metadata import with_metadata
@@ -60,7 +61,9 @@ def open_corpus(corpus: Sequence[str], options: ReadOptions, *, keep_refused: bo
         if built_in and corpus and os.path.exists(given):
             remarks.append(f"{given} is the built-in corpus. For your own of that name, write ./{given}.")
         if repeats := sum(key in members for key in found):
-            remarks.append(f"{given}: {repeats:,} file(s) were named before, and are read once.")
+            remarks.append(
+                f"{given}: {counted(repeats, 'file was', 'files were')} named before. Each is read once."
+            )
         if repeats < len(found):
             arguments.append(given if built_in else os.path.abspath(os.path.expanduser(given)))
             own = storable(os.path.basename(arguments[-1]))

@@ -15,6 +15,7 @@ from ..text.delimited import open_table
 from ..text.sheets import unguarded
 from ..text.unicode import clean, storable
 from ..text.word_list import spelling_key
+from ..text.wording import counted
 from .probe import NEITHER, UNJUDGED, Findings, sense_name
 from .probe_words import folded
 
@@ -136,7 +137,7 @@ def _read(path: Path, note: Note, encoding: str | None) -> tuple[Labels, dict[st
     if not labels:
         raise InputError(f"{path}: no word has a sense. Fill in the column `sense`.")
     if blank:
-        note(f"{path.name}: {blank:,} row(s) have no sense, and judge nothing.")
+        note(f"{path.name}: passed over {counted(blank, 'row')} without a sense.")
     return labels, senses
 
 

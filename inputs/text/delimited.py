@@ -18,6 +18,7 @@ from ..errors import InputError
 from .decoding import MAX_RECORD, Note, numbered_lines, open_text
 from .header_row import SAMPLE_ROWS, first_full_row, is_data, named_header, rank, usual_width
 from .table import Row, Table, column_key, find_column, list_columns, missing_column, parse_number
+from .wording import counted
 from .workbook import is_workbook, workbook_rows
 
 __all__ = ["Row", "Table", "column_key", "find_column", "list_columns", "missing_column", "open_table"]
@@ -78,7 +79,8 @@ def open_table(
             return
         if above := sum(row.line < header.line for row in sample):
             note(
-                f"{path.name}: passed over {above} line(s) above the header, which is on line {header.line}."
+                f"{path.name}: passed over {counted(above, 'line')} above the header, "
+                f"which is on line {header.line}."
             )
         rows = dropwhile(lambda row: row.line < header.line, rows)
         top = next(rows)
@@ -232,6 +234,9 @@ def _fitted(
             short += len(row.cells) < width
             yield Row(row.line, row.cells + ("",) * (width - len(row.cells)))
     if short:
-        note(f"{path.name}: {short:,} row(s) have fewer cells than the header; the rest count as empty.")
+        note(
+            f"{path.name}: {counted(short, 'row has', 'rows have')} fewer cells than the header; "
+            "the rest count as empty."
+        )
     if repeated:
-        note(f"{path.name}: passed over {repeated:,} repeat(s) of the header.")
+        note(f"{path.name}: passed over {counted(repeated, 'repeat')} of the header.")

@@ -11,6 +11,7 @@ from .decoding import Note
 from .delimited import open_table
 from .header_row import MAX_TITLE_ROWS
 from .table import Row, Table, parse_number
+from .wording import counted
 
 # How people, R, pandas and spreadsheets write that there is no number.
 NO_VALUE = ("", "-", "–", "?", ".", "na", "n/a", "#n/a", "<na>", "nan", "none", "null")
@@ -49,7 +50,8 @@ def _below_header(table: Table, width: int, note: Note) -> Table:
         raise _no_numbers(table.path, above, width)
     if titles:
         note(
-            f"{table.path.name}: passed over {len(titles)} line(s) at the top, up to line {titles[-1].line}."
+            f"{table.path.name}: passed over {counted(len(titles), 'line')} at the top, "
+            f"up to line {titles[-1].line}."
         )
     if rows and _is_header(rows[0], model):
         header = rows.pop(0)

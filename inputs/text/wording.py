@@ -1,4 +1,4 @@
-"""Counts and lists in a sentence."""
+"""Counts, lists and quotations in a sentence."""
 
 from collections.abc import Sequence
 
@@ -9,3 +9,14 @@ def counted(count: int, noun: str, plural: str | None = None) -> str:
 
 def listed(items: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(items[:-1]), *items[-1:]]))
+
+
+def shortened(left: str, right: str, width: int) -> tuple[str, str]:
+    """A side of over `width` characters is cut, between words if it has a space, and gets an ellipsis."""
+    if len(left) > width:
+        left = left[-width - 1 :]
+        left = "… " + (left.partition(" ")[2] or left[1:])
+    if len(right) > width:
+        right = right[: width + 1]
+        right = (right.rpartition(" ")[0] or right[:-1]) + " …"
+    return left, right

@@ -12,6 +12,7 @@ from ..errors import InputError
 from .decoding import Note
 from .header_row import SAMPLE_ROWS, filled, named_header
 from .table import Row, list_columns
+from .wording import counted
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet
@@ -63,8 +64,8 @@ def workbook_rows(path: Path, header_names: Collection[str], note: Note) -> Iter
     sheet = sheets[best[0]][0]
     if merged := [start[0] + 1 for start, end in sheet.merged_cell_ranges or () if start[0] < end[0]]:
         note(
-            f"{path.name}: {len(merged):,} cell(s) are merged across rows, as in row {min(merged)}. "
-            "Only the first of those rows has the value."
+            f"{path.name}: {counted(len(merged), 'cell is', 'cells are')} merged across rows, "
+            f"as in row {min(merged)}. Only the first of those rows has the value."
         )
     return _rows(sheet, path, note)
 

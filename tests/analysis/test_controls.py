@@ -204,7 +204,7 @@ def test_reencodings_and_equation_3_equal_transformers(fitted, tiny):
 def test_the_report_has_both_controls(fitted):
     run = stored_run(fitted[0])
     page = str([one.blocks for one in sections(Facts(run, run.contents()))])
-    assert "table: senses.tsv" in page and "Here 3 pairs are encoded again" in page
+    assert "table: senses.tsv" in page and "Here the model reads 3 pairs again" in page
 
 
 def no_network(*given, **named):

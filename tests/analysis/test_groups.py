@@ -118,7 +118,7 @@ def test_the_null_is_that_of_shuffled_labels(tiny, treebank):
 def test_a_documents_field_is_shuffled_by_document(records):
     year, topic = (records.cohesion(by=by, null_draws=20) for by in ("year", "topic"))
     assert set(figures_of(year).shuffled) == set(figures_of(topic).shuffled) == {"documents"}
-    assert any("leaves out 90 word(s)" in note for note in year.notes)
+    assert any("leaves out 90 words" in note for note in year.notes)
     assert set(figures_of(records.cohesion(by="document")).shuffled) == {"sentences"}
     assert set(figures_of(records.cohesion(by="word")).shuffled) == {"words"}
 

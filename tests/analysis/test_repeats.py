@@ -173,7 +173,7 @@ def test_an_analysis_of_release_1_is_flagged_and_not_kept(command, copied, tmp_p
         "similarity", run, "--words", tmp_path / "words.tsv", "--word2vec", tmp_path / "vectors.txt"
     )
     assert "Release 1.0 computed these results, and took repeats for independent: analysis." in done.out
-    assert "1 pair(s) repeat an earlier one" in done.err
+    assert "1 pair repeats an earlier one" in done.err
     done = command("analyze", run, "--null-draws", 3, "--reencode", 0)
     assert "Release 1.0" not in done.out and "kept: centroids" not in done.err
     assert {"repeats", "cohesion"} <= bs.open_run(run).info()["results"].keys()

@@ -142,7 +142,7 @@ def test_shares_lines_and_report(command, folder):
     lines = re.findall(r"\n +2 +(\d+) .* the central +bank +for a loan", done.out)
     assert list(map(int, lines)) == [one["token_id"] for one in nearest]
     page = (folder / "report.html").read_text()
-    assert "&lt;b&gt;novel" in page and "<b>novel" not in page and "[bank] in the $mud$" in page
+    assert "&lt;b&gt;novel" in page and "<b>novel" not in page and "<mark>bank</mark> in the $mud$" in page
     assert sorted(file.suffix for file in folder.glob("figures/senses_*")) == [".png", ".svg"]
     assert f"Map: {next(folder.glob('figures/senses_*.png'))}" in done.out
 
@@ -162,9 +162,9 @@ def test_words_accumulate_and_a_word_is_replaced(folder, no_report):
 
 def test_too_few_or_equal_vectors_make_one_cluster(command, folder, no_report):
     done = command("senses", folder, "once", "bank", "--layer", 0)
-    assert "'once' has 1 distinct vector(s): too few" in done.err
-    assert "'bank' has 2 distinct vector(s): too few" in done.err
-    assert "bank: 18 occurrence(s) in 1 cluster(s)" in done.out
+    assert "'once' has 1 distinct vector: too few" in done.err
+    assert "'bank' has 2 distinct vectors: too few" in done.err
+    assert "bank: 18 occurrences in 1 cluster" in done.out
 
 
 @pytest.mark.parametrize(

@@ -45,12 +45,12 @@ def test_only_those_who_read_it_are_told(command, whole, damaged):
 def test_another_word_is_clustered_and_shown_and_the_same_word_repairs_it(command, whole, damaged):
     run, path = damaged
     done, page = command("senses", run.path, "river", "--clusters", 1), run.path / "report.html"
-    assert "river: 6 occurrence(s) in 1 cluster(s)" in done.out and "Map:" in done.out
+    assert "river: 6 occurrences in 1 cluster" in done.out and "Map:" in done.out
     assert done.err.count(LEFT_OUT) == 1 and path in done.err
-    assert "river: 6 occurrence(s)" in page.read_text() and "bank: 6" not in page.read_text()
+    assert "river: 6 occurrences" in page.read_text() and "bank: 6" not in page.read_text()
     assert path in page.read_text() and str(run.path) not in page.read_text()
 
     assert LEFT_OUT not in command("senses", run.path, "bank", "--clusters", 2).err
     assert_frame_equal(run.sql("FROM senses WHERE word = 'bank'"), whole.table("senses"))
-    assert "bank: 6 occurrence(s)" in page.read_text() and "river: 6 occurrence(s)" in page.read_text()
+    assert "bank: 6 occurrences" in page.read_text() and "river: 6 occurrences" in page.read_text()
     assert path not in page.read_text()

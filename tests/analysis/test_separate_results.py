@@ -96,7 +96,7 @@ def test_a_failure_in_cohesion_leaves_the_segments_and_a_report(embedded, analys
         run.analyze(**QUICK)
     assert checksums(run) == {name: checksums(analysed)[name] for name in ("analysis", "segments")}
     page = report.read_text()
-    assert "<h2>Segments</h2>" in page and "Cohesion: `bertspace analyze` computes it." in page
+    assert "<h2>Segments</h2>" in page and "Cohesion: <code>bertspace analyze RUN</code> computes it." in page
 
     obstacle.unlink()
     (run.path / "report.html").unlink()

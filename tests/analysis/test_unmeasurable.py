@@ -65,7 +65,7 @@ def test_the_headline_says_what_cannot_be_measured(tiny, tmp_path, name):
     assert len(rows) and rows.isna().all(axis=None)
     assert run.sql("FROM summary WHERE high - low < 1e-6 AND metric NOT LIKE 'null%'").empty
     if name == "one sentence repeated":
-        assert "interval" not in findings.partition("distinct input(s).")[2]
+        assert "interval" not in findings.split("1 distinct input.")[1]
         assert run.sql("FROM summary WHERE low NOT NULL").empty
 
 
@@ -127,5 +127,6 @@ def test_mapp_without_a_judged_word_says_so_and_draws_nothing(command, tiny, tmp
     page = (tmp_path / "run/report.html").read_text()
     for name in ("specialization", "interpolation", "perturbation"):
         said = f"No prediction of the {name} experiment is judged, so its accuracy cannot be measured."
-        assert said in printed and said in page.partition('id="section-')[0]
+        assert said in printed and said in page
+    assert "No score here says so" in page.partition('id="section-')[0]
     assert "100.0%" not in page.partition('id="section-')[0] and '<figure id="mapp' not in page

@@ -127,7 +127,7 @@ def test_a_filter_that_cannot_match_is_refused_or_noted(tiny, capsys):
 
 def test_a_result_pickles_and_says_when_its_corpus_has_been_replaced(tiny, tmp_path, no_report):
     result = bs.embed(texts=TEXTS, out=tmp_path, model=tiny).senses("bank")
-    assert pickle.loads(pickle.dumps(result)).findings[0].startswith("bank: 3 occurrence(s)")
+    assert pickle.loads(pickle.dumps(result)).findings[0].startswith("bank: 3 occurrences")
     bs.embed(texts=TEXTS[:1], out=tmp_path, model=tiny, overwrite=True)
     assert len(result.table("senses")) == 3
     with pytest.raises(bs.StoreError, match="has since been replaced"):

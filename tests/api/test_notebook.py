@@ -55,7 +55,7 @@ def test_all_that_is_printed_is_bertspaces_own_notes(outputs):
 
 
 def test_results_and_figures_are_drawn(outputs):
-    assert "65 occurrence(s) in 2 cluster(s)" in of(outputs, "senses = run")[-1].data["text/html"]
+    assert "65 occurrences in 2 clusters" in of(outputs, "senses = run")[-1].data["text/html"]
     for start in ("senses.plot", "result.plot"):
         (figure,) = of(outputs, start)
         assert base64.b64decode(figure.data["image/png"]).startswith(b"\x89PNG")

@@ -96,7 +96,10 @@ def perform(run, needs, monkeypatch):
     ("needs", "reason"),
     [
         (Needs(layers=(1,)), "as the run has no layer 1."),
-        (Needs(tables=(SENSES,)), "as the run has no senses yet. `bertspace senses` computes that table."),
+        (
+            Needs(tables=(SENSES,)),
+            "as the run has no senses yet. `bertspace senses RUN` computes that table.",
+        ),
     ],
 )
 def test_a_step_is_skipped_for_what_the_run_lacks(own_run, needs, reason, monkeypatch):

@@ -64,4 +64,4 @@ def test_it_is_whole_and_the_commands_read_it(kept, capsys):
     assert plan_damage(run) + array_damage(arrays) + metadata_damage(run) + result_damage(run) == []
     assert main(["info", str(kept)]) == main(["sql", str(kept), "--name", "headlines"]) == 0
     printed = capsys.readouterr().out
-    assert "2 document(s), 15 sentences" in printed and "mean_silhouette" in printed
+    assert "2 documents, 15 sentences" in printed and "mean_silhouette" in printed

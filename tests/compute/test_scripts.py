@@ -110,7 +110,7 @@ def test_a_small_command_imports_no_service_and_starts_no_process_or_connection(
 
 def test_workers_do_not_run_the_script_and_leave_nothing_changed(library, sample_run):
     assert library.said.count("top level") == 1 and library.said[-2] == "cluster"
-    assert re.fullmatch(r"Dask dashboard: \S+ \(1 worker\(s\)\)", library.said[-1])
+    assert re.fullmatch(r"Dask dashboard: \S+ \(1 worker\)", library.said[-1])
     assert all(library.cluster[what] == library.command[what] for what in ("own", "environment"))
     assert "--multiprocessing-fork" not in library.cluster["children"]
     assert_only_loopback(library.folder)

@@ -75,7 +75,7 @@ def test_rows_with_no_score_are_skipped_and_counted(write, head, scored, unscore
     notes, rows = [], [unscored] * 250 + [scored, unscored, scored]
     benchmark = read_sentence_pairs(write(head + "\n".join(rows)), notes.append)
     assert pairs(benchmark) == [("A man rows.", "He rows.", 4.5)] * 2
-    assert notes[-1] == f"own.txt: skipped 251 row(s) with no score, the first on line {1 + bool(head)}."
+    assert notes[-1] == f"own.txt: skipped 251 rows with no score, the first on line {1 + bool(head)}."
 
 
 def test_a_word_that_is_also_a_columns_name_makes_no_header(write):

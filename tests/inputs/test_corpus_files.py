@@ -29,7 +29,7 @@ def folder(tmp_path):
 )
 def test_include_picks_files_within_a_folder(folder, include, names):
     found = reading(folder / "books", include=include)
-    assert found.names == names and found.notes == ["books: --include takes 2 file(s), and leaves out 1."]
+    assert found.names == names and found.notes == ["books: --include takes 2 files, and leaves out 1."]
 
 
 @pytest.mark.parametrize("pattern", ["books/*/*.txt", "**/*.txt"])
@@ -86,8 +86,8 @@ def test_the_table_is_no_part_of_the_corpus_and_what_does_not_match_is_told(fold
     found = reading(folder / "books", metadata=folder / "books/m.csv")
     assert found.metadata == [*YEARS, {}]
     assert found.notes == [
-        "m.csv: 1 row(s) name no file of the corpus, such as 'Ulysses' at line 4.",
-        "Warning: 1 file(s) have no row in m.csv: late/notes.md.",
+        "m.csv: 1 row names no file of the corpus, such as 'Ulysses' at line 4.",
+        "Warning: 1 file has no row in m.csv: late/notes.md.",
     ]
 
 

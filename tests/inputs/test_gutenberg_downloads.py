@@ -94,7 +94,7 @@ def test_losing_most_of_the_text_is_a_warning(tmp_path):
 def test_a_cut_that_is_longer_than_any_licence_is_a_warning(tmp_path):
     _, notes = read(tmp_path, f"{PARAGRAPH}\n\n" * 100 + END + f"{PARAGRAPH}\n\n" * 50)
     (note,) = notes
-    assert note.startswith("Warning: a.txt: cut Project Gutenberg's footer, 102 line(s) from line 201")
+    assert note.startswith("Warning: a.txt: cut Project Gutenberg's footer, 102 lines from line 201")
 
 
 def test_prose_about_the_project_is_left_alone(tmp_path):

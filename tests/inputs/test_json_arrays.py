@@ -51,7 +51,7 @@ def test_a_dotted_path_names_a_nested_text(tmp_path, name):
         reading(tmp_path / name)
     found = reading(tmp_path / name, text_column="post.body")
     assert (found.texts, found.metadata) == (["Owls hunt."], [{"id": 1, "post": {"lang": "en"}}])
-    assert "1 record(s) have no text" in found.notes[0]
+    assert "1 record has no text" in found.notes[0]
 
 
 def test_a_list_on_the_path_gives_a_record_for_each_item(tmp_path):

@@ -267,7 +267,7 @@ def test_nothing_outside_the_file_is_read(read, tmp_path):
             <p xmlns:xi="http://www.w3.org/2001/XInclude">1 &a; &b; &c; &d; 2<xi:include href="{url}"/></p>"""
             assert read(content)[0][2] == ["1 &a; &b; &c; &a; 2"]
             assert "1 <include>" in read.notes[0]
-            assert read.notes[-1].startswith("Warning: a.xml: 4 use(s) of entities")
+            assert read.notes[-1].startswith("Warning: a.xml: 4 uses of entities")
             assert "LEAKED" not in str(read(content, "html"))
         listener.setblocking(False)
         with pytest.raises(BlockingIOError):

@@ -118,24 +118,22 @@ def test_a_file_without_a_sentence_is_a_warning_that_no_number_of_notes_hides(tm
     files = {f"{n:02}.csv": "body\nOwls hunt.\n" for n in range(30)} | {"z.txt": "\u200b\n"}
     notes = reading(saved(tmp_path, files)).notes
     assert notes[-2] == "Warning: z.txt has no sentence when it is read as text."
-    assert len(notes) == 5 and notes[-1].startswith("27 more note(s)")
+    assert len(notes) == 5 and notes[-1].startswith("27 more notes")
 
 
 def test_a_note_names_its_file_as_the_corpus_does_and_only_so_many_are_shown(tmp_path):
     files = {f"{n:02}/a.csv": "text,n\n" + ",1\n" * n + "Owls hunt.,2\n" * 30 for n in range(1, 26)}
     notes = reading(saved(tmp_path, files)).notes
     assert [one.partition(":")[0] for one in notes[:-1]] == list(files)[:20]
-    assert notes[-1].startswith("5 more note(s)")
+    assert notes[-1].startswith("5 more notes")
 
 
 def test_html_in_a_cell_is_mentioned_once(tmp_path):
     found = reading_of(tmp_path, "a.csv", "n,text\n1,a < b & c\n2,Owls &amp; mice.\n3,Go.<br />\n")
-    assert found.notes == [
-        "a.csv: 2 record(s) hold markup, which is embedded as it stands: '&amp;' at line 3."
-    ]
+    assert found.notes == ["a.csv: 2 records hold markup, which is embedded as it stands: '&amp;' at line 3."]
 
 
 @pytest.mark.parametrize("markup", ["[[owl|Owls]]", "{{cite web|x}}", "[Owls](https://", "**Owls**"])
 def test_so_are_wikitext_and_markdown(tmp_path, markup):
     (note,) = reading_of(tmp_path, "a.csv", f"n,text\n1,d**n [it] (x) ** {{a}}\n2,{markup} hunt.\n").notes
-    assert note.startswith("a.csv: 1 record(s) hold markup") and note.endswith(f"{markup!r} at line 3.")
+    assert note.startswith("a.csv: 1 record holds markup") and note.endswith(f"{markup!r} at line 3.")

@@ -161,7 +161,7 @@ def test_records_without_text_are_counted_and_keep_the_numbering(tmp_path):
         ("a.jsonl#4", ["Go."]),
         ("a.jsonl#5", ["1984"]),
     ]
-    assert notes == ["Warning: a.jsonl: 3 record(s) have no text, the first at line 1."]
+    assert notes == ["Warning: a.jsonl: 3 records have no text, the first at line 1."]
 
 
 @pytest.mark.parametrize(

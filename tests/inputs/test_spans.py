@@ -60,9 +60,7 @@ def test_a_bad_span_is_refused_with_its_line(tmp_path, span, cause):
 
 def test_spans_that_are_off_by_one_are_a_warning(tmp_path):
     found = reading_of(tmp_path, "a.csv", "text,span\nA bank.,2:5\n", span_column="span")
-    assert found.notes[0].startswith(
-        "Warning: a.csv: 1 target(s) begin or end within a word: 'ban' at line 2"
-    )
+    assert found.notes[0].startswith("Warning: a.csv: 1 target begins or ends within a word: 'ban' at line 2")
 
 
 def test_a_span_column_that_is_not_there_is_refused(tmp_path):

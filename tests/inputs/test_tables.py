@@ -69,7 +69,7 @@ def test_a_cell_that_reads_like_a_columns_name_is_data(tmp_path, rows):
 def test_a_title_is_not_the_header(tmp_path, title):
     path = saved(tmp_path, title + "genre,text\nnovel,Go.\nnews,Stop.\n")
     assert read(path, notes=(notes := [])) == [("genre", "text"), ("novel", "Go."), ("news", "Stop.")]
-    assert "passed over 1 line(s) above the header" in notes[0]
+    assert "passed over 1 line above the header" in notes[0]
 
 
 CELLS = st.text(' a,;|"\t\n', max_size=6).map(lambda text: text[:3] + "b" + text[3:])

@@ -105,7 +105,7 @@ def test_a_folder_is_read_in_order_without_clutter_or_runs(tmp_path):
     (tmp_path / "a" / "loop").symlink_to(tmp_path)
     documents, notes = read(tmp_path, tmp_path / "b.txt")
     assert list(documents) == ["a/z.txt", "b.txt"]
-    assert "1 empty file(s), such as _SUCCESS" in notes[0]
+    assert "1 empty file, such as _SUCCESS" in notes[0]
     assert "read once" in notes[1]
 
 
@@ -197,10 +197,10 @@ def test_a_gutenberg_download_gives_its_body(tmp_path, start, end):
     )
     documents, notes = read(write(tmp_path / "a.txt", book.replace("\n", "\r\n")))
     assert documents == {"a.txt": SENTENCES}
-    assert f"header, {2 + len(start.splitlines())} line(s)" in notes[0]
-    assert "2 line(s) of credits" in notes[1]
-    assert f"footer, {2 + len(end.splitlines())} line(s)" in notes[2]
-    assert "2 underscore(s)" in notes[3]
+    assert f"header, {2 + len(start.splitlines())} lines" in notes[0]
+    assert "2 lines of credits" in notes[1]
+    assert f"footer, {2 + len(end.splitlines())} lines" in notes[2]
+    assert "2 underscores" in notes[3]
     assert read(write(tmp_path / "a.txt", book * 2))[0] == {"a.txt": SENTENCES * 2}
 
 
@@ -220,4 +220,4 @@ def test_a_real_gutenberg_download(public_data):
     sentences = documents["11-0.txt"]
     assert (sentences[0], sentences[-1]) == ("ALICE’S ADVENTURES IN WONDERLAND", "THE END")
     assert not any("gutenberg" in sentence.lower() or "_" in sentence for sentence in sentences)
-    assert "21 line(s)" in notes[0]
+    assert "21 lines" in notes[0]

@@ -140,7 +140,7 @@ def test_an_item_without_text_keeps_its_place_and_is_noted(container):
     notes = []
     found = read(container(["A.", None, float("nan"), pd.NA, " ", "B."]), notes.append)
     assert [sentences for sentences, _ in found] == [["A."], [], [], [], [], ["B."]]
-    assert notes == ["Warning: texts: 4 record(s) have no text, the first at item 1."]
+    assert notes == ["Warning: texts: 4 records have no text, the first at item 1."]
 
 
 def test_the_fingerprint_follows_all_that_shapes_the_documents():

@@ -43,7 +43,7 @@ def test_without_splitting_the_vectors_are_those_of_each_string_alone(tiny):
 def test_the_document_id_is_the_items_index(tiny, capsys, split):
     texts = ["", "A bank.", None, "\u200b", "Mud.", "The bank.", " "]
     run = embed_here((), None, tiny, texts={"text": texts, "n": range(7)}, split=split)
-    assert "3 record(s) have no text, the first at item 0" in capsys.readouterr().err
+    assert "3 records have no text, the first at item 0" in capsys.readouterr().err
     found = run.occurrences("bank")
     assert found.document_id.tolist() == found.n.tolist() == [1, 5]
     assert run.table("documents").name.tolist() == [f"texts[{n}]" for n in range(7)]

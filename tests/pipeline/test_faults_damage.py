@@ -52,7 +52,7 @@ def test_a_damaged_shard_is_named_and_it_alone_is_encoded_again(
     with pytest.raises(DamageError, match="c/0/3/0"):
         stored_run(own_run).vectors(0).read(3 * 512, 4 * 512)
     found = command("verify", own_run, status=1).out
-    assert str(shard) in found and "1 problem(s)" in found
+    assert str(shard) in found and "1 problem" in found
     assert str(shard) in command("analyze", own_run, "--keep-special", status=2).err
 
     assert "7 of 8 shards are already stored" in embed_again().err

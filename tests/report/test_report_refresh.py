@@ -65,7 +65,7 @@ def test_only_charts_whose_results_or_files_changed_are_drawn_again(tiny, monkey
     assert redrawn(lambda: run.senses("bank", clusters=1)) == 1
     file.write_bytes(b"altered")
     assert redrawn(lambda: run.senses("bank", clusters=2)) == 2 and file.read_bytes() == content
-    assert "bank: 3 occurrence(s) in 2 cluster(s)" in (run.path / "report.html").read_text()
+    assert "bank: 3 occurrences in 2 clusters" in (run.path / "report.html").read_text()
     assert redrawn(lambda: run.analyze(keep_special=True)) == 3 and file.read_bytes() != content
     assert "Special tokens are kept" in (run.path / "report.html").read_text()
     assert redrawn(run.report) == 4

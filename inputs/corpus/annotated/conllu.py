@@ -11,6 +11,7 @@ from conllu.parser import DEFAULT_FIELDS, parse_id_value, parse_pair_value
 from ...errors import InputError
 from ...text.decoding import Note, numbered_lines, open_text
 from ...text.unicode import clean
+from ...text.wording import counted
 from ..documents import MAX_SENTENCE, Document, ReadOptions, Sentence, Word, within_limit
 from .tokens import Token, aligned, spelt_out
 
@@ -79,9 +80,9 @@ def _blocks(path: Path, options: ReadOptions) -> Iterator[_Block]:
                 columns = columns or DEFAULT_FIELDS + _CONLLULEX * (len(cells) == 19)
                 if len(cells) != len(columns):
                     raise InputError(
-                        f"{path}, line {number}: {len(cells)} field(s) between tabs, where CoNLL-U has "
-                        f"{len(columns)}. Name other columns with --token-columns, or give --format vrt for "
-                        "any file with a token a line."
+                        f"{path}, line {number}: {counted(len(cells), 'field')} between tabs, where "
+                        f"CoNLL-U has {len(columns)}. Name other columns with --token-columns, or give "
+                        "--format vrt for any file with a token a line."
                     )
                 rows.append((number, dict(zip(columns, map(clean, cells), strict=True))))
                 if (size := size + len(rows[-1][1]["form"]) + 1) > MAX_SENTENCE + 1:

@@ -11,6 +11,7 @@ from typing import Any
 from ...errors import InputError
 from ...text.decoding import Note, numbered_lines, open_text
 from ...text.unicode import clean
+from ...text.wording import counted
 from ..documents import MAX_SENTENCE, Document, ReadOptions, Sentence, Word, within_limit
 from ..metadata import number_or_text
 from .tokens import Token, spelt_out
@@ -203,7 +204,7 @@ def _word(line: str, layout: _Layout, where: str, stretches: dict[str, Any]) -> 
     cells = [clean(_unescaped(cell) if layout.marked_up else cell) for cell in line.split(layout.separator)]
     if len(cells) != len(layout.columns) and (len(cells) > 1 or " " in cells[0]):
         raise InputError(
-            f"{where}: {len(cells)} column(s), where a token has these: {','.join(layout.columns)}."
+            f"{where}: {counted(len(cells), 'column')}, where a token has these: {','.join(layout.columns)}."
         )
     row = dict(zip(layout.columns, cells, strict=False))
     form = row.pop("word", cells[0])

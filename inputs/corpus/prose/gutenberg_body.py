@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from itertools import islice, takewhile
 
 from ...text.decoding import Note
+from ...text.wording import counted
 from ..documents import WARNING
 from .lost_text import warn_of_loss
 
@@ -95,9 +96,9 @@ class _Download:
             kept += len(text.strip())
             yield number, text
         if inserts:
-            self._note(f"{self._name}: cut {inserts:,} copyright notice(s) from within the text.")
+            self._note(f"{self._name}: cut {counted(inserts, 'copyright notice')} from within the text.")
         if marks:
-            self._note(f"{self._name}: removed {marks:,} underscore(s) that mark _emphasis_.")
+            self._note(f"{self._name}: removed {counted(marks, 'underscore')} of _emphasis_.")
         warn_of_loss(self._name, kept, self._lost, "Project Gutenberg's header and licence", self._note)
 
     def _cut_header(self) -> bool:
@@ -107,7 +108,7 @@ class _Download:
         lost = self._lost
         last = self._ahead[length - 1][0]
         self._drop(length)
-        self._report(f"header, {length:,} line(s) up to line {last:,}", self._lost - lost)
+        self._report(f"header, {counted(length, 'line')} up to line {last:,}", self._lost - lost)
         self._cut_credits()
         return True
 
@@ -166,11 +167,11 @@ class _Download:
                     break
         if more := self._has(0):
             self._report(
-                f"text between two works, {count:,} line(s) from line {first:,} on", self._lost - lost
+                f"text between two works, {counted(count, 'line')} from line {first:,} on", self._lost - lost
             )
             self._cut_credits()
         else:
-            self._report(f"footer, {count:,} line(s) from line {first:,} on", self._lost - lost)
+            self._report(f"footer, {counted(count, 'line')} from line {first:,} on", self._lost - lost)
         return more
 
     def _next_book_has_header(self) -> bool:
@@ -186,7 +187,7 @@ class _Download:
             start = self._filled(0)
             number, text = self._ahead[start]
             self._note(
-                f"{self._name}: cut {length - start:,} line(s) of credits from line {number:,}: "
+                f"{self._name}: cut {counted(length - start, 'line')} of credits from line {number:,}: "
                 f"{text.strip()[:60]!r}."
             )
             self._drop(length)

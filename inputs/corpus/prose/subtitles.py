@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ...errors import InputError
 from ...text.decoding import Note, numbered_lines, open_text
+from ...text.wording import counted
 from ..documents import Document, ReadOptions
 from .languages import find_language
 from .lost_text import text_size, warn_of_loss
@@ -66,8 +67,8 @@ def _speech(path: Path, options: ReadOptions, note: Note) -> Iterator[str]:
         if line.strip():
             kept += text_size(line)
             yield line
-    kinds = {"sounds": "sound description(s)", "notes": "line(s) of notes", "repeats": "repeated line(s)"}
-    if listed := ", ".join(f"{left_out[key]:,} {kind}" for key, kind in kinds.items() if left_out[key]):
+    kinds = {"sounds": "sound description", "notes": "note line", "repeats": "repeated line"}
+    if listed := ", ".join(counted(left_out[key], kind) for key, kind in kinds.items() if left_out[key]):
         note(f"{path.name}: left out {listed}.")
     warn_of_loss(path.name, kept, left_out["characters"], "notes and descriptions of sounds", note)
 

@@ -11,6 +11,7 @@ from ...errors import InputError
 from ...text.decoding import MAX_RECORD, Note
 from ...text.delimited import find_column, missing_column
 from ...text.unicode import clean
+from ...text.wording import counted
 from ..documents import WARNING, Document, ReadOptions, Record, Sentence, within_limit
 from ..metadata import json_safe, metadata_keys
 from ..prose.languages import find_language
@@ -24,10 +25,13 @@ _CHECKED_RECORDS = 1000
 _CHECKED_SIZE = 1 << 20
 _LINE_END = re.compile(r"\r*\n|\r")
 _REMARKS = {
-    "empty": "{count:,} record(s) have no text, the first at {first}.",
-    "markup": "{count:,} record(s) hold markup, which is embedded as it stands: {first}.",
-    "cut": "{count:,} target(s) begin or end within a word: {first}. A span counts characters from 0, "
-    "and its END is one past the last.",
+    "empty": ("record has", "records have", "no text, the first at {}."),
+    "markup": ("record holds", "records hold", "markup, which is embedded as it stands: {}."),
+    "cut": (
+        "target begins or ends",
+        "targets begin or end",
+        "within a word: {}. A span counts characters from 0, and its END is one past the last.",
+    ),
 }
 
 
@@ -133,7 +137,8 @@ def record_texts(
             yield metadata, [Sentence(within_limit(clean(text), where))]
     for kind, count in counts.items():
         most = f"{WARNING} " * (kind != "markup" and 2 * count > total)
-        note(f"{most}{path.name}: {_REMARKS[kind].format(count=count, first=firsts[kind])}")
+        one, many, remark = _REMARKS[kind]
+        note(f"{most}{path.name}: {counted(count, one, many)} {remark.format(firsts[kind])}")
 
 
 def _flat(records: Iterator[Record], path: Path, options: ReadOptions) -> Iterator[Record]:
