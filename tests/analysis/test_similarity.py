@@ -141,7 +141,7 @@ def test_both_schemes_equal_transformers(scored, bert):
     for layer in (0, 2):
         np.testing.assert_allclose(cosines(run, "mine", "one_sentence", layer), one[:, layer], atol=1e-5)
         np.testing.assert_allclose(cosines(run, "mine", "two_sentences", layer), two[:, layer], atol=1e-5)
-    assert "one_sentence: 1 sentence exceeds the model's limit of 512" in done.err
+    assert "one_sentence: 1 sentence over the limit of 512" in done.err
     assert "two_sentences: dropped 2 of 8 pairs" in done.err
 
 

@@ -50,7 +50,12 @@ def test_it_is_written_again_when_a_file_is_missing(tiny, written):
 
 def test_only_charts_whose_results_or_files_changed_are_drawn_again(tiny, monkeypatch):
     drawn = []
-    monkeypatch.setattr(figures, "lay_out", lambda figure: (drawn.append(figure), charts.lay_out(figure)))
+
+    def saved(figure, format):
+        drawn.extend([figure] * (format == "svg"))
+        return charts.saved(figure, format)
+
+    monkeypatch.setattr(figures, "saved", saved)
     run = bs.embed(texts=[TEXT], model=tiny, inputs="single")
 
     def redrawn(work):
