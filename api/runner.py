@@ -33,6 +33,22 @@ class _Call:
 
 
 _call: ContextVar[_Call | None] = ContextVar("call", default=None)
+_report_waits = ContextVar("report_waits", default=False)
+
+
+@contextmanager
+def report_put_off() -> Iterator[None]:
+    """For a caller that changes the run many times a minute, and calls `catch_up_report` in a pause."""
+    token = _report_waits.set(True)
+    try:
+        yield
+    finally:
+        _report_waits.reset(token)
+
+
+def catch_up_report(folder: RunFolder) -> None:
+    with holding(folder, ComputeOptions()):
+        pass
 
 
 @contextmanager
@@ -102,7 +118,7 @@ def sections_of(analysis: Analysis[...], facts: Facts) -> list[Section]:
 
 def _refresh(folder: RunFolder, *, wanted: bool) -> None:
     """A report that is there must not go on showing figures that have been replaced."""
-    if not wanted and not (folder.location / REPORT).exists():
+    if _report_waits.get() or not (wanted or (folder.location / REPORT).exists()):
         return
     if not report_is_current(run := folder.open()):
         for damage in write_page(run):

@@ -24,7 +24,6 @@ from ..exporting.occurrences import rows_of
 from ..exporting.sheets import Table, write_csv
 from ..run import Run
 from . import probing, start
-from .following import turn_at
 from .labelling import Labelling
 from .lines import CONTEXT, concordance, sorted_places
 from .suggestions import suggestions
@@ -34,7 +33,7 @@ Answer = dict[str, Any]
 
 _MOST_LINES = 500
 _ACCURACY = """
-    SELECT word, tested, accuracy, baseline, unlabelled FROM labelled_words
+    SELECT word, layer, tested, accuracy, baseline, unlabelled FROM labelled_words
     WHERE word IN (SELECT word FROM labels WHERE token_id IN (SELECT unnest($ids::JSON::BIGINT[])))
     ORDER BY word
 """
@@ -127,7 +126,7 @@ class Browser:
             raise InputError("Clusters are found for whole words, and this map has a word piece.")
         words = [term.text for term in terms if term.kind == "word"]
         words += sorted(set(uses.columns["word"][[terms[at].kind != "word" for at in uses.columns["term"]]]))
-        with turn_at(self._labelling.writing, "waiting for the tables"):
+        with self._labelling.turn():
             result = self._run.senses(words, layer=layer)
         return result.findings + result.notes
 

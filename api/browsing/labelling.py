@@ -1,8 +1,10 @@
-"""Labels go to their file at once. The tables follow in the background, as soon as the run is free."""
+"""Labels go to their file at once. The tables follow as soon as the run is free, and the report in a pause."""
 
+import math
 import threading
-from collections.abc import Sequence
-from contextlib import suppress
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from ...analysis.groupings import Items
@@ -15,9 +17,10 @@ from ...store.given_labels import GIVEN_RESULT, given_digest
 from ...store.header import digest
 from ...store.run import StoredRun
 from ..run import Run
+from ..runner import catch_up_report, report_put_off
 from .following import Follower, turn_at
 
-_PAUSE_SECONDS, _RETRY_SECONDS = 0.3, 2
+_PAUSE_SECONDS, _RETRY_SECONDS, _QUIET_SECONDS = 0.3, 2, 10
 _WAITING = "Your labels are saved. Another command holds the run, so its tables will follow when that ends."
 
 
@@ -30,7 +33,8 @@ class Labelling:
         self._spread: dict[int, Label] = {}
         self._results = ""
         # Held by whatever this process writes into the run, so that it never finds itself in the way.
-        self.writing = threading.Lock()
+        self._writing, self._changing = threading.Lock(), False
+        self._report_due = math.inf
         self._due, self._closed = threading.Event(), threading.Event()
         self._keeper = threading.Thread(target=self._keep_up, daemon=True)
         if _is_behind(run._stored):
@@ -40,21 +44,21 @@ class Labelling:
     def version(self) -> str:
         """It changes whenever labels or clusters do, whoever changed them."""
         run = self._run._stored
-        if not self.writing.locked():
+        if not self._changing:
             results = run.results()
             self._results = digest({name: [part.sha256 for part in results[name].parts] for name in results})
         return digest([given_digest(run.location), self._results, self.trouble, self.updating])
 
     @property
     def updating(self) -> bool:
-        return self._due.is_set() or self.writing.locked()
+        return self._due.is_set() or self._changing
 
     def labels(self) -> dict[int, Label]:
         """While labels are being spread anew, the earlier ones stand in for them."""
         run = self._run._stored
-        before = self.writing.locked()
+        before = self._changing
         spread = spread_labels(run)
-        if spread or not (before or self.writing.locked()):
+        if spread or not (before or self._changing):
             self._spread = spread
         given = given_labels(run)
         return given | {token: one for token, one in self._spread.items() if token not in given}
@@ -70,9 +74,19 @@ class Labelling:
             self._due.set()
         return made, unfit
 
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """For whatever changes the run's results."""
+        with turn_at(self._writing, "waiting for the tables"), report_put_off():
+            self._changing = True
+            try:
+                yield
+            finally:
+                self._changing, self._report_due = False, time.monotonic() + _QUIET_SECONDS
+
     def spread(self) -> None:
         """If another command holds the run, they are spread when it ends."""
-        with turn_at(self.writing, "waiting for the tables"):
+        with self.turn():
             try:
                 self._update(spread=True)
             except BertspaceError as error:
@@ -81,7 +95,7 @@ class Labelling:
                 self._options["no_spread"] = False
 
     def close(self) -> None:
-        """Waits for the tables, unless another command holds the run."""
+        """Waits for the tables and the report, unless another command holds the run."""
         self._closed.set()
         self._keeper.join()
 
@@ -91,9 +105,14 @@ class Labelling:
         while not closing:
             closing = self._closed.wait(_RETRY_SECONDS if self.trouble else _PAUSE_SECONDS)
             if self._due.is_set():
-                with self.writing, suppress(BertspaceError, OSError):
+                with self.turn(), suppress(BertspaceError, OSError):
                     self._due.clear()
                     self._update(spread=False)
+            if self._report_due < (math.inf if closing else time.monotonic()):
+                # A command that holds the run writes the report itself.
+                with self._writing, suppress(BertspaceError, OSError):
+                    self._report_due = math.inf
+                    catch_up_report(self._run._folder)
 
     def _update(self, *, spread: bool) -> None:
         """Labels that have been spread once are spread again, in the same way."""

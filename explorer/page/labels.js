@@ -56,7 +56,8 @@ function stateText(count) {
       const whose = accuracy.length > 1 ? ` of “${word}”` : "";
       return `With each of your ${number(tested)} labels${whose} hidden in turn, the model gets ${percent(share)} right; always guessing the commonest gets ${percent(baseline)}.`;
     });
-  const counts = `Saved: ${number(given)} given by you, ${number(spread)} spread by the model.`;
+  const where = spread && accuracy.length ? ` in layer ${accuracy[0].layer}` : "";
+  const counts = `Saved: ${number(given)} given by you, ${number(spread)} spread by the model${where}.`;
   return [counts, ...(updating ? ["Updating the tables…"] : tests), trouble].filter(Boolean).join(" ");
 }
 

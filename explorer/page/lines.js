@@ -1,7 +1,7 @@
 // The concordance: a page of the sentences that are shown.
 
 import { go } from "./address.js";
-import { $, el, fields, fill, number, percent, sentence, swatch } from "./dom.js";
+import { $, el, fields, fill, number, sentence, swatch } from "./dom.js";
 import { ask, facetFor, linesAt, on, select, state, styleAt, tell } from "./state.js";
 
 const PAGE = 100;
@@ -15,7 +15,7 @@ const rowOf = (place) => $(`line-${place}`);
 export function marksOf(place) {
   const [label, cluster] = ["label", "cluster"].map(facetFor).map((one) => one.values[one.codes[place]]);
   const [source, confidence] = [state.marks.sources[place], state.marks.confidence[place]];
-  const spread = source === "spread" && ` (spread${confidence === null ? "" : `, ${percent(confidence)} sure`})`;
+  const spread = source === "spread" && ` (spread${confidence === null ? "" : `, confidence ${confidence.toFixed(2)}`})`;
   return [source && el("span", {}, el("b", {}, label), spread), cluster !== "(none)" && el("span", {}, `cluster ${cluster}`)];
 }
 

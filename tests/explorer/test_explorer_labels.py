@@ -54,7 +54,7 @@ def test_label_spread_correct_and_undo(browser, run, senses):
         assert [one for one in tab.listed() if one in spread.token_id.values] == spread.token_id.tolist()
         least = spread.iloc[0]
         expect(tab.row(least.token_id)).to_contain_text(
-            f"{least.label} (spread, {least.confidence:.0%} sure)"
+            f"{least.label} (spread, confidence {least.confidence:.2f})"
         )
 
         before = given(run)
@@ -147,3 +147,22 @@ def test_clusters_are_found_kept_and_drawn(browser, run, no_report):
             "GROUP BY word, sense ORDER BY 1"
         )
         assert tab["#legend label"].all_text_contents() == found.entry.tolist()
+
+
+def test_the_report_follows_in_a_pause_and_at_the_end(browser, tiny, tmp_path, monkeypatch):
+    run = bs.embed(
+        texts=["The bank was steep.", "The bank was shut.", "A bank failed."],
+        out=tmp_path / "run",
+        model=tiny,
+    )
+    report, tokens = run.report(), run.occurrences("bank").token_id
+    with exploring(browser, run) as tab:
+        with monkeypatch.context() as patch:
+            patch.setattr("bertspace.api.browsing.labelling._QUIET_SECONDS", 0)
+            tab.open("word=bank").label(tokens[:1], "riverside")
+            assert wait_for(lambda: "riverside" in report.read_text())
+        monkeypatch.setattr("bertspace.api.browsing.labelling._QUIET_SECONDS", 3600)
+        tab.label(tokens[1:2], "lender")
+        caught_up(tab)
+        assert "lender" in given(run).values() and "lender" not in report.read_text()
+    assert "lender" in report.read_text()
