@@ -8,12 +8,14 @@ A RUN that does not exist is made first, from shuffled books: 40 files are 10 mi
 import argparse
 import shutil
 import statistics
+import sys
 import time
 from functools import partial
 from pathlib import Path
 
 from playwright.sync_api import Page, sync_playwright
 from shuffled import shuffled_books
+from timing import Targets
 
 import bertspace as bs
 
@@ -58,13 +60,13 @@ def seconds_in_python(run: bs.Run, word: str) -> float:
     return time.perf_counter() - began
 
 
-def main() -> None:
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", type=Path)
     parser.add_argument("--files", type=int, default=40)
     parser.add_argument("--model", default="google/bert_uncased_L-2_H-128_A-2")
     parser.add_argument("--layers", default="last")
-    given = parser.parse_args()
+    given, targets = parser.parse_args(), Targets()
     if not given.run.exists():
         books = shuffled_books(given.run.with_name(f"{given.run.name}-books"), given.files)
         bs.embed(books, given.run, model=given.model, layers=given.layers)
@@ -86,13 +88,15 @@ def main() -> None:
             f"{statistics.median(later):.2f} s (at most {max(later):.2f}), which is "
             f"{statistics.median(later) / plain:.1f} times run.occurrences(vectors=True)"
         )
+        targets.at_most("the slowest of those words, seconds", max(first, *later), 2)
         few = [page.evaluate(FRAMES, what) for what in ("point", "move")]
         print(f"a word of {frequent.uses[0]:,} uses: {seconds_to_show(page, frequent.word[0]):.2f} s")
         for what, small in zip(("point", "move"), few, strict=True):
             large = page.evaluate(FRAMES, what)
             print(f"{what}: {1 / large:.1f} frames a second, against {1 / small:.1f} with 1,000 points")
         page.screenshot(path=given.run.with_name(f"{given.run.name}.png"))
+    return targets.status
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

@@ -1,4 +1,4 @@
-"""Labels go to their file at once. The tables follow as soon as the run is free, and the report in a pause."""
+"""Labels go to their file at once. The tables follow when the run is free, and the report in a pause."""
 
 import math
 import threading

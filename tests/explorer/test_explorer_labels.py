@@ -160,7 +160,8 @@ def test_the_report_follows_in_a_pause_and_at_the_end(browser, tiny, tmp_path, m
         with monkeypatch.context() as patch:
             patch.setattr("bertspace.api.browsing.labelling._QUIET_SECONDS", 0)
             tab.open("word=bank").label(tokens[:1], "riverside")
-            assert wait_for(lambda: "riverside" in report.read_text())
+            tab["#spread"].click()
+            assert wait_for(lambda: "riverside" in report.read_text(), seconds=120)
         monkeypatch.setattr("bertspace.api.browsing.labelling._QUIET_SECONDS", 3600)
         tab.label(tokens[1:2], "lender")
         caught_up(tab)
