@@ -38,10 +38,6 @@ FRAMES = """async (what) => {
     }
     return gaps.slice(2).reduce((a, b) => a + b) / 18 / 1000;
 }"""
-RENDERER = """() => {
-    const gl = document.createElement("canvas").getContext("webgl");
-    return gl?.getParameter(gl.getExtension("WEBGL_debug_renderer_info").UNMASKED_RENDERER_WEBGL);
-}"""
 
 
 def seconds_to_show(page: Page, word: str) -> float:
@@ -74,13 +70,13 @@ def main() -> int:
     print(f"{run.info()['tokens']:,} tokens of {run.info()['dim']} dimensions")
     rare, frequent = (run.sql(WORDS, uses=uses, limit=limit) for uses, limit in ((1000, 10), (110_000, 1)))
     with bs.open_run(given.run).explore(port=0, no_browser=True) as server, sync_playwright() as playwright:
-        flags = ["--enable-unsafe-swiftshader"]
+        flags = ["--disable-gpu"]
         page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags).new_page()
         page.set_default_timeout(600_000)
         began = time.perf_counter()
         page.goto(server.url)
         page.wait_for_selector("#lists table")
-        print(f"start page: {time.perf_counter() - began:.2f} s; drawn by {page.evaluate(RENDERER)}")
+        print(f"start page: {time.perf_counter() - began:.2f} s")
         first, *later = map(partial(seconds_to_show, page), rare.word)
         plain = statistics.median(map(partial(seconds_in_python, run), rare.word))
         print(
@@ -94,6 +90,7 @@ def main() -> int:
         for what, small in zip(("point", "move"), few, strict=True):
             large = page.evaluate(FRAMES, what)
             print(f"{what}: {1 / large:.1f} frames a second, against {1 / small:.1f} with 1,000 points")
+            targets.at_least(f"{what}, frames a second", 1 / large, 24)
         page.screenshot(path=given.run.with_name(f"{given.run.name}.png"))
     return targets.status
 

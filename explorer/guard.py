@@ -9,8 +9,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 # Any port, since a tunnel from another machine may end at a different one.
 _HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1])(:[0-9]+)?", re.IGNORECASE)
 _HEADERS = {
-    # Bokeh writes its own styles, and compiles its WebGL calls. A local notebook may frame the page.
-    "Content-Security-Policy": "default-src 'self'; script-src 'self' 'unsafe-eval'; "
+    # Bokeh writes its own styles. A local notebook may frame the page.
+    "Content-Security-Policy": "default-src 'self'; script-src 'self'; "
     "style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'self' http://localhost:* http://127.0.0.1:*",
     "X-Content-Type-Options": "nosniff",

@@ -161,7 +161,7 @@ def browser():
         assert not os.environ.get("BERTSPACE_TEST_STRICT"), "Chromium is not installed"
         pytest.skip("needs Chromium or Chrome on the PATH")
     with sync_playwright() as playwright:
-        flags = ["--disable-gpu", "--disable-quic", "--enable-unsafe-swiftshader"]  # WebGL in software
+        flags = ["--disable-gpu", "--disable-quic"]
         yield playwright.chromium.launch(executable_path=program, args=flags)
 
 

@@ -1,8 +1,9 @@
 // Draws points with Bokeh. Rings lie above its canvas, so that pointing never draws the points again.
 
 import { $, el } from "./dom.js";
+import { drawDots, hideDots } from "./dots.js";
 
-const [MOVE_MS, MARGIN, REACH_PX] = [600, 1.16, 12];
+const [MOVE_MS, MARGIN, REACH_PX, MOST_SHAPES] = [600, 1.16, 12, 3000];
 const box = $("plot");
 const [across, up] = [0, 1].map(() => new Bokeh.Range1d({ start: -1, end: 1 }));
 const lasso = new Bokeh.LassoSelectTool({ renderers: [], continuous: false });
@@ -17,7 +18,8 @@ const figure = Bokeh.Plotting.figure({
   sizing_mode: "stretch_both",
   min_border: 0,
   outline_line_color: null,
-  output_backend: "webgl",
+  background_fill_color: null,
+  border_fill_color: null,
   lod_threshold: null,
 });
 Object.assign(figure.toolbar, { active_drag: lasso, active_scroll: wheel });
@@ -25,26 +27,14 @@ Object.assign(figure.toolbar, { active_drag: lasso, active_scroll: wheel });
 // A layer of Bokeh's for each style, and the places that it holds.
 export const layers = [];
 const pins = new Map();
-let [now, goal, frame, shown, mounted] = [null, null, 0, [], null];
+let [now, goal, frame, groups, shown, mounted, isDue] = [null, null, 0, [], [], null, false];
 
 export const mount = () => (mounted ??= Bokeh.Plotting.show(figure, box));
 
-// `groups` has a style and places for each layer, the lowest first. `strength` gives a place's opacity.
-export function setGroups(groups, strength) {
+// `styled` has a style and places for each layer, the lowest first. `strength` gives a place's opacity.
+export function setGroups(styled, strength) {
+  groups = styled.map((one) => ({ ...one, alpha: Float32Array.from(one.places, strength) }));
   shown = groups.flatMap((one) => one.places);
-  const size = Math.max(2.5, Math.min(11, 55 / shown.length ** 0.27));
-  while (layers.length < groups.length) {
-    const source = new Bokeh.ColumnDataSource({ data: { x: [], y: [], alpha: [] } });
-    const columns = { x: { field: "x" }, y: { field: "y" }, fill_alpha: { field: "alpha" } };
-    const glyph = new Bokeh.Scatter({ ...columns, line_color: null });
-    figure.add_glyph(glyph, source);
-    layers.push({ source, glyph });
-  }
-  layers.forEach((layer, at) => {
-    const { style, places = [] } = groups[at] ?? {};
-    Object.assign(layer, { places, alpha: Float32Array.from(places, strength) });
-    if (style) layer.glyph.setv({ fill_color: style.colour, marker: style.marker, size: size * SIZES[style.marker] });
-  });
   draw();
 }
 
@@ -55,6 +45,7 @@ const SIZES = { circle: 1, square: 0.9, triangle: 1.15, inverted_triangle: 1.15,
 export function setPoints(points) {
   cancelAnimationFrame(frame);
   box.ariaBusy = "false";
+  [groups, shown] = [[], []];
   now = goal = points;
   fit();
 }
@@ -79,17 +70,45 @@ export function moveTo(points) {
   });
 }
 
+// Of many points, only those in view are drawn. They get their shapes once they are few enough.
 function draw() {
-  for (const { source, places, alpha } of layers) {
-    if (!places.length && !source.data.x.length) continue;
-    const [x, y] = [new Float32Array(places.length), new Float32Array(places.length)];
-    places.forEach((place, at) => {
-      x[at] = now.x[place];
-      y[at] = now.y[place];
-    });
-    source.data = { x, y, alpha };
-  }
+  isDue = false;
+  const [left, right, low, high] = [across.start, across.end, up.start, up.end];
+  const isInView = (place) => now.x[place] >= left && now.x[place] <= right && now.y[place] >= low && now.y[place] <= high;
+  const isDrawn = shown.length > MOST_SHAPES ? isInView : () => true;
+  const count = shown.reduce((sum, place) => sum + isDrawn(place), 0);
+  const size = Math.max(2.5, Math.min(11, 55 / count ** 0.27));
+  if (count > MOST_SHAPES) {
+    drawDots(groups, now, [left, high, viewNow()[2]], size, Math.max(0.3, Math.sqrt(MOST_SHAPES / count)));
+  } else hideDots();
+  drawShapes(count > MOST_SHAPES ? [] : groups, isDrawn, size);
   placePins();
+}
+
+function drawShapes(styled, isDrawn, size) {
+  while (layers.length < styled.length) {
+    const source = new Bokeh.ColumnDataSource({ data: { x: [], y: [], alpha: [] } });
+    const columns = { x: { field: "x" }, y: { field: "y" }, fill_alpha: { field: "alpha" } };
+    const glyph = new Bokeh.Scatter({ ...columns, line_color: null });
+    figure.add_glyph(glyph, source);
+    layers.push({ source, glyph });
+  }
+  layers.forEach((layer, number) => {
+    const { style, places = [], alpha = [] } = styled[number] ?? {};
+    layer.places = places.filter(isDrawn);
+    if (style) layer.glyph.setv({ fill_color: style.colour, marker: style.marker, size: size * SIZES[style.marker] });
+    if (!layer.places.length && !layer.source.data.x.length) return;
+    const [x, y] = [now.x, now.y].map((values) => Float32Array.from(layer.places, (place) => values[place]));
+    layer.source.data = { x, y, alpha: alpha.filter((_, at) => isDrawn(places[at])) };
+  });
+}
+
+// Both ranges change in one move, and a pointer may move several times a frame.
+function followView() {
+  placePins();
+  if (isDue || shown.length <= MOST_SHAPES) return;
+  isDue = true;
+  requestAnimationFrame(() => isDue && draw());
 }
 
 // A view is its middle, and how much of the plane a pixel covers.
@@ -158,7 +177,7 @@ export function onCircled(handle) {
   });
 }
 
-for (const range of [across, up]) range.change.connect(placePins);
+for (const range of [across, up]) range.change.connect(followView);
 new ResizeObserver(fit).observe(box);
 
 for (const [id, tool] of [["tool-select", lasso], ["tool-move", pan]]) {

@@ -14,11 +14,10 @@ function paint() {
   for (const place of shown) groups[colour.style_of[colour.codes[place]]].places.push(place);
   // The commonest lie lowest, and hide nothing.
   groups.sort((one, other) => other.places.length - one.places.length);
-  const full = shown.length > 5000 ? 0.6 : 0.85;
   const isSpread = (place) => colour.role === "label" && marks.sources[place] === "spread";
   plot.setGroups(groups, (place) => {
     if (selected.size) return selected.has(place) ? 1 : 0.15;
-    return isSpread(place) ? full * 0.55 : full;
+    return isSpread(place) ? 0.47 : 0.85;
   });
   plot.pin("opened", state.opened);
 }

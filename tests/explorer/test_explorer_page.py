@@ -10,7 +10,7 @@ import pytest
 from exploring import USES, exploring, tab_on
 from PIL import Image, ImageColor
 from playwright.sync_api import expect
-from scipy.spatial import procrustes
+from scipy.spatial import KDTree, procrustes
 from scipy.spatial.distance import cdist
 from sklearn.decomposition import PCA
 from sklearn.manifold import trustworthiness
@@ -307,3 +307,30 @@ def test_a_treebanks_lemmas_and_tags(browser, tiny, tmp_path):
         )
         tab["#colour"].select_option("pos")
         expect(tab["#legend label"]).to_have_text(["NOUN(1)", "VERB(2)"])
+
+
+def test_a_crowd_is_drawn_as_dots_until_few_are_in_view(browser, tiny, tmp_path):
+    words = np.random.default_rng(0).choice(["bank", "river", "money", "of", "cold", "ran"], (400, 30))
+    run = bs.embed(texts=list(map(" ".join, words)), out=tmp_path / "run", model=tiny)
+    count = int(np.isin(words, ["bank", "of"]).sum())
+    every_pixel = """async () => {
+        const [{ pixelOf }, { state }] = await Promise.all([import("./plot.js"), import("./state.js")]);
+        return state.shown.map(pixelOf);
+    }"""
+    with exploring(browser, run) as tab:
+        assert tab.open("word=bank&word=of").drawn() == {}
+        pixels, box = np.array(tab.page.evaluate(every_pixel)), tab["#plot"].bounding_box()
+        tab["#tools"].evaluate("(tools) => tools.style.opacity = 0")
+        picture = np.array(Image.open(io.BytesIO(tab["#plot"].screenshot())).convert("RGB"), int)
+        red, _, blue = picture[pixels[:, 1].astype(int), pixels[:, 0].astype(int)].T
+        is_bank = run.occurrences(["bank", "of"]).sort_values("token_id").word.values == "bank"
+        assert len(pixels) == count > 3000 and (np.abs(blue - red) > 50).all()
+        assert ((blue > red) == is_bank).all() or ((blue < red) == is_bank).all()
+        inked = np.argwhere(np.ptp(picture[3:-3, 3:-3], axis=2) > 50)[:, ::-1] + 3
+        assert KDTree(pixels).query(inked)[0].max() < 6
+
+        while (inside := ((pixels > 0) & (pixels < [box["width"], box["height"]])).all(axis=1)).sum() > 3000:
+            tab["#plot"].press("ArrowLeft")
+            pixels = np.array(tab.page.evaluate(every_pixel))
+        expect(tab["#dots"]).to_be_hidden()
+        assert 0 < len(tab.drawn()) == pytest.approx(inside.sum(), abs=10)
