@@ -133,9 +133,9 @@ def with_distinct_names(sections: Sequence[Section]) -> list[Section]:
 
 
 def named_listings(sections: Sequence[Section]) -> dict[str, Listing]:
-    """By the names that `export --table` takes."""
+    """By the names that `export --table` takes, which no table of the run or named query may have."""
     listings = [
-        (slug(section.title.partition(",")[0]), block)
+        ("report_" + slug(section.title.partition(",")[0]), block)
         for section in sections
         for block in section.blocks
         if isinstance(block, Listing) and block.rows

@@ -31,19 +31,24 @@ _LATEX = {one: f"\\{one}" for one in "#$%&_{}"} | {
     "₀": "$_0$",
     "▁": r"\_",
 }
-# A column with longer text than this is set as a paragraph.
-_LONGEST = 40
+# In characters: a line of an article, the gap between columns, and the longest text that is never wrapped.
+_LINE, _GAP, _LONG = 72, 2, 20
 
 
 def write_latex(file: BinaryIO, table: Table) -> None:
     headings, rows, numeric = _texts(table)
-    long = [any(len(row[at]) > _LONGEST for row in rows) for at in range(len(headings))]
-    paragraph = f"p{{{0.6 / max(sum(long), 1):.2f}\\linewidth}}"
-    kinds = ("r" if right else paragraph if wide else "l" for right, wide in zip(numeric, long, strict=True))
+    widths = [max(map(len, column)) for column in zip(headings, *rows, strict=True)]
+    long, room = [width > _LONG and sum(widths) + _GAP * len(widths) > _LINE for width in widths], _LINE
+    room -= sum(_GAP + width * (not wraps) for width, wraps in zip(widths, long, strict=True))
+    # The long columns share what the others leave of the line. If that is too little, the table is wider.
+    fits = any(long) and room >= 15 * sum(long)
+    wrapped = r">{\raggedright\arraybackslash}" + ("X" if fits else "p{9em}")
+    kinds = "".join(wrapped if wraps else "lr"[right] for right, wraps in zip(numeric, long, strict=True))
+    kind, width = ("tabularx", r"{\linewidth}") if fits else ("tabular", "")
     head, *body = (" & ".join(map(_latex, row)) + r" \\" for row in (headings, *rows))
-    lines = [r"% Needs \usepackage{booktabs}.", *[f"% {_line(table.caption)}"] * bool(table.caption)]
-    lines += [rf"\begin{{tabular}}{{{''.join(kinds)}}}", r"\toprule", head, r"\midrule", *body]
-    file.write("\n".join([*lines, r"\bottomrule", r"\end{tabular}", ""]).encode())
+    lines = [r"% Needs \usepackage{booktabs,tabularx}.", *[f"% {_line(table.caption)}"] * bool(table.caption)]
+    lines += [rf"\begin{{{kind}}}{width}{{{kinds}}}", r"\toprule", head, r"\midrule", *body]
+    file.write("\n".join([*lines, r"\bottomrule", rf"\end{{{kind}}}", ""]).encode())
 
 
 def write_markdown(file: BinaryIO, table: Table) -> None:

@@ -12,6 +12,7 @@ from PIL import Image
 from python_calamine import CalamineWorkbook
 
 import bertspace as bs
+from bertspace.sql.named import named_queries
 
 AWKWARD = ["=1+1", "007", "1e5", "3.10", "1/2", "true", "<r>a</r>", "12345678901234567890", "a\tb\nc", "1850"]
 
@@ -133,13 +134,23 @@ def test_any_table_as_markdown_and_latex(command, sample_run, tmp_path):
     assert row in (tmp_path / "a.tex").read_text().splitlines()
 
 
+def test_the_name_below_a_table_of_the_report_is_that_tables_alone(own_run, tmp_path):
+    run = bs.open_run(own_run)
+    run.geometry()
+    names = re.findall(r"--table (\w+)", re.sub("<[^>]*>", "", run.report().read_text()))
+    others = {*run.sql("SHOW TABLES").name, *named_queries()}
+    assert len(names) == len(set(names) - others) > 5
+    (file,) = run.export(tmp_path / "a.csv", table="report_geometry")
+    assert "metric" in run.table("geometry") and "metric" not in pd.read_csv(file)
+
+
 def test_a_table_of_the_run_a_named_query_and_one_of_the_report(sample_run, tmp_path):
     run = bs.open_run(sample_run)
     (file,) = run.export(tmp_path / "a.parquet", table="type_cohesion")
     pd.testing.assert_frame_equal(pd.read_parquet(file), run.table("type_cohesion"))
     (file,) = run.export(tmp_path / "b.csv", table="concordance", param=["word=bank", "limit=2"])
     assert len(pd.read_csv(file)) == 2
-    (file,) = run.export(tmp_path / "c.md", table="beside_the_paper")
+    (file,) = run.export(tmp_path / "c.md", table="report_beside_the_paper")
     mean = run.sql("SELECT avg(silhouette) AS mean FROM silhouettes WHERE layer = 2")["mean"][0]
     assert f"| Mean silhouette | {mean:.3f} |" in file.read_text() and "| 25.9% |" in file.read_text()
 
