@@ -61,5 +61,10 @@ def test_results_and_figures_are_drawn(outputs):
         assert base64.b64decode(figure.data["image/png"]).startswith(b"\x89PNG")
 
 
+def test_the_explorer_is_framed_in_its_cell(outputs):
+    (shown,) = of(outputs, "run.explore")
+    assert '<iframe src="http://127.0.0.1:' in shown.data["text/html"]
+
+
 def test_the_stop_button_ends_a_call_and_the_same_call_finishes_it(outputs):
     assert "stopped, and then []" in "".join(one.get("text", "") for one in outputs[INTERRUPTED])

@@ -264,6 +264,7 @@ def test_other_probes_replace_the_results_only_when_asked_and_reuse_fits(command
     assert xr.open_zarr(own_probed / "mapp.zarr").sentence.values.tolist() == sentences
     page = (own_probed / "report.html").read_text(encoding="utf-8")
     assert "<script>" not in page and "&lt;script&gt; costs" in page and "name no senses" in page
+    assert "The generalization experiment with pseudowords: it needs" in page.rpartition("Not computed")[2]
 
 
 def test_probe_files_leave_a_corpus_and_its_results_alone(command, tiny, own_run, no_report):
