@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from scipy.special import stdtrit
+
 from ...inputs.text.wording import counted, listed
 from ...report.blocks import Block, Heading, Listing, Section
 from ...report.facts import Facts
@@ -24,6 +26,16 @@ _ASKS = {
 }
 _SHOWN, _BRIEF_PROBES = 100, 12
 _HEADINGS = {"sentence_a": "Sentence A", "sentence_b": "Sentence B", "at_a": "At A", "at_b": "At B"}
+# For a paired t test across probes. Unjudged words count against the pseudoword.
+_GAIN = """
+    SELECT count(*) AS probes, avg(gain) AS mean, stddev_samp(gain) / sqrt(count(*)) AS error
+    FROM (
+        SELECT avg((verdict = 'correct')::INT) FILTER (method = 'pseudoword')
+            - avg((verdict IN ('correct', 'unjudged'))::INT) FILTER (method = 'vanilla') AS gain
+        FROM mapp_predictions WHERE experiment = 'specialization' AND rank <= 5 AND verdict NOT NULL
+        GROUP BY probe_id
+    )
+"""
 
 
 def sections(facts: Facts) -> list[Section]:
@@ -58,7 +70,7 @@ def sections(facts: Facts) -> list[Section]:
         [*unscored, *skipped],
         question="Does the vector of one use hold that use's sense?",
         answer=_answer(
-            [row for row in accuracy if row["experiment"] == "specialization" and row["top"] == 5]
+            facts, [row for row in accuracy if row["experiment"] == "specialization" and row["top"] == 5]
         ),
         papers=(KARIDI,),
         method=f"Following {KARIDI}, we fitted {counted(fits['pseudowords'], 'pseudoword')} to layer "
@@ -70,16 +82,18 @@ def sections(facts: Facts) -> list[Section]:
     return [section]
 
 
-def _answer(accuracy: Rows) -> str:
+def _answer(facts: Facts, accuracy: Rows) -> str:
     if _none_judged(accuracy):
         return "No score here says so by itself. Read the words that the model predicts, in the tables."
     fitted, plain = (
         next(row for row in accuracy if row["method"] == one) for one in ("pseudoword", "vanilla")
     )
+    [gain] = facts.rows(_GAIN)
+    is_clear = gain["probes"] > 1 and gain["mean"] > stdtrit(gain["probes"] - 1, 0.975) * gain["error"]
     verdict = (
         "Yes, more than the plain word does"
-        if fitted["lower"] > plain["upper"]
-        else "Not clearly more than the plain word does"
+        if is_clear
+        else f"Not clearly more than the plain word does, in {counted(gain['probes'], 'probe')}"
     )
     return (
         f"{verdict}. When the model fills a blank in the sentence, {_bounds(fitted)} of its guesses fit the "

@@ -6,7 +6,14 @@ import { $, el, fill, number, percent, prose } from "./dom.js";
 import { ask, facetFor, on, state, tell } from "./state.js";
 
 const [POLL_MS, MOST_STORED] = [1500, 2_000_000];
-// This tab's own changes, the latest last. They outlast a reload.
+// This tab's own changes, the latest last. They outlast a reload, unless the browser denies storage to a notebook's frame.
+const storage = (() => {
+  try {
+    return sessionStorage;
+  } catch {
+    return null;
+  }
+})();
 const key = () => `undo ${run.stamp}`;
 let steps = null;
 
@@ -15,7 +22,7 @@ const targets = () => (state.selected.size ? [...state.selected] : state.opened 
 function remember() {
   let kept = steps;
   while (JSON.stringify(kept).length > MOST_STORED) kept = kept.slice(1);
-  sessionStorage.setItem(key(), JSON.stringify(kept));
+  storage?.setItem(key(), JSON.stringify(kept));
 }
 
 async function refresh(changes = {}) {
@@ -63,7 +70,7 @@ function stateText(count) {
 
 function update() {
   const places = targets();
-  steps ??= JSON.parse(sessionStorage.getItem(key()) ?? "[]");
+  steps ??= JSON.parse(storage?.getItem(key()) ?? "[]");
   fill($("give"), places.length ? `Label ${number(places.length)}` : "Label").disabled = !places.length;
   $("unlabel").disabled = !places.some((place) => state.marks.sources[place] === "given");
   $("spread").disabled = !state.marks.sources.includes("given");

@@ -167,3 +167,13 @@ def test_the_report_follows_in_a_pause_and_at_the_end(browser, tiny, tmp_path, m
         caught_up(tab)
         assert "lender" in given(run).values() and "lender" not in report.read_text()
     assert "lender" in report.read_text()
+
+
+def test_labelling_in_a_notebooks_frame_that_is_denied_storage(browser, run, senses):
+    with exploring(browser, run) as tab:
+        tab.page.add_init_script("""Object.defineProperty(window, "sessionStorage", {
+            get() { throw new DOMException("Access is denied for this document.", "SecurityError"); }
+        })""")
+        tab.open("word=bank").label(senses[0][:2], "river")
+        tab["#undo"].click()
+        expect(tab["#label-state"]).to_contain_text("To label uses")

@@ -11,12 +11,15 @@ import numpy as np
 import pytest
 import torch
 import xarray as xr
+from scipy.stats import ttest_1samp
 from small_runs import stored_run
 from transformers import AutoModelForMaskedLM, AutoTokenizer
 
+from bertspace.analysis.mapp import section
 from bertspace.encoder.source import find_model
 from bertspace.inputs.probes.lexicon import open_lexicon
 from bertspace.inputs.probes.probe_files import DEFAULT_PROBES
+from bertspace.report.facts import Facts
 from bertspace.sql.named import named_rows
 
 QUICK = ("--evaluations", 12)
@@ -193,6 +196,22 @@ def test_the_report_has_every_experiment(probed):
         assert f'id="mapp_{name}"' in page and (probed / f"figures/mapp_{name}.png").stat().st_size
     assert "model-labelled" in page
     assert all(row["pseudoword"] in page for row in named_rows(stored_run(probed), "mapp_top_words"))
+
+
+@pytest.mark.parametrize("gains", [(5, 0, 0, 0, 0, 0, 0, 0), (1, 2, 1, 2, 0, 1, 2, 1), (0,) * 8])
+def test_the_report_says_yes_only_past_a_paired_test(probed, gains):
+    facts = Facts(run := stored_run(probed), run.contents())
+    verdicts = f"""
+        WITH mapp_predictions AS (
+            SELECT * REPLACE (if(method = 'pseudoword' AND rank <= {list(gains)}[place], 'correct', 'wrong')
+                AS verdict)
+            FROM (SELECT *, dense_rank() OVER (ORDER BY probe_id) AS place FROM main.mapp_predictions
+                  WHERE experiment = 'specialization')
+        )"""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(section, "_GAIN", verdicts + section._GAIN)
+        (said,) = section.sections(facts)
+    assert said.answer.startswith("Yes") == (any(gains) and ttest_1samp(gains, 0).pvalue < 0.05)
 
 
 def test_a_filled_in_sheet_is_scored_without_the_model(command, probed, own_probed, tmp_path):
