@@ -61,7 +61,7 @@ function stateText(count) {
     .filter((one) => one.accuracy !== null)
     .map(({ word, tested, accuracy: share, baseline }) => {
       const whose = accuracy.length > 1 ? ` of “${word}”` : "";
-      return `With each of your ${number(tested)} labels${whose} hidden in turn, the model gets ${percent(share)} right; always guessing the commonest gets ${percent(baseline)}.`;
+      return `With ${number(tested)} of your labels${whose} hidden in turn, the model gets ${percent(share)} right; always guessing the commonest gets ${percent(baseline)}.`;
     });
   const where = spread && accuracy.length ? ` in layer ${accuracy[0].layer}` : "";
   const counts = `Saved: ${number(given)} given by you, ${number(spread)} spread by the model${where}.`;
