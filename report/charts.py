@@ -1,6 +1,7 @@
 """The figures' common look, and their files."""
 
 import io
+import re
 import threading
 import warnings
 from collections.abc import Iterator
@@ -13,8 +14,10 @@ from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.font_manager import get_font_names
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator
 
+from ..compute.progress import note
 from .facts import column
 
 # Okabe and Ito's colours, which readers with any common colour blindness tell apart.
@@ -23,10 +26,14 @@ GREY = "#6b7280"
 COLOURS = (BLUE, ORANGE, GREEN, RED, PURPLE, SKY, GREY, "#000000")
 USUAL_INCHES = 4.8
 
+# For the scripts that Matplotlib's own font lacks: those of Linux, macOS and Windows.
+_MORE_FONTS = ("Noto Sans CJK JP", "Arial Unicode MS", "Microsoft YaHei", "Malgun Gothic", "Nirmala UI")
+_NO_GLYPH = "Glyph .* missing from font"
 _STYLE: dict[Any, Any] = {
     "axes.prop_cycle": cycler(color=COLOURS),
     "axes.spines.right": False,
     "axes.spines.top": False,
+    "font.family": ["sans-serif", *filter(set(get_font_names()).__contains__, _MORE_FONTS)],
     "legend.frameon": False,
     "lines.markersize": 4,
     "pdf.fonttype": 42,  # TrueType, which publishers ask for
@@ -43,7 +50,7 @@ def chart_style(text_scale: float = 1) -> Iterator[None]:
     """Figures are made and saved inside this."""
     sizes: dict[Any, Any] = {"font.size": 10 * text_scale, "legend.fontsize": 9 * text_scale}
     with _STYLING, matplotlib.rc_context(_STYLE | sizes), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        warnings.filterwarnings("ignore", _NO_GLYPH)
         yield
 
 
@@ -95,6 +102,17 @@ def saved(figure: Figure, format: str, dpi: int = 200) -> bytes:
     buffer, undated = io.BytesIO(), {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
     figure.savefig(buffer, format=format, dpi=dpi, metadata=undated.get(format))
     return buffer.getvalue()
+
+
+def saved_for_print(figure: Figure, format: str) -> bytes:
+    with warnings.catch_warnings(record=True) as heard:
+        warnings.filterwarnings("always", _NO_GLYPH)
+        content = saved(figure, format, dpi=300)
+    if any(re.match(_NO_GLYPH, str(one.message)) for one in heard):
+        note(
+            "Warning: some characters of the figure are drawn as boxes, for want of a font. See docs/exports.md."
+        )
+    return content
 
 
 def _minor(axis: Axis, value: float) -> str:

@@ -29,9 +29,10 @@ def _encoding(run: StoredRun) -> list[str]:
     kinds = {"pairs": "sentence pair", "singles": "single sentence", "windows": "window"}
     inputs = [counted(counts[name], noun) for name, noun in kinds.items() if counts[name]]
     added = [name for one in provenance.get("appended", ()) for name in one["corpus"]]
+    chosen = "among " * bool(settings["limit"] or settings["only_words"])
     lines = [
         f"We encoded {listed(list(dict.fromkeys([*provenance['corpus'], *added])))} "
-        f"({counted(counts['documents'], 'document')}, {counted(counts['sentences'], 'sentence')}, "
+        f"({counted(counts['sentences'], 'sentence')} from {chosen}{counted(counts['documents'], 'document')}, in "
         f"{counted(run.header.tokens, 'token')} with the model's special ones) with {model['name']} "
         f"({revision}), using bertspace {versions['bertspace']} and transformers {versions['transformers']}.",
         f"The model read {listed(inputs)}" + " of overlong sentences" * bool(counts["windows"]) + ".",

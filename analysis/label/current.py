@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from ...compute.progress import note
 from ...inputs.labels import NO_LABEL, SPREAD, Entry, checked_label
 from ...store.given_labels import GIVEN_RESULT
 from ...store.run import StoredRun
@@ -82,6 +83,12 @@ def apply_changes(run: StoredRun, changes: Sequence[Change], *, undo: bool) -> t
             else:
                 del labels[use.spot]
             made.append(Change(change.token_id, change.start, change.end, now, new))
+    if shared := [use for use in map(finder.get, wanted) if use and use.row in finder.shared and not undo]:
+        spot = shared[0].spot
+        note(
+            f"The words of “{spot.text[spot.start : spot.end]}” share one vector, and so one label, which "
+            f"counts for “{shared[0].word}”."
+        )
     return made, unfit
 
 

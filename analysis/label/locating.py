@@ -31,7 +31,10 @@ class Use:
 
 
 class Finder:
-    """Knows every occurrence in the sentences that these entries name."""
+    """Knows every occurrence in the sentences that these entries name.
+
+    `shared` has the rows that are the first of several words, as in a treebank's `au` of `à` and `le`.
+    """
 
     def __init__(self, run: StoredRun, items: Items, entries: Sequence[Entry]) -> None:
         self._run, self._items = run, items
@@ -48,13 +51,15 @@ class Finder:
         columns = f"sentence_id, word_start, word_end, token_id, token_count, {items.key.sql} AS _key"
         found = matches(run, replace(selection, parameters={"ids": list(sentences)}), columns, blame="--key")
         self._by_spot, self._by_token = dict[Spot, Use](), dict[int, Use]()
+        self.shared = set[int]()
         for sentence, start, end, row, count, word in zip(
             *(one.tolist() for one in found.values()), strict=True
         ):
             use = Use(
                 word, Spot(sentences[sentence]["text"], start, end, sentences[sentence]["copy"]), row, count
             )
-            self._by_spot.setdefault(use.spot, use)
+            if self._by_spot.setdefault(use.spot, use).word != word:
+                self.shared.add(row)
             for token in range(row, row + count):
                 self._by_token.setdefault(token, use)
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ...inputs.corpus.documents import WARNING
-from ...inputs.text.wording import counted
+from ...inputs.text.wording import counted, listed
 from ...report.blocks import SIDE, Block, Heading, Line, Listing, Section
 from ...report.facts import Facts
 from ...report.numbers import Estimate, percent
@@ -24,6 +24,11 @@ _SENSES = """
          FROM label_confusions c WHERE word = $word AND c.label = labels.label AND predicted <> c.label
         ) AS taken
     FROM labels WHERE word = $word GROUP BY label ORDER BY count(*) DESC, label
+"""
+_SOURCES = """
+    SELECT count(*) FILTER (source = 'given') AS given, count(*) FILTER (confidence IS NULL) AS named,
+        count(*) FILTER (source = 'spread' AND confidence NOT NULL) AS spread
+    FROM labels
 """
 _LEAST_SURE = f"""
     WITH least AS (
@@ -72,21 +77,31 @@ def sections(facts: Facts) -> list[Section]:
     more = [f"{len(words) - _SHOWN_WORDS:,} more words are in the table labelled_words."] * (
         len(words) > _SHOWN_WORDS
     )
-    settings = facts.results[GIVEN_RESULT].options
     section = Section(
         _TITLE,
         [*findings, *more],
         [*blocks, *more],
         question="Can the model tell apart the senses that you labelled?",
         answer=" ".join(map(_answer, words[:_SHOWN_WORDS])),
-        method=f"We labelled {counted(sum(row['given'] for row in words), 'occurrence')} of "
-        f"{counted(len(words), 'word')}. The model labelled {sum(row['spread'] for row in words):,} others "
-        "by their nearest examples in layer "
-        f"{' + '.join(map(str, settings['layers']))}{in_space(settings['space'])}, and we estimated its "
-        "accuracy by leaving each example out in turn.",
+        method=_method(facts, words),
     )
     behind = [f"{WARNING} {BEHIND}"] * facts.contents.labels_are_behind(facts.run.location)
     return [section, Section("", behind, warns=True)]
+
+
+def _method(facts: Facts, words: list[dict[str, Any]]) -> str:
+    settings, [counts] = facts.results[GIVEN_RESULT].options, facts.rows(_SOURCES)
+    where = f"layer {' + '.join(map(str, settings['layers']))}{in_space(settings['space'])}"
+    ways = {
+        "given": "were given",
+        "named": "came from naming their cluster",
+        "spread": f"were assigned by the model, from the nearest labelled examples in {where}",
+    }
+    parts = [f"{counts[name]:,} {way}" for name, way in ways.items() if counts[name]]
+    return f"Of the sense labels of {counted(len(words), 'word')}, {listed(parts)}." + (
+        " We estimated the model's accuracy by leaving each given example out in turn."
+        * any(row["tested"] for row in words)
+    )
 
 
 def _answer(row: dict[str, Any]) -> str:

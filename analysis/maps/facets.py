@@ -5,10 +5,11 @@ import math
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
@@ -28,8 +29,8 @@ _MOST_STYLES, _MOST_SHADES = 2 * len(_HUES), 7
 _PALE = "#b4b9c2"
 _LONGEST_VALUE = 200
 _CLUSTERS = """
-    SELECT token_id, word, sense FROM senses WHERE token_id IN (SELECT unnest($ids::JSON::BIGINT[]))
-    QUALIFY layer = max(layer) OVER (PARTITION BY word) ORDER BY word_end - word_start DESC
+    SELECT layer, token_id, word, sense FROM senses WHERE token_id IN (SELECT unnest($ids::JSON::BIGINT[]))
+    ORDER BY layer DESC, word_end - word_start DESC
 """
 
 
@@ -44,7 +45,8 @@ class Style:
 class Facet:
     """`codes` has each occurrence's place in `values`, and `style_of` each value's place in `styles`.
 
-    `numbers` has each value as a number, for a facet with too many of them to list.
+    `numbers` has each value as a number, for a facet with too many of them to list. Clusters have the
+    `layer` that they were found in.
     """
 
     name: str
@@ -54,11 +56,7 @@ class Facet:
     styles: list[Style]
     style_of: list[int]
     numbers: list[float | None] | None = None
-
-    @property
-    def each(self) -> list[str | None]:
-        """Each occurrence's value."""
-        return [None if (value := self.values[code]) == NONE else value for code in self.codes]
+    layer: int | None = None
 
 
 def fixed_facets(run: StoredRun, uses: Uses) -> list[Facet]:
@@ -77,18 +75,36 @@ def fixed_facets(run: StoredRun, uses: Uses) -> list[Facet]:
     ]
 
 
-def clusters_at(run: StoredRun, tokens: list[int]) -> dict[int, tuple[str, int]]:
-    """Each one's word and cluster from `senses`, in the highest layer that the word was clustered in."""
-    found = run.database.columns(_CLUSTERS, {"ids": json.dumps(tokens)})
-    rows = zip(*(one.tolist() for one in found.values()), strict=True)
-    return {token: (word, sense) for token, word, sense in rows}
+def cluster_columns(run: StoredRun, tokens: list[int], layer: int) -> dict[str, pa.Array]:
+    """Each one's cluster in this layer, or else in the highest that it has one in."""
+    layers, chosen = _clusters(run, tokens), dict[int, tuple[int, int]]()
+    for at in sorted(layers, key=lambda at: (at == layer, at)):
+        chosen |= {token: (sense, at) for token, (_, sense) in layers[at].items()}
+    rows = [chosen.get(token, (None, None)) for token in tokens]
+    names = ("cluster", "cluster_layer")
+    return {name: pa.array([row[at] for row in rows], pa.int64()) for at, name in enumerate(names)}
 
 
-def cluster_facet(run: StoredRun, uses: Uses) -> Facet:
-    found = clusters_at(run, rows := uses.columns["token_id"].tolist())
-    several = len({word for word, _ in found.values()}) > 1
-    names = {token: f"{word} {sense}" if several else str(sense) for token, (word, sense) in found.items()}
-    return built_in(run, "cluster", list(map(names.get, rows)), sorted(set(names.values()), key=_natural))
+def cluster_facets(run: StoredRun, uses: Uses) -> list[Facet]:
+    """One for each layer that any of the uses were clustered in, the highest first."""
+    tokens, facets = uses.columns["token_id"].tolist(), []
+    for layer, found in _clusters(run, tokens).items():
+        several = len({word for word, _ in found.values()}) > 1
+        names = {
+            token: f"{word} {sense}" if several else str(sense) for token, (word, sense) in found.items()
+        }
+        order = sorted(set(names.values()), key=_natural)
+        facet = built_in(run, f"cluster.{layer}", list(map(names.get, tokens)), order)
+        facets.append(replace(facet, role="cluster", layer=layer))
+    return facets
+
+
+def _clusters(run: StoredRun, tokens: list[int]) -> dict[int, dict[int, tuple[str, int]]]:
+    """By layer and token, the word and its cluster."""
+    found, layers = run.database.columns(_CLUSTERS, {"ids": json.dumps(tokens)}), dict[int, Any]()
+    for layer, token, word, sense in zip(*(one.tolist() for one in found.values()), strict=True):
+        layers.setdefault(layer, {})[token] = word, sense
+    return layers
 
 
 def label_facet(run: StoredRun, uses: Uses, labels: Mapping[int, Label]) -> Facet:

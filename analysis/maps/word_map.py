@@ -12,7 +12,7 @@ from ...store.fields import spelling_among
 from ...store.run import StoredRun
 from ...store.selection import Rows
 from ..label.current import Label
-from .facets import NONE, Facet, cluster_facet, fixed_facets, label_facet
+from .facets import NONE, Facet, cluster_facets, fixed_facets, label_facet
 from .projection import Layout, Method, lay_out
 from .uses import Uses
 
@@ -42,10 +42,16 @@ class WordMap:
     def facets(self) -> list[Facet]:
         return fixed_facets(self.run, self.uses)
 
-    def facet(self, name: str | None, labels: Mapping[int, Label]) -> Facet:
-        """By default, the word if there are several; or else labels, or clusters, if there are any."""
-        marks = [label_facet(self.run, self.uses, labels), cluster_facet(self.run, self.uses)]
-        facets = {one.name: one for one in (self.facets[0], *marks, *self.facets)}
+    def facet(self, name: str | None, labels: Mapping[int, Label], layer: int | None) -> Facet:
+        """By default, the word if there are several; or else labels, or clusters, if there are any.
+
+        `cluster` is of this layer, or else of the highest that has any.
+        """
+        layer = self.run.stored_layer(layer)
+        clusters = sorted(cluster_facets(self.run, self.uses), key=lambda one: one.layer != layer)
+        marks = [label_facet(self.run, self.uses, labels), *clusters]
+        facets = {"cluster": one for one in clusters[:1]}
+        facets |= {one.name: one for one in (self.facets[0], *marks, *self.facets)}
         if name is None:
             return next((one for one in (self.facets[0], *marks) if len(one.values) > 1), self.facets[0])
         if not (found := spelling_among(list(facets), name)):
@@ -90,9 +96,8 @@ class WordMap:
         axes.spines[:].set(visible=True, color="#d1d5db")
         axes.set_aspect("equal", adjustable="datalim")
         if len(colour.styles) > 1 and len(shown):
-            figure.legend(
-                title=_brief(colour.name), loc="outside right upper", markerscale=np.sqrt(22 / size)
-            )
+            title = _brief(colour.name) if colour.layer is None else f"cluster in\nlayer {colour.layer}"
+            figure.legend(title=title, loc="outside right upper", markerscale=np.sqrt(22 / size))
         return figure
 
 

@@ -10,7 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 from ...analysis.label.current import Change, Label
-from ...analysis.maps.facets import Facet, cluster_facet, label_facet
+from ...analysis.maps.facets import Facet, cluster_columns, cluster_facets, label_facet
 from ...analysis.maps.projection import Method
 from ...analysis.maps.uses import Term, Uses, find_uses, items_of
 from ...analysis.maps.word_map import WordMap
@@ -18,7 +18,7 @@ from ...analysis.occurrences import coverage_notes
 from ...compute.progress import note
 from ...inputs.errors import InputError
 from ...inputs.labels import NO_LABEL, checked_label
-from ...report.charts import chart_style, saved
+from ...report.charts import chart_style, saved_for_print
 from ...store.header import digest
 from ..exporting.occurrences import rows_of
 from ..exporting.sheets import Table, write_csv
@@ -32,6 +32,7 @@ Terms = tuple[Term, ...]
 Answer = dict[str, Any]
 
 _MOST_LINES = 500
+_BY_SPELLING = "Each spelling is clustered by itself, with all its uses in the run, on this map or not."
 _ACCURACY = """
     SELECT word, layer, tested, accuracy, baseline, unlabelled FROM labelled_words
     WHERE word IN (SELECT word FROM labels WHERE token_id IN (SELECT unnest($ids::JSON::BIGINT[])))
@@ -91,7 +92,7 @@ class Browser:
             "version": version,
             "updating": updating,
             "trouble": labelling.trouble,
-            "facets": [_plain(label_facet(run, uses, labels)), _plain(cluster_facet(run, uses))],
+            "facets": list(map(_plain, [label_facet(run, uses, labels), *cluster_facets(run, uses)])),
             "sources": [one and one.source for one in each],
             "confidence": [one and one.confidence for one in each],
             "accuracy": run.database.rows(_ACCURACY, {"ids": str(labelled)}) if labelled else [],
@@ -128,7 +129,8 @@ class Browser:
         words += sorted(set(uses.columns["word"][[terms[at].kind != "word" for at in uses.columns["term"]]]))
         with self._labelling.turn():
             result = self._run.senses(words, layer=layer)
-        return result.findings + result.notes
+        by_spelling = [_BY_SPELLING] * any(term.kind != "word" for term in terms)
+        return by_spelling + result.findings + result.notes
 
     def nearest(self, terms: Terms, place: int, layer: int) -> list[Answer]:
         found = self._some(terms, [place]).occurrences
@@ -146,7 +148,7 @@ class Browser:
         text, (start, end) = probing.marked_in(sentence, found.uses)
         vector = self._typed(text, (start, end))[run.layers.index(run.stored_layer(layer))]
         x, y = found.layout(layer, method).place(vector[None].astype(np.float64))[0].tolist()
-        paired = bool(run.provenance["counts"]["pairs"])
+        paired = 2 * run.provenance["counts"]["pairs"] > run.provenance["counts"]["singles"]
         return {
             "x": x,
             "y": y,
@@ -161,8 +163,9 @@ class Browser:
         run, found, file = self._stored, self._map(terms), io.BytesIO()
         some = self._some(terms, places)
         x, y = found.layout(layer, method).points[places].T
-        clusters = cluster_facet(run, found.uses).each
-        more = {"cluster": [clusters[at] for at in places], "layer": [layer] * len(x), "x": x, "y": y}
+        layer = run.stored_layer(layer)
+        more = cluster_columns(run, some.columns["token_id"].tolist(), layer)
+        more |= {"layer": [layer] * len(x), "x": x, "y": y}
         write_csv(file, Table([rows_of(run, some.columns, self._labelling.labels(), CONTEXT, more)], len(x)))
         return base64.b64encode(file.getvalue()).decode()
 
@@ -177,10 +180,10 @@ class Browser:
     ) -> str:
         """In base 64."""
         found = self._map(terms)
-        facet = found.facet(colour, self._labelling.labels())
+        facet = found.facet(colour, self._labelling.labels(), layer)
         with chart_style():
             figure = found.figure(layer, method, facet, self._checked(terms, places))
-            return base64.b64encode(saved(figure, format, dpi=300)).decode()
+            return base64.b64encode(saved_for_print(figure, format)).decode()
 
     def _some(self, terms: Terms, places: Sequence[int]) -> Uses:
         return self._map(terms).uses[self._checked(terms, places)]

@@ -134,7 +134,13 @@ def _frequent(run: StoredRun) -> Row:
 
 def _clustered(run: StoredRun) -> Row:
     rows = [
-        _row(Term("word", row["word"]), str(row["layer"]), str(row["clusters"]), layer=row["layer"])
+        _row(
+            Term("word", row["word"]),
+            str(row["layer"]),
+            str(row["clusters"]),
+            layer=row["layer"],
+            colour=f"cluster.{row['layer']}",
+        )
         for row in run.database.rows(_CLUSTERED)
     ]
     about = "Words whose uses have been sorted into clusters."

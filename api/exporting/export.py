@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ...compute.cluster import computing
+from ...compute.progress import note
 from ...report.methods import bibliography, methods_paragraph
 from ...store.run import StoredRun
 from . import arrays, centroids, markup, sheets
@@ -22,6 +23,8 @@ def export(run: StoredRun, options: ExportOptions) -> list[Path]:
     paths += [options.file.with_suffix(_BESIDE[options.suffix])] if options.suffix in _BESIDE else []
     if options.figure != "all":
         check_free(run, paths, overwrite=options.overwrite)
+    if kind != "a table" and (stale := run.contents().staleness):  # a table speaks for itself
+        note(stale)
     if kind in ("a figure", "a map"):
         drawn = pictures(run, options)
         check_free(run, list(drawn), overwrite=options.overwrite)

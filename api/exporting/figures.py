@@ -12,7 +12,7 @@ from ...analysis.occurrences import coverage_notes
 from ...compute.progress import note
 from ...inputs.errors import InputError
 from ...report.blocks import Chart
-from ...report.charts import USUAL_INCHES, chart_style, saved
+from ...report.charts import USUAL_INCHES, chart_style, saved_for_print
 from ...store.run import StoredRun
 from .options import ExportOptions
 from .sections import report_sections
@@ -28,7 +28,7 @@ def pictures(run: StoredRun, options: ExportOptions) -> dict[Path, bytes]:
         for figure in figures.values():
             size = figure.get_size_inches()
             figure.set_size_inches(*size * (options.inches or size[0]) / size[0])
-        return {path: saved(figure, options.suffix[1:], dpi=300) for path, figure in figures.items()}
+        return {path: saved_for_print(figure, options.suffix[1:]) for path, figure in figures.items()}
 
 
 def _of_report(run: StoredRun, options: ExportOptions, scale: float) -> dict[Path, Figure]:
@@ -46,7 +46,7 @@ def _of_report(run: StoredRun, options: ExportOptions, scale: float) -> dict[Pat
 def _map(run: StoredRun, options: ExportOptions) -> dict[Path, Figure]:
     label_needs(run, options.where)
     found = WordMap(run, find_uses(run, [Term("word", word) for word in options.word], options.where))
-    facet = found.facet(options.colour, current_labels(run))
+    facet = found.facet(options.colour, current_labels(run), options.layer)
     caveat = found.layout(options.layer, options.projection).caveat
     for text in (*found.uses.sample_notes, *coverage_notes(run, options.word), caveat):
         note(text)

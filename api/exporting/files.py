@@ -6,17 +6,22 @@ from pathlib import Path
 from typing import BinaryIO
 
 from ...inputs.errors import InputError
+from ...store.given_labels import GIVEN_FILE
 from ...store.location import Location
 from ...store.run import StoredRun
 
 
 def check_free(run: StoredRun, paths: list[Path], *, overwrite: bool) -> None:
-    for path in (one for one in paths if one.exists()):
+    folder = Path(run.location.url).resolve() if run.location.local else None
+    for path in paths:
         if path.is_dir():
             raise InputError(f"{path} is a folder. Name a file.")
-        if run.location.local and path.resolve().is_relative_to(Path(run.location.url).resolve()):
-            raise InputError(f"{path} is in the run's own folder, where an export replaces nothing.")
-        if not overwrite:
+        if folder and path.resolve().is_relative_to(folder):
+            if path.exists():
+                raise InputError(f"{path} is in the run's own folder, where an export replaces nothing.")
+            if path.resolve().parent != folder or path.name.casefold() == GIVEN_FILE:
+                raise InputError(f"{path} would be taken for a file of the run. Name one outside it.")
+        if path.exists() and not overwrite:
             raise InputError(f"{path} exists. Name another file, or give --overwrite.")
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ...analysis.groupings import label_needs
 from ...analysis.label.current import Label, current_labels
-from ...analysis.maps.facets import clusters_at
+from ...analysis.maps.facets import cluster_columns
 from ...analysis.occurrences import absence, coverage_notes
 from ...analysis.senses.tables import SENSES
 from ...compute.progress import note, progress
@@ -74,12 +74,8 @@ class Chosen:
             note(f"The labels that were spread may be out of date. {BEHIND}")
 
         def batch(columns: Columns) -> pa.Table:
-            more, tokens = {}, columns["token_id"].tolist()
-            if contents.parts(SENSES.name):
-                found = clusters_at(run, tokens)
-                more["cluster"] = pa.array(
-                    [found[at][1] if at in found else None for at in tokens], pa.int64()
-                )
+            tokens, layer = columns["token_id"].tolist(), run.stored_layer(self.options.layer)
+            more = cluster_columns(run, tokens, layer) if contents.parts(SENSES.name) else {}
             rows = rows_of(run, columns, labels, self.options.context, more)
             if text:
                 sides = (rows[name].to_pylist() for name in ("left", "word", "right"))
@@ -148,6 +144,7 @@ def rows_of(
     last = {name: columns[name].astype(np.int64) for name in _PLACE}
     last |= {name: run.column(name).gather(tokens).astype(np.int64) for name in ("segment", "position")}
     fields, taken = metadata_fields(run), {*first, *last, *more, "text", VECTOR}
+    taken.update(f"dim_{at}" for at in range(run.header.dim))
     for field in fields:
         name = field
         while name.lower() in taken or (name != field and name in fields):

@@ -6,7 +6,8 @@ import { on, state } from "./state.js";
 
 const MOST_LISTED = 100;
 const NAMES = { pos: "part of speech", xpos: "tag", feats: "features", deprel: "relation" };
-export const nameOf = (facet) => (facet.name === facet.role && NAMES[facet.role]) || facet.name;
+export const nameOf = ({ name, role, layer }) =>
+  role === "cluster" ? `cluster in layer ${layer}` : (name === role && NAMES[role]) || name;
 
 // For each of the facet's values, whether it is let through.
 function passes(facet, { only, not, from, to } = {}) {

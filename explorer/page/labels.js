@@ -18,6 +18,7 @@ const key = () => `undo ${run.stamp}`;
 let steps = null;
 
 const targets = () => (state.selected.size ? [...state.selected] : state.opened >= 0 ? [state.opened] : []);
+const byLabel = () => ({ colour: facetFor("label").name });
 
 function remember() {
   let kept = steps;
@@ -25,12 +26,12 @@ function remember() {
   storage?.setItem(key(), JSON.stringify(kept));
 }
 
-async function refresh(changes = {}) {
+async function refresh(changes = () => ({})) {
   const { uses } = state;
   const marks = await ask("marks", {}, { quiet: true });
   if (uses !== state.uses) return;
   state.marks = marks;
-  go(changes);
+  go(changes(marks));
 }
 
 async function give(label) {
@@ -39,7 +40,7 @@ async function give(label) {
   if (changes.length) steps.push(changes);
   remember();
   tell("circled", []);
-  await refresh({ colour: facetFor("label").name });
+  await refresh(byLabel);
 }
 
 async function undo() {
@@ -95,12 +96,13 @@ $("spread").addEventListener("click", async () => {
   hush();
   await call("spread", {}, { title: "Spreading the labels", quiet: true });
   $("order").value = "doubt";
-  await refresh({ colour: facetFor("label").name });
+  await refresh(byLabel);
 });
 $("cluster").addEventListener("click", async () => {
   hush();
-  const said = await ask("cluster", { layer: state.view.layer }, { title: "Finding clusters", quiet: true });
-  await refresh({ colour: facetFor("cluster").name });
+  const layer = run.layers[$("layer").value];
+  const said = await ask("cluster", { layer }, { title: "Finding clusters", quiet: true });
+  await refresh((marks) => ({ colour: marks.facets.find((one) => one.layer === layer).name }));
   if (said.length) say(said.join(" "));
 });
 addEventListener("keydown", (event) => {
@@ -115,8 +117,9 @@ on("drawn", update);
   try {
     const isIdle = !document.hidden && !$("map").hidden && $("map").ariaBusy !== "true";
     if (isIdle && (await call("version")) !== state.marks.version && $("map").ariaBusy !== "true") await refresh();
-  } catch {
-    // The user's next action says what is wrong.
+  } catch (error) {
+    // Of any other trouble, the user's next action tells.
+    if (error.message.endsWith("Reload it.")) say(error.message, "error");
   }
   setTimeout(watch, POLL_MS);
 })();

@@ -13,10 +13,13 @@ const first = () => current - (current % PAGE);
 const rowOf = (place) => $(`line-${place}`);
 
 export function marksOf(place) {
-  const [label, cluster] = ["label", "cluster"].map(facetFor).map((one) => one.values[one.codes[place]]);
+  const valueIn = (facet) => facet.values[facet.codes[place]];
+  const clustered = state.facets.filter((one) => one.role === "cluster" && valueIn(one) !== "(none)");
+  const clusters = clustered.includes(state.colour) ? state.colour : clustered[0];
+  const cluster = clusters && el("span", {}, `cluster ${valueIn(clusters)} in layer ${clusters.layer}`);
   const [source, confidence] = [state.marks.sources[place], state.marks.confidence[place]];
   const spread = source === "spread" && ` (spread${confidence === null ? "" : `, confidence ${confidence.toFixed(2)}`})`;
-  return [source && el("span", {}, el("b", {}, label), spread), cluster !== "(none)" && el("span", {}, `cluster ${cluster}`)];
+  return [source && el("span", {}, el("b", {}, valueIn(facetFor("label"))), spread), cluster];
 }
 
 async function ordered(order) {

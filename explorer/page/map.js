@@ -47,7 +47,7 @@ function derive() {
   for (const name of [view.colour, ...view.filters.keys()]) {
     if (name !== null && !named(name)) say(`The address names “${name}”, which this run does not have.`, "error");
   }
-  const colour = named(view.colour) ?? facets.slice(0, 3).find((one) => one.values.length > 1) ?? word;
+  const colour = named(view.colour) ?? [word, ...marks.facets].find((one) => one.values.length > 1) ?? word;
   const shown = shownPlaces(facets, view.filters, uses.tokens.length);
   // What cannot be seen must not get a label.
   const selected = new Set(state.selected.size ? shown.filter((place) => state.selected.has(place)) : []);

@@ -207,3 +207,37 @@ def test_no_file_is_replaced_unasked_and_none_of_the_runs(own_demo, tmp_path):
     with pytest.raises(bs.InputError, match="the run's own folder"):
         bs.open_run(own_demo).export(own_demo / "given-labels.csv", overwrite=True)
     assert (tmp_path / "a.csv").read_text() == (own_demo / "given-labels.csv").read_text() == "mine"
+
+
+def test_clusters_are_those_of_the_layer_and_an_append_is_said_to_outdate_them(
+    own_demo, tmp_path, no_report, capsys
+):
+    run = bs.open_run(own_demo)
+    run.senses("bank", layer=1, clusters=2), run.senses("bank", layer=2, clusters=4)
+    for layer, shown in ((0, 2), (1, 1), (2, 2)):
+        rows = pd.read_parquet(run.export(tmp_path / f"{layer}.parquet", word="bank", layer=layer)[0])
+        wanted = run.sql("FROM senses WHERE layer = $layer ORDER BY token_id", layer=shown)
+        assert rows.cluster.tolist() == wanted.sense.tolist() and set(rows.cluster_layer) == {shown}
+        (drawn,) = run.export(tmp_path / f"{layer}.svg", word="bank", layer=layer, colour="cluster")
+        assert f"<!-- layer {shown} -->" in drawn.read_text()
+    run.label(name_cluster=["bank:1=one"])
+    text = run.export(tmp_path / "methods.txt")[0].read_text()
+    assert f"{(wanted.sense == 1).sum()} came from naming" in text and "accuracy" not in text
+    run.append(texts=["One more bank."])
+    capsys.readouterr()
+    run.export(tmp_path / "later.csv", word="bank")
+    assert "Stale since an append" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["given-labels.csv", "tables/a.parquet"])
+def test_no_export_poses_as_a_file_of_the_run(own_run, name):
+    with pytest.raises(bs.InputError, match="taken for a file of the run"):
+        bs.open_run(own_run).export(own_run / name, query="SELECT 1")
+
+
+def test_a_field_named_as_a_dimension_and_a_script_without_a_font(tiny, tmp_path, capsys):
+    run = bs.embed(texts=[{"text": "A bank.", "dim_0": one} for one in ("𓀀", "b")], model=tiny)
+    rows = pd.read_csv(run.export(tmp_path / "a.csv", word="bank")[0])
+    assert rows["metadata.dim_0"].tolist() == ["𓀀", "b"] and rows.dim_0.dtype == float
+    run.export(tmp_path / "a.png", word="bank", colour="dim_0")
+    assert "drawn as boxes" in capsys.readouterr().err

@@ -139,14 +139,20 @@ def test_labels_outlast_a_killed_server(browser, executable, run, senses):
 
 
 def test_clusters_are_found_kept_and_drawn(browser, run, no_report):
+    run.senses("bank", layer=2, clusters=5)
     with exploring(browser, run) as tab:
         tab.open("word=bank&word=pitch&layer=1")["#cluster"].click()
-        expect(tab["#colour"]).to_have_value("cluster")
+        expect(tab["#colour"]).to_have_value("cluster.1")
         found = run.sql(
             "SELECT word || ' ' || sense || '(' || count(*) || ')' AS entry FROM senses WHERE layer = 1 "
             "GROUP BY word, sense ORDER BY 1"
         )
         assert tab["#legend label"].all_text_contents() == found.entry.tolist()
+        rows = pd.read_csv(tab.download("#csv").path())
+        wanted = run.sql("FROM senses WHERE layer = 1 ORDER BY token_id")
+        assert rows.cluster.tolist() == wanted.sense.tolist() and set(rows.cluster_layer) == {1}
+        tab["#colour"].select_option(label="cluster in layer 2")
+        expect(tab["#legend label"]).to_have_count(6)
 
 
 def test_the_report_follows_in_a_pause_and_at_the_end(browser, tiny, tmp_path, monkeypatch):
@@ -177,3 +183,18 @@ def test_labelling_in_a_notebooks_frame_that_is_denied_storage(browser, run, sen
         tab.open("word=bank").label(senses[0][:2], "river")
         tab["#undo"].click()
         expect(tab["#label-state"]).to_contain_text("To label uses")
+
+
+def test_words_that_share_a_token_are_said_to_share_a_label(browser, tiny, tmp_path):
+    rows = [("1", "va"), ("2-3", "au"), ("2", "à"), ("3", "le"), ("4", "parc")]
+    (tmp_path / "fr.conllu").write_text("".join("\t".join([*row, *"_" * 8]) + "\n" for row in rows) + "\n")
+    with exploring(browser, bs.embed(tmp_path / "fr.conllu", model=tiny)) as tab:
+        tab.label(tab.open("word=le").listed(), "article")
+        expect(tab["#messages"]).to_contain_text("The words of “au” share one vector, and so one label")
+
+
+def test_an_open_page_tells_of_an_append(browser, run):
+    with exploring(browser, run) as tab:
+        tab.open("word=bank")
+        run.append(texts=["One more bank."])
+        expect(tab["#messages"]).to_contain_text("Reload it")
