@@ -109,9 +109,7 @@ def saved_for_print(figure: Figure, format: str) -> bytes:
         warnings.filterwarnings("always", _NO_GLYPH)
         content = saved(figure, format, dpi=300)
     if any(re.match(_NO_GLYPH, str(one.message)) for one in heard):
-        note(
-            "Warning: some characters of the figure are drawn as boxes, for want of a font. See docs/exports.md."
-        )
+        note("Warning: some characters are drawn as boxes, for want of a font. See docs/exports.md.")
     return content
 
 

@@ -23,18 +23,22 @@ def papers_of(sections: Sequence[Section]) -> list[Paper]:
 
 def _encoding(run: StoredRun) -> list[str]:
     provenance, settings = run.provenance, run.header.settings
-    model, counts, versions = provenance["model"], provenance["counts"], provenance["versions"]
+    model, counts, appended = provenance["model"], provenance["counts"], provenance.get("appended", ())
     revision = f"revision {model['revision']}" if model["revision"] else f"weights {model['weights'][:12]}"
     precisions = dict.fromkeys(way["precision"] for way in provenance["encoded_by"])
     kinds = {"pairs": "sentence pair", "singles": "single sentence", "windows": "window"}
     inputs = [counted(counts[name], noun) for name, noun in kinds.items() if counts[name]]
-    added = [name for one in provenance.get("appended", ()) for name in one["corpus"]]
-    chosen = "among " * bool(settings["limit"] or settings["only_words"])
+    added = [name for one in appended for name in one["corpus"]]
+    among = "among " * bool(settings["limit"] or settings["only_words"])
+    programs = [
+        f"{name} {listed(list(dict.fromkeys(one['versions'][name] for one in (provenance, *appended))))}"
+        for name in ("bertspace", "transformers")
+    ]
     lines = [
         f"We encoded {listed(list(dict.fromkeys([*provenance['corpus'], *added])))} "
-        f"({counted(counts['sentences'], 'sentence')} from {chosen}{counted(counts['documents'], 'document')}, in "
-        f"{counted(run.header.tokens, 'token')} with the model's special ones) with {model['name']} "
-        f"({revision}), using bertspace {versions['bertspace']} and transformers {versions['transformers']}.",
+        f"({counted(counts['sentences'], 'sentence')} from {among}{counted(counts['documents'], 'document')}"
+        f", in {counted(run.header.tokens, 'token')} with the model's special ones) with {model['name']} "
+        f"({revision}), using {', with '.join(programs)}.",
         f"The model read {listed(inputs)}" + " of overlong sentences" * bool(counts["windows"]) + ".",
     ]
     if settings["limit"]:

@@ -37,6 +37,7 @@ _NEIGHBORS = f"""
     WHERE {_OURS} AND list_contains($words, word) GROUP BY word, name, place, uses, per_million, documents
     ORDER BY word, place
 """
+_GROUPS = f"SELECT name FROM change_uses WHERE {_OURS} GROUP BY name, place ORDER BY place"
 _SHARES = f"FROM change_senses WHERE {_OURS} AND list_contains($words, word) ORDER BY word, sense, place"
 _STEPS = f"FROM change WHERE {_OURS} AND list_contains($words, word) AND is_default ORDER BY word"
 
@@ -66,7 +67,7 @@ def sections(facts: Facts) -> list[Section]:
             question=f"Which words are used differently from one {key['field']} to another?",
             answer=_answer(result, ranked),
             papers=(BENJAMINI,) if result.options["permutations"] else (),
-            method=_method(result.options),
+            method=_method(result.options, [row["name"] for row in facts.rows(_GROUPS, **key)]),
         )
         found += [section, Section("", warnings, warns=True)]
     return found
@@ -87,13 +88,15 @@ def _answer(result: Manifest, ranked: list[Row]) -> str:
     return f"{verdict}. At the top: {_quoted([row['word'] for row in scored[:5]])}."
 
 
-def _method(settings: Row) -> str:
+def _method(settings: Row, groups: list[str]) -> str:
+    bins = "" if settings["bins"] is None else f" ({listed(groups)})"
     text = (
         f"We ranked {settings['unit']} by how much more their uses differ between groups by "
-        f"{settings['field']} than between the documents of one group, by cosine in layer "
+        f"{settings['field']}{bins} than between the documents of one group, by cosine in layer "
         f"{settings['layer']}{in_space(settings['space'])}, in groups where they have at least "
         f"{settings['min_count']} uses"
     )
+    text += f", with a sample of about {settings['sample']:,} where they have more"
     text += f", and only where {settings['where']}" * bool(settings["where"])
     text += "" if settings["pool"] == "mean" else f", with the {settings['pool']} piece for a word"
     return text + (

@@ -50,7 +50,7 @@ class WordMap:
         layer = self.run.stored_layer(layer)
         clusters = sorted(cluster_facets(self.run, self.uses), key=lambda one: one.layer != layer)
         marks = [label_facet(self.run, self.uses, labels), *clusters]
-        facets = {"cluster": one for one in clusters[:1]}
+        facets = {"cluster": clusters[0]} if clusters else {}
         facets |= {one.name: one for one in (self.facets[0], *marks, *self.facets)}
         if name is None:
             return next((one for one in (self.facets[0], *marks) if len(one.values) > 1), self.facets[0])
