@@ -52,7 +52,7 @@ def settled(entries: Any, rules: Rules) -> int:
     return len(kinds)
 
 
-def counted(entries: Any, layout: Layout) -> Counter[str]:
+def counts_of(entries: Any, layout: Layout) -> Counter[str]:
     kinds = entries["kind"].to_numpy()
     counts = {
         "documents": kinds == Kind.HEADING,

@@ -19,11 +19,12 @@ from ..inputs.corpus.parts import CorpusPart, cut_corpus
 from ..inputs.corpus.sources import SAMPLE
 from ..inputs.errors import InputError
 from ..inputs.text.decoding import Note
+from ..inputs.text.wording import counted
 from ..store.errors import StoreError
 from ..store.header import Header, digest, version
 from ..store.location import Location
 from .entries import OUTLINE, Kind, Rules, tokenise
-from .pairing import counted, lay_out, settled
+from .pairing import counts_of, lay_out, settled
 from .recipe import Recipe
 from .rows import Rows
 from .staging import load, save
@@ -177,7 +178,7 @@ class _Tally:
                 raise InputError(f"{self._document_of(entries.slice(0, at))}: {message}")
         self._document = self._document_of(entries)
         plan.reached.update(entries["file"].unique().to_pylist())
-        plan.counts.update(counted(entries, layout))
+        plan.counts.update(counts_of(entries, layout))
         self._length += len(entries)
         self._size += int(entries["size"].to_numpy().sum())
 

@@ -245,6 +245,6 @@ def test_a_field_named_as_a_dimension_and_a_script_without_a_font(tiny, tmp_path
 
 def test_the_methods_name_the_periods_of_a_change(own_demo, tmp_path, no_report):
     run = bs.open_run(own_demo)
-    run.change("bank", by="year", bins=2, min_count=3, permutations=0, show=0)
+    run.change("bank", by="year", bins=[1915], min_count=3, permutations=0, show=0)
     first, second = run.sql("SELECT DISTINCT name, place FROM change_uses ORDER BY place").name
     assert f"by year ({first} and {second})" in run.export(tmp_path / "methods.txt")[0].read_text()

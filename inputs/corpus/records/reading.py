@@ -137,8 +137,8 @@ def record_texts(
             yield metadata, [Sentence(within_limit(clean(text), where))]
     for kind, count in counts.items():
         most = f"{WARNING} " * (kind != "markup" and 2 * count > total)
-        one, many, remark = _REMARKS[kind]
-        note(f"{most}{path.name}: {counted(count, one, many)} {remark.format(firsts[kind])}")
+        one, many, what = _REMARKS[kind]
+        note(f"{most}{path.name}: {counted(count, one, many)} {what.format(firsts[kind])}")
 
 
 def _flat(records: Iterator[Record], path: Path, options: ReadOptions) -> Iterator[Record]:
