@@ -41,11 +41,15 @@ class _CellOutput:
 _cell: ContextVar[_CellOutput | None] = ContextVar("cell", default=None)
 
 
+def in_notebook() -> bool:
+    shell = sys.modules["IPython"].get_ipython() if "IPython.display" in sys.modules else None
+    return hasattr(shell, "kernel")
+
+
 @contextmanager
 def one_bar() -> Iterator[None]:
     """In a notebook, the stages within this share one output."""
-    shell = sys.modules["IPython"].get_ipython() if "IPython.display" in sys.modules else None
-    token = _cell.set(_CellOutput() if hasattr(shell, "kernel") else None)
+    token = _cell.set(_CellOutput() if in_notebook() else None)
     try:
         yield
     finally:

@@ -3,7 +3,6 @@
 import atexit
 import mimetypes
 import socket
-import sys
 import threading
 import webbrowser
 from contextlib import suppress
@@ -14,6 +13,7 @@ import uvicorn
 from ..api.browsing.labelling import Labelling
 from ..api.browsing.options import ExploreOptions
 from ..api.run import Run
+from ..compute.progress import in_notebook
 from ..inputs.errors import InputError
 from .app import make_app
 
@@ -41,7 +41,7 @@ class Explorer:
         self._thread = threading.Thread(target=self._server.run, args=([listener],), daemon=True)
         self._thread.start()
         atexit.register(self.stop)
-        if not options.no_browser and "ipykernel" not in sys.modules:
+        if not options.no_browser and not in_notebook():
             threading.Thread(target=webbrowser.open, args=(self.url,), daemon=True).start()
 
     def wait(self) -> None:

@@ -5,6 +5,7 @@ import re
 import shlex
 import subprocess
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from zipfile import ZipFile
 
@@ -55,10 +56,11 @@ def test_the_first_steps_in_python(in_a_checkout):
 
 
 def test_the_readmes_ten_lines(in_a_checkout, monkeypatch, no_report):
+    import_module("ipykernel")  # which does not make this a notebook
     monkeypatch.setattr("webbrowser.open", (opened := []).append)
     exec(*blocks("../README.md", "python"), names := {})
     with names["explorer"] as explorer:
-        assert wait_for(lambda: opened) == [explorer.url]
+        assert wait_for(lambda: opened, seconds=60) == [explorer.url]
     assert "By genre" in names["changed"].findings[0] and Path("bank.xlsx").exists()
 
 

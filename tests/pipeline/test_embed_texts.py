@@ -110,3 +110,9 @@ def test_a_refused_call_leaves_nothing(tiny, tmp_path, given, cause):
     with pytest.raises(bs.InputError, match=cause):
         bs.embed(out=tmp_path / "run", model=tiny, **given)
     assert not (tmp_path / "run").exists()
+
+
+def test_a_sentence_that_gives_no_piece_is_skipped_and_noted(tiny, capsys):
+    run = bs.embed(texts=["A bank.", "\u0301", "A river."], model=tiny)
+    assert "Skipped 1 sentence with nothing to encode." in capsys.readouterr().err
+    assert run.table("sentences").text.tolist() == ["A bank.", "A river."]
