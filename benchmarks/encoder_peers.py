@@ -173,14 +173,15 @@ def main() -> int:
     parser.add_argument("--model", default=DEFAULT_MODEL)
     parser.add_argument("--pairs", type=int, default=64)
     parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--only", choices=list(TARGETS), help="one precision")
     given, targets = parser.parse_args(), Targets()
     source = find_model(given.model)
     inputs = gutenberg_pairs(source, given.pairs)
-    compare(source, inputs, "float32", given.rounds, targets)
-    if has_bfloat16():
-        compare(source, inputs, "bfloat16", given.rounds, targets)
-    else:
-        print("not run: bfloat16, since this processor has neither AVX-512 BF16 nor AMX")
+    for precision in [given.only] if given.only else TARGETS:
+        if precision == "float32" or has_bfloat16():
+            compare(source, inputs, precision, given.rounds, targets)
+        else:
+            print("not run: bfloat16, since this processor has neither AVX-512 BF16 nor AMX")
     return targets.status
 
 

@@ -77,6 +77,7 @@ def test_no_task_is_running_once_the_stream_is_closed(cluster, tmp_path):
 
 def test_ctrl_c_in_the_reader_waits_for_no_task(address, tmp_path):
     def work(number):
+        (tmp_path / f"{number}.begun").touch()
         try:
             wait_for(lambda: number == 0 or (tmp_path / "released").exists(), seconds=60)
         finally:
@@ -85,9 +86,11 @@ def test_ctrl_c_in_the_reader_waits_for_no_task(address, tmp_path):
     with computing(ComputeOptions(scheduler=address)) as cluster:
         with pytest.raises(KeyboardInterrupt), closing(cluster.stream("work", work, range(2))) as results:
             next(results)
+            wait_for((tmp_path / "1.begun").exists)
             raise KeyboardInterrupt
         assert not (tmp_path / "1.ended").exists()
         (tmp_path / "released").touch()
+        wait_for((tmp_path / "1.ended").exists)  # or it would hold its worker during the next tests
 
 
 def test_results_of_a_map_do_not_pile_up_before_a_slow_reader(cluster, tmp_path):
