@@ -32,6 +32,8 @@ _GPU_WORKER_BYTES = 3 << 30
 # Dask's own setting returns each freed block to the system, and a forward pass then spends its time
 # in page faults.
 _ALLOCATOR = {"MALLOC_TRIM_THRESHOLD_": 1 << 28, "MALLOC_MMAP_THRESHOLD_": 1 << 25, "MALLOC_ARENA_MAX": 1}
+# Small blocks that glibc holds back for a thread would keep freed tensors from joining, and the heap grows.
+_ALLOCATOR_TUNING = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
 # oneDNN and PyTorch keep a kernel for each number of rows that they have met, which comes to over 500 MB.
 _KERNEL_CACHES = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": 32, "LRU_CACHE_CAPACITY": 32}
 
@@ -81,9 +83,8 @@ def local_cluster(size: Size) -> Iterator[Any]:
     threads = dict.fromkeys(
         ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), size.threads(size.workers)
     )
-    environment = (
-        threads | _ALLOCATOR | _KERNEL_CACHES | {"PYTHONHASHSEED": 1, "TOKENIZERS_PARALLELISM": "false"}
-    )
+    environment = threads | _ALLOCATOR | _ALLOCATOR_TUNING | _KERNEL_CACHES
+    environment |= {"PYTHONHASHSEED": 1, "TOKENIZERS_PARALLELISM": "false"}
     config = {
         "distributed.nanny.pre-spawn-environ": environment,
         # Dask's own timers would take a few per cent of a core from the encoder.
