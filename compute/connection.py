@@ -18,7 +18,8 @@ def connected(where: Any, report: str | None, *, again: bool) -> Iterator[Any]:
     """`where` is the address of the user's scheduler, or a local cluster."""
     theirs = isinstance(where, str)
     try:
-        client = Client(where, set_as_default=False)
+        # Our own scheduler is in this process, and would hold a second copy of each result that it passed on.
+        client = Client(where, set_as_default=False, direct_to_workers=None if theirs else True)
     except (OSError, ValueError) as error:
         if not theirs:
             raise

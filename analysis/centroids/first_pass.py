@@ -7,6 +7,7 @@ sums would, so they are fetched through the index and summed at once. Either way
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,12 +60,13 @@ def first_pass(job: Pass) -> Iterator[tuple[Centroids, SegmentMoments]]:
     # Sums are added up here as they come: a graph of merges would let workers hold those of every span.
     total = None
     for at, found in enumerate(cluster.map(f"centroids of layer {job.layer}", partial(_task, job), items)):
-        if not isinstance(found, TypeSums):
+        if not isinstance(found, dict):
             yield found
             continue
-        total = found if total is None else total.take_in(found)
+        total = TypeSums(**found) if total is None else total.take_in(TypeSums(**found))
+        found.clear()  # before the next arrives
         if (at + 1) % len(spans) == 0:
-            yield _finish([total])
+            yield _finish(total.in_parts(_BATCH_TYPES))
             total = None
 
 
@@ -74,13 +76,17 @@ def _deal(type_ids: TypeIds, size: int) -> list[TypeIds]:
 
 
 @one_blas_thread()
-def _task(job: Pass, item: tuple[TypeIds, Span | None]) -> TypeSums | tuple[Centroids, SegmentMoments]:
-    """Sums, if other spans have more to add. Rare types have no span."""
+def _task(job: Pass, item: tuple[TypeIds, Span | None]) -> dict[str, Any] | tuple[Centroids, SegmentMoments]:
+    """Sums, if other spans have more to add: as bare arrays, which Dask sends without copying them.
+
+    Rare types have no span.
+    """
     type_ids, span = item
     if span is None:
         return _finish(_fetch(job, type_ids))
     sums = _scan(job, type_ids, span)
-    return _finish([sums]) if span == (0, job.store.header.tokens) else sums
+    is_whole = span == (0, job.store.header.tokens)
+    return _finish(sums.in_parts(_BATCH_TYPES)) if is_whole else dict(vars(sums))
 
 
 def _scan(job: Pass, type_ids: TypeIds, span: Span) -> TypeSums:

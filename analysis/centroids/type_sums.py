@@ -1,6 +1,6 @@
 """The first pass's kernel: float64 sums over subsets of each type's tokens, and what follows from them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,6 +47,10 @@ class TypeSums:
         self.squares[slots[firsts]] += np.add.reduceat(member * squares[:, None], firsts)
         for side, copies in enumerate(members.copies.T):
             self.copies[slots[firsts], :, side] += np.add.reduceat(member * copies[:, None], firsts)
+
+    def in_parts(self, types: int) -> Iterator["TypeSums"]:
+        for first in range(0, len(self.type_ids), types):
+            yield TypeSums(*(values[first : first + types] for values in vars(self).values()))
 
     def take_in(self, other: "TypeSums") -> "TypeSums":
         """Adds those of the same types, in place."""
