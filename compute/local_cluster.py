@@ -85,6 +85,7 @@ def local_cluster(size: Size) -> Iterator[Any]:
     )
     environment = threads | _ALLOCATOR | _ALLOCATOR_TUNING | _KERNEL_CACHES
     environment |= {"PYTHONHASHSEED": 1, "TOKENIZERS_PARALLELISM": "false"}
+    environment["DASK_DISTRIBUTED__COMM__SHARD"] = "1GiB"  # an array sent in pieces is copied to join them
     config = {
         "distributed.nanny.pre-spawn-environ": environment,
         # Dask's own timers would take a few per cent of a core from the encoder.
