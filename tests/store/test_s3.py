@@ -10,6 +10,7 @@ import threading
 import time
 from functools import partial
 
+import numpy as np
 import pytest
 from bucket_server import serving
 from distributed import Client
@@ -18,7 +19,7 @@ from processes import PATIENCE, wait_for
 from small_runs import stored_run
 from werkzeug.wrappers import Response
 
-from bertspace import StoreError, open_run
+from bertspace import StoreError, embed, open_run
 from bertspace.analysis.reuse import record_skipped
 from bertspace.compute.cluster import computing
 from bertspace.compute.options import ComputeOptions
@@ -127,6 +128,17 @@ def test_a_run_is_saved_to_a_bucket_and_back(bucket, server, command, tiny, tmp_
     with pytest.raises(StoreError, match="is not empty"):
         open_run(own_run).save(there.path)
     assert contents(there.save(tmp_path / "back").path) == contents(own_run)
+
+
+def test_marked_targets_are_appended_in_a_bucket_and_exported(bucket, tiny, tmp_path):
+    records = [{"text": f"A bank {verb}.", "span": (2, 6)} for verb in ("shut", "opened", "flooded", "fell")]
+    options = {"model": tiny, "span_column": "span"}
+    run = embed(texts=records[:3], out=(bucket / "grown").url, **options)
+    run.append(texts=records[3:], span_column="span")
+    (file,) = run.export(tmp_path / "targets.npz", targets=True)
+    at_once = embed(texts=records, **options).select(targets=True)
+    np.testing.assert_allclose(np.load(file)["vectors"], at_once, atol=5e-3)
+    assert len(at_once) == 4 and not run.verify().problems
 
 
 def test_a_lease_keeps_a_second_writer_out_until_its_holder_is_gone(bucket):
