@@ -117,6 +117,11 @@ class Cluster:
             return None
         return self._size.threads(tasks)
 
+    def threads_in_rounds(self, tasks: int) -> list[int | None]:
+        """The same for tasks of equal length, in order. A short last round gets the idle workers' cores."""
+        last = tasks % self.workers
+        return [self.threads(tasks)] * (tasks - last) + [self.threads(last)] * last
+
     @property
     def client(self) -> Any:
         """Connects at first use, and again if a stage is retried after the scheduler was lost."""

@@ -57,7 +57,6 @@ def encode_missing(store: Store, job: EncodeJob, shards: range) -> tuple[list[di
 
 def _encode(store: Store, job: EncodeJob, shards: list[int]) -> list[dict[str, str]]:
     cluster, header = current_cluster(), store.header
-    job = replace(job, threads=cluster.threads(len(shards)))
     piece_bytes = len(header.layers) * header.dim * np.dtype(header.dtype).itemsize
     pieces = cluster.call("load model", partial(_call_pieces, job, piece_bytes), everywhere=True)
     together = max(1, pieces // header.shard_rows)
@@ -65,9 +64,10 @@ def _encode(store: Store, job: EncodeJob, shards: list[int]) -> list[dict[str, s
     count = min(_TASK_GROUPS, -(-len(groups) // cluster.device_workers)) if pieces else 1
     tasks = [list(chain(*groups[at : at + count])) for at in range(0, len(groups), count)]
     sizes = [sum(stop - start for start, stop in map(store.vectors().span, task)) for task in tasks]
-    encode = partial(encode_shards, store, job, together)
-    ways = list(chain(*cluster.map("encode", encode, tasks, sizes=sizes, unit="pieces", on_device=True)))
-    if job.threads:  # these are our own CPU workers, and the next stages can use their memory
+    threads = cluster.threads_in_rounds(len(tasks))
+    encode, items = partial(_encode_task, store, job, together), list(zip(tasks, threads, strict=True))
+    ways = list(chain(*cluster.map("encode", encode, items, sizes=sizes, unit="pieces", on_device=True)))
+    if any(threads):  # these are our own CPU workers, and the next stages can use their memory
         cluster.call("release model", release_encoder, everywhere=True)
     return ways
 
@@ -80,6 +80,17 @@ def _groups(shards: Iterable[int], most: int) -> list[list[int]]:
     """Runs of neighbours. Batches move a 16-bit vector's last bits, so no cut depends on the cluster."""
     runs = groupby(enumerate(shards), lambda one: (one[1] - one[0], one[1] // most))
     return [[shard for _, shard in run] for _, run in runs]
+
+
+def _encode_task(
+    store: Store, job: EncodeJob, together: int, task: tuple[list[int], int | None]
+) -> list[dict[str, str]]:
+    (shards, threads), usual = task, torch.get_num_threads()
+    try:
+        return encode_shards(store, replace(job, threads=threads), together, shards)
+    finally:
+        if threads:
+            torch.set_num_threads(usual)
 
 
 def encode_shards(store: Store, job: EncodeJob, together: int, shards: list[int]) -> list[dict[str, str]]:

@@ -4,12 +4,16 @@ import asyncio
 import os
 import re
 from dataclasses import replace
+from functools import partial
 
+import numpy as np
 import psutil
 import pytest
+import torch
 from outcomes import forget_analyses, summary
 from processes import forked_workers, wait_for
 
+from bertspace import embed
 from bertspace.compute import cluster, local_cluster
 from bertspace.compute.options import ComputeOptions
 from bertspace.encoder.source import find_model
@@ -70,6 +74,23 @@ def test_a_cluster_shrinks_for_a_later_stage_and_its_closing_never_hangs(monkeyp
     wait_for(lambda: not left.is_running(), seconds=60)
     assert workers() == before
     local.loop.add_callback(stuck.set)
+
+
+def test_a_short_last_round_borrows_the_idle_cores_and_gives_them_back(tiny, monkeypatch):
+    monkeypatch.setattr(local_cluster, "CPU_COUNT", 2)
+    given = {"texts": [f"The bank shut at {hour}." for hour in range(24)], "model": tiny, "dtype": "float32"}
+    given |= {"inputs": "single", "shard_rows": 64, "device": "cpu"}
+    with cluster.computing(ComputeOptions(device="cpu", workers=2)) as job:
+        assert [job.threads_in_rounds(tasks) for tasks in (1, 2, 3)] == [[2], [1, 1], [1, 1, 2]]
+
+        def threads():
+            ask = partial(job.client.submit, lambda: torch.get_num_threads(), pure=False)
+            return [ask(workers=[address]).result() for address in job.client.nthreads()]
+
+        usual, run = threads(), embed(**given)
+        assert threads() == usual == [1, 1]
+    assert run.info()["tokens"] == 3 * 64
+    np.testing.assert_allclose(run.select(word="bank"), embed(**given).select(word="bank"), atol=1e-5)
 
 
 def test_free_memory_follows_a_limit_that_has_changed(monkeypatch):
