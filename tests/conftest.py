@@ -17,9 +17,12 @@ from processes import forked_workers
 
 import bertspace.flows  # noqa: F401  (switches telemetry off before anything imports Prefect)
 
-# Those that start processes go first, so that no worker is left alone with them at the end.
+# The slow ones go first, so that no worker is left alone with them at the end.
 SLOW_FOLDERS = ("compute", "flows", "explorer")
-SLOW_FILES = ("test_faults_kills", "test_faults_platforms", "test_notebook", "test_report")
+SLOW_FILES = (
+    *("test_change_calibration", "test_embed_kinds", "test_embed_models", "test_faults_kills"),
+    *("test_faults_platforms", "test_notebook", "test_report", "test_s3", "test_tutorial"),
+)
 TINY = "google/bert_uncased_L-2_H-128_A-2"
 
 gc.set_threshold(100_000)  # collecting takes a good part of the time that importing PyTorch does
@@ -54,7 +57,7 @@ def pytest_collection_modifyitems(items):
         if needs_services(item) or item.path.parent.name in SLOW_FOLDERS or item.path.stem in SLOW_FILES:
             item.add_marker("slow")
         item.add_marker(pytest.mark.xdist_group("services" if needs_services(item) else item.path.stem))
-    items.sort(key=lambda item: (not needs_services(item), item.path.parent.name not in SLOW_FOLDERS))
+    items.sort(key=lambda item: (not needs_services(item), not item.get_closest_marker("slow")))
     gc.freeze()  # or every full collection walks all that PyTorch and Prefect have imported
 
 
