@@ -6,6 +6,7 @@ from typing import Annotated
 
 from ..inputs.errors import InputError
 from ..inputs.options import Option, Options
+from ..store.label_files import refuse_label_file
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,4 +31,5 @@ class ComputeOptions(Options):
                 raise InputError(
                     f"--performance-report {self.performance_report}: name a file in an existing folder."
                 )
+            refuse_label_file(report)
             object.__setattr__(self, "performance_report", str(report))

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from ...inputs.errors import InputError
 from ...inputs.options import path_names
@@ -12,6 +13,7 @@ from ...inputs.probes.probe_words import folded
 from ...inputs.text.decoding import Note
 from ...store.errors import DamageError
 from ...store.header import digest
+from ...store.label_files import refuse_label_file
 from ...store.location import Location
 from ...store.manifests import read_manifest
 from ...store.mapp import RESULT
@@ -44,6 +46,8 @@ def read_request(folder: RunFolder, options: MappOptions, note: Note) -> tuple[R
         raise InputError(
             f"--sheet {options.sheet}: name a new file. One that exists may hold someone's answers."
         )
+    if options.sheet is not None:
+        refuse_label_file(Path(Location.of(options.sheet).url))
     if options.rescore:
         if RESULT not in folder.open().results():
             read_manifest(out, RESULT)  # a damaged result must not pass for none

@@ -19,20 +19,24 @@ _BESIDE = {".npy": ".csv", ".tsv": ".metadata.tsv"}
 
 
 def export(run: StoredRun, options: ExportOptions) -> list[Path]:
-    paths, kind = [options.file], options.kind
-    paths += [options.file.with_suffix(_BESIDE[options.suffix])] if options.suffix in _BESIDE else []
+    """Write what the options ask for, and return the paths of the files."""
+    kind = options.kind
+    beside = options.file.with_suffix(_BESIDE[options.suffix]) if options.suffix in _BESIDE else None
+    paths = [options.file, beside] if beside else [options.file]
     if options.figure != "all":
-        check_free(run, paths, overwrite=options.overwrite)
+        check_free(run, [options.file], overwrite=options.overwrite)
+    if beside:
+        check_free(run, [beside], overwrite=True)  # `opened` does not write one that exists
     if kind != "a table" and (stale := run.contents().staleness):  # a table speaks for itself
         note(stale)
     if kind in ("a figure", "a map"):
         drawn = pictures(run, options)
         check_free(run, list(drawn), overwrite=options.overwrite)
         for path, content in drawn.items():
-            with opened([path]) as (file,):
+            with opened(path) as (file,):
                 file.write(content)
         return list(drawn)
-    with computing(options), opened(paths) as files:
+    with computing(options), opened(options.file, beside) as files:
         if kind == "the methods":
             write = bibliography if options.suffix == ".bib" else methods_paragraph
             files[0].write(write(run, report_sections(run)).encode())

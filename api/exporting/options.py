@@ -67,7 +67,7 @@ class ExportOptions(_Choices, _File):
     ['bank.tsv', 'bank.metadata.tsv']
     """
 
-    overwrite: Annotated[bool, Option("Replace files that exist.")] = False
+    overwrite: Annotated[bool, Option("Replace the file that `--out` names, if it exists.")] = False
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -199,14 +199,53 @@ def test_bad_input_is_named_and_leaves_no_file(command, demo_run, tmp_path, give
     assert list(tmp_path.iterdir()) == []
 
 
-def test_no_file_is_replaced_unasked_and_none_of_the_runs(own_demo, tmp_path):
-    for file in (tmp_path / "a.csv", own_demo / "given-labels.csv"):
-        file.write_text("mine")
-    with pytest.raises(bs.InputError, match="a.csv exists"):
-        bs.open_run(own_demo).export(tmp_path / "a.npy")
-    with pytest.raises(bs.InputError, match="the run's own folder"):
-        bs.open_run(own_demo).export(own_demo / "given-labels.csv", overwrite=True)
-    assert (tmp_path / "a.csv").read_text() == (own_demo / "given-labels.csv").read_text() == "mine"
+@pytest.mark.parametrize(("named", "beside"), [("a.npy", "a.csv"), ("a.tsv", "a.metadata.tsv")])
+def test_only_the_file_that_was_named_is_replaced(run, tmp_path, named, beside):
+    named, beside = tmp_path / named, tmp_path / beside
+    run.export(named, word="bank", layer=1)
+    with pytest.raises(bs.InputError, match=f"{named.name} exists"):
+        run.export(named, word="bank")
+    _, vectors = read_back(run.export(named, word="bank", layer=2, overwrite=True))
+    np.testing.assert_array_equal(vectors, run.select(word="bank", layer=2))
+
+    beside.write_text("a sheet that I filled in")
+    before = named.read_bytes()
+    with pytest.raises(bs.InputError, match=f"{beside.name} exists"):
+        run.export(named, word="pitch", overwrite=True)
+    assert beside.read_text() == "a sheet that I filled in" and named.read_bytes() == before
+    assert set(tmp_path.iterdir()) == {named, beside}
+
+
+def test_no_export_replaces_any_runs_labels_by_any_path(run, own_demo, tmp_path, no_report):
+    other = bs.open_run(own_demo)
+    other.label(column="genre", word="bank", no_spread=True)
+    labels, history = own_demo / "given-labels.csv", own_demo / "given-labels-history.jsonl"
+    history.touch()
+    (tmp_path / "link.csv").symlink_to(labels)
+    (tmp_path / "history.csv").symlink_to(history)
+    (tmp_path / "hard.csv").hardlink_to(labels)
+    (tmp_path / "folder").symlink_to(own_demo)
+    before = labels.read_bytes(), history.read_bytes()
+    names = ["link.csv", "history.csv", "hard.csv", "folder/given-labels.csv", "demo/given-labels.npy"]
+    for name in [*names, "demo/absent/../given-labels.csv", "demo/GIVEN-LABELS.CSV"]:
+        for exporter in (run, other):
+            with pytest.raises(bs.InputError, match="where a run keeps its labels"):
+                exporter.export(tmp_path / name, word="bank", overwrite=True)
+    with pytest.raises(bs.InputError, match="where a run keeps its labels"):
+        run.export(tmp_path / "a.csv", word="bank", performance_report=str(labels))
+    assert (labels.read_bytes(), history.read_bytes()) == before
+
+    labels.rename(tmp_path / "elsewhere.csv")
+    labels.symlink_to(tmp_path / "elsewhere.csv")
+    with pytest.raises(bs.InputError, match="where a run keeps its labels"):
+        run.export(tmp_path / "elsewhere.csv", word="bank", overwrite=True)
+
+
+def test_no_export_replaces_a_file_in_any_runs_folder(run, own_demo):
+    (own_demo / "mine.csv").write_text("mine")
+    for exporter in (run, bs.open_run(own_demo)):
+        with pytest.raises(bs.InputError, match="a run's own folder"):
+            exporter.export(own_demo / "mine.csv", word="bank", overwrite=True)
 
 
 def test_clusters_are_those_of_the_layer_and_an_append_is_said_to_outdate_them(
@@ -229,9 +268,11 @@ def test_clusters_are_those_of_the_layer_and_an_append_is_said_to_outdate_them(
     assert "Stale since an append" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("name", ["given-labels.csv", "tables/a.parquet"])
-def test_no_export_poses_as_a_file_of_the_run(own_run, name):
-    with pytest.raises(bs.InputError, match="taken for a file of the run"):
+@pytest.mark.parametrize(
+    ("name", "said"), [("given-labels.csv", "keeps its labels"), ("tables/a.parquet", "a file of the run")]
+)
+def test_no_export_poses_as_a_file_of_the_run(own_run, name, said):
+    with pytest.raises(bs.InputError, match=said):
         bs.open_run(own_run).export(own_run / name, query="SELECT 1")
 
 
