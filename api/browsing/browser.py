@@ -19,11 +19,14 @@ from ...compute.progress import note
 from ...inputs.errors import InputError
 from ...inputs.labels import NO_LABEL, checked_label
 from ...report.charts import chart_style, saved_for_print
+from ...store.errors import StoreError
 from ...store.header import digest
+from ...store.run import StoredRun
 from ..exporting.occurrences import rows_of
 from ..exporting.sheets import Table, write_csv
 from ..run import Run
 from . import probing, start
+from .clusters import find_clusters
 from .labelling import Labelling
 from .lines import CONTEXT, concordance, sorted_places
 from .suggestions import suggestions
@@ -41,13 +44,30 @@ _ACCURACY = """
 
 
 class Browser:
-    """Of the run's store as it was when this was made, which `stamp` names."""
+    """Answers a page's calls about the texts that the run had when this was made, which `stamp` names."""
 
     def __init__(self, run: Run, labelling: Labelling) -> None:
-        self._run, self._stored, self._labelling = run, run._stored, labelling
+        self._run = run
+        self._labelling = labelling
         self.stamp = stamp_of(run)
-        self._map = lru_cache(4)(lambda terms: WordMap(self._stored, find_uses(self._stored, terms)))
-        self._typed = lru_cache(32)(partial(probing.typed_vectors, self._stored))
+        self._reading = _Reading(run._stored)
+
+    @property
+    def _stored(self) -> StoredRun:
+        return self._current_reading().run
+
+    def _map(self, terms: Terms) -> WordMap:
+        return self._current_reading().word_map(terms)
+
+    def _current_reading(self) -> "_Reading":
+        """The run is opened for each call, since an append moves files after it has added the texts."""
+        stored = self._run._stored
+        if _stamp(stored) != self.stamp:
+            raise StoreError("Texts were added to the run, or it was replaced, under this page. Reload it.")
+        reading = self._reading
+        if reading.run is not stored:
+            reading = self._reading = _Reading(stored)
+        return reading
 
     def overview(self) -> Answer:
         return start.overview(self._stored) | {"stamp": self.stamp}
@@ -121,16 +141,16 @@ class Browser:
         self._labelling.spread()
 
     def cluster(self, terms: Terms, layer: int) -> list[str]:
-        """Runs `senses` on the map's words, in every spelling of a lemma."""
+        """Cluster the map's words, in every spelling of a lemma. Returns what there is to say of them."""
         uses = self._map(terms).uses
         if any(term.kind == "piece" for term in terms):
             raise InputError("Clusters are found for whole words, and this map has a word piece.")
         words = [term.text for term in terms if term.kind == "word"]
         words += sorted(set(uses.columns["word"][[terms[at].kind != "word" for at in uses.columns["term"]]]))
         with self._labelling.turn():
-            result = self._run.senses(words, layer=layer)
+            said = find_clusters(self._run, words, layer)
         by_spelling = [_BY_SPELLING] * any(term.kind != "word" for term in terms)
-        return by_spelling + result.findings + result.notes
+        return by_spelling + said
 
     def nearest(self, terms: Terms, place: int, layer: int) -> list[Answer]:
         found = self._some(terms, [place]).occurrences
@@ -146,7 +166,9 @@ class Browser:
         """Where a word of the user's own sentence falls."""
         found, run = self._map(terms), self._stored
         text, (start, end) = probing.marked_in(sentence, found.uses)
-        vector = self._typed(text, (start, end))[run.layers.index(run.stored_layer(layer))]
+        vector = self._current_reading().typed_vectors(text, (start, end))[
+            run.layers.index(run.stored_layer(layer))
+        ]
         x, y = found.layout(layer, method).place(vector[None].astype(np.float64))[0].tolist()
         paired = 2 * run.provenance["counts"]["pairs"] > run.provenance["counts"]["singles"]
         return {
@@ -194,8 +216,22 @@ class Browser:
         return np.array(places, np.int64)
 
 
+class _Reading:
+    """One opening of the run, with the maps and vectors that were last made from it."""
+
+    def __init__(self, run: StoredRun) -> None:
+        self.run = run
+        self.word_map = lru_cache(4)(lambda terms: WordMap(run, find_uses(run, terms)))
+        self.typed_vectors = lru_cache(32)(partial(probing.typed_vectors, run))
+
+
 def stamp_of(run: Run) -> str:
-    header = run._stored.header
+    """A name for the run's texts and vectors as they are at this moment."""
+    return _stamp(run._stored)
+
+
+def _stamp(run: StoredRun) -> str:
+    header = run.header
     return digest([header.fingerprints, header.tokens, header.layers])[:16]
 
 
