@@ -84,6 +84,8 @@ def embed_corpus(corpus: Corpus, options: EmbedOptions) -> Run:
         from ..pipeline.build import build_store
 
         (append_to_store if options.append else build_store)(corpus, folder, options)
+    if temporary:
+        temporary.labels.tell_of_earlier()
     return Run(folder.location, temporary)
 
 

@@ -320,6 +320,8 @@ class Run(Analyses):
         rows += [("results", ", ".join(tables) or "none yet")]
         rows += [("stale", ", ".join(contents.stale))] if contents.stale else []
         rows += [("damage", one) for one in sorted(set(contents.damaged.values()))]
+        if self._temporary and self._temporary.labels.file:
+            rows.append(("labels kept in", str(self._temporary.labels.file)))
         title = "A temporary run; save(PATH) keeps it" if self._temporary else f"The run {run.location}"
         return Card(title, rows)
 
@@ -331,7 +333,15 @@ class Run(Analyses):
             raise InputError(
                 f"run.{analysis.name} writes to this run. For another, call bertspace.{analysis.name}."
             )
-        return Result(analysis, perform(analysis, self._folder, options), self)
+        try:
+            return Result(analysis, perform(analysis, self._folder, options), self)
+        finally:
+            self._keep_labels()
+
+    def _keep_labels(self) -> None:
+        """Call this after whatever may have changed the labels, so that they outlast a temporary run."""
+        if self._temporary:
+            self._temporary.labels.update()
 
 
 def open_run(run: PathName) -> Run:

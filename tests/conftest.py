@@ -79,8 +79,9 @@ def public_data():
 
 @pytest.fixture(scope="session", autouse=True)
 def private_home(tmp_path_factory):
-    """The tests neither read nor change the user's Prefect profile."""
+    """The tests neither read nor change the user's Prefect profile, nor the labels kept for them."""
     with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_DATA_HOME", str(tmp_path_factory.mktemp("data")))
         patch.delenv("PREFECT_API_URL", raising=False)
         patch.setenv("PREFECT_HOME", str(tmp_path_factory.mktemp("prefect")))
         yield

@@ -71,6 +71,7 @@ class Labelling:
         if made and first and items:
             self._options |= {"unit": items.unit, "key": items.key.name}
         if made:
+            self._run._keep_labels()
             self._due.set()
         return made, unfit
 
