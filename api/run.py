@@ -25,6 +25,7 @@ from ..store.fields import check_fields, metadata_fields
 from ..store.location import Location
 from ..store.lock import writing
 from ..store.manifests import CORPUS, SKIPPED
+from ..store.permissions import made_from
 from ..store.run import RunFolder, StoredRun
 from ..store.selection import Selection, select
 from .analyses import TABLES, Analyses
@@ -238,7 +239,8 @@ class Run(Analyses):
     def export(self, options: ExportOptions) -> list[Path]:
         from .exporting.export import export
 
-        return export(self._stored, options)
+        with made_from(self._folder.location.url):
+            return export(self._stored, options)
 
     def info(self) -> dict[str, Any]:
         """What the run holds and how it was made, as `bertspace info --format json` gives it.

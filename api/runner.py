@@ -19,6 +19,7 @@ from ..report.facts import Facts
 from ..report.page import REPORT, report_is_current, write_report
 from ..store.lock import writing
 from ..store.manifests import Contents, Manifest
+from ..store.permissions import made_from
 from ..store.results import new_draft
 from ..store.run import RunFolder, StoredRun
 from .analyses import ANALYSES
@@ -82,7 +83,8 @@ def perform(analysis: Analysis[...], folder: RunFolder, options: AnalysisOptions
         folder.open()  # what is no run is refused before a lock is put in it
     results, kept = [], []
     with (
-        computing(options) if options.only_reads else holding(folder, options, report=analysis.writes_report)
+        computing(options) if options.only_reads else holding(folder, options, report=analysis.writes_report),
+        made_from(folder.location.url),
     ):
         for step in analysis.module("steps").steps(folder if analysis.makes_run else folder.open(), options):
             if isinstance(step, Step):

@@ -3,9 +3,11 @@
 import errno
 import os
 import re
+import shutil
 import tempfile
 import threading
 import uuid
+import weakref
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -42,7 +44,7 @@ class Database:
         self._held: set[str] = set()
         self._macros: set[str] = set()
         self._answers: dict[str, list[Row]] = {}
-        # DuckDB makes this folder when a query spills, and removes it again.
+        # A query that outgrows memory writes the run's text below this folder.
         self._spill = os.path.join(tempfile.gettempdir(), f"bertspace-spill-{uuid.uuid4().hex}")
         self._fetched: dict[tuple[Part, ...], Any] = {}
         self._theirs: Database | None = None
@@ -176,13 +178,15 @@ def _no_room(folder: str, error: duckdb.Error) -> OSError:
 
 
 def _connect(run: Location, spill: str) -> duckdb.DuckDBPyConnection:
+    os.mkdir(spill, 0o700)  # the folder that DuckDB makes within it is open to everyone
     connection = duckdb.connect(
         config={
             "autoinstall_known_extensions": False,
             "python_enable_replacements": False,
-            "temp_directory": spill,
+            "temp_directory": os.path.join(spill, "blocks"),
         }
     )
+    weakref.finalize(connection, shutil.rmtree, spill, ignore_errors=True)
     if not run.local:
         connection.register_filesystem(run.filesystem)
     # In a notebook without ipywidgets DuckDB has no bar, and refuses even to switch it off.

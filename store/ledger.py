@@ -5,9 +5,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from .location import Location
-
-# Written before anything else and removed never, so that a run cut short at any point is still known as ours.
-CLAIM = ".bertspace"
+from .permissions import CLAIM as CLAIM
 
 
 @dataclass(frozen=True)

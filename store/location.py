@@ -14,8 +14,9 @@ from typing import Any, BinaryIO
 
 from ..inputs.text.unicode import storable
 from .errors import StoreError
+from .permissions import Access, access_for, create_file, create_folder
 
-_PARTIAL = ".bertspace.{}.partial"
+PARTIAL = ".bertspace.{}.partial"
 # How a server refuses a conditional write. The body of its answer differs from one server to the next.
 _REFUSED = (409, 412)
 
@@ -92,7 +93,11 @@ class Location:
         }
 
     def files(self) -> list[str]:
-        """Every file below this folder, by its path from here."""
+        """Every file below this folder, by its path from here. Links to folders are followed."""
+        if self.local:
+            walk = os.walk(self.url, onerror=_raise_unless_gone, followlinks=True)
+            paths = (Path(folder, name) for folder, _, names in walk for name in names)
+            return sorted(path.relative_to(self.url).as_posix() for path in paths)
         itself = self.filesystem._strip_protocol(self.url)
         return sorted(path.removeprefix(f"{itself}/") for path in self._ask("find"))
 
@@ -124,13 +129,13 @@ class Location:
         """Replace the file in one step: a reader sees the old content or the new, even after a power cut."""
         self.write_parts([content])
 
-    def write_parts(self, parts: Iterable[bytes | memoryview]) -> None:
+    def write_parts(self, parts: Iterable[bytes | memoryview], access: Access | None = None) -> None:
         if not self.local:
             content = b"".join(parts)
             self._confirm()
             self._ask("pipe_file", content)
             return
-        with self.replacing() as file:
+        with self.replacing(access) as file:
             file.writelines(parts)
 
     def read_tagged(self) -> tuple[bytes, str]:
@@ -203,7 +208,7 @@ class Location:
     def sweep(self) -> None:
         """Delete the half-written files that a killed writer left below this folder."""
         if self.local:
-            for path in Path(self.url).rglob(_PARTIAL.format("*")):
+            for path in Path(self.url).rglob(PARTIAL.format("*")):
                 path.unlink(missing_ok=True)
 
     @property
@@ -241,19 +246,27 @@ class Location:
             raise
 
     @contextmanager
-    def replacing(self) -> Iterator[BinaryIO]:
-        """A local file to write, which takes this one's place when it is whole."""
-        target = Path(self.url)
-        partial = target.with_name(_PARTIAL.format(uuid.uuid4().hex))
+    def replacing(self, access: Access | None = None) -> Iterator[BinaryIO]:
+        """Yield a local file to write, which takes this one's place when it is whole.
+
+        It has the mode of the file that it replaces, unless `access` is given. A link stays a link, and the
+        file that it leads to is replaced.
+        """
+        named, target = Path(self.url), Path(os.path.realpath(self.url))
+        partial = target.with_name(PARTIAL.format(uuid.uuid4().hex))
         try:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            with partial.open("wb") as file:
+            if named.exists() and not named.is_file():  # a pipe or a device must not be renamed over
+                with named.open("wb") as stream:
+                    yield stream
+                return
+            create_folder(named.parent)
+            with create_file(partial, access or access_for(named)) as file:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
             _replace(partial, target)
         except OSError as error:
-            if error.filename is None or str(error.filename) in (str(partial), str(target.parent)):
+            if error.filename is None or str(error.filename) in (str(partial), str(named.parent)):
                 error.filename = self.url  # a failed write names no file by itself
             raise
         finally:
@@ -279,6 +292,12 @@ def _replace(source: Path, target: Path) -> None:
             return
         time.sleep(seconds)
     source.replace(target)
+
+
+def _raise_unless_gone(error: OSError) -> None:
+    """A folder that cannot be listed must not pass for an empty one."""
+    if not isinstance(error, FileNotFoundError):
+        raise error
 
 
 def _leads_down(path: str) -> bool:

@@ -11,6 +11,7 @@ import filelock
 from .errors import BUSY, StoreError
 from .lease import leased
 from .location import Location
+from .permissions import create_folder
 
 LOCK = ".bertspace.lock"
 _LABELS, _LABEL_SECONDS = f"{LOCK}.labels", 150
@@ -54,7 +55,7 @@ def _file_lock(run: Location, name: str) -> Iterator[None]:
     folder, fresh = Path(run.url), not run.exists()
     lock = filelock.FileLock(folder / name, timeout=0, thread_local=False)
     try:
-        folder.mkdir(parents=True, exist_ok=True)
+        create_folder(folder)
         lock.acquire()
     except filelock.Timeout:
         raise StoreError(f"{run} {BUSY}.") from None

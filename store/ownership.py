@@ -7,6 +7,7 @@ import json
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from .errors import DamageError, StoreError
 from .header import ASIDE, ROOT, UNFINISHED, Header, read_header
@@ -16,6 +17,7 @@ from .location import Location
 from .lock import LOCK
 from .manifests import CORPUS, manifest_names, read_manifest
 from .mapp import NESTED, fit_files, holds_probes, vector_files
+from .permissions import private_access
 
 STAGING = ".bertspace.staging"
 _FOLDERS = ("store.zarr", "marks", "tokenizer", "tables", "figures", "mapp.zarr", "mapp-fits", "mapp-probes")
@@ -57,6 +59,8 @@ def clear(run: Location) -> None:
         UNFINISHED,
     }
     record(run, files)  # the other records are about to go
+    if run.local and (private := private_access(Path(run.url), outside=False)):
+        private.give_to(Path(run.url, CLAIM))  # and so are the other signs that the run is private
     # The root goes first: a kill after that leaves no run, rather than half of one.
     (run / ROOT).remove()
     _clear_probes(run)
