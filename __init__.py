@@ -8,6 +8,8 @@
 `embed` and `open_run` give a `Run`, whose methods select vectors, answer SQL and compute analyses.
 """
 
+import os
+import sys
 import warnings
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -45,6 +47,11 @@ _HOMES = {
     ".inputs.errors": ("BertspaceError", "InputError"),
     ".store.errors": ("StoreError",),
 }
+
+# The model hub's client reads this variable once, when it is imported, which may have happened already.
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+if _hub_settings := sys.modules.get("huggingface_hub.constants"):
+    vars(_hub_settings)["HF_HUB_DISABLE_TELEMETRY"] = True
 
 # In a notebook without ipywidgets, importing transformers would warn about a bar that is never drawn.
 warnings.filterwarnings("ignore", "IProgress not found")

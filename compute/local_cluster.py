@@ -18,10 +18,10 @@ from typing import Any
 import dask
 import psutil
 from dask.system import CPU_COUNT
-from distributed import Nanny, Scheduler, SpecCluster
 from distributed.system import memory_limit
 
 from .cluster import WORKER_BYTES
+from .private_cluster import PrivateCluster
 from .submitting import GPU
 
 _HOST = "127.0.0.1"
@@ -99,31 +99,31 @@ def local_cluster(size: Size) -> Iterator[Any]:
     if size.gpus:  # a process that is forked after CUDA has started cannot choose a card
         config["distributed.worker.multiprocessing-method"] = "spawn"
     before = {name: os.environ.get(name) for name in environment}
-    scheduler = {"host": _HOST, "port": 0, "dashboard": True, "dashboard_address": f"{_HOST}:{_free_port()}"}
     folder = tempfile.TemporaryDirectory(prefix="bertspace-dask-", ignore_cleanup_errors=True)
     with dask.config.set(config), folder as scratch:
+        scheduler = {
+            "host": _HOST,
+            "port": 0,
+            "dashboard_address": f"{_HOST}:{_free_port()}",
+            "dashboard": True,
+            "local_directory": scratch,  # Dask puts it on `sys.path`, and its usual one is open to all
+        }
         common = {
             "host": _HOST,
             "nthreads": 1,
             "memory_limit": 0,  # a resident model would pause a worker for good
             "dashboard": False,
-            "dashboard_address": f"{_HOST}:0",
             "local_directory": scratch,
             "silence_logs": logging.CRITICAL,
         }
-        workers = {number: {"cls": Nanny, "options": common} for number in range(size.workers)}
+        workers = [common] * size.workers
         for number, gpu in enumerate(size.gpus):
-            workers[number]["options"] = common | {
-                "env": {"CUDA_VISIBLE_DEVICES": gpu},
-                "resources": {GPU: 1},
-            }
+            workers[number] = common | {"env": {"CUDA_VISIBLE_DEVICES": gpu}, "resources": {GPU: 1}}
         with ExitStack() as stack:
             stack.callback(_restore, before)
             stack.enter_context(_script_hidden())
             with _ctrl_c_deferred():
-                cluster = SpecCluster(
-                    workers, {"cls": Scheduler, "options": scheduler}, silence_logs=logging.CRITICAL
-                )
+                cluster = PrivateCluster(scheduler, workers, silence_logs=logging.CRITICAL)
                 stack.callback(_close, cluster)
             _restore(before)
             yield cluster

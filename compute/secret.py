@@ -72,7 +72,8 @@ class Secret:
                 return Verdict(headers=welcome)
             # A tab is sent on to the address without the secret, which its user may copy for others.
             rest = urlencode([(name, value) for name, value in fields if name != "token"])
-            target = f"/{path.lstrip('/')}?{rest}".removesuffix("?")
+            # Relative, since a proxy may have put the server under a path of its own.
+            target = f"./{path.rpartition('/')[2]}?{rest}".removesuffix("?")
             return Verdict(303, {**welcome, "Location": target})
         if self.matches(_password(headers.get("authorization", ""))):
             return Verdict()
@@ -133,5 +134,5 @@ def _is_from_another_page(method: str, headers: Mapping[str, str]) -> bool:
     """Say whether another server's page made the request. A browser adds the cookie to those too."""
     if "origin" in headers and headers["origin"].partition("://")[2] != headers.get("host"):
         return True
-    is_link = method == "GET" and headers.get("sec-fetch-mode") == "navigate"
+    is_link = method == "GET" and headers.get("sec-fetch-dest") == "document"
     return not is_link and headers.get("sec-fetch-site", "none") not in ("none", "same-origin")

@@ -17,7 +17,6 @@ from ..api.browsing.labelling import Labelling
 from ..api.run import Run
 from ..store.errors import StoreError
 from .calls import answered
-from .guard import guarded
 
 CALLS = {name for name, member in vars(Browser).items() if callable(member) and not name.startswith("_")}
 
@@ -55,4 +54,4 @@ def make_app(run: Run, labelling: Labelling) -> ASGIApp:
     assert bokeh and bokeh.origin
     app.mount("/bokeh", StaticFiles(directory=Path(bokeh.origin).parent / "server/static/js"))
     app.mount("/", StaticFiles(directory=Path(__file__).parent / "page", html=True))
-    return guarded(app)
+    return app

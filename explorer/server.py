@@ -16,24 +16,31 @@ from ..api.run import Run
 from ..compute.progress import in_notebook
 from ..inputs.errors import InputError
 from .app import make_app
+from .guard import Guard
 
 _HOST, USUAL_PORT = "127.0.0.1", 8642
 
 
 class Explorer:
-    """The explorer of one run, at `url` until `stop()`. A notebook shows it in the cell."""
+    """The explorer of one run, at `url` until `stop()`. A notebook shows it in the cell.
+
+    `url` ends in a secret. Whoever has it can read the run and change its labels, and nobody else can.
+    """
 
     def __init__(self, run: Run, options: ExploreOptions) -> None:
         mimetypes.add_type("text/javascript", ".js")  # Windows may call it plain text, which is not run
         listener = _listen(options.port)
-        self.url = f"http://{_HOST}:{listener.getsockname()[1]}/"
         self._labelling = Labelling(run)
+        guard = Guard(make_app(run, self._labelling))
+        home = f"http://{_HOST}:{listener.getsockname()[1]}/"
+        self.url = guard.secret.address(home)
         config = uvicorn.Config(
-            make_app(run, self._labelling),
+            guard,
             loop="asyncio",
             ws="none",
             lifespan="off",
             interface="asgi3",
+            proxy_headers=False,  # or a request could say whose connection it came by
             log_config=None,
             access_log=False,
         )
@@ -42,7 +49,7 @@ class Explorer:
         self._thread.start()
         atexit.register(self.stop)
         if not options.no_browser and not in_notebook():
-            threading.Thread(target=webbrowser.open, args=(self.url,), daemon=True).start()
+            threading.Thread(target=webbrowser.open, args=(guard.invitation(home),), daemon=True).start()
 
     def wait(self) -> None:
         """Serve until Ctrl-C, as a script must if it is not to end."""

@@ -112,12 +112,18 @@ def prefect_api(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def scheduler():
-    """The address of a Dask cluster with two worker processes."""
+    """The address of a Dask cluster with two worker processes. Dask's configuration has its certificate."""
+    import dask
+
     from bertspace.compute.local_cluster import Size, local_cluster
 
     services.enter_context(forked_workers())
     with services:
-        yield services.enter_context(local_cluster(Size(2))).scheduler_address
+        cluster = services.enter_context(local_cluster(Size(2)))
+        tls = cluster.security.get_tls_config_for_role("client")
+        keys = {"ca-file": tls["ca_file"], "client.cert": tls["cert"], "client.key": tls["key"]}
+        services.enter_context(dask.config.set({f"distributed.comm.tls.{key}": keys[key] for key in keys}))
+        yield cluster.scheduler_address
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 """The explorer's page, as a test reads and works it."""
 
 from contextlib import contextmanager
+from urllib.parse import urljoin
 
 import numpy as np
 from playwright.sync_api import expect
@@ -38,7 +39,9 @@ class Tab:
         return self.page.locator(selector)
 
     def open(self, address):
-        self.page.goto(f"{self.url}#{address}")
+        """The first address has the secret, and the later ones are a view's own."""
+        home = self.url if self.page.url == "about:blank" else urljoin(self.url, "/")
+        self.page.goto(f"{home}#{address}")
         return self.settled() if address else self
 
     def settled(self):
@@ -90,7 +93,8 @@ def tab_on(browser, url, width=1300):
     context, troubles = browser.new_context(viewport={"width": width, "height": 850}), []
     page = context.new_page()
     page.set_default_timeout(60_000)
-    page.on("request", lambda one: one.url.startswith((url, "data:", "blob:")) or troubles.append(one.url))
+    own = (urljoin(url, "/"), "data:", "blob:")
+    page.on("request", lambda request: request.url.startswith(own) or troubles.append(request.url))
     page.on("console", lambda one: "Content Security Policy" in one.text and troubles.append(one.text))
     page.on("pageerror", lambda error: error.name == "Error" or troubles.append(error.stack))
     page.on("dialog", lambda dialog: (troubles.append(dialog.message), dialog.dismiss()))

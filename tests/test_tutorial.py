@@ -9,6 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from zipfile import ZipFile
 
+import httpx
 import pytest
 from processes import wait_for
 
@@ -60,7 +61,8 @@ def test_the_readmes_ten_lines(in_a_checkout, monkeypatch, no_report):
     monkeypatch.setattr("webbrowser.open", (opened := []).append)
     exec(*blocks("../README.md", "python"), names := {})
     with names["explorer"] as explorer:
-        assert wait_for(lambda: opened, seconds=60) == [explorer.url]
+        [address] = wait_for(lambda: opened, seconds=60)
+        assert httpx.get(address, follow_redirects=True, trust_env=False).url == explorer.url
     assert "By genre" in names["changed"].findings[0] and Path("bank.xlsx").exists()
 
 

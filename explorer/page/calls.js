@@ -18,6 +18,7 @@ export async function call(name, given = {}, { title, signal, quiet } = {}) {
       body: JSON.stringify({ stamp: run.stamp, arguments: given }),
       signal: signal ? AbortSignal.any([signal, own.signal]) : own.signal,
     });
+    if (response.status === 413) throw new Error("That is more than the 16 MB that one request may hold.");
     if (!response.ok) throw new Error(await response.text());
     for await (const line of linesOf(response)) {
       if ("error" in line) throw new Error(line.error);

@@ -34,7 +34,7 @@ def test_a_large_job_starts_a_cluster_and_gives_the_same_numbers(command, own_ru
     monkeypatch.setattr(local_cluster, "CPU_COUNT", 1)
     before = workers()
     said = command("analyze", forget_analyses(own_run), "--reencode", 0).err
-    assert len(re.findall(r"Dask dashboard: http://127.0.0.1:\d+/status \(1 worker", said)) == 1
+    assert len(re.findall(r"Dask dashboard: http://127.0.0.1:\d+/status\?token=\w+ \(1 worker", said)) == 1
     assert summary(own_run) == [row for row in summary(sample_run) if row[1] != "reencoding"]
     assert workers() == before
 

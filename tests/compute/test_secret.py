@@ -51,7 +51,7 @@ def test_only_the_whole_secret_lets_a_request_in(client):
 
 def test_a_tab_trades_the_secret_for_a_cookie_that_is_named_by_its_port(client):
     answer = client.get(f"/size?a=1&token={SECRET.text}", headers={"sec-fetch-dest": "document"})
-    assert (answer.status_code, answer.headers["location"]) == (303, "/size?a=1")
+    assert (answer.status_code, answer.headers["location"]) == (303, "./size?a=1")
     assert "HttpOnly" in answer.headers["set-cookie"] and client.get("/size").status_code == 200
     client.get(SECRET.address("http://127.0.0.1:9000/size"))  # through a tunnel
     assert sorted(client.cookies) == ["bertspace-8642", "bertspace-9000"]
@@ -61,9 +61,10 @@ def test_a_tab_trades_the_secret_for_a_cookie_that_is_named_by_its_port(client):
     ("method", "headers", "status"),
     [
         ("POST", {"origin": "http://127.0.0.1:8642", "sec-fetch-site": "same-origin"}, 200),
-        ("GET", {"sec-fetch-site": "cross-site", "sec-fetch-mode": "navigate"}, 200),
-        ("POST", {"sec-fetch-site": "same-site", "sec-fetch-mode": "navigate"}, 403),
-        ("GET", {"sec-fetch-site": "same-site", "sec-fetch-mode": "no-cors"}, 403),
+        ("GET", {"sec-fetch-site": "cross-site", "sec-fetch-dest": "document"}, 200),
+        ("GET", {"sec-fetch-site": "same-site", "sec-fetch-dest": "iframe"}, 403),
+        ("POST", {"sec-fetch-site": "same-site", "sec-fetch-dest": "document"}, 403),
+        ("GET", {"sec-fetch-site": "same-site", "sec-fetch-dest": "script"}, 403),
         ("POST", {"origin": "http://127.0.0.1:9000"}, 403),
         ("POST", {"origin": "null"}, 403),
     ],

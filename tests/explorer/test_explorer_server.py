@@ -2,10 +2,17 @@
 
 import json
 import socket
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import urljoin
 
 import httpx
 import psutil
 import pytest
+from exploring import Tab
+from playwright.sync_api import expect
+from processes import wait_for
+from strangers import as_stranger, needs_root, statuses
 
 import bertspace as bs
 
@@ -18,9 +25,14 @@ def server(demo_run):
         yield server
 
 
+def at(server, path):
+    """The address of a file or a call, with the secret."""
+    return server.url.replace("/?", f"/{path}?")
+
+
 def post(server, name, body=None, **headers):
     return httpx.post(
-        f"{server.url}api/{name}", json=body or {}, headers=headers, trust_env=False, timeout=120
+        at(server, f"api/{name}"), json=body or {}, headers=headers, trust_env=False, timeout=120
     )
 
 
@@ -50,7 +62,67 @@ def test_it_listens_on_loopback_alone(server):
 def test_other_sites_and_hosts_are_refused(server, headers):
     assert post(server, "overview").status_code == 200
     assert post(server, "overview", **headers).status_code == 403
-    assert httpx.get(f"{server.url}main.js", headers=headers, trust_env=False).status_code == 403
+    assert httpx.get(at(server, "main.js"), headers=headers, trust_env=False).status_code == 403
+
+
+def test_a_stranger_gets_no_file_and_no_answer(server):
+    port = httpx.URL(server.url).port
+    paths = ["/", "/main.js", "/bokeh/bokeh.min.js", "/absent", "/?token=", "/?ticket=", "//"]
+    requests = [("GET", path, {}) for path in paths] + [("POST", "/api/overview", {})]
+    requests.append(("GET", "/?token=0", {"Sec-Fetch-Dest": "iframe", "Sec-Fetch-Mode": "navigate"}))
+    assert as_stranger(statuses, port, requests) == [403] * len(requests)
+    assert as_stranger(statuses, port, [("GET", httpx.URL(server.url).raw_path.decode(), {})]) == [200]
+
+
+@needs_root
+def test_what_ps_shows_of_the_browser_lets_in_its_owner_alone_and_once(demo_run, monkeypatch):
+    monkeypatch.setattr("webbrowser.open", (opened := []).append)
+    with bs.open_run(demo_run).explore(port=0) as server, httpx.Client(trust_env=False) as owner:
+        shown = httpx.URL(*wait_for(lambda: opened, seconds=60))
+        assert httpx.URL(server.url).params["token"] not in str(shown)
+        with socket.create_connection((shown.host, shown.port)) as owners:
+            claimed = {"X-Forwarded-For": f"127.0.0.1:{owners.getsockname()[1]}"}
+            requests = [("GET", shown.raw_path.decode(), headers) for headers in ({}, claimed)]
+            assert as_stranger(statuses, shown.port, requests) == [403, 403]
+        assert owner.get(shown, follow_redirects=True).url == server.url
+        assert httpx.get(shown, trust_env=False).status_code == 403
+
+
+def test_a_body_past_the_limit_is_refused_whether_or_not_it_states_its_length(server):
+    megabytes = [b" " * (1 << 20)] * 17
+    for body in (b"".join(megabytes), iter(megabytes)):
+        assert httpx.post(at(server, "api/overview"), content=body, trust_env=False).status_code == 413
+
+
+def test_a_browser_that_was_let_in_opens_the_views_of_two_explorers(browser, server, demo_run):
+    with bs.open_run(demo_run).explore(port=0, no_browser=True) as second, browser.new_context() as context:
+        page, views = context.new_page(), [urljoin(url, "/#word=bank") for url in (server.url, second.url)]
+        page.goto(f"{server.url}#word=bank")
+        assert Tab(page, server.url).listed() and page.url.startswith(views[0])
+        assert context.new_page().goto(views[1]).status == 403
+        page.goto(second.url)
+        for view in views:
+            assert (page := context.new_page()).goto(view).status == 200
+            expect(page.locator("#lines li").first).to_contain_text("bank")
+
+
+def test_a_notebooks_frame_needs_no_cookie_and_its_link_lets_a_tab_in(browser, server):
+    class Notebook(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.wfile.write(b"HTTP/1.0 200 OK\r\nContent-Type: text/html\r\n\r\n")
+            self.wfile.write(server._repr_html_().encode())
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Notebook) as notebook, browser.new_context() as context:
+        threading.Thread(target=notebook.serve_forever, daemon=True).start()
+        page = context.new_page()
+        page.goto(f"http://localhost:{notebook.server_port}/")  # another site than 127.0.0.1
+        expect(page.frame_locator("iframe").locator("#run")).to_contain_text("bert")
+        assert not context.cookies()
+        with page.expect_popup() as tab:
+            page.get_by_text("in a tab of its own").click()
+        expect(tab.value.locator("#run")).to_contain_text("bert")
+        assert tab.value.url == urljoin(server.url, "/")
+        notebook.shutdown()
 
 
 def test_what_a_page_sends_is_never_sql_or_a_path(server):
@@ -63,7 +135,7 @@ def test_what_a_page_sends_is_never_sql_or_a_path(server):
     assert "choose from" in ask(server, "picture", **picture, colour="1 + 1")["error"]
     assert "no such occurrence" in ask(server, "lines", terms=BANK, places=[-1])["error"]
     assert post(server, "_some").status_code == 404
-    assert httpx.get(f"{server.url}%2e%2e/app.py", trust_env=False).status_code == 404
+    assert httpx.get(at(server, "%2e%2e/app.py"), trust_env=False).status_code == 404
 
 
 def test_a_page_from_before_an_append_is_refused(own_demo):
