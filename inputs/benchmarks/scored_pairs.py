@@ -9,6 +9,7 @@ from ..corpus.documents import within_limit
 from ..errors import InputError
 from ..text.decoding import Note
 from ..text.json_lines import is_json, json_objects
+from ..text.limits import Allowance
 from ..text.number_table import NO_VALUE, open_number_table
 from ..text.table import Row, Table, column_key, list_columns, parse_number
 from ..text.unicode import clean
@@ -63,8 +64,11 @@ def read_pairs(path: Path, unit: Unit, note: Note, encoding: str | None = None) 
 
 def _json_table(path: Path, note: Note, encoding: str | None) -> tuple[Table, list[Row]]:
     """Lists and objects, such as each annotator's rating, count as empty."""
-    records = list(json_objects(path, encoding, note))
+    allowance = Allowance.for_file(path, held=True)
+    records = list(json_objects(path, encoding, note, allowance))
     keys = tuple(dict.fromkeys(key for _, record in records for key in record))
+    # A record gets a cell for every key that only others have.
+    allowance.spend(0, sum(len(keys) - len(record) for _, record in records))
     rows = [
         Row(
             line,
@@ -95,6 +99,8 @@ def _columns(
                 f"{table.path}, line {row.line}: {len(row.cells)} cells, where the first row has {width}. "
                 "Put quotes around a cell that holds the separator."
             )
+    # Short rows are looked at in every column too.
+    Allowance.for_file(table.path, held=True).spend(0, width * len(rows))
     header = table.columns or ("",) * width
     numeric, textual = [], []
     for index in range(width):
@@ -119,7 +125,7 @@ def _columns(
     texts = [index for index in textual if index != scores[0]]
     classes = [one for one in texts if all(_CLASS[unit].fullmatch(_cell(row, one) or "X") for row in rows)]
     if classes and len(texts) - len(classes) == 2:
-        texts = [index for index in texts if index not in classes]
+        texts = sorted(set(texts) - set(classes))
         if not table.columns:
             note(f"{table.path.name}: the pairs are taken from columns {texts[0] + 1} and {texts[1] + 1}.")
     if len(texts) != 2:

@@ -4,12 +4,14 @@ import os
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from ..errors import InputError
 from ..text.decoding import Note
 from ..text.delimited import find_column, list_columns
+from ..text.limits import Allowance
 from ..text.unicode import clean
 from ..text.wording import counted
 from .corpus import some_of
@@ -67,29 +69,34 @@ def _rows(path: Path, options: ReadOptions, note: Note) -> list[tuple[str, dict[
         records = RECORDS[settled.format](path, settled, note)
     else:
         records = typed_csv_records(path, ReadOptions(encoding=options.encoding), note, _KEY_COLUMNS)
-    return [
-        (
-            place,
-            {
-                key: json_safe(value.replace("\xa0", " ") if isinstance(value, str) else value)
-                for key, column, value in zip(metadata_keys(columns), columns, values, strict=True)
-                if column or value is not None
-            },
-        )
-        for place, columns, values in records
-    ]
+    rows, allowance, keys_of = [], Allowance.for_file(path, held=True), lru_cache(metadata_keys)
+    for place, columns, values in records:
+        written = str(values)
+        # Each list or object among the values takes the memory of a cell, or more.
+        allowance.spend(len(written), len(values) + written.count("[") + written.count("{"))
+        row = {
+            key: json_safe(value.replace("\xa0", " ") if isinstance(value, str) else value)
+            for key, column, value in zip(keys_of(columns), columns, values, strict=True)
+            if column or value is not None
+        }
+        rows.append((place, row))
+    return rows
 
 
 def _key_column(path: Path, rows: list[tuple[str, dict[str, Any]]], named: dict[str, set[int]]) -> str:
     """The one that names most files; of several, the one that is called so."""
-    columns = list(dict.fromkeys(column for _, row in rows for column in row))
-    hits = {column: len({_spelling(row.get(column)) for _, row in rows} & named.keys()) for column in columns}
+    files: dict[str, set[str]] = defaultdict(set)
+    for _, row in rows:
+        for column, value in row.items():
+            files[column] |= named.keys() & {_spelling(value)}
+    columns, hits = list(files), {column: len(names) for column, names in files.items()}
     if not any(hits.values()):
         raise InputError(
             f"{path}: no column names the corpus's files, such as {min(named, key=len)!r}. It needs a "
             f"header, and a row for each file. The columns are: {list_columns(columns)}."
         )
-    best = [column for column in columns if hits[column] == max(hits.values())]
+    most = max(hits.values())
+    best = [column for column in columns if hits[column] == most]
     return best[find_column(path, best, _KEY_COLUMNS) or 0]
 
 

@@ -21,12 +21,12 @@ def metadata_keys(columns: Sequence[str]) -> list[str]:
     names = [clean(column) or f"column_{number}" for number, column in enumerate(columns, 1)]
     lowered = Counter(name.lower() for name in set(names))
     keys: dict[str, None] = {}
+    repeats: dict[str, int] = {}
     for name in names:
         key = stem = name.lower() if lowered[name.lower()] == 1 else name
-        repeat = 1
         while key in keys:
-            repeat += 1
-            key = f"{stem}_{repeat}"
+            repeats[stem] = repeats.get(stem, 1) + 1
+            key = f"{stem}_{repeats[stem]}"
         keys[key] = None
     return list(keys)
 

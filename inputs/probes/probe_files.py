@@ -8,7 +8,8 @@ from ..download import fetch
 from ..errors import InputError
 from ..files import CorpusFile, distinct_names, list_files
 from ..text.decoding import Note, open_text
-from ..text.json_lines import is_json
+from ..text.json_lines import check_values, is_json
+from ..text.limits import MAX_RECORD
 from .probe_queries import read_queries
 from .probe_set import Entry, ProbeSet, gather
 from .probe_table import read_table
@@ -55,7 +56,11 @@ def _read(path: Path, source: str, note: Note, encoding: str | None) -> list[Ent
     # The authors' JSON files end in .txt, so the content decides.
     if is_json(path, encoding):
         with open_text(path, encoding, note) as text:
-            entries = read_queries(text.read().removeprefix("\ufeff"), source, note)
+            queries = text.read(MAX_RECORD + 1)
+        if len(queries) > MAX_RECORD:
+            raise InputError(f"{path}: longer than the limit of {MAX_RECORD:,} characters. Split the file.")
+        check_values(queries, path, 1)
+        entries = read_queries(queries.removeprefix("\ufeff"), source, note)
     else:
         entries = read_table(path, source, note, encoding)
     if not entries:

@@ -14,12 +14,10 @@ from typing import Annotated, Any, BinaryIO, TextIO, cast
 
 from ..errors import InputError
 from ..options import Option
+from .limits import MAX_RECORD
 
 Note = Callable[[str], None]
 Encoding = Annotated[str | None, Option("The text encoding of your files; by default detected.", "NAME")]
-
-# Characters in one line or table cell. The whole Bible as one record has 4.3 million.
-MAX_RECORD = 32_000_000
 
 # Rarer code pages must be named: as candidates, they win short Western texts by chance.
 # Latin-1 must be among them, since it is what wins a tie with the code pages of DOS.
@@ -177,9 +175,13 @@ def _detected(path: Path, head: bytes, version: object) -> str:
 
     # A file may not fit in memory, and its first accent may come late. Plain ASCII tells chardet nothing,
     # unless it has the zeros of UTF-16.
+    def telling(data: bytes) -> bool:
+        return not data.isascii() or b"\0" in head
+
     with open_bytes(path) as raw:
-        blocks = (one for one in iter(lambda: raw.read(_BLOCK), b"") if not one.isascii() or b"\0" in head)
-        sample = b"".join(islice(blocks, _SAMPLE_BLOCKS))
+        stretches = filter(telling, iter(lambda: raw.read(256 * _BLOCK), b""))
+        blocks = (part[at : at + _BLOCK] for part in stretches for at in range(0, len(part), _BLOCK))
+        sample = b"".join(islice(filter(telling, blocks), _SAMPLE_BLOCKS))
     codec = chardet.detect(sample, include_encodings=_CANDIDATES)["encoding"]
     if codec is None:
         raise InputError(f"{path}: not a text file. It holds binary data.")

@@ -15,8 +15,9 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from .decoding import MAX_RECORD, Note, numbered_lines, open_text
+from .decoding import Note, numbered_lines, open_text
 from .header_row import SAMPLE_ROWS, first_full_row, is_data, named_header, rank, usual_width
+from .limits import MAX_COLUMNS, MAX_RECORD, MAX_RECORD_LINES, Allowance, check_columns
 from .table import Row, Table, column_key, find_column, list_columns, missing_column, parse_number
 from .wording import counted
 from .workbook import is_workbook, workbook_rows
@@ -29,6 +30,8 @@ _SEPARATORS = "\t;|,"
 _NO_SEPARATOR = "\x1f"
 # The second closes a table that was pasted from Markdown.
 _NO_ROW = ("", "```")
+# The layout is judged by at most this much of a file's beginning.
+_SAMPLE_CHARACTERS = 2_000_000
 _EXCEL_HINT = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)
 _DECIMAL_COMMA = re.compile(r"(?<!\S)[-+−]?\d+,\d+(?!\S)")
 
@@ -43,6 +46,7 @@ def open_table(
     header_optional: bool = False,
     extra_cells: bool = False,
     strip: bool = True,
+    held: bool = True,
 ) -> Iterator[Table]:
     """Stream a table, leaving out empty rows and whatever stands above the header.
 
@@ -52,6 +56,7 @@ def open_table(
 
     A row with more cells than the header usually has an unquoted separator in its text, and is refused
     unless `extra_cells` is set. Without `strip`, a cell keeps every character, so that offsets hold.
+    A caller that keeps no rows in memory says `held=False`, and may then read far more of a compressed file.
     """
     note = note or (lambda message: None)
     with ExitStack() as stack:
@@ -74,6 +79,9 @@ def open_table(
             rows = (row for row, _ in records if "".join(row.cells).strip() not in _NO_ROW)
         if strip:
             rows = map(Row.stripped, rows)
+        allowance = Allowance.for_file(path, held=held)
+        if held:
+            rows = _counted(rows, allowance)
         if not header:
             yield Table(path, (), separator, rows)
             return
@@ -84,7 +92,26 @@ def open_table(
             )
         rows = dropwhile(lambda row: row.line < header.line, rows)
         top = next(rows)
-        yield Table(path, top.stripped().cells, separator, _fitted(rows, top.cells, path, extra_cells, note))
+        rows = _fitted(rows, top.cells, allowance, extra_cells, note)
+        yield Table(path, top.stripped().cells, separator, rows)
+
+
+def _counted(rows: Iterator[Row], allowance: Allowance) -> Iterator[Row]:
+    for row in rows:
+        allowance.spend(sum(map(len, row.cells)), len(row.cells))
+        yield row
+
+
+def _first_lines(path: Path, encoding: str | None) -> list[tuple[int, str]]:
+    """Return the lines that the layout is judged by. The last is cut short if they are very long."""
+    lines, room = [], _SAMPLE_CHARACTERS
+    with _open_lines(path, encoding) as numbered:
+        for number, line in islice(numbered, SAMPLE_ROWS):
+            lines.append((number, line[:room]))
+            room -= len(line)
+            if room <= 0:
+                break
+    return lines
 
 
 def _layout(
@@ -95,8 +122,7 @@ def _layout(
     The csv module's sniffer and DuckDB's both miss the separator of some tables of prose, and neither can
     be told which column to expect.
     """
-    with _open_lines(path, encoding) as numbered:
-        lines = list(islice(numbered, SAMPLE_ROWS))
+    lines = _first_lines(path, encoding)
     separators = _SEPARATORS + " " * header_optional
     if hint := lines and _EXCEL_HINT.fullmatch(lines[0][1]):
         separators, lines = hint[1], lines[1:]
@@ -146,6 +172,12 @@ class _QuotingError(InputError):
     """The file does not follow CSV's rules for quotes."""
 
 
+class _LongRecordError(InputError):
+    """A record passes a limit. `lines` are those that were read of it."""
+
+    lines: list[str]
+
+
 def _records(
     lines: Iterable[tuple[int, str]],
     separator: str,
@@ -155,32 +187,41 @@ def _records(
     padded: bool = True,
     strict: bool = True,
 ) -> Iterator[tuple[Row, list[str]]]:
-    """Each record, and the lines that it came from."""
+    """Each record, and the lines that it came from. Only `strict` refuses faults and surplus cells."""
     taken: list[str] = []
-    last = 0
+    last = size = 0
 
     def feed() -> Iterator[str]:
-        nonlocal last
-        for last, line in lines:  # noqa: B007
+        nonlocal last, size
+        for last, line in lines:
             taken.append(line)
+            size += len(line)
+            # The end of the last line does not count.
+            if size > MAX_RECORD + 1 or len(taken) > MAX_RECORD_LINES:
+                error = _LongRecordError(
+                    f"{path}, line {last - len(taken) + 1}: a row is longer than the limit of "
+                    f"{MAX_RECORD:,} characters or {MAX_RECORD_LINES:,} lines, or a quote is not closed."
+                )
+                error.lines = taken
+                raise error
             if separator == " ":
                 line = line.replace("\t", " ").strip()
             yield line.rstrip(" \n") + "\n" if padded else line
 
     # The csv module's own limit is global, and too low for a book in a cell.
-    csv.field_size_limit(max(csv.field_size_limit(), MAX_RECORD))
+    csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_RECORD))
     quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     try:
         for cells in csv.reader(
             feed(), delimiter=separator, quoting=quoting, skipinitialspace=padded, strict=strict
         ):
-            yield Row(last - len(taken) + 1, tuple(cells)), taken
-            taken = []
+            first = last - len(taken) + 1
+            if strict:
+                check_columns(len(cells), path, first)
+            yield Row(first, tuple(cells[:MAX_COLUMNS])), taken
+            taken, size = [], 0
     except csv.Error as error:
-        if "field limit" in str(error):
-            cause = f"a cell is longer than the limit of {MAX_RECORD:,} characters, or a quote is not closed"
-        else:
-            cause = 'a quote is not closed where its cell ends. Inside a quoted cell, write " as ""'
+        cause = 'a quote is not closed where its cell ends. Inside a quoted cell, write " as ""'
         raise _QuotingError(f"{path}, line {last - len(taken) + 1}: {cause}.") from error
 
 
@@ -196,7 +237,7 @@ def _has_bare_quotes(path: Path, encoding: str | None, separator: str, start: in
     width, may_be_text = 0, not strip
     kinds: dict[bool, set[tuple[int, bool]]] = {True: set(), False: set()}
     with _open_lines(path, encoding, start) as lines, suppress(_QuotingError):
-        for row, raw in _records(lines, separator, path):
+        for row, raw in _records_or_bare_quote(lines, separator, path):
             if not width:
                 # The first record may itself be rows joined by a quote, and then its first line is a row.
                 in_line = raw[0].count(separator) + 1
@@ -217,10 +258,24 @@ def _has_bare_quotes(path: Path, encoding: str | None, separator: str, start: in
     return True
 
 
+def _records_or_bare_quote(
+    lines: Iterable[tuple[int, str]], separator: str, path: Path
+) -> Iterator[tuple[Row, list[str]]]:
+    """As `_records`, but a record past the limit whose lines look like rows is put down to a bare quote."""
+    try:
+        yield from _records(lines, separator, path)
+    except _LongRecordError as error:
+        filled = [line for line in error.lines if not line.isspace()]
+        if 2 * sum(separator in line for line in filled) > len(filled) > 1:
+            raise _QuotingError(str(error)) from error
+        raise
+
+
 def _fitted(
-    rows: Iterator[Row], columns: tuple[str, ...], path: Path, extra_cells: bool, note: Note
+    rows: Iterator[Row], columns: tuple[str, ...], allowance: Allowance, extra_cells: bool, note: Note
 ) -> Iterator[Row]:
-    width = len(columns)
+    """Give each row the header's width. The names and the cells that a row so gains count as its own."""
+    path, width, names = allowance.path, len(columns), sum(map(len, columns))
     short = repeated = 0
     for row in rows:
         if row.cells == columns and width > 1:
@@ -232,6 +287,7 @@ def _fitted(
             )
         else:
             short += len(row.cells) < width
+            allowance.spend(0 if allowance.held else names, max(0, width - len(row.cells)))
             yield Row(row.line, row.cells + ("",) * (width - len(row.cells)))
     if short:
         note(

@@ -9,6 +9,8 @@ from .table import Row, column_key, parse_number
 
 SAMPLE_ROWS = 200
 MAX_TITLE_ROWS = 30
+# So many columns show whether a row has names above numbers.
+_JUDGED_COLUMNS = 256
 
 # What a title such as "Exported:" or "12 May 2024" has, and a column's name has not.
 _NO_NAME = re.compile(r"^#\s|:$|\d[-./:]\d|\d \w+ \d{4}|(?:\S+\s+){4}\S")
@@ -53,7 +55,7 @@ def is_data(line: int, rows: Sequence[Row]) -> bool:
     above = [one for one in alike if filled(one) >= max(min(2, len(row.cells)), filled(row) - 1)]
     if any(map(_is_number, row.cells)):
         return bool(above)
-    for index, cell in enumerate(row.cells):
+    for index, cell in enumerate(row.cells[:_JUDGED_COLUMNS]):
         column = [value for one in below for value in one.cells[index : index + 1] if value]
         if cell[:1].isalpha() and cell != "NA" and column and all(map(_FIGURES.fullmatch, column)):
             return False  # a name above numbers or dates
@@ -74,7 +76,7 @@ def _could_be_names(row: Row) -> bool:
 
 def _naming(rows: Sequence[Row], keys: set[str]) -> Iterator[Row]:
     for row in rows[:MAX_TITLE_ROWS]:
-        named = keys & {column_key(cell) for cell in row.cells if len(cell) < 200}
+        named = keys & {column_key(cell) for cell in set(row.cells) if len(cell) < 200}
         if len(named) > 1 or (named and not is_data(row.line, rows)):
             yield row
 

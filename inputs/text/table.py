@@ -52,8 +52,10 @@ def column_key(name: str) -> str:
 
 def find_column(where: Path | str, columns: Sequence[str], names: Iterable[str]) -> int | None:
     """The index of the first of `names` among `columns`. A name that fits two columns is refused."""
+    keys = [column_key(column) for column in columns]
     for name in names:
-        found = [index for index, column in enumerate(columns) if column_key(column) == column_key(name)]
+        wanted = column_key(name)
+        found = [index for index, key in enumerate(keys) if key == wanted]
         if len(found) > 1:
             found = [index for index in found if columns[index] == name]
             if len(found) != 1:

@@ -4,6 +4,7 @@ import datetime
 import os
 import zipfile
 from collections.abc import Collection, Iterator
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,14 +12,18 @@ from typing import TYPE_CHECKING
 from ..errors import InputError
 from .decoding import Note
 from .header_row import SAMPLE_ROWS, filled, named_header
+from .limits import MAX_RECORD, Allowance, check_columns
 from .table import Row, list_columns
+from .trial_read import TrialError, try_workbook
 from .wording import counted
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet
 
-# Unpacked. A sheet cannot be streamed, so this bounds the memory.
+# Unpacked. A sheet cannot be streamed.
 MAX_WORKBOOK_BYTES = 500_000_000
+# Bytes of memory that any workbook may take, and twice its unpacked size besides.
+BASE_MEMORY = 1_000_000_000
 
 _SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 _ZIP, _OLE = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
@@ -84,23 +89,43 @@ def _sheets(path: Path) -> dict[str, tuple["CalamineSheet", bool]]:
                 f"{path}: the workbook unpacks to {size:,} bytes, and the limit is {MAX_WORKBOOK_BYTES:,}. "
                 "Save the sheet as CSV, which has no limit."
             )
+        status = path.stat()
+        _check_expansion(path, size, (status.st_ino, status.st_size, status.st_mtime_ns))
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             return {
                 one.name: (book.get_sheet_by_name(one.name), one.visible == SheetVisibleEnum.Visible)
                 for one in book.sheets_metadata
                 if one.typ == SheetTypeEnum.WorkSheet
             }
-    except (CalamineError, zipfile.BadZipFile, OSError) as error:
+    except (CalamineError, TrialError, zipfile.BadZipFile, OSError) as error:
         raise InputError(
             f"{path}: the workbook cannot be read ({error}). It is damaged, or has a password, or has "
             "a stray cell far from the rest. Save the sheet as CSV."
         ) from error
 
 
+@lru_cache(maxsize=256)
+def _check_expansion(path: Path, unpacked: int, version: object) -> None:
+    """Refuse a workbook that is small on disk and huge once read. Each version of a file is tried once."""
+    memory = BASE_MEMORY + 2 * unpacked
+    try:
+        characters, cells = try_workbook(path, memory)
+    except MemoryError:
+        raise InputError(
+            f"{path}: the workbook needs more than the limit of {memory:,} bytes of memory. It repeats a "
+            "value in very many cells, or has a stray cell far from the rest. Remove those, or save the "
+            "sheet as CSV."
+        ) from None
+    Allowance.for_file(path).spend(characters, cells)
+
+
 def _rows(sheet: "CalamineSheet", path: Path, note: Note) -> Iterator[Row]:
+    check_columns(sheet.width, path)
     midnight, blank = 0, [""] * sheet.width
     for line, values in enumerate(sheet.iter_rows(), 1):
         if values != blank and any(map(str.strip, cells := tuple(map(_as_text, values)))):
+            if sum(map(len, cells)) > MAX_RECORD:
+                raise InputError(f"{path}, line {line}: longer than the limit of {MAX_RECORD:,} characters.")
             midnight = midnight or line * (datetime.time() in values)
             yield Row(line, cells)
     if midnight:

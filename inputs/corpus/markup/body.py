@@ -8,7 +8,7 @@ from pathlib import Path
 from xml.etree.ElementTree import TreeBuilder
 
 from ...errors import InputError
-from ...text.decoding import MAX_RECORD
+from ...text.limits import MAX_RECORD
 from ..prose.lost_text import text_size
 from .header import edition_date, header_fields
 from .parsing import OUTERMOST

@@ -7,9 +7,10 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from ...errors import InputError
-from ...text.decoding import MAX_RECORD, Note, open_text
+from ...text.decoding import Note, open_text
 from ...text.delimited import find_column
-from ...text.json_lines import json_objects
+from ...text.json_lines import check_values, json_objects
+from ...text.limits import MAX_RECORD, Allowance, check_columns
 from ..documents import ReadOptions, Record
 
 _BLOCK = 1 << 20
@@ -29,6 +30,7 @@ def json_records(path: Path, options: ReadOptions, note: Note) -> Iterator[Recor
                 record = {options.text_column or "text": record}
             if not isinstance(record, dict):
                 raise InputError(f"{path}, line {line}: {json.dumps(record)[:40]} is not a JSON object.")
+            check_columns(len(record), path, line)
             yield f"line {line}", tuple(record), tuple(record.values())
 
 
@@ -51,9 +53,12 @@ def _values(text: TextIO, path: Path) -> Iterator[tuple[int, Any]]:
                 limit = "" if ended else f", or a record longer than the limit of {MAX_RECORD:,} characters"
                 cause = "it is cut short" if at == len(held) else getattr(error, "msg", str(error))
                 raise InputError(f"{path}, line {line}: not valid JSON ({cause}){limit}.") from error
-            more = text.read(max(_BLOCK, len(held) - at))
-            held, at, ended = held[at:] + more, 0, not more
+            held, at = held[at:], 0
+            check_values(held, path, line)
+            more = text.read(min(max(_BLOCK, len(held)), MAX_RECORD + 1 - len(held)))
+            held, ended = held + more, not more
             continue
+        check_values(held[at:end], path, line)
         yield line, value
         line, at = line + held.count("\n", at, end), end
 
@@ -79,12 +84,16 @@ def nested_names(columns: Sequence[str], values: Sequence[Any], depth: int = 4) 
 
 
 def _with_column(records: Iterator[Record], path: Path, name: str) -> Iterator[Record]:
+    # What stands around a list is repeated for each of its items.
+    allowance = Allowance(path, 0)
     for place, columns, values in records:
         if find_column(path, columns, [name]) is not None:
             yield place, columns, values
             continue
+        allowance.size += len(str(values))
         for value, rest, beside in _lifted(dict(zip(columns, values, strict=True)), name.split("."), path):
             record = rest | beside | ({} if value is ... else {name: value})
+            allowance.spend(len(str(record)), len(record))
             yield place, tuple(record), tuple(record.values())
 
 

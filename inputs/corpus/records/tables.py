@@ -15,7 +15,7 @@ def csv_records(path: Path, options: ReadOptions, note: Note, names: Sequence[st
     names = names or text_columns(options)
     # A span counts from the start of its cell, spaces included.
     with open_table(
-        path, names, note=note, encoding=options.encoding, strip=not options.span_column
+        path, names, note=note, encoding=options.encoding, strip=not options.span_column, held=False
     ) as table:
         text = table.find(*names) if options.span_column else None
         for row in table.rows:
