@@ -124,6 +124,7 @@ def _prompt(run: "StoredRun", values: dict[str, str], format: str) -> None:
                 return
             if _is_finished(text):
                 statement, text = text, ""
+                run = _as_it_is_now(run)
                 _run(run, statement, values, format)
         except EOFError:
             print(file=sys.stderr)
@@ -133,6 +134,17 @@ def _prompt(run: "StoredRun", values: dict[str, str], format: str) -> None:
             text = ""
         except InputError as error:
             print(error, file=sys.stderr)
+
+
+def _as_it_is_now(run: "StoredRun") -> "StoredRun":
+    """Keep the connection, unless the run has grown or was replaced since the last statement."""
+    from ..store.run import RunFolder
+
+    now = RunFolder(run.location, run.tables).open()
+    if now.header.fingerprints == run.header.fingerprints:
+        return run
+    print("The run has changed, and is opened again. Views and settings of yours are gone.", file=sys.stderr)
+    return now
 
 
 def _is_finished(text: str) -> bool:

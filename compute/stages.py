@@ -4,10 +4,10 @@ import errno
 import time
 from collections.abc import Callable
 
+from ..store.errors import RETRY_SECONDS as RETRY_SECONDS
 from .observer import Result, observer
 from .progress import note
 
-RETRY_SECONDS = [2.0, 15.0]
 _LASTING = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EPIPE}
 
 

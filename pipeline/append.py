@@ -14,7 +14,7 @@ from ..store.layout import Store
 from ..store.location import Location
 from ..store.lock import writing
 from ..store.mapp import holds_probes
-from ..store.ownership import claim
+from ..store.ownership import STAGING, claim
 from ..store.run import RunFolder, StoredRun
 from ..store.settling import settle
 from .checks import plan_damage
@@ -55,6 +55,8 @@ def append_to_store(corpus: Corpus, out: RunFolder, options: EmbedOptions) -> St
             )
         else:
             note("There is nothing to add.")
+            for leftover in (ASIDE, STAGING):  # of an append that was killed as it cleared up
+                (run.location / leftover).remove()
             expect_encoding(recipe, run.header, 0)
             complete(run, recipe)
         run = out.open()

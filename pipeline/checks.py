@@ -6,6 +6,7 @@ from functools import partial
 
 from ..store.arrays import ShardedArray
 from ..store.errors import REPAIR, DamageError
+from ..store.header import later_header
 from ..store.layout import Store
 from ..store.manifests import check_part, corpus_manifest, read_manifest
 from ..store.ownership import result_names
@@ -28,7 +29,12 @@ def vector_damage(store: Store, shard: int) -> list[str]:
 
 
 def metadata_damage(store: Store) -> list[str]:
-    """Zarr's own metadata, which bertspace's reader does not use but xarray does."""
+    """Zarr's own metadata, which bertspace's reader does not use but xarray does.
+
+    The last step of an append removes it and writes it anew, so it is not looked for in between.
+    """
+    if store.header.aside:
+        return []
 
     def check(name: str, node: object) -> None:
         file = store.location / f"store.zarr/{name}/zarr.json"
@@ -37,7 +43,7 @@ def metadata_damage(store: Store) -> list[str]:
             sound = json.loads(file.read_bytes()) == node == root["consolidated_metadata"]["metadata"][name]
         except (FileNotFoundError, ValueError, KeyError):
             sound = False
-        if not sound:
+        if not sound and not later_header(store.location, store.header):
             raise DamageError(f"{file} is missing or altered. {REPAIR}")
 
     return _failures(partial(check, name, node) for name, node in store.nodes().items())

@@ -18,7 +18,7 @@ from ..store.errors import DamageError
 from ..store.header import Header, digest
 from ..store.layout import COLUMNS, Store
 from ..store.location import Location
-from ..store.manifests import CORPUS, Part, check_part, corpus_manifest
+from ..store.manifests import CORPUS, EarlierCorpus, Part, check_part, corpus_manifest
 from ..store.results import Draft, new_draft
 from .entries import Rules
 from .plan import Group, Plan
@@ -32,10 +32,10 @@ _ROW_GROUPS, _LEAST_ROWS = 16, 2048
 
 def write_plan(plan: Plan, store: Store, earlier: Store | None = None) -> Header:
     """Write the rows that follow those of `earlier`. Returns the header, with what only they can tell."""
-    header, kept = store.header, corpus_manifest(earlier.location, earlier.header).parts if earlier else ()
+    header = store.header
+    parts, states = _kept_corpus(earlier) if earlier else ([], [])
     # The same plan has the same folder, so that a second try finds the files of the first.
     draft = new_draft(store, CORPUS, digest([header.fingerprints["plan"], plan.before["tokens"]]))
-    parts = [part for part in kept if part.table != TYPES.name]
     writers = {
         name: ArrayWriter(store.column(name), earlier.column(name) if earlier else None) for name in COLUMNS
     }
@@ -66,7 +66,7 @@ def write_plan(plan: Plan, store: Store, earlier: Store | None = None) -> Header
         draft.write(TYPES, types | {"is_special": np.isin(seen, controls)}),
         draft.write(FILES, _files(plan)),
     ]
-    draft.commit(parts, options=header.settings)
+    draft.commit(parts, options=header.settings, earlier=states)
     counts = header.provenance["counts"] | {"types": len(seen)}
     found = {"counts": counts, "inputs_sha256": checksum.hexdigest()}
     return replace(header, provenance=header.provenance | found)
@@ -78,6 +78,14 @@ def inputs_checksum(plan: Plan) -> str:
     for fed in current_cluster().stream("compare inputs", partial(_fed_by, plan.rules), plan.groups):
         checksum.update(fed)
     return checksum.hexdigest()
+
+
+def _kept_corpus(store: Store) -> tuple[list[Part], list[EarlierCorpus]]:
+    """Return the files that the grown corpus begins with, and the states that it has grown from."""
+    manifest = corpus_manifest(store.location, store.header)
+    shared = [part for part in manifest.parts if part.table != TYPES.name]
+    (types,) = (part for part in manifest.parts if part.table == TYPES.name)
+    return shared, [*manifest.earlier, EarlierCorpus(manifest.fingerprint, len(shared), types)]
 
 
 def _place(rules: Rules, draft: Draft, folder: Location, group: Group) -> tuple[list[Part], Columns]:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from ..compute.cluster import computing
+from ..compute.progress import note
 from ..inputs.text.wording import counted
 from ..store.run import StoredRun
 from .agreement import Agreement, measure_agreement
@@ -36,6 +37,11 @@ class Verdict:
 
 
 def verify_run(run: StoredRun, options: VerifyOptions) -> Verdict:
+    if run.header.aside:
+        note(
+            "An append is in its last step, or was stopped there. bertspace reads the grown run, but xarray "
+            "does not until that has ended. If it was stopped, run the same command again."
+        )
     problems = (
         plan_damage(run)
         + array_damage(run.index_arrays())

@@ -6,10 +6,10 @@ that was written after the shard, so that no damage is ever read as data.
 
 import json
 import struct
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
 from math import prod
-from typing import Any
+from typing import Any, Protocol
 
 import google_crc32c
 import numpy as np
@@ -21,6 +21,14 @@ from .location import Location
 
 _CRC = struct.Struct("<I")
 _CODECS = [{"name": "bytes", "configuration": {"endian": "little"}}, {"name": "crc32c"}]
+
+
+class ReadableArray(Protocol):
+    """What stands in for an array once an append has replaced its files."""
+
+    def gather(self, rows: NDArray[np.integer]) -> NDArray[Any]: ...
+
+    def check(self, shard: int) -> dict[str, str]: ...
 
 
 @dataclass(frozen=True)
@@ -39,6 +47,8 @@ class ShardedArray:
     earlier: tuple[tuple[int, str], ...] = ()
     # The shards that lie in ASIDE.
     aside: range = range(0)
+    # Finds the same values in the grown run, or returns None if no append has moved them.
+    successor: Callable[[], ReadableArray | None] | None = field(default=None, compare=False, repr=False)
 
     def __post_init__(self) -> None:
         assert self.shard_rows % self.chunk_rows == 0, "a shard holds whole chunks"
@@ -82,9 +92,12 @@ class ShardedArray:
 
     def check(self, shard: int) -> dict[str, str]:
         """Read every byte of a shard and raise DamageError if one is wrong. Returns how it was made."""
-        for _ in self._read_chunks(shard, np.arange(self._chunks(shard))):
-            pass
-        return self._read_mark(shard)[1]
+        try:
+            for _ in self._read_chunks(shard, np.arange(self._chunks(shard))):
+                pass
+            return self._read_mark(shard)[1]
+        except DamageError as damage:
+            return self._successor_or_raise(damage).check(shard)
 
     def read(self, start: int, stop: int) -> NDArray[Any]:
         """Rows `start` to `stop`, in the stored type."""
@@ -92,6 +105,17 @@ class ShardedArray:
 
     def gather(self, rows: NDArray[np.integer]) -> NDArray[Any]:
         """Any rows, in the order given and in the stored type. Only their chunks are read."""
+        try:
+            return self._gather(rows)
+        except DamageError as damage:
+            return self._successor_or_raise(damage).gather(rows)
+
+    def _successor_or_raise(self, damage: DamageError) -> ReadableArray:
+        if self.successor and (successor := self.successor()):
+            return successor
+        raise damage
+
+    def _gather(self, rows: NDArray[np.integer]) -> NDArray[Any]:
         out = np.empty((len(rows), *self.row_shape), self.dtype)
         if not len(rows):
             return out

@@ -9,9 +9,9 @@ import threading
 import uuid
 import weakref
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import duckdb
 
@@ -22,6 +22,9 @@ from .macros import MACROS
 from .manifests import Contents, Manifest, Part, check_part
 from .schema import Table
 from .views import failing_view, files, view
+
+if TYPE_CHECKING:
+    from .patient_reads import PatientReads
 
 Row = dict[str, Any]
 # DuckDB stops by itself, and names this setting, when a spill has taken most of what the disk had free.
@@ -52,7 +55,18 @@ class Database:
     @cached_property
     def _connection(self) -> duckdb.DuckDBPyConnection:
         """It takes longer than most queries, and many a result is never asked anything."""
-        return _connect(self._run, self._spill)
+        connection = _connect(self._spill)
+        if self._remote:
+            connection.register_filesystem(self._remote)
+        return connection
+
+    @cached_property
+    def _remote(self) -> "PatientReads | None":
+        if self._run.local:
+            return None
+        from .patient_reads import PatientReads
+
+        return PatientReads(self._run)
 
     @classmethod
     def of_parts(cls, run: Location, tables: Iterable[Table], parts: Iterable[Part]) -> "Database":
@@ -66,7 +80,7 @@ class Database:
         names = {*self.tables, *MACROS} if query is None else set(re.findall(r"\w+", query.lower()))
         macros = names & MACROS.keys()
         names.update(*(MACROS[macro][1] for macro in macros))
-        with self._lock:
+        with self._lock, self._remote.watching() if self._remote else nullcontext():
             try:
                 self._show([name for name in self.tables if name in names])
                 for macro in macros - self._macros:
@@ -177,7 +191,7 @@ def _no_room(folder: str, error: duckdb.Error) -> OSError:
     return OSError(errno.ENOSPC, f"{message}. Free some room there, or name another in TMPDIR", folder)
 
 
-def _connect(run: Location, spill: str) -> duckdb.DuckDBPyConnection:
+def _connect(spill: str) -> duckdb.DuckDBPyConnection:
     os.mkdir(spill, 0o700)  # the folder that DuckDB makes within it is open to everyone
     connection = duckdb.connect(
         config={
@@ -187,8 +201,6 @@ def _connect(run: Location, spill: str) -> duckdb.DuckDBPyConnection:
         }
     )
     weakref.finalize(connection, shutil.rmtree, spill, ignore_errors=True)
-    if not run.local:
-        connection.register_filesystem(run.filesystem)
     # In a notebook without ipywidgets DuckDB has no bar, and refuses even to switch it off.
     with suppress(duckdb.InvalidInputException):
         connection.execute("SET enable_progress_bar = false")

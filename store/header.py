@@ -108,6 +108,26 @@ def complete_header(run: Location) -> Header:
     return header
 
 
+def later_header(run: Location, opened: Header) -> Header | None:
+    """Return the run's header if an append has moved on from the one that a reader opened, and else None.
+
+    Ask this after a file has failed its check: None means that the file is damaged. See growth.py.
+    """
+    if not opened.complete:
+        return None
+    try:
+        now = read_header(run)
+    except DamageError:
+        return None
+    if now is None:
+        return None
+    if now.fingerprints == opened.fingerprints:
+        return now if opened.aside and not now.aside else None
+    if any(state.items() >= opened.fingerprints.items() for state in now.earlier):
+        return now
+    raise StoreError(f"{run} was replaced by another run while it was being read. Open it again.")
+
+
 def write_header(run: Location, header: Header, nodes: dict[str, dict[str, Any]] | None = None) -> None:
     """Write the root group. With `nodes`, their metadata is written first, then consolidated in the root."""
     root: dict[str, Any] = {"zarr_format": 3, "node_type": "group", "attributes": asdict(header)}

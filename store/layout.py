@@ -1,15 +1,18 @@
 """Which arrays a store has, and how they are cut."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from math import gcd
 from typing import Any
 
 import numpy as np
 
 from ..encoder.kinds import DECODER, ENCODER
-from .arrays import ShardedArray
+from .arrays import ReadableArray, ShardedArray
 from .errors import StoreError
-from .header import Header, write_header
+from .growth import EarlierIndex, EarlierOffsets
+from .header import Header, later_header, write_header
 from .location import Location
 
 CHUNK_ROWS = 64
@@ -54,14 +57,17 @@ class Store:
         return bool(self.header.provenance.get("text_in_sink"))
 
     def column(self, name: str) -> ShardedArray:
-        return self._grown(self._line(name, COLUMNS[name][0], self.header.tokens), "plan")
+        array = self._grown(self._line(name, COLUMNS[name][0], self.header.tokens), "plan")
+        return self._following(array, partial(Store.column, name=name))
 
     def index(self, name: str) -> ShardedArray:
-        return self._rewritten(self._line(f"index/{name}", INDEX[name][0], self.header.tokens))
+        array = self._rewritten(self._line(f"index/{name}", INDEX[name][0], self.header.tokens))
+        return self._following(array, partial(Store._earlier_index, name=name, tokens=self.header.tokens))
 
     @property
     def offsets(self) -> ShardedArray:
-        return self._rewritten(self._line("index/offset", "int64", self.header.vocabulary + 1))
+        array = self._rewritten(self._line("index/offset", "int64", self.header.vocabulary + 1))
+        return self._following(array, partial(Store._earlier_offsets, tokens=self.header.tokens))
 
     def vectors(self, layer: int | None = None) -> ShardedArray:
         """One layer's vectors. The default is the last one stored."""
@@ -76,7 +82,7 @@ class Store:
             gcd(header.shard_rows, CHUNK_ROWS),
             (header.dim,),
         )
-        return self._grown(array, "vectors")
+        return self._following(self._grown(array, "vectors"), partial(Store.vectors, layer=layer))
 
     def stored_layer(self, layer: int | None) -> int:
         """None and -1 are the last layer stored, and -2 is the model's layer below that."""
@@ -104,7 +110,7 @@ class Store:
         return [self.column(name) for name in COLUMNS]
 
     def index_arrays(self) -> list[ShardedArray]:
-        return [*(self.index(name) for name in INDEX), self.offsets, self._layers]
+        return [*(self.index(name) for name in INDEX), self.offsets, self._layers()]
 
     def arrays(self) -> list[ShardedArray]:
         return [*self.plan_arrays(), *self.index_arrays(), *map(self.vectors, self.header.layers)]
@@ -115,7 +121,7 @@ class Store:
         return shards | {f"store.zarr/{name}/zarr.json" for name in self.nodes()}
 
     def write_layers(self) -> None:
-        self._layers.write(0, np.array(self.header.layers))
+        self._layers().write(0, np.array(self.header.layers))
 
     def declare_complete(self, provenance: dict[str, Any]) -> None:
         """Until now Zarr has seen no array here, so it could not take unwritten shards for data."""
@@ -126,7 +132,7 @@ class Store:
         layers = len(self.header.layers)
         return {
             "embedding": self.vectors().metadata(("layer", "token", "dim"), "token vectors", layers),
-            "layer": self._layers.metadata(("layer",), "0 is the embedding layer's output"),
+            "layer": self._layers().metadata(("layer",), "0 is the embedding layer's output"),
             **{name: self.column(name).metadata(("token",), text) for name, (_, text) in COLUMNS.items()},
             "index": {"zarr_format": 3, "node_type": "group", "attributes": {}},
             **{
@@ -136,12 +142,20 @@ class Store:
             "index/offset": self.offsets.metadata(("type",), "type t has entries offset[t] to offset[t + 1]"),
         }
 
-    @property
     def _layers(self) -> ShardedArray:
         count, fingerprint = len(self.header.layers), self.header.fingerprints["vectors"]
-        return self._rewritten(
-            ShardedArray(self.location, "layer/c/{}", fingerprint, "int64", count, count, count)
-        )
+        array = ShardedArray(self.location, "layer/c/{}", fingerprint, "int64", count, count, count)
+        return self._following(self._rewritten(array), Store._layers)
+
+    def _following(self, array: ShardedArray, find: Callable[["Store"], ReadableArray]) -> ShardedArray:
+        """Tell an array how to `find` its values in the store that an append makes of this one."""
+        return replace(array, successor=partial(_in_grown_store, self.location, self.header, find))
+
+    def _earlier_index(self, name: str, tokens: int) -> EarlierIndex:
+        return EarlierIndex(self.index(name), self.index("row"), tokens)
+
+    def _earlier_offsets(self, tokens: int) -> EarlierOffsets:
+        return EarlierOffsets(self.offsets, self.index("row"), tokens)
 
     def _grown(self, array: ShardedArray, fingerprint: str) -> ShardedArray:
         """Of an array along the rows, an append replaces only a last shard that was not full."""
@@ -160,3 +174,10 @@ class Store:
         return ShardedArray(
             self.location, name + "/c/{}", fingerprint, dtype, rows, chunk * _COLUMN_CHUNKS, chunk
         )
+
+
+def _in_grown_store(
+    run: Location, opened: Header, find: Callable[[Store], ReadableArray]
+) -> ReadableArray | None:
+    later = later_header(run, opened)
+    return find(Store(run, later)) if later else None

@@ -1,4 +1,4 @@
-"""Object stores have no locks, so a writer creates a small object and keeps renewing it."""
+"""The lock where the system has none, as in an object store: a small file that its holder keeps renewing."""
 
 import json
 import os

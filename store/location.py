@@ -19,6 +19,7 @@ from .permissions import Access, access_for, create_file, create_folder
 PARTIAL = ".bertspace.{}.partial"
 # How a server refuses a conditional write. The body of its answer differs from one server to the next.
 _REFUSED = (409, 412)
+_TURN_SECONDS = 30
 
 # A folder's URL, and a function that raises once it may no longer be written.
 Guard = tuple[str, Callable[[], None]]
@@ -114,7 +115,7 @@ class Location:
         """The bytes of each (start, stop). Fewer come back where the file ends early."""
         if not self.local:
             starts, stops = map(list, zip(*spans, strict=True))
-            with self._remote_errors():
+            with self.remote_errors():
                 parts = self.filesystem.cat_ranges([self.url] * len(spans), starts, stops)
                 if failures := [part for part in parts if isinstance(part, Exception)]:
                     raise failures[0]
@@ -137,9 +138,10 @@ class Location:
             return
         with self.replacing(access) as file:
             file.writelines(parts)
+            self._confirm()
 
     def read_tagged(self) -> tuple[bytes, str]:
-        """A small object at a URL, and the tag by which `write_if` knows that it is still the same."""
+        """A small file, and the tag by which `write_if` knows that it is still the same."""
         if not self._is_s3:
             return (content := self.read_bytes()), hashlib.sha256(content).hexdigest()
         from fsspec.asyn import sync
@@ -150,12 +152,14 @@ class Location:
             async with answer["Body"] as body:
                 return await body.read(), answer["ETag"]
 
-        with self._remote_errors():
+        with self.remote_errors():
             found: tuple[bytes, str] = sync(self.filesystem.loop, get, self.filesystem)
         return found
 
     def write_if(self, tag: str | None, content: bytes) -> bool:
-        """Write an object at a URL if it still has this tag or, for None, if there is none."""
+        """Write a small file if it still has this tag or, for None, if there is none."""
+        if self.local:
+            return self._write_on_disk_if(tag, content)
         try:
             if tag is None:
                 self._ask("pipe_file", content, mode="create")
@@ -172,12 +176,29 @@ class Location:
             raise
         return True
 
+    def _write_on_disk_if(self, tag: str | None, content: bytes) -> bool:
+        """A marker file keeps rivals out from the comparison to the write. It lapses if its maker dies."""
+        import filelock
+
+        turn = f"{self.url}.turn"
+        with filelock.SoftFileLease(turn, lease_duration=_TURN_SECONDS, timeout=3 * _TURN_SECONDS):
+            found = None
+            with suppress(FileNotFoundError):
+                found = self.read_tagged()[1]
+            if found != tag:
+                return False
+            with self.replacing() as file:
+                file.write(content)
+        return True
+
     def remove(self) -> None:
         """Delete this file, or this folder with all that it holds. It need not exist."""
+        if self.local:
+            self._confirm()
         with suppress(FileNotFoundError, NotADirectoryError):
             if not self.local:
                 # Not `rm(recursive=True)`, which takes brackets in a name for a pattern.
-                with self._remote_errors():
+                with self.remote_errors():
                     for path in self.filesystem.find(self.url):
                         self._confirm()
                         self.filesystem.rm_file(path)
@@ -200,6 +221,7 @@ class Location:
                     self._confirm()
                     target._ask("rm_file")
                 elif not os.path.isdir(target.url):
+                    self._confirm()
                     os.unlink(target.url)
             with suppress(OSError):
                 for parent in Path(path).parents[:-1] if self.local else ():
@@ -225,11 +247,11 @@ class Location:
             confirm()
 
     def _ask(self, method: str, *given: object, **named: object) -> Any:
-        with self._remote_errors():
+        with self.remote_errors():
             return getattr(self.filesystem, method)(self.url, *given, **named)
 
     @contextmanager
-    def _remote_errors(self) -> Iterator[None]:
+    def remote_errors(self) -> Iterator[None]:
         """An object store's client has errors of its own, and they name no file."""
         try:
             yield
@@ -276,7 +298,7 @@ class Location:
 
 @contextmanager
 def guarded(folder: Location, confirm: Callable[[], None]) -> Iterator[None]:
-    """`confirm` is called before each write and removal below this URL, also in the workers."""
+    """`confirm` is called before each write and removal below this folder, also in the workers."""
     token = _guards.set((*_guards.get(), (folder.url, confirm)))
     try:
         yield

@@ -1,5 +1,6 @@
 """One writer at a time holds a run. Readers take no lock."""
 
+import errno
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
@@ -15,6 +16,8 @@ from .permissions import create_folder
 
 LOCK = ".bertspace.lock"
 _LABELS, _LABEL_SECONDS = f"{LOCK}.labels", 150
+# How Lustre without `flock`, NFS without its lock service and some FUSE mounts refuse a file lock.
+_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 
 _held: ContextVar[frozenset[Location]] = ContextVar("held", default=frozenset())
 
@@ -51,24 +54,30 @@ def editing_labels(run: Location) -> Iterator[None]:
 
 @contextmanager
 def _file_lock(run: Location, name: str) -> Iterator[None]:
-    """The system lets go of this lock however its holder ends."""
+    """Hold the system's file lock, which ends with its holder. Where there is none, hold a lease."""
     folder, fresh = Path(run.url), not run.exists()
-    lock = filelock.FileLock(folder / name, timeout=0, thread_local=False)
-    try:
-        create_folder(folder)
-        lock.acquire()
-    except filelock.Timeout:
-        raise StoreError(f"{run} {BUSY}.") from None
-    except (PermissionError, FileExistsError, NotADirectoryError) as error:
-        raise StoreError(f"{run} cannot be written as a folder ({error.strerror}).") from None
-    try:
-        yield
-    finally:
-        empty = fresh and run.names() == [name]  # bad input leaves no empty run behind
-        if empty:
-            with suppress(PermissionError):  # on Windows, releasing the lock removes it
-                (folder / name).unlink()
-        lock.release()
-        if empty:
-            with suppress(OSError):
-                folder.rmdir()
+    lock = filelock.FileLock(folder / name, timeout=0, thread_local=False, fallback_to_soft=False)
+    with ExitStack() as held:
+        try:
+            create_folder(folder)
+            lock.acquire()
+        except filelock.Timeout:
+            raise StoreError(f"{run} {BUSY}.") from None
+        except (PermissionError, FileExistsError, NotADirectoryError) as error:
+            raise StoreError(f"{run} cannot be written as a folder ({error.strerror}).") from None
+        except OSError as error:
+            if error.errno not in _NO_LOCKS:
+                raise
+            held.enter_context(leased(run, f"{name}.lease"))
+        try:
+            yield
+        finally:
+            held.close()
+            empty = fresh and run.names() in ([], [name])  # bad input leaves no empty run behind
+            if empty:
+                with suppress(PermissionError):  # on Windows, releasing the lock removes it
+                    (folder / name).unlink(missing_ok=True)
+            lock.release()
+            if empty:
+                with suppress(OSError):
+                    folder.rmdir()

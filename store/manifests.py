@@ -4,13 +4,13 @@ import hashlib
 import json
 import re
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import lru_cache
 from typing import Any
 
-from .errors import REPAIR, DamageError
+from .errors import REPAIR, DamageError, StoreError
 from .given_labels import GIVEN_RESULT, is_behind
-from .header import ASIDE, Header, digest
+from .header import ASIDE, Header, digest, later_header
 from .ledger import read_ledger
 from .location import Location
 from .mapp import rests_on_probes
@@ -31,6 +31,15 @@ class Part:
 
 
 @dataclass(frozen=True)
+class EarlierCorpus:
+    """The corpus before an append: the first `shared` files of the grown one, and its own table of types."""
+
+    fingerprint: str
+    shared: int
+    types: Part
+
+
+@dataclass(frozen=True)
 class Manifest:
     """One analysis's result. `needs` has the identity of each other result that it was computed from."""
 
@@ -43,6 +52,8 @@ class Manifest:
     notes: tuple[str, ...] = ()
     version: str = ""
     created: str = ""
+    # Of the corpus only, for readers that opened the run before an append.
+    earlier: tuple[EarlierCorpus, ...] = ()
 
     @property
     def tables(self) -> list[str]:
@@ -99,8 +110,12 @@ def read_manifest(run: Location, name: str, version: str | None = None) -> Manif
     try:
         found = json.loads(content)
         known = {one.name: found[one.name] for one in fields(Manifest) if one.name in found}
-        parts = [Part(*(part[one.name] for one in fields(Part))) for part in known["parts"]]
-        known |= {"parts": tuple(parts), "notes": tuple(known.get("notes", ()))}
+        parts = tuple(map(_part, known["parts"]))
+        earlier = tuple(
+            EarlierCorpus(state["fingerprint"], state["shared"], _part(state["types"]))
+            for state in known.get("earlier", ())
+        )
+        known |= {"parts": parts, "notes": tuple(known.get("notes", ())), "earlier": earlier}
         if known["name"] == name and all(f"/{part.table}-" in part.path for part in parts):
             return Manifest(**known)
     except (ValueError, KeyError, TypeError):
@@ -108,6 +123,10 @@ def read_manifest(run: Location, name: str, version: str | None = None) -> Manif
     if not _files_of(run, name):  # a file of the user's own
         return None
     raise DamageError(f"{file} is damaged. {remedy(name)}")
+
+
+def _part(saved: dict[str, Any]) -> Part:
+    return Part(*(saved[column.name] for column in fields(Part)))
 
 
 @lru_cache(maxsize=256)
@@ -149,10 +168,22 @@ def corpus_home(run: Location, header: Header) -> Location:
 
 
 def corpus_manifest(run: Location, header: Header, version: str | None = None) -> Manifest:
+    """Return the corpus that belongs to this header, even if the run has grown since it was read."""
+    plan = header.fingerprints["plan"]
     manifest = read_manifest(corpus_home(run, header), CORPUS, None if header.aside else version)
-    if manifest is None or manifest.fingerprint != header.fingerprints["plan"]:
+    if manifest and manifest.fingerprint == plan:
+        return manifest
+    if not (later := later_header(run, header)):
         raise DamageError(f"{run}/tables/{CORPUS}.json is missing or from another run. {remedy(CORPUS)}")
-    return manifest
+    grown = corpus_manifest(run, later)
+    if grown.fingerprint == plan:
+        return grown
+    for number, state in enumerate(grown.earlier):
+        if state.fingerprint == plan:
+            parts, earlier = (*grown.parts[: state.shared], state.types), grown.earlier[:number]
+            return replace(grown, fingerprint=plan, options=header.settings, parts=parts, earlier=earlier)
+    # A repair writes the tables anew, and release 1.1 kept no record of what it appended to.
+    raise StoreError(f"{run} has grown since it was opened. Open it again.")
 
 
 def read_contents(run: Location, header: Header) -> Contents:

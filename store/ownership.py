@@ -146,7 +146,8 @@ def _parts(run: Location, name: str) -> set[str]:
     """The files that a sound manifest names in its own folder."""
     with suppress(DamageError):
         if manifest := read_manifest(run, name):
-            return {part.path for part in manifest.parts if part.path.startswith(f"tables/{name}/")}
+            parts = [*manifest.parts, *(state.types for state in manifest.earlier)]
+            return {part.path for part in parts if part.path.startswith(f"tables/{name}/")}
     return set()
 
 

@@ -17,7 +17,7 @@ from .integrity import check_tables
 from .layout import Store
 from .ledger import record
 from .location import Location
-from .manifests import CORPUS, Manifest, Part, corpus_home, read_part, write_manifest
+from .manifests import CORPUS, EarlierCorpus, Manifest, Part, corpus_home, read_part, write_manifest
 from .ownership import begin_result
 from .schema import Table
 
@@ -61,6 +61,7 @@ class Draft:
         *,
         options: Mapping[str, Any],
         needs: Iterable[Manifest] = (),
+        earlier: Iterable[EarlierCorpus] = (),
     ) -> Manifest:
         """Replace the result of this name. It goes stale if one it `needs` is redone with other options."""
         location = self.run.location
@@ -73,6 +74,7 @@ class Draft:
             tuple(self.notes),
             version("bertspace"),
             now(),
+            tuple(earlier),
         )
         check_tables(location, manifest.parts)
         written = [f"{self.folder}/{name}" for name in (location / self.folder).names()]

@@ -12,10 +12,12 @@ from functools import partial
 
 import numpy as np
 import pytest
+from botocore.exceptions import EndpointConnectionError
 from bucket_server import serving
 from distributed import Client
 from outcomes import assert_same_store, figures
 from processes import PATIENCE, wait_for
+from s3fs import S3FileSystem
 from small_runs import stored_run
 from werkzeug.wrappers import Response
 
@@ -23,7 +25,7 @@ from bertspace import StoreError, embed, open_run
 from bertspace.analysis.reuse import record_skipped
 from bertspace.compute.cluster import computing
 from bertspace.compute.options import ComputeOptions
-from bertspace.store import integrity, lease
+from bertspace.store import integrity, lease, patient_reads
 from bertspace.store.location import Location
 from bertspace.store.lock import LOCK, writing
 
@@ -139,6 +141,34 @@ def test_marked_targets_are_appended_in_a_bucket_and_exported(bucket, tiny, tmp_
     at_once = embed(texts=records, **options).select(targets=True)
     np.testing.assert_allclose(np.load(file)["vectors"], at_once, atol=5e-3)
     assert len(at_once) == 4 and not run.verify().problems
+
+
+def test_a_query_outlasts_a_lost_connection_or_explains_it(bucket, server, tiny, command, monkeypatch):
+    run = embed(texts=["A bank.", "A river."], out=(bucket / "queried").url, model=tiny)
+    monkeypatch.setattr(integrity, "SMALL_BYTES", 0)  # so that DuckDB itself reads the files
+    monkeypatch.setattr(patient_reads, "RETRY_SECONDS", [0, 0])
+    query, call, faults = "SELECT text FROM sentences", S3FileSystem._call_s3, []
+
+    async def losing(filesystem, method, *given, **named):
+        """Fails as s3fs does once its own tries are used up."""
+        if faults and method == faults[0] and "sentences-" in named.get("Key", ""):
+            faults.pop()
+            raise EndpointConnectionError(endpoint_url="the server")
+        return await call(filesystem, method, *given, **named)
+
+    monkeypatch.setattr(S3FileSystem, "_call_s3", losing)
+    for method in ("head_object", "get_object"):
+        faults[:] = [method] * 2
+        assert open_run(run.path).sql(query).text.tolist() == ["A bank.", "A river."] and not faults
+        faults[:] = [method] * 1000
+        with pytest.raises(StoreError, match=r"could not read .*sentences-0.parquet.* in 3 tries .*connect"):
+            (again := open_run(run.path)).table("sentences")
+        assert "Check the connection" in command("sql", run.path, query, status=2).err
+        faults.clear()
+        assert len(again.table("sentences")) == 2
+    for _ in range(2):
+        run.sql(f"COPY sentences TO '{bucket}/copy.csv'")
+    assert b"A river." in (bucket / "copy.csv").read_bytes()
 
 
 def test_a_lease_keeps_a_second_writer_out_until_its_holder_is_gone(bucket):
