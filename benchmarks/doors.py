@@ -26,7 +26,7 @@ def deployed(corpus: str, out: Path) -> None:
     with serving(0) as service:
         parameters = ("--param", f'corpus=["{corpus}"]', "--param", f"out={out}", "--watch")
         prefect = Path(COMMAND).with_name("prefect")
-        call(prefect, "deployment", "run", "run/run", *parameters, PREFECT_API_URL=service.api)
+        call(prefect, "deployment", "run", "run/run", *parameters, **service.server.client_settings)
 
 
 def main() -> int:

@@ -1,7 +1,9 @@
 """`bertspace serve`."""
 
 import os
+import shlex
 import signal
+import stat
 import sys
 from contextlib import suppress
 
@@ -18,12 +20,23 @@ def serve(port: int) -> None:
     from ..flows.serve import serving
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    _make_output_file_private()
     print("Starting Prefect's server.", file=sys.stderr)
     with suppress(KeyboardInterrupt), serving(port) as service:
-        print(f"UI           {service.api.removesuffix('/api')}")
-        print(f"deployments  {service.ui}/deployments")
+        server = service.server
+        settings = " ".join(f"{name}={shlex.quote(value)}" for name, value in server.client_settings.items())
+        print(f"UI           {server.secret.address(f'{server.root}/')}")
+        print(f"deployments  {server.secret.address(f'{service.ui}/deployments')}")
         print(f"             {', '.join(f'{name}/{name}' for name in COMMANDS)}")
         print(f"folder       {printable(os.getcwd())} (relative paths start here)")
-        print(f"for prefect  export PREFECT_API_URL={service.api}", flush=True)
+        print(f"for prefect  export {settings}", flush=True)
         print("Ready. Ctrl-C stops it.", file=sys.stderr)
         raise OSError(f"The process that starts the runs ended with status {service.runner.wait()}")
+
+
+def _make_output_file_private() -> None:
+    """If the output goes to a file, as with `> serve.log`, keep other users from reading the secret there."""
+    output = sys.stdout.fileno()
+    mode = os.fstat(output).st_mode
+    if stat.S_ISREG(mode) and mode & 0o077:
+        os.fchmod(output, mode & 0o700)

@@ -32,6 +32,7 @@ def configured_server() -> str | None:
 def call_through(server: str, command: Command, values: dict[str, Any]) -> Outcome:
     """`values` are the flow's parameters."""
     import prefect.main  # sets up the handlers
+    from prefect.exceptions import PrefectHTTPStatusError
 
     from .wrapping import flow_of
 
@@ -41,11 +42,18 @@ def call_through(server: str, command: Command, values: dict[str, Any]) -> Outco
             if handler.name == "console":
                 handler.setLevel(logging.CRITICAL + 1)
     with prefect.main.get_client(sync_client=True) as client:
-        if error := client.api_healthcheck():
-            raise InputError(
-                f"PREFECT_API_URL is {server}, and no Prefect server answers there ({error}). "
-                "Start that server, or unset the setting to do without one."
-            )
+        error = client.api_healthcheck()
+    if isinstance(error, PrefectHTTPStatusError) and error.response.status_code in (401, 403):
+        raise InputError(
+            f"PREFECT_API_URL is {server}, and that server does not let this command in. If it is `bertspace "
+            "serve`, run the `export` line that it printed, which is new at each start. Or unset the setting "
+            "to do without a server."
+        )
+    if error:
+        raise InputError(
+            f"PREFECT_API_URL is {server}, and no Prefect server answers there ({error}). "
+            "Start that server, or unset the setting to do without one."
+        )
     outcomes: list[Outcome] = []
     flow_of(command, outcomes.append, values)(**values)
     return outcomes[0]

@@ -1,6 +1,7 @@
 """Registers the deployments and starts their runs. All of them end when its standard input closes."""
 
 import asyncio
+import json
 import logging
 import os
 import sys
@@ -49,7 +50,8 @@ def _newest_ui() -> str:
     import httpx
 
     root = os.environ["PREFECT_API_URL"].removesuffix("/api")
-    settings = httpx.get(f"{root}/ui-settings", timeout=None, trust_env=False).json()
+    secret = json.loads(os.environ["PREFECT_CLIENT_CUSTOM_HEADERS"])
+    settings = httpx.get(f"{root}/ui-settings", headers=secret, timeout=None, trust_env=False).json()
     return root + str(settings.get("v2_base_url") or "").rstrip("/")
 
 

@@ -1,4 +1,7 @@
-"""A Prefect server's process. It ends when its standard input closes: with its parent, always."""
+"""The process of a Prefect server that listens on loopback and answers only those who have its secret.
+
+It prints its port, or why it cannot listen. It ends when its standard input closes: with its parent, always.
+"""
 
 import asyncio
 import gc
@@ -7,55 +10,113 @@ import socket
 import sqlite3
 import sys
 import threading
-from contextlib import closing
+from contextlib import AbstractAsyncContextManager, closing, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from ..compute.secret import Secret, protected
 from ..store.location import Location
 from .served_reports import report_route
+from .server import HOST, SECRET_VARIABLE
 
-# The names under which a browser reaches loopback, also through an SSH tunnel. A web page can point a name
-# of its own there, and would then be free to read reports and start runs.
-_HOSTS = ["127.0.0.1", "localhost", "[::1]"]
+if TYPE_CHECKING:
+    from fastapi import FastAPI
+    from sqlalchemy.ext.asyncio import AsyncSession, AsyncSessionTransaction
+
 # They wake every few seconds, for workers and pauses that there are none of, or to call a queued run late.
 _IDLE_SERVICES = ("CLEANUP_RECONCILER", "FOREMAN", "LATE_RUNS", "PAUSE_EXPIRATIONS")
 
 
-def serve(listener: socket.socket, folder: str) -> None:
-    def end_with_parent() -> None:
-        os.read(sys.stdin.fileno(), 1)
-        os._exit(0)  # SQLite's journal keeps what was committed
+def main(port: int, history: Path | None) -> None:
+    """Run the server of `bertspace serve` on its `history` folder, or without one a temporary server."""
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    secret = Secret(os.environ.pop(SECRET_VARIABLE))
+    # The port is taken before the slow start, during which another user could take it and be sent the secret.
+    try:
+        listener = socket.create_server((HOST, port))
+    except (OSError, OverflowError) as error:
+        print(os.strerror(error.errno or 0) if isinstance(error, OSError) else "No such port", flush=True)
+        return
+    print(listener.getsockname()[1], flush=True)
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
 
-    threading.Thread(target=end_with_parent, daemon=True).start()
-    for name in [name for name in os.environ if name.startswith("PREFECT_") and "DATABASE" in name]:
-        del os.environ[name]
-    os.environ.pop("PREFECT_PROFILE", None)  # the user's profiles are not in this home
-    host, port = listener.getsockname()
+    os.umask(0o077)  # the database holds the logs and the findings of runs, which quote their text
+    gc.set_threshold(100_000)  # collecting would take a good part of the time to start
+    import uvicorn
+
+    app = _app_with_ui(history) if history else _temporary_app()
+    gc.freeze()
+    config = uvicorn.Config(protected(app, secret), log_level="critical" if history else "error")
+    uvicorn.Server(config).run(sockets=[listener])
+
+
+def _end_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(0)  # SQLite's journal keeps what was committed
+
+
+def _temporary_app() -> "FastAPI":
+    """Return the API alone, on the database that the user's own settings name, as Prefect would."""
+    from prefect.server.api.server import create_app
+    from prefect.server.database import provide_database_interface
+    from sqlalchemy import make_url
+
+    url = make_url(provide_database_interface().database_config.connection_url)
+    if url.get_backend_name() == "sqlite":
+        for suffix in ("", "-wal", "-shm"):
+            with suppress(FileNotFoundError, PermissionError):  # the mode of another's database is theirs
+                os.chmod(f"{url.database}{suffix}", 0o600)
+    return create_app(ephemeral=True, final=True)
+
+
+def _app_with_ui(history: Path) -> "FastAPI":
+    """Return the API, the UI and the reports, with settings and a database that are not the user's."""
+    os.chdir(history)  # Prefect reads .env and prefect.toml in the current folder
+    for name in list(os.environ):
+        # With a password of Prefect's own, the UI would ask for it.
+        if name.startswith("PREFECT_") and ("DATABASE" in name or "AUTH_STRING" in name):
+            del os.environ[name]
+    for name in ("PREFECT_PROFILE", "PREFECT_PROFILES_PATH"):
+        os.environ.pop(name, None)
     os.environ.update(
         {f"PREFECT_SERVER_SERVICES_{name}_ENABLED": "false" for name in _IDLE_SERVICES},
-        PREFECT_HOME=folder,
+        PREFECT_HOME=str(history),
         PREFECT_API_BLOCKS_REGISTER_ON_START="false",
         PREFECT_SERVER_ANALYTICS_ENABLED="false",
-        # By default any web page that is open in the user's browser could start runs.
-        PREFECT_SERVER_CORS_ALLOWED_ORIGINS=f"http://{host}:{port}",
-        PREFECT_SERVER_DATABASE_CONNECTION_URL=f"sqlite+aiosqlite:///{folder}/prefect.db",
+        PREFECT_SERVER_DATABASE_CONNECTION_URL=f"sqlite+aiosqlite:///{history}/prefect.db",
         PREFECT_SERVER_LOGGING_LEVEL="CRITICAL",
         PREFECT_LOGGING_LEVEL="CRITICAL",
         PREFECT_SERVER_UI_ENABLED="true",
         PREFECT_SERVER_UI_API_URL="/api",  # holds through an SSH tunnel too
         PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT="false",
-        PREFECT_SERVER_UI_STATIC_DIRECTORY=f"{folder}/ui",  # the environment may be read-only
+        PREFECT_SERVER_UI_STATIC_DIRECTORY=f"{history}/ui",  # the environment may be read-only
     )
-    gc.set_threshold(100_000)  # collecting would take a good part of the time to start
-    import uvicorn
     from prefect.server.api.server import create_app
-    from starlette.middleware.trustedhost import TrustedHostMiddleware
 
+    _make_transactions_wait(os.environ["PREFECT_SERVER_DATABASE_CONNECTION_URL"])
     app = create_app(final=True)
-    app.router.routes.insert(0, report_route(Path(folder)))
-    app.add_middleware(TrustedHostMiddleware, allowed_hosts=_HOSTS)
-    gc.freeze()
-    _start_database(Path(folder))
-    uvicorn.Server(uvicorn.Config(app, log_level="critical")).run(sockets=[listener])
+    app.router.routes.insert(0, report_route(history))
+    _start_database(history)
+    return app
+
+
+def _make_transactions_wait(database_url: str) -> None:
+    """Make every transaction take SQLite's write lock as it begins, where it can wait for that lock.
+
+    Most of Prefect's transactions read first, and ask for the lock at their first write. If another has
+    written since, SQLite refuses at once, whatever its timeout. The server then answers 503, and the form
+    in the UI does not try again. Requests that only read use no transaction, and never wait.
+    """
+    from prefect.server.database.configurations import AioSqliteConfiguration
+    from prefect.server.database.dependencies import set_database_config
+
+    class LockingFirst(AioSqliteConfiguration):
+        def begin_transaction(  # type: ignore[override]
+            self, session: "AsyncSession", with_for_update: bool = False
+        ) -> "AbstractAsyncContextManager[AsyncSessionTransaction]":
+            return super().begin_transaction(session, with_for_update=True)
+
+    set_database_config(LockingFirst(connection_url=database_url))
 
 
 def _start_database(folder: Path) -> None:
@@ -75,4 +136,4 @@ def _start_database(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    serve(socket.socket(fileno=int(sys.argv[1])), sys.argv[2])
+    main(int(sys.argv[1]), Path(sys.argv[2]).absolute() if sys.argv[2:] else None)

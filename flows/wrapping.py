@@ -1,12 +1,11 @@
 """Makes a flow of a command."""
 
 import json
-import signal
 from collections.abc import Callable, Collection
 from pathlib import PurePath
 from typing import Any
 
-from prefect import Flow, get_client
+from prefect import Flow
 from prefect.context import FlowRunContext
 
 from ..api.commands import Command, Outcome, description
@@ -23,19 +22,6 @@ _RECORDED_ITEMS = 10
 
 
 class _Flow(Flow[..., str]):
-    def __call__(self, *given: Any, **named: Any) -> Any:
-        """With no server configured, a client starts Prefect's temporary one, which inherits this mask.
-
-        Ctrl-C would otherwise end that server too, and every later flow of the process would fail.
-        """
-        if hasattr(signal, "pthread_sigmask"):  # Windows has none
-            mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-            try:
-                get_client(sync_client=True)
-            finally:
-                signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-        return super().__call__(*given, **named)
-
     def serialize_parameters(self, parameters: dict[str, Any]) -> dict[str, Any]:
         """What the server records of a call. The flow itself gets the values whole."""
         return {name: _recorded(value) for name, value in super().serialize_parameters(parameters).items()}

@@ -102,9 +102,11 @@ def executable():
 @pytest.fixture(scope="session")
 def prefect_api(tmp_path_factory):
     """The address of a Prefect server's API. Nothing reports there until it is given as PREFECT_API_URL."""
-    from bertspace.flows.serve import server_on
+    from bertspace.flows.server import start_server
 
-    url = services.enter_context(server_on(0, str(tmp_path_factory.mktemp("server"))))
+    server = start_server(0, tmp_path_factory.mktemp("server"))
+    services.enter_context(server.process)
+    url = server.api_with_secret
     httpx.get(f"{url}/health", timeout=600).raise_for_status()
     with services:
         yield url

@@ -3,12 +3,15 @@
 import json
 import re
 import shutil
+import sqlite3
+from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
 from outcomes import assert_same_store, figures, leftovers
 from processes import assert_only_loopback, forked, started, wait_for
 from reported import migrated_database
+from strangers import as_stranger, statuses
 
 from bertspace.encoder.source import find_model
 
@@ -58,7 +61,7 @@ from bertspace.flows.analyze import analyze
 from bertspace.flows.embed import embed
 
 def call():
-    return embed(["sample"], "run", model=sys.argv[1], shard_rows=512)
+    return embed.with_options(name="copied")(["sample"], "run", model=sys.argv[1], shard_rows=512)
 
 try:
     call()
@@ -120,17 +123,27 @@ def test_workers_do_not_run_the_script_and_leave_nothing_changed(library, sample
 
 
 @pytest.mark.usefixtures("prefect_api")  # only for its empty database
-def test_a_flow_needs_no_server_and_still_has_its_temporary_one_after_ctrl_c(
+def test_a_flow_needs_no_server_and_its_temporary_one_is_private_and_outlives_ctrl_c(
     tiny, sample_run, tmp_path, tmp_path_factory
 ):
     (tmp_path / "script.py").write_text(FLOW)
     shutil.copytree(sample_run, tmp_path / "analysed")
     shutil.copy(migrated_database(tmp_path_factory), tmp_path / "prefect.db")
+    (tmp_path / "prefect.db").chmod(0o644)
     home = {"PREFECT_HOME": tmp_path, "PREFECT_API_BLOCKS_REGISTER_ON_START": "false"}
     with forked(tmp_path, "script.py", find_model(tiny).folder, pause=PAUSE, **home) as script:
+        script.until_paused()
+        port = int(re.search(r"temporary server on http://127.0.0.1:(\d+)", script.output)[1])
+        requests = [("GET", "/api/health", {}), ("POST", "/api/flow_runs/filter", {})]
+        assert as_stranger(statuses, port, requests) == [403, 403]
+        assert [file.stat().st_mode & 0o777 for file in tmp_path.glob("prefect.db*")] == [0o600] * 3
         said = after_ctrl_c(script)
     assert "\ninterrupted\n" in said and f"\nreturned {str(tmp_path / 'run')!r}\n" in said
     assert "5 of 8 shards are already stored" in said and "Traceback" not in said
     assert "'analysed' - Dask dashboard: http://127.0.0.1:" in said and "| distributed" not in said
     assert_same_store(tmp_path / "run", sample_run)
     assert_only_loopback(tmp_path)
+    with closing(sqlite3.connect(tmp_path / "prefect.db")) as history:
+        states = history.execute("SELECT state_type FROM flow_run ORDER BY created").fetchall()
+        assert states == [("CRASHED",), ("COMPLETED",), ("COMPLETED",)]
+        assert history.execute("SELECT 1 FROM task_run WHERE name = 'encode'").fetchall()  # come by websocket

@@ -3,7 +3,6 @@
 import json
 import re
 import shutil
-import signal
 from pathlib import Path
 
 import pytest
@@ -106,7 +105,6 @@ def test_more_file_names_than_a_server_takes_as_parameters(command, prefect_api,
 
 def test_a_long_stage_logs_its_rate_and_the_time_left(prefect_api, tiny, tmp_path, monkeypatch):
     monkeypatch.setattr(progress, "_OBSERVER_SECONDS", (0, 0))
-    monkeypatch.delattr(signal, "pthread_sigmask")  # as on Windows
     with reporting_to(prefect_api):
         embed(["sample"], str(tmp_path / "run"), model=tiny, limit=8, shard_rows=128)
     *going, last = [line for line in flow_run(prefect_api, tmp_path / "run").log if " pieces in " in line]

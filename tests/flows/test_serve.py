@@ -3,11 +3,13 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import signal
 import socket
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from socketserver import BaseRequestHandler, ThreadingTCPServer
@@ -19,6 +21,7 @@ from outcomes import assert_same_store, forget_analyses, summary
 from playwright.sync_api import sync_playwright
 from processes import PATIENCE, assert_only_loopback, forked, started
 from reported import api_client, flow_run, migrated_database, reporting_to, trigger
+from strangers import as_stranger, statuses
 
 from bertspace import InputError
 from bertspace.api.commands import COMMANDS
@@ -32,6 +35,13 @@ STAGES = (
     "plan, encode, index, check tables, centroids, segments, cohesion, cosines, re-encodings, "
     "geometry, report"
 )
+NEVER = {"type": "SCHEDULED", "state_details": {"scheduled_time": "2999-01-01T00:00:00Z"}}
+WEBSOCKET = {
+    "Connection": "Upgrade",
+    "Upgrade": "websocket",
+    "Sec-WebSocket-Version": "13",
+    "Sec-WebSocket-Key": "A" * 22 + "==",
+}
 
 
 @pytest.fixture(scope="module")
@@ -39,11 +49,23 @@ def service(prefect_api, tmp_path_factory):
     folder = tmp_path_factory.mktemp("service")
     (cache := folder / "cache").joinpath("serve").mkdir(parents=True)
     shutil.copy(migrated_database(tmp_path_factory), cache / "serve")
-    with started(folder, "bertspace", "serve", "--port", 0, BERTSPACE_CACHE=cache) as serve:
-        url = serve.until(lambda: re.search(r"PREFECT_API_URL=(\S+)", serve.output), pause=0.2)[1]
+    # A password that is meant for another server must not make this UI ask for one.
+    settings = {"BERTSPACE_CACHE": cache, "PREFECT_SERVER_API_AUTH_STRING": "another:server"}
+    with started(folder, "bertspace", "serve", "--port", 0, **settings) as serve:
+        line = serve.until(lambda: re.search(r"for prefect +export (.+)\n", serve.output), pause=0.2)[1]
+        exported = dict(word.split("=", 1) for word in shlex.split(line))
+        secret = re.search(r"\?token=(\w+)", serve.output)[1]
+        url = exported["PREFECT_API_URL"].replace("//", f"//test:{secret}@")
         with api_client(url) as api:
             yield SimpleNamespace(
-                serve=serve, url=url, port=httpx.URL(url).port, api=api, folder=folder, cache=cache
+                serve=serve,
+                url=url,
+                port=httpx.URL(url).port,
+                secret=secret,
+                exported=exported,
+                api=api,
+                folder=folder,
+                cache=cache,
             )
 
 
@@ -93,7 +115,8 @@ def test_a_run_from_the_form_leads_to_its_report(service, page, tiny, sample_run
     deployments = httpx.URL(re.search(r"deployments +(\S+)", service.serve.output)[1])
     assert deployments.port == service.port
     with tunnel(service.port) as near:
-        page.goto(near + deployments.path)
+        assert page.goto(near + deployments.path).status == 403
+        page.goto(near + deployments.raw_path.decode())
         page.get_by_role("link", name="run", exact=True).first.click()
         page.get_by_role("button", name="Run", exact=True).click()
         page.get_by_role("menuitem", name="Custom run").click()
@@ -140,13 +163,13 @@ def test_a_run_from_the_form_leads_to_its_report(service, page, tiny, sample_run
     assert not re.search("Traceback|at capacity", service.serve.output)
 
 
-def test_only_the_report_of_a_run_that_was_given_is_served_and_only_to_loopback(service, own_run):
-    def get(path, **headers):
+def test_only_the_report_of_a_run_that_was_given_is_served(service, own_run):
+    def get(path):
         with httpx.Client(trust_env=False) as client:  # the path goes as it is written
-            return client.get(service.url, headers=headers, extensions={"target": path.encode()})
+            return client.get(service.url, extensions={"target": path.encode()})
 
     report = forget_analyses(own_run) / "report.html"
-    settings = {"PREFECT_API_URL": service.url, "BERTSPACE_CACHE": service.cache}
+    settings = service.exported | {"BERTSPACE_CACHE": service.cache}
     with forked(service.folder, "report", own_run, **settings) as command:
         assert command.process.wait(PATIENCE) == 0, command.output
     with reporting_to(service.url):  # as another user, or on another machine, with another cache
@@ -157,8 +180,8 @@ def test_only_the_report_of_a_run_that_was_given_is_served_and_only_to_loopback(
     assert address.port == service.port and answer.content == report.read_bytes()
     assert "sandbox" in answer.headers["content-security-policy"]
 
-    for foreign in ("example.org", f"127.0.0.1.example.org:{service.port}"):
-        assert [get(one, host=foreign).status_code for one in (path, "/api/health")] == [400, 400]
+    assert service.secret not in link and as_stranger(statuses, service.port, [("GET", path, {})]) == [403]
+
     others = ("0" * 16, "../prefect.db", "..%2Fprefect.db", report, f"{path[9:]}/views.sql", f"{path[9:]}%0A")
     assert {get(f"/reports/{other}").status_code for other in others} == {404}
     report.unlink()
@@ -176,12 +199,53 @@ def test_the_deployments_take_every_value_of_release_1_and_refuse_a_wrong_one(se
         accepted = {key: one["accepts"] for key, one in PINNED.get(name, {}).get("parameters", {}).items()}
         for turn in range(max(map(len, accepted.values()), default=0)):
             given = {key: values[turn % len(values)] for key, values in accepted.items()}
-            never = {"type": "SCHEDULED", "state_details": {"scheduled_time": "2999-01-01T00:00:00Z"}}
             where = f"/deployments/{deployment['id']}/create_flow_run"
-            answer = service.api.post(where, json={"parameters": given, "state": never})
+            answer = service.api.post(where, json={"parameters": given, "state": NEVER})
             assert answer.is_success, answer.text
     for wrong in ({"dtype": "int8"}, {"limit": "ten"}):
         assert trigger(service.api, "embed", corpus=["sample"], out="run", **wrong).is_client_error
+
+
+def test_submissions_that_meet_in_the_database_all_make_a_run(service):
+    """As the form sends them: once, with no second try after a 503."""
+    deployment = service.api.get("/deployments/name/run/run").json()["id"]
+
+    def submit(number):
+        body = {"parameters": {"out": f"run-{number}"}, "state": NEVER}
+        where = f"{service.url}/deployments/{deployment}/create_flow_run"
+        return httpx.post(where, json=body, timeout=PATIENCE, trust_env=False).status_code
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(submit, range(16))) == [201] * 16
+
+
+def test_a_request_without_the_secret_is_refused(service):
+    requests = [("GET", path, {}) for path in ("/", "/v2/", "/ui-settings", "/docs", "/api/health")]
+    requests += [("POST", "/api/flow_runs/filter", {})]
+    requests += [("GET", f"/api/{path}", WEBSOCKET) for path in ("events/in", "events/out", "logs/out")]
+    for wrong in ({}, {"Authorization": f"Bearer {service.secret[:-1]}"}):
+        sent = [(method, path, headers | wrong) for method, path, headers in requests]
+        assert as_stranger(statuses, service.port, sent) == [403] * len(requests)
+    right = {"Authorization": f"Bearer {service.secret}"}
+    sent = [(method, path, headers | right) for method, path, headers in requests]
+    assert statuses(service.port, sent) == [200] * 6 + [101] * 3
+
+
+def test_a_command_without_the_secret_is_told_how_to_get_in(service, command, own_run):
+    with reporting_to(service.exported["PREFECT_API_URL"]):
+        assert "run the `export` line that it printed" in command("analyze", own_run, status=2).err
+
+
+def test_other_users_can_read_neither_the_secret_nor_the_history(service):
+    assert not any(service.secret in " ".join(process.cmdline()) for process in service.serve.family())
+    (database,) = service.cache.glob("serve/*/prefect.db")
+    for path in (service.serve.log, service.cache / "serve", database):
+        assert path.stat().st_mode & 0o077 == 0, path
+
+
+def test_a_large_body_is_refused_before_it_is_sent(service):
+    headers = {"Authorization": f"Bearer {service.secret}", "Content-Length": str(1 << 30)}
+    assert statuses(service.port, [("POST", "/api/logs/", headers)]) == [413]
 
 
 def test_on_windows_it_asks_for_wsl(monkeypatch):
