@@ -1,5 +1,7 @@
 """The calls that make a run."""
 
+from contextlib import suppress
+
 from ..analysis.contract import Analysis, AnalysisOptions
 from ..analysis.mapp import ANALYSIS as MAPP
 from ..analysis.mapp import MappOptions
@@ -11,6 +13,7 @@ from ..inputs.errors import InputError
 from ..inputs.options import PathName, path_names
 from ..pipeline.options import EmbedOptions
 from ..pipeline.recorded import recorded
+from ..store.given_labels import given_digest
 from ..store.location import Location
 from ..store.ownership import refuse_foreign
 from ..store.run import RunFolder
@@ -79,6 +82,8 @@ def embed_corpus(corpus: Corpus, options: EmbedOptions) -> Run:
     if options.append:
         folder.open()  # what is no run is refused before a lock is put in it
     with holding(folder, options):
+        if options.overwrite and given_digest(folder.location):
+            _record_label_places(folder)
         # PyTorch takes seconds, so refusals come first.
         from ..pipeline.append import append_to_store
         from ..pipeline.build import build_store
@@ -87,6 +92,14 @@ def embed_corpus(corpus: Corpus, options: EmbedOptions) -> Run:
     if temporary:
         temporary.labels.tell_of_earlier()
     return Run(folder.location, temporary)
+
+
+def _record_label_places(folder: RunFolder) -> None:
+    """Rows that release 1.1 or the user wrote know a repeated sentence only by its order in the old store."""
+    from ..analysis.label.edits import record_places
+
+    with suppress(InputError):  # a store that is unfinished or damaged can still be replaced
+        record_places(folder.open())
 
 
 def _place(out: PathName | None) -> tuple[RunFolder, TemporaryFolder | None]:

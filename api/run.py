@@ -199,6 +199,20 @@ class Run(Analyses):
 
         return pd.DataFrame(neighbors(self._stored, options))
 
+    def label_history(self) -> "pd.DataFrame":
+        """Every change to the given labels, oldest first. `label(restore=CHANGE)` brings a state back.
+
+        A row has the labels that the change `added`, `changed` and `removed`, and the `labels` after it.
+
+        >>> list(bs.embed(texts=["A bank."]).label_history().columns)
+        ['change', 'time', 'what', 'added', 'changed', 'removed', 'labels']
+        """
+        import pandas as pd
+
+        from ..analysis.label.history import HISTORY_COLUMNS, read_history
+
+        return pd.DataFrame(read_history(self._folder.location).listing(), columns=HISTORY_COLUMNS)
+
     @method_of(CorpusOptions)
     def append(self, options: CorpusOptions) -> "Run":
         """Add files or `texts` to this run, and return it. Settings are the run's; other ones are refused.

@@ -76,6 +76,15 @@ def info(run: str, format: str) -> None:
     print_blocks([Listing("", (), [*store_listing(run).rows, *more])])
 
 
+@click.command("label-history", params=[RUN, FORMAT])
+def label_history(run: str, format: str) -> None:
+    """List every change to a run's labels, any of which label --restore brings back."""
+    from ..api.run import open_run
+
+    frame = open_run(run).label_history()
+    print_rows(list(frame.columns), frame.astype(object).values.tolist(), format)
+
+
 CALLS = [
     command_of(one.name, one.options, partial(_call, one), [RUN] * one.takes_run) for one in COMMANDS.values()
 ]
@@ -83,6 +92,7 @@ QUESTIONS = [
     command_of("explore", ExploreOptions, _explore, [RUN]),
     command_of("export", ExportOptions, _export, [RUN]),
     command_of("neighbors", NeighborOptions, _neighbors, [RUN, FORMAT]),
+    label_history,
     info,
     command_of("verify", VerifyOptions, _verify, [RUN]),
 ]

@@ -1,96 +1,194 @@
-"""Files of labels: a filled-in sheet, or the one in which a run keeps them."""
+"""Files of labels: a filled-in sheet or export, or the file in which a run keeps them."""
 
-from collections.abc import Iterable
+import csv
+import io
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from .errors import InputError
 from .probes.probe import Findings
 from .text.decoding import Note
-from .text.delimited import open_table
-from .text.sheets import Cell, csv_bytes, unguarded
+from .text.delimited import Table, open_table
+from .text.sheets import guarded, unguarded
 from .text.unicode import clean
 
 GIVEN, SPREAD = "given", "spread"
-# As a label, this takes an earlier one away.
+# In a run's own file, this label marks a use that must get no guess. From elsewhere it takes a label away.
 NO_LABEL = "(none)"
+PLACE, VERSION = "sentence_place", "file_version"
+UNIT, KEY, LAYERS, SPACE, SPREAD_TO = SETTINGS = (
+    "spread_unit",
+    "spread_key",
+    "spread_layers",
+    "spread_space",
+    "spread_to",
+)
+KEPT_COLUMNS = ("label", "word", "source", "start", "end", "copy", "text", PLACE, *SETTINGS, VERSION)
+# What an export says about a row, beside its label.
+_EXPORT_COLUMNS = (
+    "token_id",
+    "label_source",
+    "guess",
+    "confidence",
+    "left",
+    "right",
+    "document",
+    "sentence_id",
+    "word_start",
+)
+_ALLOWED = {
+    UNIT: ("words|targets", "words or targets"),
+    LAYERS: (r"[0-9]{1,4}( [0-9]{1,4})*", "numbers with spaces between them"),
+    SPACE: ("raw|centered|standardized", "raw, centered or standardized"),
+    SPREAD_TO: ("no|near|all", "no, near or all"),
+}
 _LONGEST_LABEL = 200
-_COLUMNS = ("label", "token_id", "word", "source", "label_source", "text", "start", "end", "copy")
+
+# A row's cells that are not blank, by their columns' names.
+Cells = dict[str, str]
 
 
 @dataclass(frozen=True, order=True)
 class Spot:
-    """An occurrence in any run of a corpus: characters `start` to `end` of the `copy`-th such sentence."""
+    """A use in any run of a corpus: the characters `start` to `end` of a sentence.
+
+    If the corpus repeats the sentence, `place` tells which one is meant. Without that it is the `copy`-th.
+    """
 
     text: str
     start: int
     end: int
     copy: int = 1
+    place: str = ""
 
 
 @dataclass(frozen=True)
 class Entry:
-    """It has a `spot` or a `token_id`. A `word` is what the occurrence must be."""
+    """A row of a file of labels. `where` is its use, as a spot or as a token_id.
+
+    `known` has its cells in the columns that bertspace writes, and `own` those in any others.
+    """
 
     label: str
+    where: Spot | int
     source: str = GIVEN
-    spot: Spot | None = None
-    token_id: int | None = None
-    word: str = field(default="", compare=False)
-    line: int = field(default=0, compare=False)
+    known: Cells = field(default_factory=dict)
+    own: Cells = field(default_factory=dict)
+    line: int = 0
 
 
-def read_labels(path: Path, note: Note, encoding: str | None = None, name: str | None = None) -> list[Entry]:
-    """Rows without a label are passed over. All bad rows are refused together."""
-    findings, entries = Findings(name or str(path)), []
+def read_labels(path: Path, note: Note, encoding: str | None = None) -> list[Entry]:
+    """Return the rows that have a label, from a file that a user gives. Bad rows are refused together."""
+    findings, entries = Findings(str(path)), []
     with open_table(path, ("label", "token_id"), note=note, encoding=encoding) as table:
-        table.column("label")
-        if None in map(table.find, ("text", "start", "end")):
+        # In an export, columns such as `start` and `source` are the corpus's metadata.
+        is_export = table.find("label_source") is not None and table.find("token_id") is not None
+        known = ("label", "word", "text") if is_export else KEPT_COLUMNS
+        names = _column_names(table, (*known, *_EXPORT_COLUMNS))
+        if not {"text", "start", "end"} <= set(names):
             table.column("token_id")
-        columns = {one: at for one in _COLUMNS if (at := table.find(one)) is not None}
         for row in table.rows:
-            cells = dict.fromkeys(_COLUMNS, "") | {one: row.cells[at] for one, at in columns.items()}
-            if label := clean(unguarded(cells["label"])):
+            cells = {name: cell for name, cell in zip(names, row.cells, strict=False) if cell}
+            if clean(unguarded(cells.get("label", ""))):
                 with findings.at(row.line):
-                    entries.append(_entry(label, cells, row.line, guarded=bool(table.separator)))
+                    entries.append(_entry(cells, (*known, *_EXPORT_COLUMNS), row.line, table))
     findings.tell(note)
     return entries
 
 
-def labels_bytes(entries: Iterable[Entry]) -> bytes:
-    rows: Iterable[list[Cell]] = (
-        [one.label, spot.text[spot.start : spot.end], one.source, spot.start, spot.end, spot.copy, spot.text]
-        for one in entries
-        if (spot := one.spot)
-    )
-    return csv_bytes(["label", "word", "source", "start", "end", "copy", "text"], rows)
+def read_kept_file(path: Path, name: str, note: Note) -> tuple[list[str], list[Entry]]:
+    """Return the columns and the rows of a run's own file, which messages call `name`.
+
+    Each row has a spot. Rows that give one use different labels are refused.
+    """
+    findings, entries = Findings(name), dict[Spot | int, Entry]()
+    with open_table(path, ("label", "token_id"), note=note) as table:
+        names = _column_names(table, KEPT_COLUMNS)
+        for row in table.rows:
+            cells = {name: cell for name, cell in zip(names, row.cells, strict=False) if cell}
+            with findings.at(row.line):
+                if not {"text", "start", "end"} <= cells.keys():
+                    if "label" in cells:
+                        raise InputError("a row here needs its text, start and end.")
+                    findings.repair("passed over a row that names no use")
+                    continue
+                entry = _entry(cells, KEPT_COLUMNS, row.line, table)
+                earlier = entries.setdefault(entry.where, entry)
+                if earlier.label != entry.label:
+                    raise InputError(disagreement(entry, earlier))
+                earlier.own.update(entry.own)
+    findings.tell(note)
+    return names, list(entries.values())
+
+
+def kept_file_bytes(rows: Mapping[Spot, Cells], columns: Sequence[str], version: str) -> bytes:
+    """Return a run's own file as CSV. The user's own cells go back exactly as they were typed."""
+    text = io.StringIO()
+    writer = csv.DictWriter(text, columns)
+    writer.writeheader()
+    for spot, cells in rows.items():
+        row = cells | {"word": spot.text[spot.start : spot.end], "text": spot.text}
+        row |= {name: guarded(row[name]) for name in ("label", "word", "text", KEY) if name in row}
+        places = {"start": spot.start, "end": spot.end, "copy": spot.copy, PLACE: spot.place}
+        writer.writerow(row | places | {VERSION: version})
+    return text.getvalue().encode("utf-8-sig")
 
 
 def checked_label(label: str) -> str:
-    if len(label := clean(label)) > _LONGEST_LABEL:
+    label = clean(label)
+    if len(label) > _LONGEST_LABEL:
         raise InputError(f"the label has {len(label):,} characters, and the limit is {_LONGEST_LABEL}.")
     return label
 
 
-def _entry(label: str, cells: dict[str, str], line: int, *, guarded: bool) -> Entry:
-    source = SPREAD if (cells["label_source"] or cells["source"]).lower() == SPREAD else GIVEN
-    word = unguarded(cells["word"])
-    if not (cells["text"] and cells["start"] and cells["end"]):
-        return Entry(checked_label(label), source, None, _whole(cells, "token_id"), word, line)
+def disagreement(entry: Entry, earlier: Entry) -> str:
+    return f"it has {entry.label!r}, and line {earlier.line} gives the same word {earlier.label!r}."
+
+
+def _column_names(table: Table, known: Sequence[str]) -> list[str]:
+    """Return a distinct name for each column. The `known` ones get their usual spelling."""
+    table.column("label")
+    usual = {at: name for name in known if (at := table.find(name)) is not None}
+    names: dict[str, None] = {}
+    for at, written in enumerate(table.columns):
+        name = usual.get(at, written)
+        while not name or name in names:
+            name = f"{name or 'column'} {at + 1}"
+        names[name] = None
+    return list(names)
+
+
+def _entry(cells: Cells, known_columns: Sequence[str], line: int, table: Table) -> Entry:
+    known = {name: unguarded(cell) for name, cell in cells.items() if name in known_columns}
+    own = {name: cell for name, cell in cells.items() if name not in known_columns}
+    for name, (pattern, allowed) in _ALLOWED.items():
+        if name in known and not re.fullmatch(pattern, known[name]):
+            raise InputError(f"{name} is {known[name][:40]!r}, but must be {allowed}.")
+    source = SPREAD if known.get("label_source", known.get("source", "")).lower() == SPREAD else GIVEN
+    where: Spot | int
+    if {"text", "start", "end"} <= known.keys():
+        where = _spot(cells, is_workbook=not table.separator)
+    else:
+        where = _whole(cells, "token_id")
+    return Entry(checked_label(known.get("label", "")), where, source, known, own, line)
+
+
+def _spot(cells: Cells, *, is_workbook: bool) -> Spot:
     start, end = _whole(cells, "start"), _whole(cells, "end")
+    text, word = clean(cells["text"]), unguarded(cells.get("word", ""))
     # A guard stays in the text of a CSV file that was saved again as a workbook.
-    text = clean(cells["text"])
-    if guarded or text[start:end] != word == unguarded(text)[start:end]:
+    if not is_workbook or text[start:end] != word == unguarded(text)[start:end]:
         text = unguarded(text)
     if not start < end <= len(text):
         raise InputError(f"characters {start} to {end} are not in its text, which has {len(text)}.")
-    spot = Spot(text, start, end, _whole(cells, "copy") if cells["copy"] else 1)
-    return Entry(checked_label(label), source, spot, None, word, line)
+    return Spot(text, start, end, _whole(cells, "copy") if "copy" in cells else 1, cells.get(PLACE, ""))
 
 
-def _whole(cells: dict[str, str], column: str) -> int:
-    """A comma or three decimals may be a separator of thousands, and an exponent has lost digits."""
-    cell = cells[column]
+def _whole(cells: Cells, column: str) -> int:
+    """Return a cell's whole number. A comma may separate thousands, and an exponent has lost digits."""
+    cell = cells.get(column, "")
     digits = cell[:-2] if cell.endswith((".0", ",0")) else cell
     if not (digits.isascii() and digits.isdigit() and len(digits) < 19):
         raise InputError(f"{column} is {cell[:40]!r}, but must be a whole number in plain digits.")

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from ..inputs.errors import InputError
-from .given_labels import GIVEN_FILE
+from .given_labels import GIVEN_FILE, HISTORY_FILE
 
-LABEL_FILES = (GIVEN_FILE, "given-labels-history.jsonl")
+LABEL_FILES = (GIVEN_FILE, HISTORY_FILE)
 # A sheet has no `source`, and an export none of these but `text`.
 _OWN_COLUMNS = {b"source", b"start", b"end", b"copy", b"text"}
 _HEADER_BYTES = 4096

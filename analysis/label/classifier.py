@@ -1,5 +1,6 @@
 """The nearest label by cosine, and how well that does on the examples. docs/labels.md has the method."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from ...store.layout import Store
 from ...store.selection import Rows, pooled
-from ..space import Space
+from ..space import Space, space_of
 from ..statistics import Floats, ratio, sums_by
 from ..vectors import unit
 
@@ -30,6 +31,20 @@ class Reader:
         return unit(
             np.sum([space(pooled(store, at, rows, counts, store.usual_pool)) for at, space in layers], 0)
         )
+
+
+class Readers:
+    """Makes a `Reader` for any layers and space. A space costs a scan, so each is measured once."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._spaces: dict[tuple[int, str], Space] = {}
+
+    def __call__(self, layers: Sequence[int], space: str) -> Reader:
+        for layer in layers:
+            if (layer, space) not in self._spaces:
+                self._spaces[layer, space] = space_of(self._store, layer, space)
+        return Reader(self._store, {layer: self._spaces[layer, space] for layer in layers})
 
 
 @dataclass(frozen=True)

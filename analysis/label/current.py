@@ -1,96 +1,88 @@
 """The labels as they are now, whether or not the tables have caught up with their file."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
-from ...compute.progress import note
-from ...inputs.labels import NO_LABEL, SPREAD, Entry, checked_label
+from ...inputs.labels import SPREAD
 from ...store.given_labels import GIVEN_RESULT
 from ...store.run import StoredRun
 from ..groupings import Items, find_items
-from . import LabelOptions
-from .given import editing, kept_labels
-from .locating import Finder
-from .steps import label_settings
+from .history import read_kept
+from .tables import LABELS
+from .words import LabelledWord, Placement
 
-_GIVEN = "SELECT token_id, label, source FROM given_labels WHERE token_id NOT NULL"
-_SPREAD = "SELECT token_id, label, confidence FROM labels WHERE source = 'spread' AND confidence NOT NULL"
+_GIVEN = "SELECT token_id, label, source, word FROM given_labels WHERE token_id NOT NULL"
+_SPREAD = (
+    "SELECT token_id, label, confidence, word FROM labels WHERE source = 'spread' AND confidence NOT NULL"
+)
 
 
 @dataclass(frozen=True)
 class Label:
+    """A use's label. `word` is the name of the labelled word that it is a sense of."""
+
     label: str
     source: Literal["given", "spread"]
     confidence: float | None = None
+    word: str = field(default="", compare=False)
 
 
-@dataclass(frozen=True)
-class Change:
-    """What the file had for the occurrence with this token and these characters, and what it has now."""
-
-    token_id: int
-    start: int
-    end: int
-    before: Label | None
-    after: Label | None
+def placed_labels(run: StoredRun) -> Placement:
+    return Placement(run, read_kept(run.location).rows)
 
 
-def labelled_items(run: StoredRun) -> Items:
-    settings = label_settings(run, LabelOptions())
-    return find_items(run, settings["unit"], settings["key"])
+def labelled_words(run: StoredRun) -> dict[str, LabelledWord]:
+    """Return the words that have a label, by the names that the tables give them."""
+    return {word.name: word for word in placed_labels(run).words.values() if word.examples}
+
+
+def labelled_items(run: StoredRun, word: str) -> Items:
+    """Return the unit and the key of a labelled word, or the run's usual ones for any other."""
+    found = labelled_words(run).get(word)
+    return found.items if found else find_items(run, None)
 
 
 def given_labels(run: StoredRun) -> dict[int, Label]:
-    """By first token, in the order in which they were given."""
-    contents = run.contents()
-    if GIVEN_RESULT in contents.results and not contents.labels_are_behind(run.location):
+    """Return the labels in the file by their first token, in the order in which they were given."""
+    if _tables_are_current(run):
         return {row.pop("token_id"): Label(**row) for row in run.database.rows(_GIVEN)}
-    if not (entries := [one for one in kept_labels(run).values() if one.label != NO_LABEL]):
-        return {}
-    finder = Finder(run, labelled_items(run), entries)
-    return {use.row: _label(entry) for entry in entries if (use := finder.get(entry))}
+    return labels_in(placed_labels(run), {})
 
 
 def spread_labels(run: StoredRun) -> dict[int, Label]:
-    found = run.database.columns(_SPREAD)
-    rows = zip(*(one.tolist() for one in found.values()), strict=True)
-    return {token: Label(label, "spread", confidence) for token, label, confidence in rows}
+    """Return the guesses that the tables have."""
+    columns = [column.tolist() for column in run.database.columns(_SPREAD).values()]
+    return {
+        token: Label(label, "spread", confidence, word)
+        for token, label, confidence, word in zip(*columns, strict=True)
+    }
 
 
-def current_labels(run: StoredRun) -> dict[int, Label]:
-    return spread_labels(run) | given_labels(run)
+def current_labels(run: StoredRun, guesses: Mapping[int, Label] | None = None) -> dict[int, Label]:
+    """Return the given labels, and the guesses that still rest on them.
 
-
-def apply_changes(run: StoredRun, changes: Sequence[Change], *, undo: bool) -> tuple[list[Change], int]:
-    """Returns those that changed something, and how many are of no word or target that can have a label.
-
-    An undo puts `before` back, and only where the file still has `after`.
+    `guesses` are earlier ones, which stand in for the tables' while those are being made again.
     """
-    wanted = [Entry("", token_id=one.token_id) for one in changes]
-    finder, made, unfit = Finder(run, labelled_items(run), wanted), [], 0
-    with editing(run) as labels:
-        for change, use in zip(changes, map(finder.get, wanted), strict=True):
-            if not use or (use.spot.start, use.spot.end) != (change.start, change.end):
-                unfit += 1
-                continue
-            now = _label(labels[use.spot]) if use.spot in labels else None
-            new = change.before if undo else change.after
-            if new == now or (undo and now != change.after):
-                continue
-            if new:
-                labels[use.spot] = Entry(checked_label(new.label), new.source, use.spot)
-            else:
-                del labels[use.spot]
-            made.append(Change(change.token_id, change.start, change.end, now, new))
-    if shared := [use for use in map(finder.get, wanted) if use and use.row in finder.shared and not undo]:
-        spot = shared[0].spot
-        note(
-            f"The words of “{spot.text[spot.start : spot.end]}” share one vector, and so one label, which "
-            f"counts for “{shared[0].word}”."
-        )
-    return made, unfit
+    if _tables_are_current(run) and (not guesses or LABELS.name in run.results()):
+        return spread_labels(run) | given_labels(run)
+    return labels_in(placed_labels(run), spread_labels(run) if guesses is None else guesses)
 
 
-def _label(entry: Entry) -> Label:
-    return Label(entry.label, "spread" if entry.source == SPREAD else "given")
+def labels_in(placement: Placement, guesses: Mapping[int, Label]) -> dict[int, Label]:
+    """Return the file's labels, and those guesses that were not removed and whose label is still spread."""
+    labels = {}
+    for token, example in placement.examples.items():
+        word = placement.word_of(example.use).name
+        labels[token] = Label(example.label, "spread" if example.source == SPREAD else "given", None, word)
+    spread_words = (word for word in placement.words.values() if word.is_spread)
+    senses = {(word.name, example.label) for word in spread_words for example in word.examples}
+    for token, guess in guesses.items():
+        if (guess.word, guess.label) in senses and token not in placement.removed:
+            labels.setdefault(token, guess)
+    return labels
+
+
+def _tables_are_current(run: StoredRun) -> bool:
+    contents = run.contents()
+    return GIVEN_RESULT in contents.results and not contents.labels_are_behind(run.location)

@@ -1,75 +1,94 @@
-"""The labels that a run keeps for its user, and how new ones join them."""
+"""Makes the change that the options of `label` ask for: new labels, new names or new settings."""
 
+import json
+import math
 import os
 import re
-import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from ...compute.progress import note
 from ...inputs.errors import InputError
-from ...inputs.labels import GIVEN, NO_LABEL, SPREAD, Entry, Spot, checked_label, labels_bytes, read_labels
+from ...inputs.labels import (
+    GIVEN,
+    LAYERS,
+    NO_LABEL,
+    SPACE,
+    SPREAD,
+    SPREAD_TO,
+    Cells,
+    Entry,
+    Spot,
+    checked_label,
+    disagreement,
+    read_labels,
+)
 from ...inputs.probes.probe import Findings
+from ...inputs.text.sheets import as_text, unguarded
 from ...inputs.text.wording import counted
-from ...store.given_labels import GIVEN_FILE
-from ...store.lock import editing_labels
+from ...store.fields import metadata_fields
 from ...store.run import StoredRun
 from ...store.selection import matches
-from ..groupings import Items, check_grouping, find_grouping
+from ..groupings import check_grouping, find_grouping, find_items, reads_labels
 from ..occurrences import run_key
 from . import LabelOptions
-from .locating import Finder
+from .edits import Editor, editing, named, restore
+from .history import differences, tally
+from .locating import SPELLING, Scheme, Use
+from .words import LabelledWord, Placement, WordId, layers_cell, scheme_in
+
+_OTHER_RUN = "If it is from another run, label that run, and give its given-labels.csv here."
 
 
-def kept_labels(run: StoredRun) -> dict[Spot, Entry]:
-    if not (file := run.location / GIVEN_FILE).exists():
-        return {}
-    with tempfile.TemporaryDirectory() as folder:
-        (copy := Path(folder, GIVEN_FILE)).write_bytes(file.read_bytes())
-        entries = read_labels(Path(file.url) if file.local else copy, note, name=file.url)
-    if stray := next((one for one in entries if not one.spot), None):
-        raise InputError(f"{file}, line {stray.line}: a row here needs its text, start and end.")
-    return {one.spot: one for one in entries if one.spot}
-
-
-@contextmanager
-def editing(run: StoredRun) -> Iterator[dict[Spot, Entry]]:
-    """The kept labels, to change in place. Nobody else writes meanwhile, and an error changes nothing."""
-    with editing_labels(run.location):
-        labels = dict(before := kept_labels(run))
-        yield labels
-        if labels != before:
-            (run.location / GIVEN_FILE).write_bytes(labels_bytes(labels.values()))
-
-
-def add_labels(run: StoredRun, items: Items, options: LabelOptions) -> None:
-    """Nothing is written unless every new one is sound."""
-    new = [
-        pair
-        for source, entries in _new_entries(run, items, options)
-        for pair in _placed(run, items, source, entries, options.skip_missing).items()
-    ]
-    if not new:
+def change_labels(run: StoredRun, options: LabelOptions) -> None:
+    """Nothing is written unless all of it is sound."""
+    if options.restore is not None:
+        edit = restore(run, options.restore)
+        note(f"Restored the labels of change {options.restore}, which changed {counted(edit.count, 'row')}.")
         return
-    with editing(run) as labels:
-        before = dict(labels)
-        for spot, entry in new:
-            # The model's word never replaces the user's.
-            if entry.source == GIVEN or spot not in labels or labels[spot].source == SPREAD:
-                labels[spot] = entry
-        for spot in [spot for spot, one in labels.items() if one.label == NO_LABEL]:
-            del labels[spot]
-    if changed := sum(one.source == GIVEN and labels.get(spot) != one for spot, one in before.items()):
-        note(f"This changed or took away {counted(changed, 'label')} that you gave earlier.")
+    sources = list(_new_entries(run, options))
+    with editing(run, [entry.where for _, entries in sources for entry in entries]) as editor:
+        settings: dict[WordId, Cells] = {}
+        for source, entries in sources:
+            settings |= _add_labels(editor, source, entries, options)
+        if options.rename:
+            words = _named_words(editor.placement, options.word)
+            editor.rename(words, dict(_renaming(given, words) for given in options.rename))
+        elif sources:
+            chosen = chosen_settings(run, options) | {SPREAD_TO: _spread_to(options)}
+            editor.configure({word: cells | chosen for word, cells in settings.items()})
+        elif not options.tables_only:
+            _change_settings(editor, options)
+    if options.rename:
+        note(f"This {editor.edit.what}.")
+    elif editor.number:
+        given = {spot: cells for spot, cells in editor.placement.rows.items() if cells.get("source") == GIVEN}
+        if changed := sum(tally(given, editor.rows)[1:]):
+            note(
+                f"This changed or took away {counted(changed, 'label')} that you gave earlier. "
+                f"`--restore {editor.number - 1}` takes that back."
+            )
 
 
-def _new_entries(run: StoredRun, items: Items, options: LabelOptions) -> Iterator[tuple[str, list[Entry]]]:
+def chosen_settings(run: StoredRun, options: LabelOptions) -> Cells:
+    """Return the layers and the space, where the options name them."""
+    cells = {LAYERS: layers_cell([run.stored_layer(layer) for layer in options.layer]), SPACE: options.space}
+    return {name: cell for name, cell in cells.items() if cell}
+
+
+def _spread_to(options: LabelOptions) -> str:
+    if options.no_spread:
+        return "no"
+    return "all" if options.label_all else "near"
+
+
+def _new_entries(run: StoredRun, options: LabelOptions) -> Iterator[tuple[str, list[Entry]]]:
     for given in options.name_cluster:
         yield f"--name-cluster {given}", _of_cluster(run, given, options.layer)
     if options.column is not None:
-        yield f"--column {options.column}", _of_column(run, items, options.column, options.word)
+        yield f"--column {options.column}", _of_column(run, options.column, options)
     if options.file is not None:
         path = Path(os.path.expanduser(options.file))
         if not (entries := read_labels(path, note, options.encoding)):
@@ -77,51 +96,252 @@ def _new_entries(run: StoredRun, items: Items, options: LabelOptions) -> Iterato
         yield str(path), entries
 
 
-def _placed(
-    run: StoredRun, items: Items, source: str, entries: list[Entry], skip_missing: bool
-) -> dict[Spot, Entry]:
-    finder, findings, placed = Finder(run, items, entries), Findings(source), dict[Spot, Entry]()
+def _add_labels(
+    editor: Editor, source: str, entries: list[Entry], options: LabelOptions
+) -> dict[WordId, Cells]:
+    """Add the labels of one source. Returns their words, each with the settings that the rows name."""
+    placement, findings = editor.placement, Findings(source)
+    chooser = _Chooser(placement, options)
+    placed: dict[int, tuple[Entry, Use]] = {}
     for entry in entries:
         with findings.at(entry.line):
-            if not finder.get(entry) and (not entry.line or (skip_missing and entry.spot)):
-                findings.repair(f"passed over what is not among this run's {items.unit}")
+            use = chooser.use_of(entry)
+            if not use and (not entry.line or (options.skip_missing and isinstance(entry.where, Spot))):
+                findings.repair(f"passed over what is not among this run's {chooser.unit}")
                 continue
-            spot = finder.find(entry).spot
-            other = placed.setdefault(spot, replace(entry, spot=spot, token_id=None))
-            if other.label != entry.label and entry.line:
-                raise InputError(
-                    f"it has {entry.label!r}, and line {other.line} gives the same word {other.label!r}."
-                )
+            if not use:
+                raise InputError(_absence(placement, entry.where, chooser.unit))
+            _check_same_use(placement.run, entry, use)
+            if reason := _why_a_guess(editor, entry, use):
+                findings.repair(reason)
+                continue
+            if entry.line and isinstance(entry.where, int):
+                entry = replace(entry, source=GIVEN)
+            earlier, _ = placed.setdefault(use.token, (entry, use))
+            if earlier.label != entry.label and entry.line:
+                raise InputError(disagreement(entry, earlier))
     findings.tell(note)
-    return placed
+    settings: dict[WordId, Cells] = {}
+    for entry, use in placed.values():
+        if entry.label == NO_LABEL:
+            editor.remove(use)
+        else:
+            editor.set_label(use, entry.label, entry.source, _own_cells(entry))
+        stated = {name: entry.known[name] for name in (LAYERS, SPACE) if name in entry.known}
+        settings.setdefault((use.scheme, use.word), stated)
+    editor.gather(chooser.chosen_words & settings.keys())
+    editor.deeds.append(
+        f"took labels of {named(word for _, word in settings)} from {os.path.basename(source)}"
+    )
+    return settings
 
 
-def _of_column(run: StoredRun, items: Items, column: str, words: Sequence[str]) -> list[Entry]:
-    grouping = find_grouping(run, column, "--column")
-    if not items.targets and not words and grouping.sql.startswith("(metadata"):
+class _Chooser:
+    """Decides which word a new label is of.
+
+    The options come first, then the key that a sheet was written with, then a word that has labels already.
+    `chosen_words` has the words that were decided in one of the first two ways.
+    """
+
+    def __init__(self, placement: Placement, options: LabelOptions) -> None:
+        self._placement = placement
+        self._is_asked = bool(options.unit or options.key)
+        self._schemes = placement.new_schemes(options.unit, options.key)
+        self._trusted = {word.scheme for word in placement.words.values()}
+        self.unit = self._schemes[-1].unit
+        self.chosen_words: set[WordId] = set()
+
+    def use_of(self, entry: Entry) -> Use | None:
+        placement, stated = self._placement, scheme_in(entry.known)
+        if self._is_asked:
+            use = placement.first_use(entry.where, self._schemes)
+        elif stated and stated != placement.usual_scheme:
+            use = placement.first_use(entry.where, [self._checked(stated)])
+        else:
+            use = None
+        if use:
+            self.chosen_words.add((use.scheme, use.word))
+        if use or self._is_asked:
+            return use
+        schemes = [*self._schemes, SPELLING] if stated else self._schemes
+        return placement.labelled_use(entry.where) or placement.first_use(entry.where, schemes)
+
+    def _checked(self, scheme: Scheme) -> Scheme:
+        """A file may come from anyone, so SQL in it is never run."""
+        if scheme not in self._trusted:
+            fields = metadata_fields(self._placement.run)
+            if not all(
+                name in fields or re.fullmatch(r"(word\.)?\w+", name) for name in scheme.key.split(", ")
+            ):
+                raise InputError(f"its key is SQL, which no file may bring. Give it as --key: {scheme.key}")
+            self._trusted.add(scheme)
+        return scheme
+
+
+def _absence(placement: Placement, where: Spot | int, unit: str) -> str:
+    kind = "a marked target (for any word, give --unit words)" if unit == "targets" else "a word"
+    if isinstance(where, int):
+        last = placement.run.header.tokens - 1
+        return f"token_id {where} is not in {kind} of this run, whose tokens are 0 to {last}."
+    if placement.finder.is_unclear(where):
+        fault = f"this run has {where.text!r:.80} only in another place, or in several that could be meant."
+    else:
+        written = where.text[where.start : where.end]
+        fault = f"{written!r:.60} in {where.text!r:.80} is not {kind} of this run."
+    return f"{fault} --skip-missing passes over such rows."
+
+
+def _check_same_use(run: StoredRun, entry: Entry, use: Use) -> None:
+    """A token_id means another use in another run, so whatever else the row says must fit this one."""
+    known, sentence = entry.known, use.sentence
+    spellings = [run_key(run, text).lower() for text in (use.written, use.word)]
+    if "word" in known and run_key(run, known["word"]).lower() not in spellings:
+        raise InputError(
+            f"the row is of {known['word']!r:.60}, but points at {use.written!r:.60} in this run. {_OTHER_RUN}"
+        )
+    if isinstance(entry.where, Spot):
+        return
+    fits = {
+        "left": _letters(sentence.text[: use.start]).endswith(_letters(known.get("left", ""))),
+        "right": _letters(sentence.text[use.end :]).startswith(_letters(known.get("right", ""))),
+        "text": _letters(known.get("text", "")) in _letters(sentence.text),
+    }
+    facts = {"sentence_id": sentence.id, "word_start": use.start, "document": sentence.document}
+    if sentence.is_repeated:
+        facts = json.loads(sentence.metadata) | facts
+    for name, fact in facts.items():
+        cell = known.get(name) if name in ("sentence_id", "word_start", "document") else entry.own.get(name)
+        # Other kinds of value do not come back from a spreadsheet as they went in.
+        if cell and (type(fact) is int or (isinstance(fact, str) and fact[:1].isalpha())):
+            fits[name] = _letters(unguarded(cell).removesuffix(".0")) == _letters(
+                str(fact).removesuffix(".0")
+            )
+    if unfit := [name for name, does in fits.items() if not does]:
+        raise InputError(
+            f"its `{unfit[0]}` does not fit token_id {entry.where}, which here is in {sentence.text!r:.80} "
+            f"of {sentence.document}. {_OTHER_RUN}"
+        )
+
+
+def _letters(text: str) -> str:
+    """Return text without what spreadsheets and shortened lines change: case, spaces and punctuation."""
+    return re.sub(r"[\W_]+", "", text.casefold())
+
+
+def _why_a_guess(editor: Editor, entry: Entry, use: Use) -> str | None:
+    """Say why a row of an export is passed over, unless its label is the user's: changed, or confirmed."""
+    known = entry.known
+    if isinstance(entry.where, Spot) or not entry.line or known.get("label_source", "").lower() == GIVEN:
+        return None
+    unchanged = "passed over the model's guesses. To confirm one, write `given` as its label_source"
+    if "guess" in known:
+        return unchanged if checked_label(known["guess"]) == entry.label else None
+    if entry.source == GIVEN or entry.label == NO_LABEL:
+        return None
+    # Without that column, only the same confidence shows that the row held the present guess.
+    guess = editor.shown.get(use.token)
+    with suppress(ValueError):
+        confidence = float(known.get("confidence", "").replace(",", "."))
+        if guess and guess.confidence and math.isclose(guess.confidence, confidence, rel_tol=1e-6):
+            return unchanged if guess.label == entry.label else None
+    return unchanged
+
+
+def _own_cells(entry: Entry) -> Cells:
+    """Return what was added to a sheet or to another run's file. An export's columns are the corpus's."""
+    if "copy" not in entry.known:
+        return {}
+    return {
+        str(as_text(unguarded(name))): str(as_text(unguarded(cell)))
+        for name, cell in entry.own.items()
+        if not re.fullmatch(r"column \d+", name)
+    }
+
+
+def _named_words(placement: Placement, names: Sequence[str]) -> list[LabelledWord]:
+    """Return these labelled words, or all of them if none is named."""
+    words = []
+    for name in names:
+        if not (found := placement.words_called(name)):
+            having = named(word.name for word in placement.words.values())
+            raise InputError(f"--word {name}: it has no labels. There are labels for {having}.")
+        words += found
+    return words or list(placement.words.values())
+
+
+def _renaming(given: str, words: Sequence[LabelledWord]) -> tuple[str, str]:
+    """Split OLD=NEW. A label can hold a `=` itself, so the cut is where OLD is a label."""
+    pairs = [
+        (checked_label(given[:at]), checked_label(given[at + 1 :]))
+        for at, sign in enumerate(given)
+        if sign == "="
+    ]
+    if not pairs:
+        raise InputError(f"--rename {given}: write OLD=NEW, as in shore=river.")
+    labels = {example.label for word in words for example in word.examples}
+    return next((pair for pair in pairs if pair[0] in labels), pairs[0])
+
+
+def _change_settings(editor: Editor, options: LabelOptions) -> None:
+    """With no new labels, the options are for the words that are named, or else for all.
+
+    A word that is not spread stays so unless it is named, or no word at all is spread.
+    """
+    placement = editor.placement
+    words = _named_words(placement, options.word)
+    none_spread = not any(word.is_spread for word in placement.words.values())
+    chosen, changes = chosen_settings(placement.run, options), dict[WordId, Cells]()
+    for word in words:
+        cells = dict(chosen)
+        if options.word or none_spread or options.no_spread or (options.label_all and word.is_spread):
+            cells[SPREAD_TO] = _spread_to(options)
+        if not (options.unit or options.key):
+            changes[word.scheme, word.value] = cells
+            continue
+        scheme = Scheme.of(find_items(placement.run, options.unit or word.scheme.unit, options.key))
+        uses = [placement.finder.get(spot, scheme) for spot in word.spots]
+        if None in uses:
+            raise InputError(
+                f"Some labels of {word.name!r} are not on {scheme.unit} that have a {scheme.key}, so nothing "
+                "was changed. --word names the words that --unit and --key are for."
+            )
+        changes |= {(scheme, use.word): cells for use in uses if use}
+    if options.unit or options.key:
+        editor.gather(changes)
+    editor.configure(changes)
+    changed = named(editor.uses[spot].word for spot in differences(placement.rows, editor.rows))
+    editor.deeds.append(f"set how the labels of {changed} are spread")
+    labelled = (word for word in words if word.examples)
+    waiting = [word.name for word in labelled if editor.rows[word.spots[0]].get(SPREAD_TO, "no") == "no"]
+    if waiting and not options.no_spread:
+        note(f"The labels of {named(waiting)} are not spread. `--word WORD` spreads a word's.")
+
+
+def _of_column(run: StoredRun, column: str, options: LabelOptions) -> list[Entry]:
+    items, grouping = find_items(run, options.unit, options.key), find_grouping(run, column, "--column")
+    if reads_labels(grouping.sql):
+        raise InputError(f"--column {column} would make the model's guesses yours. --rename renames a label.")
+    if not items.targets and not options.word and grouping.sql.startswith("(metadata"):
         raise InputError(f"--column {column} is of whole documents, so it needs a --word that it labels.")
     check_grouping(run, items.selection(run), grouping, "--column")
-    selection = items.selection(run, words, f"trim({grouping.sql}) <> ''")
+    selection = items.selection(run, options.word, f"trim({grouping.sql}) <> ''")
     tokens, labels = matches(run, selection, f"token_id, {grouping.sql} AS _label", blame="--column").values()
     if not len(tokens):
         raise InputError(f"--column {column}: it has no value for any of these {items.unit}.")
-    return [
-        Entry(checked_label(label), token_id=token)
-        for token, label in zip(tokens.tolist(), labels, strict=True)
-    ]
+    return [Entry(checked_label(label), token) for token, label in zip(tokens.tolist(), labels, strict=True)]
 
 
 def _of_cluster(run: StoredRun, given: str, layers: Sequence[int]) -> list[Entry]:
-    if not (named := re.fullmatch(r"(.+?):(\d{1,3})=(.*\S.*)", given)):
+    if not (parts := re.fullmatch(r"(.+?):(\d{1,3})=(.*\S.*)", given)):
         raise InputError(f"--name-cluster {given}: write WORD:N=LABEL, as in bank:1=river.")
     found = run.database.columns(
         "SELECT token_id FROM senses WHERE match_key(word, $fold) = $key AND layer <= $layer "
         "QUALIFY layer = max(layer) OVER () AND sense = $sense ORDER BY token_id",
-        {"fold": run.provenance["lowercases"], "key": run_key(run, named[1]), "sense": int(named[2])}
+        {"fold": run.provenance["lowercases"], "key": run_key(run, parts[1]), "sense": int(parts[2])}
         | {"layer": max(map(run.stored_layer, layers or [-1]))},
     )
     if not len(found["token_id"]):
         raise InputError(
             f"--name-cluster {given}: the run has no such cluster. `bertspace senses RUN WORD` finds them."
         )
-    return [Entry(checked_label(named[3]), SPREAD, token_id=one) for one in found["token_id"].tolist()]
+    return [Entry(checked_label(parts[3]), token, SPREAD) for token in found["token_id"].tolist()]

@@ -1,5 +1,6 @@
 """Each labelled word: its senses, how well they are told apart, and the least sure lines."""
 
+from collections import defaultdict
 from typing import Any
 
 from ...inputs.corpus.documents import WARNING
@@ -28,7 +29,7 @@ _SENSES = """
 _SOURCES = """
     SELECT count(*) FILTER (source = 'given') AS given, count(*) FILTER (confidence IS NULL) AS named,
         count(*) FILTER (source = 'spread' AND confidence NOT NULL) AS spread
-    FROM labels
+    FROM labels SEMI JOIN labelled_words USING (word)
 """
 _LEAST_SURE = f"""
     WITH least AS (
@@ -90,8 +91,17 @@ def sections(facts: Facts) -> list[Section]:
 
 
 def _method(facts: Facts, words: list[dict[str, Any]]) -> str:
-    settings, [counts] = facts.results[GIVEN_RESULT].options, facts.rows(_SOURCES)
-    where = f"layer {' + '.join(map(str, settings['layers']))}{in_space(settings['space'])}"
+    options, [counts] = facts.results[GIVEN_RESULT].options, facts.rows(_SOURCES)
+    spaces = defaultdict(list)
+    for row in words:
+        # Releases up to 1.1 had one set of settings for all words.
+        settings = options["words"][row["word"]] if "words" in options else options
+        spaces[f"layer {' + '.join(map(str, settings['layers']))}{in_space(settings['space'])}"].append(
+            row["word"]
+        )
+    where = listed(
+        [f"{space} (for {', '.join(names)})" if len(spaces) > 1 else space for space, names in spaces.items()]
+    )
     ways = {
         "given": "were given",
         "named": "came from naming their cluster",
@@ -128,7 +138,10 @@ def _finding(row: dict[str, Any]) -> str:
         f"{row['word']}: of {row['occurrences']:,} occurrences, {row['given']:,} have a given label and "
         f"{row['spread']:,} one of the model's."
     )
-    finding += f" {row['unlabelled']:,} are unlike every example, and have none." * bool(row["unlabelled"])
+    finding += (
+        f" {row['unlabelled']:,} have none, being unlike every example or having had their guess removed."
+        * bool(row["unlabelled"])
+    )
     if not row["tested"]:
         return (
             f"{finding} The accuracy cannot be measured until there are two labels, and one is given twice."

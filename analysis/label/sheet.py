@@ -1,6 +1,6 @@
 """A sheet of occurrences for a person to label."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from sklearn.cluster import KMeans
@@ -8,26 +8,28 @@ from threadpoolctl import threadpool_limits
 
 from ...compute.progress import note
 from ...inputs.errors import InputError
-from ...inputs.labels import GIVEN, Entry
+from ...inputs.labels import GIVEN, KEY, LAYERS, PLACE, SPACE, UNIT
 from ...inputs.text.sheets import CELL_CHARACTERS, Cell, csv_bytes, excel_bytes
 from ...inputs.text.wording import counted
 from ...store.location import Location
 from ...store.run import StoredRun
 from ...store.selection import Rows
-from ..groupings import Items
 from ..occurrences import Occurrences, absence, run_key
 from . import LabelOptions
-from .classifier import Reader
-from .locating import Finder
-from .spreading import Located, classified, examples_of, occurrences_of
+from .classifier import Reader, Readers
+from .current import placed_labels
+from .given import chosen_settings
+from .locating import Finder, Scheme, occurrences_of
+from .spreading import classified, examples_of
+from .words import Example, Placement, Settings
 
-# With their widths. The last four find the occurrence in any run of the corpus.
+# With their widths. Those after token_id say which word it is of, and find it in any run of the corpus.
 _COLUMNS = {"label": 14, "left": 60, "word": 14, "right": 60, "token_id": 10}
-_COLUMNS |= {"start": 6, "end": 6, "copy": 6, "text": 20}
+_COLUMNS |= dict.fromkeys([UNIT, KEY, LAYERS, SPACE, "start", "end", "copy", PLACE], 6) | {"text": 20}
 _CONTEXT, _CANDIDATES = 300, 2000
 
 
-def sheet_file(run: StoredRun, items: Items, options: LabelOptions) -> Location:
+def sheet_file(run: StoredRun, options: LabelOptions) -> Location:
     """Refuses what would stop the sheet, before any label is written."""
     file = Location.of(options.sheet or "")
     if not file.url.lower().endswith((".csv", ".xlsx")):
@@ -36,25 +38,30 @@ def sheet_file(run: StoredRun, items: Items, options: LabelOptions) -> Location:
         raise InputError(
             f"--sheet {options.sheet}: name a new file. One that exists may hold someone's labels."
         )
-    present = {run_key(run, one) for one in occurrences_of(run, items, options.word)}
-    if absent := [one for one in options.word if run_key(run, one) not in present]:
-        raise InputError(absence(run, absent[0], targets=items.targets))
+    placement = placed_labels(run)
+    for word in options.word:
+        _find_word(placement, word, options)
     return file
 
 
-def write_sheet(
-    run: StoredRun,
-    items: Items,
-    words: dict[str, Located],
-    read: Reader,
-    options: LabelOptions,
-    file: Location,
-) -> None:
+def write_sheet(placement: Placement, readers: Readers, options: LabelOptions, file: Location) -> None:
+    """Each word is read with its own settings, except for those that the options name."""
+    run, chosen = placement.run, chosen_settings(placement.run, options)
+    given = [token for token, example in placement.examples.items() if example.source == GIVEN]
+    words = {}
+    for text in options.word:
+        scheme, found = _find_word(placement, text, options)
+        words |= {(scheme, value): uses for value, uses in found.items()}
     rows: list[list[Cell]] = []
-    for word, found in occurrences_of(run, items, options.word).items():
-        located = words.get(word, [])
-        found = found[~np.isin(found.rows, [use.row for entry, use in located if entry.source == GIVEN])]
-        rows += _rows(run, items, _ranked(word, found, located, read, options), options.size)
+    for (scheme, value), uses in sorted(words.items(), key=lambda pair: pair[0][1]):
+        word = placement.words.get((scheme, value))
+        settings = Settings.of(run, (word.cells if word else {}) | chosen)
+        read = readers(settings.layers, settings.space)
+        ranked = _ranked(
+            value, uses[~np.isin(uses.rows, given)], word.examples if word else [], read, options
+        )
+        stated = [*scheme, chosen.get(LAYERS), chosen.get(SPACE)]
+        rows += _rows(run, scheme, ranked, options.size, stated)
     excel = file.url.lower().endswith(".xlsx")
     file.write_bytes(excel_bytes(_COLUMNS, rows) if excel else csv_bytes(list(_COLUMNS), rows))
     note(
@@ -63,16 +70,32 @@ def write_sheet(
     )
 
 
-def _ranked(word: str, found: Occurrences, located: Located, read: Reader, options: LabelOptions) -> Rows:
+def _find_word(
+    placement: Placement, text: str, options: LabelOptions
+) -> tuple[Scheme, dict[str, Occurrences]]:
+    """Return a word's uses. One that has labels keeps its unit and key, unless the options name others."""
+    run, schemes = placement.run, placement.new_schemes(options.unit, options.key)
+    if not (options.unit or options.key):
+        schemes = [*(word.scheme for word in placement.words_called(text)), *schemes]
+    for scheme in schemes:
+        found = occurrences_of(run, scheme, [text])
+        if run_key(run, text) in (run_key(run, value) for value in found):
+            return scheme, found
+    raise InputError(absence(run, text, targets=schemes[-1].unit == "targets"))
+
+
+def _ranked(
+    word: str, found: Occurrences, examples: Sequence[Example], read: Reader, options: LabelOptions
+) -> Rows:
     """Their rows, the most useful first."""
-    can_doubt = len({entry.label for entry, _ in located}) > 1
+    can_doubt = len({example.label for example in examples}) > 1
     if options.choose == "uncertain" and not can_doubt:
         raise InputError(f"--choose uncertain: {word!r} needs two labels first. Begin with --choose varied.")
     if not len(found):
         return found.rows
     if can_doubt and options.choose != "varied":
         _, confidence, near = classified(
-            read, examples_of(read, located)[1].classifier(label_all=False), found
+            read, examples_of(read, examples)[1].classifier(label_all=False), found
         )
         return found.rows[np.argsort(confidence * near, kind="stable")[:_CANDIDATES]]
     some = found[np.random.default_rng(options.seed).permutation(len(found))[:_CANDIDATES]]
@@ -85,12 +108,14 @@ def _ranked(word: str, found: Occurrences, located: Located, read: Reader, optio
     return rows
 
 
-def _rows(run: StoredRun, items: Items, ranked: Rows, size: int) -> Iterator[list[Cell]]:
+def _rows(
+    run: StoredRun, scheme: Scheme, ranked: Rows, size: int, settings: Sequence[Cell]
+) -> Iterator[list[Cell]]:
     """A repeated sentence is asked about once."""
-    entries = [Entry("", token_id=row) for row in ranked.tolist()]
-    finder, seen = Finder(run, items, entries), set[tuple[str, int]]()
-    for use in map(finder.find, entries):
-        text, start, end = use.spot.text, use.spot.start, use.spot.end
+    finder, seen = Finder(run, ranked.tolist()), set[tuple[str, int]]()
+    for use in filter(None, (finder.get(token, scheme) for token in ranked.tolist())):
+        spot = use.spot
+        text, start, end = spot.text, spot.start, spot.end
         if (text, start) not in seen and len(seen) < size:
             seen.add((text, start))
             sides = (
@@ -99,4 +124,14 @@ def _rows(run: StoredRun, items: Items, ranked: Rows, size: int) -> Iterator[lis
                 text[end : end + _CONTEXT].strip(),
             )
             fits = 2 * len(text) < CELL_CHARACTERS
-            yield [None, *sides, use.row, start, end, use.spot.copy, text if fits else None]
+            yield [
+                None,
+                *sides,
+                use.token,
+                *settings,
+                start,
+                end,
+                spot.copy,
+                spot.place,
+                text if fits else None,
+            ]

@@ -8,37 +8,24 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...inputs.labels import GIVEN, SPREAD, Entry
+from ...inputs.labels import GIVEN, SPREAD
 from ...store.manifests import Part
 from ...store.results import Draft
-from ...store.run import StoredRun
-from ...store.selection import Rows, matches
-from ..groupings import Items
+from ...store.selection import Rows
 from ..occurrences import Occurrences
 from ..statistics import Floats, share_intervals
-from .classifier import Classifier, Examples, Reader
-from .locating import Use
+from .classifier import Classifier, Examples, Reader, Readers
+from .locating import occurrences_of
 from .tables import LABEL_CONFUSIONS, LABELLED_WORDS, LABELS
-
-Located = list[tuple[Entry, Use]]
-
-
-def occurrences_of(run: StoredRun, items: Items, words: Sequence[str]) -> dict[str, Occurrences]:
-    """A token is in one of them at most, though a treebank's words can share it."""
-    columns = f"token_id, token_count, word_start, word_end, {items.key.sql} AS _key"
-    *found, keys = matches(run, items.selection(run, words), columns, blame="--key").values()
-    every, firsts = Occurrences(*(one.astype(np.int64) for one in found)), np.unique(found[0], True)[1]
-    names, own = np.unique(keys[firsts].astype(object), return_inverse=True)
-    order = np.split(firsts[np.argsort(own, kind="stable")], np.cumsum(np.bincount(own))[:-1])
-    return {name: every[ours] for name, ours in zip(names, order, strict=False)}
+from .words import Example, LabelledWord, Placement, in_precedence
 
 
-def examples_of(read: Reader, located: Located) -> tuple[NDArray[np.object_], Examples]:
-    """With the labels' names."""
-    names, labels = np.unique(np.array([entry.label for entry, _ in located], object), return_inverse=True)
-    seen = dict[tuple[str, int], int]()
-    twins = np.array([seen.setdefault((use.spot.text, use.spot.start), len(seen)) for _, use in located])
-    rows, counts = np.array([(use.row, use.count) for _, use in located]).T
+def examples_of(read: Reader, examples: Sequence[Example]) -> tuple[NDArray[np.object_], Examples]:
+    """Return the labels' names, and the examples' vectors with their labels' numbers."""
+    names, labels = np.unique(np.array([example.label for example in examples], object), return_inverse=True)
+    uses, seen = [example.use for example in examples], dict[tuple[str, int], int]()
+    twins = np.array([seen.setdefault((use.sentence.text, use.start), len(seen)) for use in uses])
+    rows, counts = np.array([(use.token, use.count) for use in uses]).T
     return names, Examples(read(rows, counts), labels, twins)
 
 
@@ -51,36 +38,47 @@ def classified(
     return labels, confidence, near
 
 
-def write_spread(
-    run: StoredRun,
-    items: Items,
-    words: dict[str, Located],
-    read: Reader,
-    label_all: bool,
-    draft: Draft,
-) -> Iterator[Part]:
-    layer, figures, confusions = max(read.spaces), [], list[dict[str, Any]]()
-    occurrences = occurrences_of(run, items, list(words)) if words else {}
-    taken = np.array([use.row for located in words.values() for _, use in located])
-    for number, (word, located) in enumerate(words.items()):
-        names, examples = examples_of(read, located)
-        given, key = np.array([entry.source == GIVEN for entry, _ in located]), {"layer": layer, "word": word}
-        rest = occurrences.get(word, Occurrences(*np.empty((4, 0), np.int64)))
-        rest = rest[~np.isin(rest.rows, taken)]
-        labels, confidence, near = classified(read, examples.classifier(label_all=label_all), rest)
+def write_spread(placement: Placement, readers: Readers, draft: Draft) -> Iterator[Part]:
+    """Write the guesses for each word that is set to be spread, with that word's own settings."""
+    figures, confusions = [], list[dict[str, Any]]()
+    others = _other_uses(placement)
+    for number, word in enumerate(word for word in placement.words.values() if word.is_spread):
+        settings, rest = word.settings, others[word.name]
+        read = readers(settings.layers, settings.space)
+        names, examples = examples_of(read, word.examples)
+        given = np.array([example.source == GIVEN for example in word.examples])
+        key = {"layer": max(settings.layers), "word": word.name}
+        labels, confidence, near = classified(
+            read, examples.classifier(label_all=settings.spread == "all"), rest
+        )
+        near &= ~np.isin(rest.rows, list(placement.removed))
         spread = {"token_id": rest.rows[near], "label": names[labels[near]], "confidence": confidence[near]}
         yield draft.write(LABELS, key | spread | {"source": SPREAD}, number)
         pairs = _tested(examples, given, names)
         counts = {"given": given.sum(), "spread": near.sum() + (~given).sum(), "unlabelled": (~near).sum()}
         counts["occurrences"] = sum(counts.values())
-        figures.append(key | counts | _accuracy(pairs) | {"space": read.spaces[layer].name})
+        figures.append(key | counts | _accuracy(pairs) | {"space": settings.space})
         confusions += [
             key | {"label": label, "predicted": predicted, "count": count}
             for (label, predicted), count in sorted(Counter(pairs).items())
         ]
-        draft.notes.extend(_notes(word, names))
+        draft.notes.extend(_notes(word.name, names))
     yield draft.write(LABELLED_WORDS, figures)
     yield draft.write(LABEL_CONFUSIONS, confusions)
+
+
+def _other_uses(placement: Placement) -> dict[str, Occurrences]:
+    """Return each labelled word's uses that have no label. A use of two words goes to one of them."""
+    words: list[LabelledWord] = [word for word in placement.words.values() if word.examples]
+    taken, others = np.array(list(placement.examples), np.int64), {}
+    for scheme in in_precedence(word.scheme for word in words):
+        own = [word for word in words if word.scheme == scheme]
+        found = occurrences_of(placement.run, scheme, [word.value for word in own])
+        for word in own:
+            uses = found.get(word.value, Occurrences(*np.empty((4, 0), np.int64)))
+            others[word.name] = uses[~np.isin(uses.rows, taken)]
+        taken = np.concatenate([taken, *(others[word.name].rows for word in own)])
+    return others
 
 
 def _classify(

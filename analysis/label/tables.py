@@ -22,7 +22,7 @@ LABELS = Table(
 )
 GIVEN_LABELS = Table(
     "given_labels",
-    "a row of given-labels.csv",
+    "a label in given-labels.csv",
     (
         Column("token_id", "BIGINT", "its first piece; NULL if this run lacks the occurrence"),
         _WORD,
@@ -35,14 +35,14 @@ GIVEN_LABELS = Table(
 )
 LABELLED_WORDS = Table(
     "labelled_words",
-    "a word that has labels",
+    "a word whose labels are spread",
     (
         _LAYER,
         _WORD,
         Column("occurrences", "BIGINT", "all of them"),
         Column("given", "BIGINT", "those with a given label"),
         Column("spread", "BIGINT", "those with one of the model's"),
-        Column("unlabelled", "BIGINT", "the rest, which are unlike every example"),
+        Column("unlabelled", "BIGINT", "the rest: unlike every example, or their guess was removed"),
         Column("tested", "BIGINT", "distinct given examples whose label has another one"),
         Column("accuracy", "DOUBLE", "the share of those that the other examples label rightly"),
         Column("low", "DOUBLE", "of a 95% interval"),

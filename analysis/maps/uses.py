@@ -106,7 +106,7 @@ def items_of(run: StoredRun, term: Term) -> Items | None:
         return None
     change = latest_change(run)
     known = [find_items(run, change.options["unit"], change.options["key"])] if change else []
-    known.append(labelled_items(run))
+    known.append(labelled_items(run, term.text))
     return next((one for one in known if term_of(one, term.text) == term), known[0])
 
 

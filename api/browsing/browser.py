@@ -3,13 +3,13 @@
 import base64
 import io
 from collections.abc import Sequence
-from dataclasses import asdict
 from functools import lru_cache, partial
 from typing import Any, Literal
 
 import numpy as np
 
-from ...analysis.label.current import Change, Label
+from ...analysis.label import edits
+from ...analysis.label.current import given_labels
 from ...analysis.maps.facets import Facet, cluster_columns, cluster_facets, label_facet
 from ...analysis.maps.projection import Method
 from ...analysis.maps.uses import Term, Uses, find_uses, items_of
@@ -17,7 +17,6 @@ from ...analysis.maps.word_map import WordMap
 from ...analysis.occurrences import coverage_notes
 from ...compute.progress import note
 from ...inputs.errors import InputError
-from ...inputs.labels import NO_LABEL, checked_label
 from ...report.charts import chart_style, saved_for_print
 from ...store.errors import StoreError
 from ...store.header import digest
@@ -118,26 +117,27 @@ class Browser:
             "accuracy": run.database.rows(_ACCURACY, {"ids": str(labelled)}) if labelled else [],
         }
 
-    def label(self, terms: Terms, places: list[int], label: str) -> list[Answer]:
+    def label(self, terms: Terms, places: list[int], label: str) -> list[int]:
         """An empty label takes one away. Returns what `undo` needs."""
-        found, name = self._some(terms, places).occurrences, checked_label(label)
-        after = Label(name, "given") if name not in ("", NO_LABEL) else None
-        spans = zip(found.rows.tolist(), found.starts.tolist(), found.ends.tolist(), strict=True)
-        changes = [Change(*span, None, after) for span in spans]
-        made, unfit = self._labelling.change(changes, items_of(self._stored, terms[0]), undo=False)
-        if unfit:
+        found = self._some(terms, places).occurrences
+        spans = list(zip(found.rows.tolist(), found.starts.tolist(), found.ends.tolist(), strict=True))
+        edit = edits.give_label(self._stored, spans, label, items_of(self._stored, terms[0]))
+        self._labelling.follow(edit)
+        if edit.passed_over:
             note(
-                f"{unfit:,} of {len(changes):,} got no label. A label goes on one whole word, and in a run "
-                "with marked targets on a target."
+                f"{edit.passed_over:,} of {len(spans):,} got no label. A label goes on one whole word, and "
+                "in a run with marked targets on a target."
             )
-        return list(map(asdict, made))
+        return [edit.number] if edit.number else []
 
-    def undo(self, changes: list[Change]) -> None:
-        made, _ = self._labelling.change(changes, None, undo=True)
-        if len(made) < len(changes):
-            note(f"Labels that were changed elsewhere since then stay: {len(changes) - len(made):,}.")
+    def undo(self, changes: list[int]) -> None:
+        for number in changes:
+            self._labelling.follow(edit := edits.undo(self._stored, number))
+            if edit.passed_over:
+                note(f"Labels that were changed elsewhere since then stay: {edit.passed_over:,}.")
 
     def spread(self) -> None:
+        self._labelling.follow(edits.spread_words(self._stored, list(given_labels(self._stored))))
         self._labelling.spread()
 
     def cluster(self, terms: Terms, layer: int) -> list[str]:

@@ -3,13 +3,11 @@
 import math
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from typing import Any
 
-from ...analysis.groupings import Items
-from ...analysis.label.current import Change, Label, apply_changes, given_labels, spread_labels
-from ...analysis.label.tables import LABELS
+from ...analysis.label.current import Label, current_labels, spread_labels
+from ...analysis.label.edits import Edit
 from ...compute.observer import observer
 from ...inputs.errors import BertspaceError
 from ...store.errors import BUSY
@@ -29,7 +27,6 @@ class Labelling:
 
     def __init__(self, run: Run) -> None:
         self._run, self.trouble = run, ""
-        self._options: dict[str, Any] = {}
         self._spread: dict[int, Label] = {}
         self._results = ""
         # Held by whatever this process writes into the run, so that it never finds itself in the way.
@@ -60,20 +57,13 @@ class Labelling:
         spread = spread_labels(run)
         if spread or not (before or self._changing):
             self._spread = spread
-        given = given_labels(run)
-        return given | {token: one for token, one in self._spread.items() if token not in given}
+        return current_labels(run, self._spread)
 
-    def change(self, changes: Sequence[Change], items: Items | None, undo: bool) -> tuple[list[Change], int]:
-        """A run's first labels decide, by their `items`, which occurrences count as one word."""
-        run = self._run._stored
-        first = given_digest(run.location) is None
-        made, unfit = apply_changes(run, changes, undo=undo)
-        if made and first and items:
-            self._options |= {"unit": items.unit, "key": items.key.name}
-        if made:
+    def follow(self, edit: Edit) -> None:
+        """Have the tables follow an edit that has been saved."""
+        if edit.number is not None:
             self._run._keep_labels()
             self._due.set()
-        return made, unfit
 
     @contextmanager
     def turn(self) -> Iterator[None]:
@@ -89,11 +79,10 @@ class Labelling:
         """If another command holds the run, they are spread when it ends."""
         with self.turn():
             try:
-                self._update(spread=True)
+                self._update()
             except BertspaceError as error:
                 if BUSY not in str(error):
                     raise
-                self._options["no_spread"] = False
 
     def close(self) -> None:
         """Waits for the tables and the report, unless another command holds the run."""
@@ -108,27 +97,22 @@ class Labelling:
             if self._due.is_set():
                 with self.turn(), suppress(BertspaceError, OSError):
                     self._due.clear()
-                    self._update(spread=False)
+                    self._update()
             if self._report_due < (math.inf if closing else time.monotonic()):
                 # A command that holds the run writes the report itself.
                 with self._writing, suppress(BertspaceError, OSError):
                     self._report_due = math.inf
                     catch_up_report(self._run._folder)
 
-    def _update(self, *, spread: bool) -> None:
-        """Labels that have been spread once are spread again, in the same way."""
-        contents = self._run._stored.contents()
-        earlier = (contents.stale | contents.results).get(LABELS.name)
-        options: dict[str, Any] = {"no_spread": not earlier} | (earlier.options if earlier else {})
-        options |= self._options | ({"no_spread": False} if spread else {})
+    def _update(self) -> None:
         try:
-            self._run.label(**options)
+            self._run.label(tables_only=True)
         except (BertspaceError, OSError) as error:
             self.trouble = _WAITING if BUSY in str(error) else f"The tables of labels are behind. {error}"
             if BUSY in str(error):
                 self._due.set()
             raise
-        self.trouble, self._options = "", {}
+        self.trouble = ""
 
 
 def _is_behind(run: StoredRun) -> bool:

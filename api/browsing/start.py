@@ -7,7 +7,7 @@ from typing import Any
 
 from ...analysis.change.tables import FOUND
 from ...analysis.groupings import find_items
-from ...analysis.label.current import labelled_items
+from ...analysis.label.current import labelled_words
 from ...analysis.maps.uses import Term, latest_change, term_of
 from ...encoder.kinds import ENCODER
 from ...report.numbers import number
@@ -149,7 +149,9 @@ def _clustered(run: StoredRun) -> Row:
 
 def _labelled(run: StoredRun) -> Row:
     found = run.database.rows(_LABELLED)
-    rows = [_row(term_of(labelled_items(run), row["word"]), number(row["count"])) for row in found]
+    words = labelled_words(run) if found else {}
+    counts = [(words[row["word"]], row["count"]) for row in found if row["word"] in words]
+    rows = [_row(term_of(word.items, word.value), number(count)) for word, count in counts]
     return {"about": "Words whose senses you have labelled.", "headings": ["labels"], "rows": rows}
 
 

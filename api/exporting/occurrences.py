@@ -137,6 +137,10 @@ def rows_of(
         "label": pa.array([one and one.label for one in marks], pa.string()),
         "label_source": pa.array([one and one.source for one in marks], pa.string()),
         "confidence": pa.array([one and one.confidence for one in marks], pa.float64()),
+        # It shows, in an export that is given back, whether the user has changed the label.
+        "guess": pa.array(
+            [mark.label if mark and mark.source == "spread" else None for mark in marks], pa.string()
+        ),
     }
     for name in (name for name in annotations(run) if name in columns and name != "head"):
         first[name] = pa.array(columns[name].tolist(), pa.string())

@@ -75,6 +75,11 @@ def _write_cell(sheet: Any, line: int, place: int, cell: Cell) -> object:
     return sheet.write_string(line, place, text)
 
 
+def guarded(cell: str) -> str:
+    """Return text with an apostrophe in front, if a spreadsheet might run it or change it."""
+    return f"'{cell}" if _needs_guard(cell) else cell
+
+
 def unguarded(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _needs_guard(cell[1:]) else cell
 

@@ -51,7 +51,9 @@ def test_the_errors_have_one_base():
         bs.open_run("nowhere")
 
 
-@pytest.mark.parametrize("name", sorted(commands.commands.keys() - {"run", "serve", "sql", "info", "doctor"}))
+@pytest.mark.parametrize(
+    "name", sorted(commands.commands.keys() - {"run", "serve", "sql", "info", "doctor", "label-history"})
+)
 def test_a_command_its_flow_and_its_call_have_the_same_options(name):
     flags = {one.name for one in commands.commands[name].params} - {"run"}
     keywords = set(inspect.signature(getattr(bs.Run, name, None) or getattr(bs, name)).parameters) - {"self"}
