@@ -107,10 +107,16 @@ def _clusters(run: StoredRun, tokens: list[int]) -> dict[int, dict[int, tuple[st
     return layers
 
 
-def label_facet(run: StoredRun, uses: Uses, labels: Mapping[int, Label]) -> Facet:
-    """In the order of `labels`, so that a new one does not change the others' colours."""
-    each = [one.label if one else None for one in map(labels.get, uses.columns["token_id"].tolist())]
-    return built_in(run, "label", each, list(dict.fromkeys(one.label for one in labels.values())))
+def label_facets(run: StoredRun, uses: Uses, labels: Mapping[int, Label]) -> tuple[Facet, Facet]:
+    """The uses' labels, and whether each was given or spread.
+
+    Labels are in the order of `labels`, so that a new one does not change the others' colours.
+    """
+    each = list(map(labels.get, uses.columns["token_id"].tolist()))
+    names = [label.label if label else None for label in each]
+    sources = [label.source if label else None for label in each]
+    order = list(dict.fromkeys(label.label for label in labels.values()))
+    return built_in(run, "label", names, order), built_in(run, "label_source", sources, ["given", "spread"])
 
 
 def built_in(

@@ -12,7 +12,7 @@ from ...store.fields import spelling_among
 from ...store.run import StoredRun
 from ...store.selection import Rows
 from ..label.current import Label
-from .facets import NONE, Facet, cluster_facets, fixed_facets, label_facet
+from .facets import NONE, Facet, cluster_facets, fixed_facets, label_facets
 from .projection import Layout, Method, lay_out
 from .uses import Uses
 
@@ -49,9 +49,10 @@ class WordMap:
         """
         layer = self.run.stored_layer(layer)
         clusters = sorted(cluster_facets(self.run, self.uses), key=lambda one: one.layer != layer)
-        marks = [label_facet(self.run, self.uses, labels), *clusters]
+        by_label, by_source = label_facets(self.run, self.uses, labels)
+        marks = [by_label, *clusters]
         facets = {"cluster": clusters[0]} if clusters else {}
-        facets |= {one.name: one for one in (self.facets[0], *marks, *self.facets)}
+        facets |= {one.name: one for one in (self.facets[0], *marks, by_source, *self.facets)}
         if name is None:
             return next((one for one in (self.facets[0], *marks) if len(one.values) > 1), self.facets[0])
         if not (found := spelling_among(list(facets), name)):

@@ -9,14 +9,15 @@ from typing import Any, Literal
 import numpy as np
 
 from ...analysis.label import edits
-from ...analysis.label.current import given_labels
-from ...analysis.maps.facets import Facet, cluster_columns, cluster_facets, label_facet
+from ...analysis.label.current import Label
+from ...analysis.maps.facets import Facet, cluster_columns, cluster_facets, label_facets
 from ...analysis.maps.projection import Method
 from ...analysis.maps.uses import Term, Uses, find_uses, items_of
 from ...analysis.maps.word_map import WordMap
 from ...analysis.occurrences import coverage_notes
 from ...compute.progress import note
 from ...inputs.errors import InputError
+from ...inputs.labels import NO_LABEL, checked_label
 from ...report.charts import chart_style, saved_for_print
 from ...store.errors import StoreError
 from ...store.header import digest
@@ -109,36 +110,73 @@ class Browser:
         labelled = [token for token in uses.columns["token_id"].tolist() if token in labels]
         return {
             "version": version,
+            "session": labelling.session,
             "updating": updating,
             "trouble": labelling.trouble,
-            "facets": list(map(_plain, [label_facet(run, uses, labels), *cluster_facets(run, uses)])),
+            "facets": list(map(_plain, [*label_facets(run, uses, labels), *cluster_facets(run, uses)])),
             "sources": [one and one.source for one in each],
             "confidence": [one and one.confidence for one in each],
             "accuracy": run.database.rows(_ACCURACY, {"ids": str(labelled)}) if labelled else [],
         }
 
-    def label(self, terms: Terms, places: list[int], label: str) -> list[int]:
-        """An empty label takes one away. Returns what `undo` needs."""
-        found = self._some(terms, places).occurrences
-        spans = list(zip(found.rows.tolist(), found.starts.tolist(), found.ends.tolist(), strict=True))
-        edit = edits.give_label(self._stored, spans, label, items_of(self._stored, terms[0]))
-        self._labelling.follow(edit)
+    def label(self, terms: Terms, places: list[int], label: str, read: Sequence[int] = ()) -> Answer:
+        """Give these uses a label. A guess of the model's gets it only if it is among those that were `read`.
+
+        So a label that is typed over a wide selection does not make the model's work pass for the user's.
+        The answer's `guesses` are the places that were left alone.
+        """
+        name = _label_name(label)
+        labels = self._labels_at(terms, places)
+        guesses = {place for place in labels if labels[place].source == "spread"}.difference(read)
+        places = [place for place in places if place not in guesses]
+        uses = self._some(terms, places)
+        items = items_of(self._stored, uses.terms[uses.columns["term"][0]]) if places else None
+        edit = edits.give_label(self._stored, _spans(uses), name, items)
         if edit.passed_over:
             note(
-                f"{edit.passed_over:,} of {len(spans):,} got no label. A label goes on one whole word, and "
+                f"{edit.passed_over:,} of {len(places):,} got no label. A label goes on one whole word, and "
                 "in a run with marked targets on a target."
             )
-        return [edit.number] if edit.number else []
+        return self._step(edit, uses) | {"guesses": sorted(guesses)}
 
-    def undo(self, changes: list[int]) -> None:
-        for number in changes:
-            self._labelling.follow(edit := edits.undo(self._stored, number))
-            if edit.passed_over:
-                note(f"Labels that were changed elsewhere since then stay: {edit.passed_over:,}.")
+    def confirm(self, terms: Terms, places: list[int], shown: list[str]) -> Answer:
+        """Make these guesses the user's own, if they still are the labels that the page has `shown`."""
+        labels = self._labels_at(terms, places)
+        guesses = {place: label.label for place, label in labels.items() if label.source == "spread"}
+        same = [place for place, label in zip(places, shown, strict=False) if guesses.get(place) == label]
+        if changed := len(places) - len(same):
+            note(f"Guesses that changed while you read them are not confirmed: {changed:,}.")
+        uses = self._some(terms, same)
+        return self._step(edits.confirm_guesses(self._stored, _spans(uses)), uses)
 
-    def spread(self) -> None:
-        self._labelling.follow(edits.spread_words(self._stored, list(given_labels(self._stored))))
-        self._labelling.spread()
+    def remove(self, terms: Terms, places: list[int]) -> Answer:
+        """Take these uses' labels away, whether they were given or guessed."""
+        uses = self._some(terms, list(self._labels_at(terms, places)))
+        return self._step(edits.remove_labels(self._stored, _spans(uses)), uses)
+
+    def rename(self, terms: Terms, old: str, new: str) -> Answer:
+        """Rename a label of the map's words, or merge it with another. The answer has the new `label`."""
+        name, labels = _label_name(new), self._labels_at(terms)
+        uses = self._some(terms, [place for place in labels if labels[place].label == old])
+        edit = edits.rename_label(self._stored, uses.columns["token_id"].tolist(), old, name)
+        return self._step(edit, uses) | {"label": name}
+
+    def spread(self, terms: Terms) -> Answer:
+        """Have the labels of the map's words spread, and no other word's. Guesses come with the tables."""
+        uses = self._some(terms, list(self._labels_at(terms)))
+        return self._step(edits.spread_words(self._stored, uses.columns["token_id"].tolist()), uses)
+
+    def undo(self, number: int) -> Answer:
+        """Take back the change with this number. To redo it, undo the `number` in the answer."""
+        edit = edits.undo(self._stored, number)
+        self._labelling.follow(edit)
+        if edit.passed_over:
+            note(f"Labels that were changed elsewhere since then stay: {edit.passed_over:,}.")
+        return {"number": edit.number}
+
+    def catch_up(self) -> None:
+        """Wait until the tables have followed the labels, unless another command holds the run."""
+        self._labelling.catch_up()
 
     def cluster(self, terms: Terms, layer: int) -> list[str]:
         """Cluster the map's words, in every spelling of a lemma. Returns what there is to say of them."""
@@ -207,6 +245,18 @@ class Browser:
             figure = found.figure(layer, method, facet, self._checked(terms, places))
             return base64.b64encode(saved_for_print(figure, format)).decode()
 
+    def _labels_at(self, terms: Terms, places: Sequence[int] | None = None) -> dict[int, Label]:
+        """The labels that these uses have, by place; by default those of the whole map."""
+        tokens, labels = self._map(terms).uses.columns["token_id"].tolist(), self._labelling.labels()
+        wanted = range(len(tokens)) if places is None else self._checked(terms, places).tolist()
+        return {place: labels[tokens[place]] for place in wanted if tokens[place] in labels}
+
+    def _step(self, edit: edits.Edit, uses: Uses) -> Answer:
+        """Have the tables follow an edit of these uses, and return what the page keeps for its Undo."""
+        self._labelling.follow(edit)
+        changed = [vars(uses.terms[at]) for at in np.unique(uses.columns["term"])]
+        return {"number": edit.number, "what": edit.what, "terms": changed}
+
     def _some(self, terms: Terms, places: Sequence[int]) -> Uses:
         return self._map(terms).uses[self._checked(terms, places)]
 
@@ -233,6 +283,18 @@ def stamp_of(run: Run) -> str:
 def _stamp(run: StoredRun) -> str:
     header = run.header
     return digest([header.fingerprints, header.tokens, header.layers])[:16]
+
+
+def _spans(uses: Uses) -> list[edits.Span]:
+    found = uses.occurrences
+    return list(zip(found.rows.tolist(), found.starts.tolist(), found.ends.tolist(), strict=True))
+
+
+def _label_name(typed: str) -> str:
+    name = checked_label(typed)
+    if name in ("", NO_LABEL):
+        raise InputError(f"A label cannot be empty or {NO_LABEL}. To take labels away, press Remove.")
+    return name
 
 
 def _plain(facet: Facet) -> Answer:

@@ -1,8 +1,13 @@
-"""Labels go to their file at once. The tables follow when the run is free, and the report in a pause."""
+"""Keeps a run's tables and report up with the labels that are changed in the explorer.
 
+A change goes to the labels' file at once. The tables follow when the run is free, and the report in a pause.
+"""
+
+import logging
 import math
 import threading
 import time
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -18,20 +23,29 @@ from ..run import Run
 from ..runner import catch_up_report, report_put_off
 from .following import Follower, turn_at
 
-_PAUSE_SECONDS, _RETRY_SECONDS, _QUIET_SECONDS = 0.3, 2, 10
+_PAUSE_SECONDS, _QUIET_SECONDS = 0.3, 10
+_RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 2, 60
 _WAITING = "Your labels are saved. Another command holds the run, so its tables will follow when that ends."
 
 
 class Labelling:
-    """`trouble` says why the tables have not followed."""
+    """The labels of a run that is being explored, and the thread that brings its tables up to them.
+
+    `trouble` says why the tables have not followed. `session` tells this explorer from an earlier one.
+    """
 
     def __init__(self, run: Run) -> None:
-        self._run, self.trouble = run, ""
-        self._spread: dict[int, Label] = {}
+        self._run = run
+        self.trouble = ""
+        self.session = uuid.uuid4().hex
+        self._guesses: dict[int, Label] = {}
         self._results = ""
         # Held by whatever this process writes into the run, so that it never finds itself in the way.
-        self._writing, self._changing = threading.Lock(), False
+        self._writing = threading.Lock()
+        self._changing = False
         self._report_due = math.inf
+        self._retry_due = math.inf
+        self._retry_seconds = _RETRY_SECONDS
         self._due, self._closed = threading.Event(), threading.Event()
         self._keeper = threading.Thread(target=self._keep_up, daemon=True)
         if _is_behind(run._stored):
@@ -39,25 +53,25 @@ class Labelling:
         self._keeper.start()
 
     def version(self) -> str:
-        """It changes whenever labels or clusters do, whoever changed them."""
+        """A text that changes whenever labels or clusters do, whoever changed them."""
         run = self._run._stored
         if not self._changing:
             results = run.results()
             self._results = digest({name: [part.sha256 for part in results[name].parts] for name in results})
-        return digest([given_digest(run.location), self._results, self.trouble, self.updating])
+        return digest([self.session, given_digest(run.location), self._results, self.trouble, self.updating])
 
     @property
     def updating(self) -> bool:
-        return self._due.is_set() or self._changing
+        return not self.trouble and (self._due.is_set() or self._changing)
 
     def labels(self) -> dict[int, Label]:
-        """While labels are being spread anew, the earlier ones stand in for them."""
+        """Every label, by its first token. While guesses are made anew, the earlier ones stand in."""
         run = self._run._stored
-        before = self._changing
-        spread = spread_labels(run)
-        if spread or not (before or self._changing):
-            self._spread = spread
-        return current_labels(run, self._spread)
+        was_changing = self._changing
+        guesses = spread_labels(run)
+        if guesses or not (was_changing or self._changing):
+            self._guesses = guesses
+        return current_labels(run, self._guesses)
 
     def follow(self, edit: Edit) -> None:
         """Have the tables follow an edit that has been saved."""
@@ -67,52 +81,60 @@ class Labelling:
 
     @contextmanager
     def turn(self) -> Iterator[None]:
-        """For whatever changes the run's results."""
+        """Whatever changes the run's results does so inside this."""
         with turn_at(self._writing, "waiting for the tables"), report_put_off():
             self._changing = True
             try:
                 yield
             finally:
-                self._changing, self._report_due = False, time.monotonic() + _QUIET_SECONDS
+                self._changing = False
+                self._report_due = time.monotonic() + _QUIET_SECONDS
 
-    def spread(self) -> None:
-        """If another command holds the run, they are spread when it ends."""
+    def catch_up(self) -> None:
+        """Bring the tables up to the labels. If that fails, `trouble` says why, and it is tried again."""
         with self.turn():
+            self._due.clear()
+            self._retry_due = math.inf
             try:
-                self._update()
-            except BertspaceError as error:
-                if BUSY not in str(error):
-                    raise
+                self._run.label(tables_only=True)
+            except Exception as error:
+                self._retry_after(error)
+            except BaseException:  # the page cancelled its wait, and the keeper takes over
+                self._due.set()
+                raise
+            else:
+                self.trouble = ""
+                self._retry_seconds = _RETRY_SECONDS
 
     def close(self) -> None:
-        """Waits for the tables and the report, unless another command holds the run."""
+        """Wait for the tables and the report, unless another command holds the run."""
         self._closed.set()
         self._keeper.join()
+
+    def _retry_after(self, error: Exception) -> None:
+        """A run that is busy is asked again soon. After any other fault the waits grow."""
+        if BUSY in str(error):
+            self.trouble = _WAITING
+            self._retry_due = time.monotonic() + _RETRY_SECONDS
+            return
+        if not isinstance(error, BertspaceError | OSError | MemoryError):
+            logging.getLogger(__name__).error("The tables of labels could not be made.", exc_info=error)
+        self.trouble = f"The tables of labels are behind. {error}"
+        self._retry_due = time.monotonic() + self._retry_seconds
+        self._retry_seconds = min(2 * self._retry_seconds, _LONGEST_RETRY_SECONDS)
 
     def _keep_up(self) -> None:
         observer.set(Follower())
         closing = False
         while not closing:
-            closing = self._closed.wait(_RETRY_SECONDS if self.trouble else _PAUSE_SECONDS)
-            if self._due.is_set():
-                with self.turn(), suppress(BertspaceError, OSError):
-                    self._due.clear()
-                    self._update()
+            closing = self._closed.wait(_PAUSE_SECONDS)
+            if self._due.is_set() or self._retry_due < (math.inf if closing else time.monotonic()):
+                self.catch_up()
             if self._report_due < (math.inf if closing else time.monotonic()):
                 # A command that holds the run writes the report itself.
                 with self._writing, suppress(BertspaceError, OSError):
                     self._report_due = math.inf
                     catch_up_report(self._run._folder)
-
-    def _update(self) -> None:
-        try:
-            self._run.label(tables_only=True)
-        except (BertspaceError, OSError) as error:
-            self.trouble = _WAITING if BUSY in str(error) else f"The tables of labels are behind. {error}"
-            if BUSY in str(error):
-                self._due.set()
-            raise
-        self.trouble = ""
 
 
 def _is_behind(run: StoredRun) -> bool:

@@ -5,7 +5,7 @@ import { $, closer, el, fill, number, options, refill, swatch } from "./dom.js";
 import { on, state } from "./state.js";
 
 const MOST_LISTED = 100;
-const NAMES = { pos: "part of speech", xpos: "tag", feats: "features", deprel: "relation" };
+const NAMES = { pos: "part of speech", xpos: "tag", feats: "features", deprel: "relation", label_source: "given or spread" };
 export const nameOf = ({ name, role, layer }) =>
   role === "cluster" ? `cluster in layer ${layer}` : (name === role && NAMES[role]) || name;
 
@@ -118,7 +118,7 @@ function chip([name, { only, not, from, to }]) {
   const brief = (texts) => (texts.length > 3 ? `${number(texts.length)} values` : texts.join(", ") || "nothing");
   const parts = [only && brief(only), not && `not ${brief(not)}`, from && `from ${from[0]}`, to && `to ${to[0]}`];
   const remove = closer(`Remove the filter on ${name}`, () => setRules(name, {}));
-  return el("span", { class: "chip" }, `${name}: ${parts.filter(Boolean).join(" ")}`, remove);
+  return el("span", { class: "chip" }, `${NAMES[name] ?? name}: ${parts.filter(Boolean).join(" ")}`, remove);
 }
 
 $("filter").addEventListener("change", openPanel);

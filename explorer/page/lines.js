@@ -2,7 +2,7 @@
 
 import { go } from "./address.js";
 import { $, el, fields, fill, number, sentence, swatch } from "./dom.js";
-import { ask, facetFor, linesAt, on, select, state, styleAt, tell } from "./state.js";
+import { ask, facetFor, linesAt, on, select, state, styleAt, tell, toggle } from "./state.js";
 
 const PAGE = 100;
 const list = $("lines");
@@ -78,6 +78,7 @@ function markRows() {
     row.classList.toggle("opened", place === state.opened);
     row.classList.toggle("current", place === listed[current]);
   }
+  list.classList.toggle("has-ticks", state.selected.size > 0);
   list.setAttribute("aria-activedescendant", rowOf(listed[current])?.id ?? "");
   $("select-none").disabled = !state.selected.size && !circled;
 }
@@ -101,7 +102,6 @@ function moveTo(at, extending) {
   tell("pointed", { place: listed[current] ?? -1 });
 }
 
-const toggle = () => select(state.selected.symmetricDifference(new Set([listed[current]])));
 const open = () => go({ token: state.uses.tokens[listed[current]] });
 const placeOf = (event) => Number(event.target.closest("li")?.dataset.place ?? -1);
 
@@ -113,7 +113,7 @@ list.addEventListener("click", (event) => {
   if (placeOf(event) < 0) return;
   moveTo(listed.indexOf(placeOf(event)), event.shiftKey);
   if (event.shiftKey) return;
-  if (event.target.matches(".tick") || event.ctrlKey || event.metaKey) toggle();
+  if (event.target.matches(".tick") || event.ctrlKey || event.metaKey) toggle(listed[current]);
   else if (getSelection().isCollapsed) open();
 });
 
@@ -121,7 +121,7 @@ list.addEventListener("keydown", (event) => {
   const step = { ArrowDown: 1, ArrowUp: -1, PageDown: PAGE, PageUp: -PAGE, End: Infinity, Home: -Infinity }[event.key];
   if (!listed.length) return;
   if (step) moveTo(current + step, event.shiftKey);
-  else if (event.key === " ") toggle();
+  else if (event.key === " ") toggle(listed[current]);
   else if (event.key === "Enter") open();
   else if (event.key === "a" && (event.ctrlKey || event.metaKey)) select(listed);
   else if (event.key === "Escape") tell("circled", []);

@@ -47,12 +47,13 @@ function derive() {
   for (const name of [view.colour, ...view.filters.keys()]) {
     if (name !== null && !named(name)) say(`The address names “${name}”, which this run does not have.`, "error");
   }
-  const colour = named(view.colour) ?? [word, ...marks.facets].find((one) => one.values.length > 1) ?? word;
+  const isUsual = (facet) => facet.values.length > 1 && facet.role !== "label_source";
+  const colour = named(view.colour) ?? [word, ...marks.facets].find(isUsual) ?? word;
   const shown = shownPlaces(facets, view.filters, uses.tokens.length);
   // What cannot be seen must not get a label.
   const selected = new Set(state.selected.size ? shown.filter((place) => state.selected.has(place)) : []);
   const opened = view.token === null ? -1 : (shown.find((place) => uses.tokens[place] === view.token) ?? -1);
-  Object.assign(state, { facets, colour, shown, selected, opened });
+  Object.assign(state, { facets, colour, shown, selected, picked: state.picked.intersection(selected), opened });
 }
 
 export function showControls() {

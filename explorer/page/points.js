@@ -3,7 +3,7 @@
 import { go } from "./address.js";
 import { $, fields, fill, sentence } from "./dom.js";
 import * as plot from "./plot.js";
-import { linesAt, on, select, state, tell } from "./state.js";
+import { linesAt, on, select, state, tell, toggle } from "./state.js";
 
 const [TIP_AFTER_MS, TIP_CHARACTERS, CLICK_PX] = [40, 160, 4];
 let [pointed, timer, pressed, adding] = [-1, 0, null, false];
@@ -52,7 +52,7 @@ $("plot").addEventListener("pointerdown", (event) => ([pressed, adding] = [event
 $("plot").addEventListener("click", (event) => {
   if (!pressed) return;
   const place = plot.placeUnder(event);
-  if (place >= 0 && adding) select(state.selected.symmetricDifference(new Set([place])));
+  if (place >= 0 && adding) toggle(place);
   else if (place >= 0) go({ token: state.uses.tokens[place] });
   else if (!adding) tell("circled", []);
 });

@@ -11,6 +11,7 @@ export const state = {
   colour: null, // one of the facets
   shown: [], // the places that the filters let through
   selected: new Set(),
+  picked: new Set(), // those of the selected that were ticked one by one
   opened: -1,
   lines: new Map(),
 };
@@ -25,7 +26,13 @@ export const styleAt = (place) => state.colour.styles[state.colour.style_of[stat
 
 export function select(places) {
   state.selected = new Set(places);
+  state.picked = state.picked.intersection(state.selected);
   tell("selected");
+}
+
+export function toggle(place) {
+  state.picked.add(place);
+  select(state.selected.symmetricDifference(new Set([place])));
 }
 
 // Each line is fetched once.

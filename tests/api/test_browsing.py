@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pandas as pd
 import pytest
+from processes import wait_for
 
 import bertspace as bs
 from bertspace.analysis.maps.uses import Term
@@ -62,3 +63,105 @@ def test_a_page_that_is_opened_in_the_midst_of_an_append_goes_on_working(run, la
         assert opened.lines(BANK, [before])[0]["left"] == "One more " and opened.overview()["warnings"] == []
     with pytest.raises(bs.StoreError, match="Reload it"):
         page.uses(BANK)
+
+
+def places_of(run, terms, genre):
+    genres = run.occurrences([term.text for term in terms]).genre
+    return genres.index[genres == genre].tolist()
+
+
+def label_two_senses(run, page, terms):
+    """Three examples for each of the word's two commonest genres, under their names."""
+    for genre in run.occurrences(terms[0].text).genre.value_counts().index[:2]:
+        page.label(terms, places_of(run, terms, genre)[:3], genre)
+
+
+def shown(page, terms=BANK):
+    """Each use's label and source, as the page gets them."""
+    facets = page.marks(terms)["facets"][:2]
+    return pd.DataFrame({facet["role"]: [facet["values"][at] for at in facet["codes"]] for facet in facets})
+
+
+def stored(run, page, word="bank"):
+    """The same from the tables, once they have followed."""
+    page.catch_up()
+    found = run.occurrences(word)[["token_id"]].merge(run.table("labels"), how="left")
+    return found[["label", "source"]].fillna("(none)").rename(columns={"source": "label_source"})
+
+
+@pytest.fixture
+def spread(run, page):
+    """What the page shows once the labels of `bank` have been spread."""
+    label_two_senses(run, page, BANK)
+    page.spread(BANK)
+    page.catch_up()
+    return shown(page)
+
+
+def test_selecting_all_and_typing_makes_no_guess_the_users(run, page, spread):
+    accuracy = run.table("labelled_words")[["given", "tested", "accuracy"]]
+    chosen = spread[spread.label == "nature"]
+    guesses = chosen.index[chosen.label_source == "spread"].tolist()
+    for label in ("nature", "river"):
+        assert page.label(BANK, chosen.index.tolist(), label)["guesses"] == guesses != []
+        assert stored(run, page).label_source.tolist() == spread.label_source.tolist()
+    pd.testing.assert_frame_equal(run.table("labelled_words")[["given", "tested", "accuracy"]], accuracy)
+    assert page.label(BANK, guesses, "river")["number"] is None
+
+
+def test_a_guess_is_corrected_confirmed_or_removed(run, page, spread):
+    wrong, right, neither = spread.index[spread.label_source == "spread"][:3].tolist()
+    assert page.confirm(BANK, [right], shown=["an earlier guess"])["number"] is None
+    page.confirm(BANK, [right], shown=[spread.label[right]])
+    page.remove(BANK, [neither])
+    page.label(BANK, [wrong], "other", read=[wrong])
+    wanted = [["other", "given"], [spread.label[right], "given"], ["(none)", "(none)"]]
+    for found in (shown(page), stored(run, page)):
+        assert found.loc[[wrong, right, neither]].values.tolist() == wanted
+        assert (found.label_source == "given").sum() == 8
+
+
+def test_renaming_and_merging_keep_sources_and_other_words(run, page, spread):
+    page.label(PITCH, [0], "nature")
+    page.rename(BANK, "nature", "river")
+    assert stored(run, page).values.tolist() == spread.replace("nature", "river").values.tolist()
+    page.rename(BANK, "money", "river")
+    merged = stored(run, page)
+    assert merged[spread.label_source == "given"].values.tolist() == [["river", "given"]] * 6
+    assert (merged.label_source == "given").sum() == 6 and shown(page, PITCH).label[0] == "nature"
+
+
+def test_spread_takes_only_the_words_on_the_map_and_is_undone_and_redone(run, page):
+    label_two_senses(run, page, BANK)
+    label_two_senses(run, page, PITCH)
+    by_hand, step = shown(page), page.spread(BANK)
+    guessed = stored(run, page)
+    assert step["terms"] == [{"kind": "word", "text": "bank"}] and "spread" in guessed.label_source.values
+    page.label(PITCH, [1], "another")
+    assert "spread" not in stored(run, page, "pitch").label_source.values
+
+    undone = page.undo(step["number"])
+    assert shown(page).values.tolist() == by_hand.values.tolist() == stored(run, page).values.tolist()
+    page.undo(undone["number"])
+    assert stored(run, page).values.tolist() == guessed.values.tolist()
+
+
+def test_the_tables_follow_once_a_passing_fault_has_gone(run, labelling, page):
+    page.label(BANK, [0], "river")
+    with labelling.turn():
+        page.label(BANK, [1], "river")
+        manifest = (run.path / "tables/corpus.json").rename(run.path / "away")
+    page.catch_up()
+    assert "corpus.json is missing" in labelling.trouble
+    manifest.rename(run.path / "tables/corpus.json")
+    assert wait_for(lambda: not labelling.trouble) and len(run.table("given_labels")) == 2
+
+
+def test_a_label_on_a_temporary_run_is_kept_before_the_page_shows_it(tiny, tmp_path, monkeypatch, no_report):
+    monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
+    run = bs.embed(texts=["A steep bank."], model=tiny)
+    with closing(Labelling(run)) as labelling, labelling.turn():
+        Browser(run, labelling).label(BANK, [0], "river")
+        kept = {file.name: file.read_bytes() for file in tmp_path.rglob("given-labels*")}
+    assert kept == {file.name: file.read_bytes() for file in run.path.glob("given-labels*")}
+    assert len(kept) == 2 and b"river" in kept["given-labels.csv"]

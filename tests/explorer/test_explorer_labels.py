@@ -1,5 +1,6 @@
 """Labelling in real Chromium. Nothing that was given may be lost."""
 
+import re
 import subprocess
 
 import pandas as pd
@@ -68,10 +69,82 @@ def test_label_spread_correct_and_undo(browser, run, senses):
         tab.row(money[0]).locator(".tick").click()
         tab["#unlabel"].click()
         expect(tab["#label-state"]).to_contain_text("5 given by you")
-        for left in ("6 given", "3 given", "To label uses"):
-            tab["#undo"].click()
-            expect(tab["#label-state"]).to_contain_text(left)
+        tab["#undo"].click()
+        expect(tab["#label-state"]).to_contain_text("6 given by you")
+        tab["#undo"].click()
+        expect(tab["#label-state"]).to_contain_text("6 given by you, 0 spread")
+        expect(tab["#label-done"]).to_contain_text(re.compile("Undone: .*spread.*bank"))
+        tab["#undo"].click()
+        expect(tab["#label-state"]).to_contain_text("3 given by you")
+        tab["#undo"].click()
+        expect(tab["#label-state"]).to_be_empty()
     assert given(run) == {} and run.table("labels").empty
+
+
+def test_guesses_stay_the_models_unless_they_are_read_and_a_label_is_renamed(browser, run, senses, no_report):
+    river, money = senses
+    with exploring(browser, run) as tab:
+        tab.open("word=bank").label(river[:3], "river")
+        tab.label(money[:3], "money")
+        tab["#spread"].click()
+        expect(tab["#label-state"]).to_contain_text("hidden in turn")
+        guesses = run.sql("FROM labels WHERE source = 'spread' ORDER BY token_id").token_id.tolist()
+        tab["#label-state"].get_by_text("spread by the model").click()
+        expect(tab["#lines li"]).to_have_count(len(guesses))
+        assert sorted(tab.listed()) == guesses
+
+        tab["#select-all"].click()
+        tab["#label"].fill("river")
+        tab["#label"].press("Enter")
+        expect(tab["#label-guesses"]).to_contain_text(f"label {len(guesses)} too")
+        assert in_file(run) == ["money"] * 3 + ["river"] * 3
+        tab["#label-guesses"].click()
+        expect(tab["#label-state"]).to_contain_text(f"{6 + len(guesses)} given by you")
+        tab["#undo"].click()
+        expect(tab["#label-state"]).to_contain_text(f"6 given by you, {len(guesses)} spread")
+
+        tab["#renaming"].click()
+        tab["#old-label"].select_option("river")
+        tab["#new-label"].fill("money")
+        expect(tab["#rename"]).to_have_text("Merge")
+        tab["#new-label"].fill("shore")
+        tab["#new-label"].press("Enter")
+        expect(tab["#legend"]).to_contain_text("shore")
+        expect(tab["#label-state"]).to_contain_text(f"6 given by you, {len(guesses)} spread")
+        tab.row(guesses[0]).locator(".tick").click()
+        tab["#confirm"].click()
+        expect(tab["#label-state"]).to_contain_text("7 given by you")
+    assert given(run).keys() == {*river[:3], *money[:3], guesses[0]} and given(run)[river[0]] == "shore"
+
+
+def test_undo_keeps_to_the_word_on_screen_and_the_page_says_what_gets_a_label(
+    browser, run, senses, no_report
+):
+    ticked, opened = senses[0][:2]
+    with exploring(browser, run) as tab:
+        tab.open("word=bank").row(opened).locator("mark").click()
+        expect(tab["#give"]).to_have_text("Label the open use")
+        tab.row(ticked).locator(".tick").click()
+        expect(tab["#label-targets"]).to_have_text("For the 1 ticked use, and not the one that is open.")
+        tab["#label"].fill("river")
+        tab["#label"].press("Enter")
+        expect(tab.row(ticked)).to_contain_text("rivergenre")
+
+        tab.open("word=pitch")
+        expect(tab["#terms"]).to_have_text("pitch")
+        expect(tab["#undo"]).to_be_disabled()
+        tab.label(tab.listed()[:1], "field")
+        tab.open("word=bank")
+        expect(tab["#terms"]).to_have_text("bank")
+        tab["#label"].press("Control+z")
+        expect(tab["#label-done"]).to_contain_text(re.compile("Undone: .*bank.*river"))
+        assert in_file(run) == ["field"]
+        tab["#label"].press("Control+Shift+Z")
+        expect(tab["#label-done"]).to_contain_text("Redone")
+        tab["#label"].press_sequentially("typo")
+        tab["#label"].press("Control+z")
+        expect(tab["#label"]).not_to_have_value(re.compile("typo"))
+    assert in_file(run) == ["field", "river"]
 
 
 def test_by_keyboard_alone(browser, run, senses):
@@ -182,7 +255,7 @@ def test_labelling_in_a_notebooks_frame_that_is_denied_storage(browser, run, sen
         })""")
         tab.open("word=bank").label(senses[0][:2], "river")
         tab["#undo"].click()
-        expect(tab["#label-state"]).to_contain_text("To label uses")
+        expect(tab["#label-state"]).to_be_empty()
 
 
 def test_words_that_share_a_token_are_said_to_share_a_label(browser, tiny, tmp_path):
