@@ -181,7 +181,7 @@ def _detected(path: Path, head: bytes, version: object) -> str:
     with open_bytes(path) as raw:
         stretches = filter(telling, iter(lambda: raw.read(256 * _BLOCK), b""))
         blocks = (part[at : at + _BLOCK] for part in stretches for at in range(0, len(part), _BLOCK))
-        sample = b"".join(islice(filter(telling, blocks), _SAMPLE_BLOCKS))
+        sample = b"".join(islice((block for block in blocks if telling(block)), _SAMPLE_BLOCKS))
     codec = chardet.detect(sample, include_encodings=_CANDIDATES)["encoding"]
     if codec is None:
         raise InputError(f"{path}: not a text file. It holds binary data.")

@@ -52,8 +52,9 @@ class Allowance:
             )
 
 
-def check_columns(count: int, path: Path, line: int | None = None) -> None:
+def check_columns(count: int, path: Path, line: int | None = None, *, limit: int | None = None) -> None:
     """Refuse a table, or the record on `line`, that has too many columns."""
-    if count > MAX_COLUMNS:
+    limit = limit or MAX_COLUMNS
+    if count > limit:
         where = f"{path}, line {line}" if line else path
-        raise InputError(f"{where}: has {count:,} columns, and the limit is {MAX_COLUMNS:,}.")
+        raise InputError(f"{where}: has {count:,} columns, and the limit is {limit:,}.")

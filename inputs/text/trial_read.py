@@ -9,17 +9,24 @@ import os
 import subprocess
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 
 class TrialError(Exception):
     """The library could not read the file, for another reason than memory."""
 
 
-def try_workbook(path: Path, memory: int) -> tuple[int, int]:
-    """Return the characters and filled cells of all sheets, or raise `MemoryError` past `memory` bytes."""
-    characters, cells = _in_own_process(memory, "workbook", str(path))
-    return characters, cells
+class WorkbookSize(NamedTuple):
+    """The characters and the filled cells of all sheets, and the characters of the longest row."""
+
+    characters: int
+    cells: int
+    longest_row: int
+
+
+def try_workbook(path: Path, memory: int) -> WorkbookSize:
+    """Measure a workbook, or raise `MemoryError` past `memory` bytes."""
+    return WorkbookSize(*_in_own_process(memory, "workbook", str(path)))
 
 
 def try_parquet(path: str, group: int, batch_rows: int, memory: int) -> None:
@@ -60,20 +67,22 @@ def _limit_memory(memory: int) -> None:
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 
 
-def _read_workbook(memory: int, path: str) -> tuple[int, int]:
+def _read_workbook(memory: int, path: str) -> WorkbookSize:
     from python_calamine import CalamineWorkbook, SheetTypeEnum
 
     _limit_memory(memory)
     with open(path, "rb") as file, CalamineWorkbook.from_filelike(file) as book:
         names = [sheet.name for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
         sheets = [book.get_sheet_by_name(name) for name in names]
-    characters = cells = 0
+    characters = cells = longest_row = 0
     for sheet in sheets:
         for row in sheet.iter_rows():
             if filled := len(row) - row.count(""):
                 cells += filled
-                characters += sum(len(value) for value in row if isinstance(value, str))
-    return characters, cells
+                length = sum(len(value) for value in row if isinstance(value, str))
+                characters += length
+                longest_row = max(longest_row, length)
+    return WorkbookSize(characters, cells, longest_row)
 
 
 def _read_parquet(memory: int, path: str, group: int, batch_rows: int) -> None:

@@ -58,7 +58,8 @@ def workbook_rows(path: Path, header_names: Collection[str], note: Note) -> Iter
             ranks[name] = (visible, named_header(sample, header_names) is not None, shaped)
     if not ranks:
         raise InputError(f"{path}: the workbook is empty.")
-    best = [name for name, rank in ranks.items() if rank == max(ranks.values())]
+    highest = max(ranks.values())
+    best = [name for name, rank in ranks.items() if rank == highest]
     if len(best) > 1:
         raise InputError(
             f"{path}: more than one sheet could be the table: {list_columns(best)}. "
@@ -109,14 +110,16 @@ def _check_expansion(path: Path, unpacked: int, version: object) -> None:
     """Refuse a workbook that is small on disk and huge once read. Each version of a file is tried once."""
     memory = BASE_MEMORY + 2 * unpacked
     try:
-        characters, cells = try_workbook(path, memory)
+        size = try_workbook(path, memory)
     except MemoryError:
         raise InputError(
             f"{path}: the workbook needs more than the limit of {memory:,} bytes of memory. It repeats a "
             "value in very many cells, or has a stray cell far from the rest. Remove those, or save the "
             "sheet as CSV."
         ) from None
-    Allowance.for_file(path).spend(characters, cells)
+    if size.longest_row > MAX_RECORD:
+        raise InputError(f"{path}: a row is longer than the limit of {MAX_RECORD:,} characters.")
+    Allowance.for_file(path).spend(size.characters, size.cells)
 
 
 def _rows(sheet: "CalamineSheet", path: Path, note: Note) -> Iterator[Row]:
@@ -124,8 +127,6 @@ def _rows(sheet: "CalamineSheet", path: Path, note: Note) -> Iterator[Row]:
     midnight, blank = 0, [""] * sheet.width
     for line, values in enumerate(sheet.iter_rows(), 1):
         if values != blank and any(map(str.strip, cells := tuple(map(_as_text, values)))):
-            if sum(map(len, cells)) > MAX_RECORD:
-                raise InputError(f"{path}, line {line}: longer than the limit of {MAX_RECORD:,} characters.")
             midnight = midnight or line * (datetime.time() in values)
             yield Row(line, cells)
     if midnight:

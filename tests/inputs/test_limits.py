@@ -101,6 +101,18 @@ def test_a_workbook_of_one_string_is_refused_where_it_would_fit_the_memory(tmp_p
     assert reading(ods(tmp_path / "b.ods", "Go.", 100, 1)).texts == ["Go."] * 100
 
 
+def test_a_workbooks_row_past_the_limit_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(workbook, "MAX_RECORD", 1000)
+    with pytest.raises(InputError, match="a.ods: a row is longer than the limit of 1,000 characters"):
+        reading(ods(tmp_path / "a.ods", "a" * 600, 1, 2))
+
+
+def test_parquet_with_too_many_columns_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(parquet, "MAX_PARQUET_COLUMNS", 2)
+    with pytest.raises(InputError, match="a.parquet: has 3 columns, and the limit is 2"):
+        reading(parquet_file(tmp_path, {"text": ["Go."], "other": [{"a": 1, "b": 2}]}))
+
+
 LONG = "a" * 20_000
 ROWS = 300
 OFFSETS = np.arange(ROWS + 1, dtype="int32")

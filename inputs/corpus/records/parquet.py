@@ -21,6 +21,8 @@ from ...text.trial_read import TrialError, try_parquet
 from ..documents import ReadOptions, Record
 
 MAGIC = b"PAR1"
+# pyarrow takes time by the square of their number.
+MAX_PARQUET_COLUMNS = 5_000
 
 _BATCH_BYTES = 1 << 22
 _BATCH_ROWS = 1024
@@ -65,7 +67,7 @@ def _open(file: IO[bytes], **options: Any) -> Any:
 def _measured_batches(file: IO[bytes], path: Path) -> Iterator[Any]:
     """Yield batches that are safe to turn into Python objects, and refuse a file that passes a limit."""
     table = _open(file)
-    check_columns(table.metadata.num_columns, path)
+    check_columns(table.metadata.num_columns, path, limit=MAX_PARQUET_COLUMNS)
     _check_stated_sizes(table.metadata, path)
     names = sum(len(table.schema.column(leaf).path) for leaf in range(table.metadata.num_columns))
     allowance, number = Allowance.for_file(path), 0
@@ -92,7 +94,7 @@ def _batch_rows(file: IO[bytes], table: Any, index: int, path: Path) -> int:
     """Return how many rows of a row group can be decoded at once."""
     group = table.metadata.row_group(index)
     chunks = [group.column(leaf) for leaf in range(group.num_columns)]
-    widths = [_widest_value(file, table, index, leaf) for leaf in range(group.num_columns)]
+    widths = _widest_values(file, table.metadata, index)
     usual = _BATCH_BYTES * group.num_rows // max(1, group.total_byte_size)
     rows = max(1, min(_BATCH_ROWS, usual, _WORST_BATCH_BYTES // max(1, sum(widths))))
     # The footer does not say how the items of lists are spread over the rows, so one row may have them all.
@@ -111,32 +113,38 @@ def _batch_rows(file: IO[bytes], table: Any, index: int, path: Path) -> int:
     return rows
 
 
-def _widest_value(file: IO[bytes], table: Any, group: int, leaf: int) -> int:
-    """Return the most bytes that one value of a column can take beyond what is stored for it."""
-    column, chunk = table.schema.column(leaf), table.metadata.row_group(group).column(leaf)
-    shared = set(chunk.encodings) & {"PLAIN_DICTIONARY", "RLE_DICTIONARY", "DELTA_BYTE_ARRAY"}
-    if column.physical_type != "BYTE_ARRAY" or not shared:
-        return _fixed_width(column)
-    stored = int(chunk.total_uncompressed_size)
-    if stored * chunk.num_values * table.metadata.num_columns <= _WORST_BATCH_BYTES:
-        return stored
-    # A delta may repeat all of the value before it. A list may be too long even as indexes into a dictionary.
-    has_deltas = any(encoding.startswith("DELTA") for encoding in chunk.encodings)
-    if has_deltas or (column.max_repetition_level and chunk.num_values * _VALUE_COST > _WORST_BATCH_BYTES):
-        return stored
-    return _longest_in_dictionary(file, table.metadata, group, leaf) or stored
+def _widest_values(file: IO[bytes], metadata: Any, index: int) -> list[int]:
+    """Return for each column the most bytes that one value can take beyond what is stored for it."""
+    group, widths, dictionaries = metadata.row_group(index), [], []
+    for leaf in range(group.num_columns):
+        column, chunk = metadata.schema.column(leaf), group.column(leaf)
+        shared = set(chunk.encodings) & {"PLAIN_DICTIONARY", "RLE_DICTIONARY", "DELTA_BYTE_ARRAY"}
+        if column.physical_type != "BYTE_ARRAY" or not shared:
+            widths.append(_fixed_width(column))
+            continue
+        # No value is longer than all that is stored. Where that is too loose, the dictionary says more.
+        widths.append(chunk.total_uncompressed_size)
+        loose = widths[leaf] * chunk.num_values * group.num_columns > _WORST_BATCH_BYTES
+        has_deltas = any(encoding.startswith("DELTA") for encoding in chunk.encodings)
+        long_lists = column.max_repetition_level and chunk.num_values * _VALUE_COST > _WORST_BATCH_BYTES
+        if loose and not has_deltas and not long_lists:
+            dictionaries.append(leaf)
+    if dictionaries:
+        reader = _open(file, metadata=metadata, read_dictionary=dictionaries).reader
+        for leaf in dictionaries:
+            widths[leaf] = _longest_in_dictionary(reader, index, leaf) or widths[leaf]
+    return widths
 
 
 def _fixed_width(column: Any) -> int:
     return int(max(_VALUE_COST, column.length or 0))
 
 
-def _longest_in_dictionary(file: IO[bytes], metadata: Any, group: int, leaf: int) -> int | None:
+def _longest_in_dictionary(reader: Any, group: int, leaf: int) -> int | None:
     """Return the bytes of a dictionary's longest value. The whole dictionary comes with the first value."""
     import pyarrow as pa
     import pyarrow.compute as pc
 
-    reader = _open(file, metadata=metadata, read_dictionary=[leaf]).reader
     for batch in islice(reader.iter_batches(_PROBED_ROWS, [group], [leaf], use_threads=False), _PROBES):
         values = batch.column(0)
         while values.type.num_fields:
