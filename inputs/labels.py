@@ -163,6 +163,8 @@ def _column_names(table: Table, known: Sequence[str]) -> list[str]:
 def _entry(cells: Cells, known_columns: Sequence[str], line: int, table: Table) -> Entry:
     known = {name: unguarded(cell) for name, cell in cells.items() if name in known_columns}
     own = {name: cell for name, cell in cells.items() if name not in known_columns}
+    if LAYERS in known:  # pandas makes floats of a column of numbers that has blanks
+        known[LAYERS] = known[LAYERS].removesuffix(".0")
     for name, (pattern, allowed) in _ALLOWED.items():
         if name in known and not re.fullmatch(pattern, known[name]):
             raise InputError(f"{name} is {known[name][:40]!r}, but must be {allowed}.")

@@ -29,6 +29,7 @@ from ...inputs.probes.probe import Findings
 from ...inputs.text.sheets import as_text, unguarded
 from ...inputs.text.wording import counted
 from ...store.fields import metadata_fields
+from ...store.given_labels import HISTORY_FILE
 from ...store.run import StoredRun
 from ...store.selection import matches
 from ..groupings import check_grouping, find_grouping, find_items, reads_labels
@@ -48,6 +49,8 @@ def change_labels(run: StoredRun, options: LabelOptions) -> None:
         edit = restore(run, options.restore)
         note(f"Restored the labels of change {options.restore}, which changed {counted(edit.count, 'row')}.")
         return
+    if options.tables_only and (run.location / HISTORY_FILE).exists():
+        return  # edits by hand are recorded with the next change, when someone is there to be told of them
     sources = list(_new_entries(run, options))
     with editing(run, [entry.where for _, entries in sources for entry in entries]) as editor:
         settings: dict[WordId, Cells] = {}
@@ -57,8 +60,10 @@ def change_labels(run: StoredRun, options: LabelOptions) -> None:
             words = _named_words(editor.placement, options.word)
             editor.rename(words, dict(_renaming(given, words) for given in options.rename))
         elif sources:
-            chosen = chosen_settings(run, options) | {SPREAD_TO: _spread_to(options)}
-            editor.configure({word: cells | chosen for word, cells in settings.items()})
+            chosen = chosen_settings(run, options)
+            for word, cells in settings.items():
+                cells |= chosen | {SPREAD_TO: _spread_to(options, editor.placement.words.get(word))}
+            editor.configure(settings)
         elif not options.tables_only:
             _change_settings(editor, options)
     if options.rename:
@@ -78,10 +83,11 @@ def chosen_settings(run: StoredRun, options: LabelOptions) -> Cells:
     return {name: cell for name, cell in cells.items() if cell}
 
 
-def _spread_to(options: LabelOptions) -> str:
+def _spread_to(options: LabelOptions, word: LabelledWord | None) -> str:
+    """A word that was spread with --label-all stays so, until it is not spread at all."""
     if options.no_spread:
         return "no"
-    return "all" if options.label_all else "near"
+    return "all" if options.label_all or (word and word.settings.spread == "all") else "near"
 
 
 def _new_entries(run: StoredRun, options: LabelOptions) -> Iterator[tuple[str, list[Entry]]]:
@@ -197,7 +203,7 @@ def _check_same_use(run: StoredRun, entry: Entry, use: Use) -> None:
     spellings = [run_key(run, text).lower() for text in (use.written, use.word)]
     if "word" in known and run_key(run, known["word"]).lower() not in spellings:
         raise InputError(
-            f"the row is of {known['word']!r:.60}, but points at {use.written!r:.60} in this run. {_OTHER_RUN}"
+            f"the row is of {known['word']!r:.60}, but here points at {use.written!r:.60}. {_OTHER_RUN}"
         )
     if isinstance(entry.where, Spot):
         return
@@ -294,7 +300,7 @@ def _change_settings(editor: Editor, options: LabelOptions) -> None:
     for word in words:
         cells = dict(chosen)
         if options.word or none_spread or options.no_spread or (options.label_all and word.is_spread):
-            cells[SPREAD_TO] = _spread_to(options)
+            cells[SPREAD_TO] = _spread_to(options, word)
         if not (options.unit or options.key):
             changes[word.scheme, word.value] = cells
             continue

@@ -9,7 +9,7 @@ import json
 import secrets
 import tempfile
 from collections.abc import Iterator, Sequence
-from dataclasses import astuple, dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +28,7 @@ from ...inputs.labels import (
     read_kept_file,
 )
 from ...inputs.text.wording import counted
-from ...store.errors import DamageError
+from ...store.errors import DamageError, StoreError
 from ...store.given_labels import GIVEN_FILE, HISTORY_FILE
 from ...store.location import Location
 from ...store.permissions import Access, access_for
@@ -51,12 +51,13 @@ class Change:
 
 @dataclass
 class History:
-    """The changes, oldest first. They are numbered from 1, and state 0 has no labels."""
+    """The changes, oldest first, and their `lines` in the file. They are numbered from 1."""
 
-    changes: list[Change] = field(default_factory=list)
+    changes: list[Change]
+    lines: list[bytes]
 
     def state(self, number: int | None = None) -> State:
-        """Return the rows as they were after this change, by default the last."""
+        """Return the rows as they were after this change, by default the last. State 0 has none."""
         if number is not None and not 0 <= number <= len(self.changes):
             raise InputError(
                 f"The labels have no change {number}: the last is {len(self.changes)}. "
@@ -72,6 +73,7 @@ class History:
         if not (changed := differences(self.state(), rows)):
             return None
         self.changes.append(Change(version, now(), what, changed))
+        self.lines.append(_line(self.changes[-1]))
         return len(self.changes)
 
     def number_of(self, versions: set[str]) -> int | None:
@@ -82,11 +84,15 @@ class History:
     def listing(self) -> Iterator[dict[str, Any]]:
         """Yield a row of HISTORY_COLUMNS for each change."""
         rows: State = {}
+        labels = 0
         for number, change in enumerate(self.changes, 1):
-            before = dict(rows)
+            before = {spot: rows[spot] for spot in change.rows if spot in rows}
+            added, changed, removed = tally(
+                before, {spot: cells for spot, cells in change.rows.items() if cells}
+            )
             _apply(change.rows, rows)
-            labels = sum(_label(cells) is not None for cells in rows.values())
-            values = (number, change.time, change.what, *tally(before, rows), labels)
+            labels += added - removed
+            values = (number, change.time, change.what, added, changed, removed, labels)
             yield dict(zip(HISTORY_COLUMNS, values, strict=True))
 
 
@@ -109,7 +115,14 @@ def read_kept(run: Location) -> Kept:
     file = run / GIVEN_FILE
     # The file is written last, so it is read first: the history then knows its version.
     exists = file.exists()
-    columns, entries = _read_file(file) if exists else ([], [])
+    try:
+        columns, entries = _read_file(file) if exists else ([], [])
+    except InputError as error:
+        if isinstance(error, StoreError) or not (run / HISTORY_FILE).exists():
+            raise
+        raise InputError(
+            f"{error}\nMend the file, or move it away: its history then writes it again."
+        ) from None
     history = read_history(run)
     latest = history.state()
     saved = _as_state(entries, latest)
@@ -132,7 +145,8 @@ def read_kept(run: Location) -> Kept:
 
 def read_history(run: Location) -> History:
     file, changes = run / HISTORY_FILE, []
-    for number, line in enumerate(file.read_bytes().splitlines() if file.exists() else [], 1):
+    lines = file.read_bytes().splitlines() if file.exists() else []
+    for number, line in enumerate(lines, 1):
         try:
             found = json.loads(line)
             rows = {Spot(*spot): cells and dict(cells) for spot, cells in found["rows"]}
@@ -141,7 +155,7 @@ def read_history(run: Location) -> History:
             raise DamageError(
                 f"{file} is damaged at line {number}. Move it away, and a new one begins from {GIVEN_FILE}."
             ) from None
-    return History(changes)
+    return History(changes, lines)
 
 
 def save(run: Location, kept: Kept, found: State, edited: State, what: str) -> int | None:
@@ -157,7 +171,7 @@ def save(run: Location, kept: Kept, found: State, edited: State, what: str) -> i
     history.add(f"edited {GIVEN_FILE} by hand" if recorded else f"found {GIVEN_FILE}", found, version)
     number = history.add(what, edited, version)
     if len(history.changes) > recorded:
-        _write_privately(run, HISTORY_FILE, b"".join(map(_line, history.changes)))
+        _write_privately(run, HISTORY_FILE, b"\n".join([*history.lines, b""]))
     if rewrites and history.changes:
         named = (name for cells in edited.values() for name in cells)
         columns = list(dict.fromkeys([*kept.columns, *KEPT_COLUMNS, *named]))
@@ -274,8 +288,8 @@ def _apply(changed: dict[Spot, Cells | None], rows: State) -> None:
 
 
 def _line(change: Change) -> bytes:
-    rows = [[astuple(spot), cells] for spot, cells in change.rows.items()]
-    return json.dumps(vars(change) | {"rows": rows}).encode() + b"\n"
+    rows = [[list(vars(spot).values()), cells] for spot, cells in change.rows.items()]
+    return json.dumps(vars(change) | {"rows": rows}).encode()
 
 
 def _write_privately(run: Location, name: str, content: bytes) -> None:

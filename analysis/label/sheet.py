@@ -1,6 +1,7 @@
 """A sheet of occurrences for a person to label."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import numpy as np
 from sklearn.cluster import KMeans
@@ -11,6 +12,7 @@ from ...inputs.errors import InputError
 from ...inputs.labels import GIVEN, KEY, LAYERS, PLACE, SPACE, UNIT
 from ...inputs.text.sheets import CELL_CHARACTERS, Cell, csv_bytes, excel_bytes
 from ...inputs.text.wording import counted
+from ...store.label_files import refuse_label_file
 from ...store.location import Location
 from ...store.run import StoredRun
 from ...store.selection import Rows
@@ -21,7 +23,7 @@ from .current import placed_labels
 from .given import chosen_settings
 from .locating import Finder, Scheme, occurrences_of
 from .spreading import classified, examples_of
-from .words import Example, Placement, Settings
+from .words import Example, Placement, Settings, WordId
 
 # With their widths. Those after token_id say which word it is of, and find it in any run of the corpus.
 _COLUMNS = {"label": 14, "left": 60, "word": 14, "right": 60, "token_id": 10}
@@ -34,6 +36,7 @@ def sheet_file(run: StoredRun, options: LabelOptions) -> Location:
     file = Location.of(options.sheet or "")
     if not file.url.lower().endswith((".csv", ".xlsx")):
         raise InputError(f"--sheet {options.sheet}: its name must end in .csv or .xlsx.")
+    refuse_label_file(Path(file.url))
     if file.exists():
         raise InputError(
             f"--sheet {options.sheet}: name a new file. One that exists may hold someone's labels."
@@ -48,7 +51,7 @@ def write_sheet(placement: Placement, readers: Readers, options: LabelOptions, f
     """Each word is read with its own settings, except for those that the options name."""
     run, chosen = placement.run, chosen_settings(placement.run, options)
     given = [token for token, example in placement.examples.items() if example.source == GIVEN]
-    words = {}
+    words: dict[WordId, Occurrences] = {}
     for text in options.word:
         scheme, found = _find_word(placement, text, options)
         words |= {(scheme, value): uses for value, uses in found.items()}

@@ -295,7 +295,8 @@ def test_each_word_keeps_its_own_settings(run):
     assert words.values.tolist() == [["bank", 1, "centered", 32], ["near", 2, "raw", 32]]
     assert labels(run, "spread").items() >= guesses.items()
     give(run, slice(1), word="banks")
-    assert run.table("labelled_words").set_index("word").given.to_dict() == {"bank": 5, "near": 4}
+    words = run.table("labelled_words").set_index("word")
+    assert words.given.to_dict() == {"bank": 5, "near": 4} and words.spread["bank"] == 27
     assert "pitch" in run.label(word="pitch").table("labelled_words").word.values
 
 

@@ -261,3 +261,14 @@ def test_a_missing_bucket_or_run_is_bad_input(bucket, command, tiny):
     assert "is not a run" in command("info", bucket / "nothing", status=2).err
     assert "s3://no such/run" in command("info", "s3://no such/run", status=2).err
     assert "nosuch://x/run" in command("info", "nosuch://x/run", status=2).err
+
+
+def test_labels_have_their_history(bucket, tiny, tmp_path, no_report):
+    run = embed(texts=["A river bank.", "A savings bank."], model=tiny).save((bucket / "labelled").url)
+    for token, label in zip(run.occurrences("bank").token_id, ["river", "money"], strict=True):
+        (bucket / "labelled/given-labels.csv").remove()
+        (tmp_path / "new.csv").write_text(f"token_id,label\n{token},{label}\n")
+        run.label(tmp_path / "new.csv", no_spread=True)
+    assert run.table("given_labels").label.tolist() == ["river", "money"]
+    assert run.label(restore=1).table("given_labels").label.tolist() == ["river"]
+    assert run.label_history().labels.tolist() == [1, 2, 1]
