@@ -5,7 +5,8 @@ from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
-from distributed import Client, performance_report
+import dask
+from distributed import Client, Security, performance_report
 
 from ..inputs.errors import InputError
 from ..inputs.text.wording import counted
@@ -17,6 +18,8 @@ from .sealed import sealed
 def connected(where: Any, report: str | None, *, again: bool) -> Iterator[Any]:
     """`where` is the address of the user's scheduler, or a local cluster."""
     theirs = isinstance(where, str)
+    if theirs:
+        _refuse_unfit_security(where)
     try:
         # Our own scheduler is in this process, and would hold a second copy of each result that it passed on.
         client = Client(where, set_as_default=False, direct_to_workers=None if theirs else True)
@@ -44,6 +47,23 @@ def connected(where: Any, report: str | None, *, again: bool) -> Iterator[Any]:
             if client.status == "running":
                 with client.as_current():
                     recording.__exit__(None, None, None)
+
+
+def _refuse_unfit_security(address: str) -> None:
+    """Check the address against Dask's TLS settings. A client that fails on them takes a minute to end."""
+    if dask.config.get("distributed.client.security-loader"):
+        return
+    security = Security()
+    protocol = address.rpartition("://")[0] or dask.config.get("distributed.comm.default-scheme")
+    if protocol == "tls" and not (security.tls_ca_file and security.tls_client_cert):
+        raise InputError(
+            f"--scheduler {address}: Dask has no certificate to connect with. "
+            "Set the DASK_DISTRIBUTED__COMM__TLS__ variables, as docs/access.md shows."
+        )
+    if protocol == "tcp" and security.require_encryption:
+        raise InputError(
+            f"--scheduler {address}: Dask is set to require encryption, so begin it with tls://."
+        )
 
 
 def _refuse_broken_installs(client: Any, address: str) -> None:

@@ -61,6 +61,18 @@ def test_an_address_without_a_scheduler_is_bad_input(command, own_run):
     assert f"--scheduler {address}: no Dask scheduler answers" in refused.err
 
 
+@pytest.mark.parametrize(
+    ("protocol", "setting", "cause"),
+    [("tls", {"tls.ca-file": None}, "no certificate"), ("tcp", {"require-encryption": True}, "with tls://")],
+)
+def test_an_address_that_does_not_fit_the_tls_settings_is_bad_input(
+    command, sample_run, protocol, setting, cause
+):
+    address = f"{protocol}://127.0.0.1:{free_port()}"
+    with dask.config.set({f"distributed.comm.{name}": value for name, value in setting.items()}):
+        assert cause in command("verify", sample_run, "--scheduler", address, status=2).err
+
+
 @contextmanager
 def workers_changed(scheduler, change, undo):
     with Client(scheduler, set_as_default=False) as client:
