@@ -121,6 +121,7 @@ def local_cluster(size: Size) -> Iterator[Any]:
             workers[number] = common | {"env": {"CUDA_VISIBLE_DEVICES": gpu}, "resources": {GPU: 1}}
         with ExitStack() as stack:
             stack.callback(_restore, before)
+            stack.callback(_stop_importing_from, scratch)
             stack.enter_context(_script_hidden())
             with _ctrl_c_deferred():
                 cluster = PrivateCluster(scheduler, workers, silence_logs=logging.CRITICAL)
@@ -191,6 +192,11 @@ def _restore(values: dict[str, str | None]) -> None:
             os.environ.pop(name, None)
         else:
             os.environ[name] = value
+
+
+def _stop_importing_from(scratch: str) -> None:
+    """Dask may leave its folders on `sys.path`. Once they are removed, another user could make them again."""
+    sys.path[:] = [folder for folder in sys.path if not str(folder).startswith(scratch)]
 
 
 def _free_port() -> int:

@@ -1,11 +1,11 @@
 """Keeps other users and other sites away from the explorer. Both can reach any port of loopback."""
 
-import os
 import re
 import socket
 import sys
 from pathlib import Path
 
+import psutil
 from starlette.datastructures import Headers, MutableHeaders, QueryParams
 from starlette.responses import PlainTextResponse, RedirectResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -77,6 +77,6 @@ def _is_from_a_stranger(scope: Scope) -> bool:
         f"{int.from_bytes(socket.inet_aton(host), sys.byteorder):08X}:{port:04X}"
         for host, port in (scope["client"], scope["server"])
     ]
-    rows = map(str.split, Path("/proc/net/tcp").read_text().splitlines())
+    rows = map(str.split, Path("/proc/net/tcp").read_text(encoding="ascii").splitlines())
     owners = {int(row[7]) for row in rows if row[1:4] == [*ends, _ESTABLISHED]}
-    return not owners & {os.geteuid(), 0}
+    return not owners & {psutil.Process().uids().effective, 0}

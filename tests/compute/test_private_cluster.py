@@ -73,10 +73,13 @@ def test_the_scheduler_the_nanny_and_the_worker_talk_only_to_their_own(client):
     assert listening(worker) == {httpx.URL(nanny.worker_address).port}
 
 
-def test_no_stranger_can_put_a_module_where_the_scheduler_imports_from(client):
-    folder = client.cluster.scheduler.local_directory
-    assert folder in sys.path
-    assert any(parent.stat().st_mode & 0o777 == 0o700 for parent in Path(folder).parents)
+def test_no_stranger_can_put_a_module_where_this_process_imports_from(monkeypatch):
+    with local_cluster(Size(0)) as cluster:
+        folder = cluster.scheduler.local_directory
+        assert folder in sys.path
+        assert any(parent.stat().st_mode & 0o777 == 0o700 for parent in Path(folder).parents)
+        monkeypatch.syspath_prepend(Path(__file__).parent)  # as a nanny or a library may
+    assert not Path(folder).exists() and folder not in sys.path
 
 
 def test_the_dashboard_gives_a_stranger_nothing(client):
