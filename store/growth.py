@@ -41,7 +41,8 @@ class EarlierOffsets(EarlierIndex):
 
     def gather(self, rows: NDArray[np.integer]) -> NDArray[Any]:
         offsets = self.grown.gather(rows)
-        return offsets - np.searchsorted(_added_entries(self.grown_rows, self.tokens), offsets)
+        offsets -= np.searchsorted(_added_entries(self.grown_rows, self.tokens), offsets)
+        return offsets
 
 
 @lru_cache(maxsize=2)

@@ -126,6 +126,23 @@ def test_all_that_is_made_from_a_private_run_is_private(closing, run, tiny, tmp_
     assert all(file.parent == run.path for file in exposed) and ("*" in closing or not exposed)
 
 
+@pytest.mark.skipif(os.name != "posix" or os.geteuid(), reason="only root may act as another user")
+def test_another_user_finds_a_private_runs_text_in_no_copy_or_export(run, tmp_path):
+    def found_by_nobody():
+        search = ["grep", "-rls", "river", "."]
+        done = subprocess.run(
+            search, cwd=tmp_path, user=65534, group=65534, extra_groups=[], stdout=subprocess.PIPE
+        )
+        return done.stdout.decode().split()
+
+    tmp_path.chmod(0o755)
+    run.export(tmp_path / "open.csv", table="sentences")
+    assert len(found_by_nobody()) > 1
+    run.path.chmod(0o700)
+    run.save(tmp_path / "copy").export(tmp_path / "closed.csv", table="sentences")
+    assert found_by_nobody() == ["./open.csv"]
+
+
 def test_a_query_spills_into_a_private_folder_that_goes_with_the_connection(run):
     connection = run.connect()
     (spill,) = connection.execute("SELECT current_setting('temp_directory')").fetchone()
