@@ -122,6 +122,9 @@ function showState() {
     spread && layers.length === 1 ? ` in layer ${layers[0]}. ` : ". ",
     trouble ? "" : updating ? "Updating the tables…" : accuracyText(),
   ];
+  // The accuracy will be back in a moment, and its room is kept.
+  const { height } = $("label-state").getBoundingClientRect();
+  $("label-state").style.minHeight = updating && height ? `${height}px` : "";
   // A screen reader reads this out whenever it is filled.
   const line = el("span", {}, counts, trouble && prose(trouble));
   if (line.textContent !== $("label-state").textContent) fill($("label-state"), line.textContent ? line : null);
