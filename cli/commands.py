@@ -16,7 +16,7 @@ from ..flows.configured import call_through, configured_server
 from ..pipeline.options import VerifyOptions
 from ..report.blocks import Listing
 from .flags import FORMAT, RUN, command_of
-from .printing import print_blocks, print_rows
+from .printing import make_output_file_private, print_blocks, print_rows
 
 
 def _call(command: Command, given: dict[str, Any], **run: str) -> None:
@@ -46,6 +46,7 @@ def _explore(given: dict[str, Any], run: str) -> None:
 
     explorer = open_run(run).explore(**given)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    make_output_file_private()
     print(explorer.url, flush=True)
     print("The explorer is at that address. Ctrl-C stops it.", file=sys.stderr)
     explorer.wait()

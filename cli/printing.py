@@ -3,7 +3,9 @@
 import csv
 import json
 import math
+import os
 import re
+import stat
 import sys
 from collections.abc import Iterable, Sequence
 from decimal import Decimal
@@ -109,3 +111,11 @@ def _cell(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.0f}" if 1e5 <= abs(value) < 1e15 else f"{value:.6g}"
     return "" if value is None else printable(str(value))
+
+
+def make_output_file_private() -> None:
+    """If the output goes to a file, as with `> serve.log`, keep other users from reading a secret there."""
+    output = sys.stdout.fileno()
+    mode = os.fstat(output).st_mode
+    if stat.S_ISREG(mode) and mode & 0o077:
+        os.fchmod(output, mode & 0o700)

@@ -3,7 +3,6 @@
 import os
 import shlex
 import signal
-import stat
 import sys
 from contextlib import suppress
 
@@ -11,6 +10,7 @@ import click
 
 from ..api.commands import COMMANDS
 from ..inputs.text.unicode import printable
+from .printing import make_output_file_private
 
 
 @click.command()
@@ -20,7 +20,7 @@ def serve(port: int) -> None:
     from ..flows.serve import serving
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    _make_output_file_private()
+    make_output_file_private()
     print("Starting Prefect's server.", file=sys.stderr)
     with suppress(KeyboardInterrupt), serving(port) as service:
         server = service.server
@@ -32,11 +32,3 @@ def serve(port: int) -> None:
         print(f"for prefect  export {settings}", flush=True)
         print("Ready. Ctrl-C stops it.", file=sys.stderr)
         raise OSError(f"The process that starts the runs ended with status {service.runner.wait()}")
-
-
-def _make_output_file_private() -> None:
-    """If the output goes to a file, as with `> serve.log`, keep other users from reading the secret there."""
-    output = sys.stdout.fileno()
-    mode = os.fstat(output).st_mode
-    if stat.S_ISREG(mode) and mode & 0o077:
-        os.fchmod(output, mode & 0o700)

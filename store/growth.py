@@ -40,7 +40,7 @@ class EarlierOffsets(EarlierIndex):
     """Where each type's entries began in that earlier index."""
 
     def gather(self, rows: NDArray[np.integer]) -> NDArray[Any]:
-        offsets = self.grown.gather(rows)
+        offsets: NDArray[Any] = self.grown.gather(rows)
         offsets -= np.searchsorted(_added_entries(self.grown_rows, self.tokens), offsets)
         return offsets
 

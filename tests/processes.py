@@ -35,6 +35,8 @@ _PRELOADED = [
     "transformers.models.auto.tokenization_auto",
 ]
 
+_INHERITED_PATH = list(filter(None, [os.environ.get("PYTHONPATH")]))
+
 
 @dataclass
 class Started:
@@ -176,7 +178,7 @@ def _command(words, log, environment):
 def _observed(log, pause):
     # A local Dask cluster would find the session's among the variables that Dask passes on.
     return {key: value for key, value in os.environ.items() if not key.startswith("DASK_")} | {
-        "PYTHONPATH": str(Path(__file__).with_name("observed")),
+        "PYTHONPATH": os.pathsep.join([str(Path(__file__).with_name("observed")), *_INHERITED_PATH]),
         "OBSERVED_LOG": str(log.with_name("network.log")),
         "OBSERVED_PAUSE": pause,
         "OBSERVED_PAUSED": str(log.with_suffix(".paused")),

@@ -19,7 +19,6 @@ from ...compute.progress import note
 from ...inputs.errors import InputError
 from ...inputs.labels import NO_LABEL, checked_label
 from ...report.charts import chart_style, saved_for_print
-from ...store.errors import StoreError
 from ...store.header import digest
 from ...store.run import StoredRun
 from ..exporting.occurrences import rows_of
@@ -49,25 +48,15 @@ class Browser:
     def __init__(self, run: Run, labelling: Labelling) -> None:
         self._run = run
         self._labelling = labelling
-        self.stamp = stamp_of(run)
         self._reading = _Reading(run._stored)
+        self.stamp = _stamp(self._reading.run)
 
     @property
     def _stored(self) -> StoredRun:
-        return self._current_reading().run
+        return self._reading.run
 
     def _map(self, terms: Terms) -> WordMap:
-        return self._current_reading().word_map(terms)
-
-    def _current_reading(self) -> "_Reading":
-        """The run is opened for each call, since an append moves files after it has added the texts."""
-        stored = self._run._stored
-        if _stamp(stored) != self.stamp:
-            raise StoreError("Texts were added to the run, or it was replaced, under this page. Reload it.")
-        reading = self._reading
-        if reading.run is not stored:
-            reading = self._reading = _Reading(stored)
-        return reading
+        return self._reading.word_map(terms)
 
     def overview(self) -> Answer:
         return start.overview(self._stored) | {"stamp": self.stamp}
@@ -204,9 +193,7 @@ class Browser:
         """Where a word of the user's own sentence falls."""
         found, run = self._map(terms), self._stored
         text, (start, end) = probing.marked_in(sentence, found.uses)
-        vector = self._current_reading().typed_vectors(text, (start, end))[
-            run.layers.index(run.stored_layer(layer))
-        ]
+        vector = self._reading.typed_vectors(text, (start, end))[run.layers.index(run.stored_layer(layer))]
         x, y = found.layout(layer, method).place(vector[None].astype(np.float64))[0].tolist()
         paired = 2 * run.provenance["counts"]["pairs"] > run.provenance["counts"]["singles"]
         return {

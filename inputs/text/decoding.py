@@ -179,7 +179,7 @@ def _detected(path: Path, head: bytes, version: object) -> str:
         return not data.isascii() or b"\0" in head
 
     with open_bytes(path) as raw:
-        stretches = filter(telling, iter(lambda: raw.read(256 * _BLOCK), b""))
+        stretches = (part for part in iter(lambda: raw.read(256 * _BLOCK), b"") if telling(part))
         blocks = (part[at : at + _BLOCK] for part in stretches for at in range(0, len(part), _BLOCK))
         sample = b"".join(islice((block for block in blocks if telling(block)), _SAMPLE_BLOCKS))
     codec = chardet.detect(sample, include_encodings=_CANDIDATES)["encoding"]

@@ -59,7 +59,7 @@ def _limit_memory(memory: int) -> None:
     if sys.platform == "linux":
         import resource
 
-        pages = int(Path("/proc/self/statm").read_text().split()[0])
+        pages = int(Path("/proc/self/statm").read_text(encoding="ascii").split()[0])
         limit = pages * resource.getpagesize() + memory
         inherited = resource.getrlimit(resource.RLIMIT_AS)[0]
         if inherited == resource.RLIM_INFINITY or limit < inherited:

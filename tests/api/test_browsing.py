@@ -47,6 +47,7 @@ def test_find_clusters_keeps_a_saved_result_and_its_settings(run, labelling, pag
 
 
 def test_a_page_that_is_opened_in_the_midst_of_an_append_goes_on_working(run, labelling, page, monkeypatch):
+    more = len(run.occurrences("more"))
     before, midway, write = page.uses(BANK)["total"], [], Location.write_bytes
 
     def write_and_open_a_page(file, content):
@@ -61,8 +62,8 @@ def test_a_page_that_is_opened_in_the_midst_of_an_append_goes_on_working(run, la
     for opened in midway:
         assert opened.uses(BANK)["total"] == before + 1 == len(opened.points(BANK, 2, "pca")["x"])
         assert opened.lines(BANK, [before])[0]["left"] == "One more " and opened.overview()["warnings"] == []
-    with pytest.raises(bs.StoreError, match="Reload it"):
-        page.uses(BANK)
+    # A call that began before the append ends on the run as it was.
+    assert page.overview()["stamp"] != midway[0].stamp and page.uses((Term("word", "more"),))["total"] == more
 
 
 def places_of(run, terms, genre):

@@ -82,7 +82,9 @@ def test_only_the_service_names_what_another_system_lacks_without_asking():
             found += [
                 f"{file.relative_to(ROOT)}: {ast.unparse(node)}"
                 for node in ast.walk(ast.parse(source))
-                if unportable(node) and f'hasattr(signal, "{getattr(node, "attr", "")}")' not in source
+                if unportable(node)
+                and f'hasattr(signal, "{getattr(node, "attr", "")}")' not in source
+                and 'sys.platform == "linux"' not in source
             ]
     # Its text is ASCII.
     assert [one for one in found if "joinpath(source).read_text()" not in one] == []
