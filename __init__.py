@@ -21,14 +21,18 @@ if TYPE_CHECKING:
     from .api.run import Run, open_run
     from .encoder.errors import ModelError
     from .inputs.errors import BertspaceError, InputError
+    from .query.occurrences import Occurrences
+    from .query.space import Space
     from .store.errors import StoreError
 
 __all__ = [
     "BertspaceError",
     "InputError",
     "ModelError",
+    "Occurrences",
     "Result",
     "Run",
+    "Space",
     "StoreError",
     "decode",
     "embed",
@@ -45,6 +49,8 @@ _HOMES = {
     ".api.run": ("Run", "open_run"),
     ".encoder.errors": ("ModelError",),
     ".inputs.errors": ("BertspaceError", "InputError"),
+    ".query.occurrences": ("Occurrences",),
+    ".query.space": ("Space",),
     ".store.errors": ("StoreError",),
 }
 

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from ..query.old_lines import lines_of
+from ..query.old_selection import matches
 from ..report.blocks import SIDE, Line, LineFinder
-from ..store.contexts import lines_of
 from ..store.run import StoredRun
-from ..store.selection import matches
 from ..store.word_types import read_types
 from .groupings import Items
 from .occurrences import run_key

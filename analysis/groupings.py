@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ..inputs.errors import InputError
-from ..store.fields import check_fields, json_pointer, metadata_fields, no_such_field, spelling_among
+from ..query.old_joins import ANNOTATIONS, annotations, joins_for
+from ..query.old_selection import Selection, matches
+from ..sql.fields import check_fields, json_pointer, metadata_fields, no_such_field, spelling_among
 from ..store.given_labels import BEHIND
-from ..store.joins import ANNOTATIONS, annotations, joins_for
 from ..store.run import StoredRun
-from ..store.selection import Selection, matches
 from .contract import Needs
 from .label.tables import GIVEN_LABELS, LABELLED_WORDS
 from .occurrences import run_key, run_spelling

@@ -11,11 +11,12 @@ from numpy.typing import NDArray
 from ..compute.cluster import current_cluster
 from ..inputs.errors import InputError
 from ..inputs.text.matching import match_key
+from ..query.numerics import Rows
+from ..query.old_selection import Selection, matches, pooled
+from ..sql.word_search import MATCHES, searching
 from ..store.layout import CHUNK_ROWS, Store
 from ..store.run import StoredRun
-from ..store.selection import Rows, Selection, matches, pooled
 from ..store.spans import cut
-from ..store.word_search import MATCHES, searching
 
 Result = TypeVar("Result")
 

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..query.numerics import ROUNDING, Floats
+from ..query.scan import Block, scan
 from ..store.layout import Store
 from ..store.spans import cut
-from .scan import Block, scan
-from .statistics import ROUNDING, Floats
 
 RAW = "raw"
 _CHUNK_ROWS = 1024

@@ -6,15 +6,13 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse, special
+from scipy import special
 
-Floats = NDArray[np.float64]
+from ..query.numerics import ROUNDING, Floats, ratio
 
 # Distinct inputs are dealt into this many buckets, which the bootstrap draws. A smaller corpus has one each.
 BUCKETS = 4096
 RESAMPLES, _BLOCK_RESAMPLES = 1000, 50
-# Relative to the values, a spread below this is what float64 lost in adding them up.
-ROUNDING = 1e-12
 _FLOAT32_ROUNDING = 1e-7
 # Relative to the vectors' squared lengths, a variance below this is the rounding of float16.
 NO_VARIANCE = 1e-7
@@ -64,11 +62,6 @@ class Significance:
     @property
     def p_value(self) -> float:
         return float(10.0**self.log10_p)
-
-
-def ratio(numerator: Any, denominator: Any) -> Any:
-    """NaN where the denominator is not positive."""
-    return numerator / np.where(np.asarray(denominator) > 0, denominator, np.nan)
 
 
 def cohens_d(first: Sample, second: Sample) -> Any:
@@ -166,14 +159,6 @@ def share_intervals(counts: Floats) -> tuple[Floats, Floats]:
     return np.minimum(low, share), np.maximum(high, share)
 
 
-def numbered(*keys: NDArray[Any]) -> NDArray[np.int64]:
-    """A number from 0 for each distinct combination of whole numbers."""
-    numbers = np.zeros(len(keys[0]), np.int64)
-    for key in keys:
-        numbers = np.unique(numbers * (int(key.max(initial=0)) + 1) + key, return_inverse=True)[1]
-    return numbers
-
-
 def central_interval(values: Floats) -> tuple[float, float]:
     """The middle 95% of a statistic's resamples. There is none if it rests on one unit, or never varies."""
     defined = values[np.isfinite(values)]
@@ -181,17 +166,6 @@ def central_interval(values: Floats) -> tuple[float, float]:
         return np.nan, np.nan
     low, high = np.quantile(defined, [0.025, 0.975])
     return (float(low), float(high)) if high - low > ROUNDING * max(-low, high) else (np.nan, np.nan)
-
-
-def sums_by(
-    labels: NDArray[np.integer], values: NDArray[Any], count: int, weights: Floats | None = None
-) -> Floats:
-    """(count, measures): the rows of `values`, added up by label, in their order and in float64."""
-    rows = np.arange(len(labels))
-    weights = np.ones(len(rows)) if weights is None else weights
-    members = sparse.csr_array((weights, (labels, rows)), shape=(count, len(rows)))
-    sums: Floats = members @ values.astype(np.float64, copy=False)
-    return sums
 
 
 def doubling_bins(values: NDArray[np.integer]) -> NDArray[np.int64]:

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..query.numerics import Rows, numbered, sums_by
+from ..query.repeats import copies_at
 from ..store.layout import Store
-from ..store.selection import Rows
-from .repeats.copies import copies_at
-from .statistics import numbered, share_intervals, sums_by
+from .statistics import share_intervals
 
 DOCUMENTS, SENTENCES = "documents", "sentences"
 # Fewer documents than this in a group cannot give a p below 0.05.

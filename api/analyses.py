@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, Concatenate
 
 from ..analysis import analyze, change, cohesion, compare, geometry, label, mapp, senses, similarity
 from ..analysis.contract import Analysis, AnalysisOptions, Keywords
+from ..query import tables as shared_tables
 from ..store import corpus_tables
 from .signatures import method_of
 
@@ -38,4 +39,8 @@ class Analyses:
     mapp = listed(mapp.ANALYSIS)
 
 
-TABLES = tuple(dict.fromkeys([*corpus_tables.TABLES, *(table for one in ANALYSES for table in one.tables)]))
+TABLES = tuple(
+    dict.fromkeys(
+        [*corpus_tables.TABLES, *shared_tables.TABLES, *(table for one in ANALYSES for table in one.tables)]
+    )
+)

@@ -10,12 +10,12 @@ from ..analysis.occurrences import absence, coverage_notes
 from ..compute.progress import note
 from ..inputs.errors import InputError
 from ..inputs.text.matching import match_key
-from ..store.contexts import documents_of, lines_of
-from ..store.fields import json_pointer, metadata_fields, spelling_among
-from ..store.joins import annotations, fields_as_annotations
+from ..query.old_joins import annotations, fields_as_annotations
+from ..query.old_lines import documents_of, lines_of
+from ..query.old_selection import Selection, matches, pooled
+from ..sql.fields import json_pointer, metadata_fields, spelling_among
+from ..sql.word_search import by_key
 from ..store.run import StoredRun
-from ..store.selection import Selection, matches, pooled
-from ..store.word_search import by_key
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -15,23 +15,28 @@ from ..compute.progress import note
 from ..inputs.errors import InputError
 from ..inputs.options import PathName
 from ..pipeline.options import CorpusOptions, EmbedOptions, VerifyOptions
+from ..query.concordance import as_frame, concordance
+from ..query.finding import coverage_notes, find, note_absent, note_absent_values
+from ..query.occurrences import Occurrences
+from ..query.options import STANDARDIZED, Pool, Transform
+from ..query.request import SPELLING
+from ..query.select import having, labelled_vectors, pieces_having, wanted_values
+from ..query.space import Space, model_space, word_space
 from ..report.card import Card
+from ..sql.fields import check_fields, metadata_fields
 from ..sql.named import answering, find_query
 from ..sql.statements import executing, uncomputed_note
 from ..store.copying import copy_run
 from ..store.description import describe, warning_rows, warnings
 from ..store.errors import DamageError
-from ..store.fields import check_fields, metadata_fields
 from ..store.location import Location
 from ..store.lock import writing
 from ..store.manifests import CORPUS, SKIPPED
 from ..store.permissions import made_from
 from ..store.run import RunFolder, StoredRun
-from ..store.selection import Selection, select
 from .analyses import TABLES, Analyses
 from .browsing.options import ExploreOptions
 from .exporting.options import ExportOptions
-from .occurrences import occurrences, tell_absences
 from .signatures import method_of
 from .temporary import TemporaryFolder
 
@@ -42,8 +47,6 @@ if TYPE_CHECKING:
     from ..explorer.server import Explorer
     from ..pipeline.verify import Verdict
     from .result import Result
-
-Pool = Literal["mean", "first", "last"]
 
 
 class Run(Analyses):
@@ -75,6 +78,57 @@ class Run(Analyses):
         """The corpus, the model and its revision, the counts, and the versions that made the run."""
         return self._stored.provenance
 
+    def find(
+        self,
+        words: str | Iterable[str] | None = None,
+        *,
+        key: str | None = None,
+        unit: Literal["words", "targets", "pieces"] | None = None,
+        where: str | None = None,
+        parameters: Mapping[str, Any] | None = None,
+        date_format: str | None = None,
+    ) -> Occurrences:
+        """Find the uses of some words or phrases, or of every word.
+
+        `key` says what makes uses one word, such as `lemma`; by default their spelling. `unit` is by default
+        the marked targets, if the run has any, and their key is then the field `lemma`. `where` is a SQL
+        condition, in which a metadata field is a typed column, and `$name` stands for `parameters[name]`.
+        `date_format`, such as `%d/%m/%Y`, says how ambiguous dates are written.
+
+        >>> uses = run.find("bank", where="contains(text, $near)", parameters={"near": "river"})
+        >>> run.space()[uses].shape[0] == len(uses)
+        True
+        """
+        uses = find(
+            self._stored,
+            words,
+            key=key,
+            unit=unit,
+            where=where,
+            parameters=parameters,
+            date_format=date_format,
+        )
+        uses = replace(uses, owner=self._temporary)
+        if words is not None:
+            uses = _noted_uses(uses)
+            for text in coverage_notes(uses):
+                note(text)
+        return uses
+
+    def space(
+        self, layer: int | None = None, *, pool: Pool | None = None, transform: Transform = STANDARDIZED
+    ) -> Space:
+        """Return a space, which gives occurrences their vectors. Commands about words have its defaults.
+
+        `layer` is by default the stored one nearest to three quarters of the model's depth. `pool` joins a
+        word's pieces: by default their mean, or a decoder's last. `transform` is `standardized`, `centered`
+        or `raw`. The layer's means and variances are computed once, and saved in the run.
+
+        >>> run.space(layer=0, transform="raw")[run.find("bank")].dtype.name
+        'float32'
+        """
+        return replace(word_space(self._stored, layer, pool, transform), owner=self._temporary)
+
     def select(
         self,
         *,
@@ -103,12 +157,19 @@ class Run(Analyses):
         >>> vectors.dims, sorted(set(vectors["query"].values))
         (('layer', 'token', 'dim'), ['bank', 'river'])
         """
-        chosen = Selection(type, word, segment, position, limit, pool, where, parameters, metadata, targets)
-        found = select(self._stored, chosen, layer)
-        tell_absences(
-            self._stored, chosen, found["query"].values if chosen.whole_words else found.token_id.values
-        )
-        return found
+        run = self._stored
+        wanted = wanted_values(run, type, segment, position)
+        whole_words = word is not None or pool is not None or targets
+        if type is not None and whole_words:
+            raise InputError("Select by type (a word piece), or by word, pool and targets, but not both.")
+        if limit is not None and limit < 0:
+            raise InputError(f"limit={limit}: it cannot be negative.")
+        if not (whole_words or where is not None or metadata):
+            return labelled_vectors(run, pieces_having(run, wanted, limit), layer, pool)
+        unit = "targets" if targets else "words" if whole_words else "pieces"
+        uses = find(run, word, key=SPELLING, unit=unit, where=where, parameters=parameters, metadata=metadata)
+        uses = _noted_uses(having(uses, wanted), limit, metadata)
+        return labelled_vectors(run, uses if whole_words else uses["token_id"], layer, pool)
 
     def occurrences(
         self,
@@ -134,9 +195,18 @@ class Run(Analyses):
         >>> uses.word[0], uses.vector[0].dtype.name
         ('bank', 'float32')
         """
-        pooling = pool or self._stored.usual_pool
-        chosen = Selection(None, words, None, None, limit, pooling, where, parameters, metadata, targets)
-        return occurrences(self._stored, chosen, layer, width, vectors)
+        run, unit = self._stored, "targets" if targets else "words"
+        space = model_space(run, layer, pool)
+        uses = find(
+            run, words, key=SPELLING, unit=unit, where=where, parameters=parameters, metadata=metadata
+        )
+        uses = _noted_uses(uses, limit, metadata)
+        for text in coverage_notes(uses):
+            note(text)
+        frame = as_frame(concordance(uses.request, uses.table, width, layer=layer))
+        if vectors:
+            frame["vector"] = list(space[uses])
+        return frame
 
     def table(self, name: str) -> "pd.DataFrame":
         """A whole table. One that has not been computed is empty, and a note says so.
@@ -368,6 +438,18 @@ def open_run(run: PathName) -> Run:
     'A bank.'
     """
     return run if isinstance(run, Run) else Run(Location.of(run))
+
+
+def _noted_uses(
+    uses: Occurrences, limit: int | None = None, metadata: Mapping[str, Any] | None = None
+) -> Occurrences:
+    """Read the uses, and name any word or value that the corpus lacks."""
+    found = uses[:] if limit is None else uses.head(limit)
+    if limit is None or len(found) < limit:
+        note_absent(found)
+    if not len(found):
+        note_absent_values(found.run, metadata or {})
+    return found
 
 
 def _noted(run: StoredRun, query: str, frame: "pd.DataFrame") -> "pd.DataFrame":

@@ -16,7 +16,7 @@ from timing import Targets
 
 import bertspace as bs
 from bertspace.analysis.label.classifier import Examples
-from bertspace.analysis.vectors import unit
+from bertspace.query.numerics import unit
 
 LAYERS, DRAWS = [9, 10, 11, 12], 50
 

@@ -24,11 +24,11 @@ from bertspace.analysis.centroids.first_pass import Pass, first_pass
 from bertspace.analysis.centroids.stored import Centroids
 from bertspace.analysis.centroids.type_sums import join_moments
 from bertspace.analysis.cosines.tally import tally_cosines
-from bertspace.analysis.scan import scan
 from bertspace.analysis.segments.effect import SegmentEffect
-from bertspace.analysis.vectors import widened
 from bertspace.compute import cluster
 from bertspace.compute.options import ComputeOptions
+from bertspace.query.numerics import widened
+from bertspace.query.scan import scan
 from bertspace.store.location import Location
 from bertspace.store.run import RunFolder, StoredRun
 from bertspace.store.spans import cut

@@ -85,8 +85,8 @@ def _run_named(run: "StoredRun", name: str, values: dict[str, Any], format: str)
 
 
 def _run(run: "StoredRun", text: str, values: dict[str, Any], format: str) -> None:
+    from ..sql.fields import check_fields
     from ..sql.statements import executing, uncomputed_note
-    from ..store.fields import check_fields
 
     with executing(run, text, values) as results:
         for result in results:

@@ -10,8 +10,9 @@ from pathlib import Path
 from .errors import InputError
 from .probes.probe import Findings
 from .text.decoding import Note
-from .text.delimited import Table, open_table
+from .text.delimited import open_table
 from .text.sheets import guarded, unguarded
+from .text.table import Table
 from .text.unicode import clean
 
 GIVEN, SPREAD = "given", "spread"

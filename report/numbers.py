@@ -25,13 +25,6 @@ def quoted(value: float | None) -> str:
     return "" if value is None else f"{value:g}".replace("-", "−")
 
 
-def percent(share: float) -> str:
-    """A share that is not 0 or 1 is never rounded to either."""
-    if 0 < abs(share) < 0.0005 or 0 < 1 - share < 0.0005:
-        return "under 0.1%" if share < 0.5 else "over 99.9%"
-    return f"{share:.1%}".replace("-", "−")
-
-
 def share_text(share: float, low: float | None, high: float | None) -> str:
     return f"{share:.1%}" + ("" if low is None or high is None else f" ({100 * low:.0f}–{100 * high:.0f})")
 

@@ -24,7 +24,7 @@ from ..inputs.errors import InputError
 from ..store.database import as_dicts
 from ..store.layout import Store
 from ..store.run import StoredRun
-from ..store.word_search import MATCHES, searching
+from .word_search import MATCHES, searching
 
 _PARAMETER = re.compile(r"\$(?P<name>\w+) (?P<type>[A-Z]+)(?: = (?P<default>.+?))?: (?P<meaning>.+)")
 _TYPES: dict[str, Any] = {"BIGINT": int, "DOUBLE": float, "VARCHAR": str}

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from .errors import StoreError
 from .header import ROOT
-from .ledger import CLAIM, Ledger, write_ledger
+from .ledger import Ledger, write_ledger
 from .location import PARTIAL, Location
 from .lock import LOCK, writing
 from .ownership import STAGING
-from .permissions import Access, create_folder, private_access
+from .permissions import CLAIM, Access, create_folder, private_access
 
 _BLOCK_BYTES = 1 << 24
 

@@ -12,12 +12,12 @@ from pathlib import Path
 from .errors import DamageError, StoreError
 from .header import ASIDE, ROOT, UNFINISHED, Header, read_header
 from .layout import Store
-from .ledger import CLAIM, Ledger, read_ledger, record, write_ledger
+from .ledger import Ledger, read_ledger, record, write_ledger
 from .location import Location
 from .lock import LOCK
 from .manifests import CORPUS, manifest_names, read_manifest
 from .mapp import NESTED, fit_files, holds_probes, vector_files
-from .permissions import private_access
+from .permissions import CLAIM, private_access
 
 STAGING = ".bertspace.staging"
 _FOLDERS = ("store.zarr", "marks", "tokenizer", "tables", "figures", "mapp.zarr", "mapp-fits", "mapp-probes")

@@ -14,11 +14,16 @@ class Column:
 
 @dataclass(frozen=True)
 class Table:
-    """`row` completes the phrase "a row is ..."."""
+    """A table of a run. `row` completes the phrase "a row is ...".
+
+    A table with a `token_id` can `offer` columns to occurrences, where `--where` and `--by` can name them.
+    Each is a name and a SQL aggregate over one token's rows, in which `{layer}` is the layer in use.
+    """
 
     name: str
     row: str
     columns: tuple[Column, ...]
+    offers: tuple[tuple[str, str], ...] = ()
 
 
 LAYER = Column("layer", "INTEGER", "the model layer")

@@ -28,7 +28,7 @@ def save_views(run: Location, tables: Iterable[Table], contents: Contents) -> No
 
 def files(parts: Sequence[Part], place: Callable[[str], str]) -> str | None:
     """`place` turns a path within the run into one that DuckDB can open."""
-    paths = ", ".join(_literal(place(part.path)) for part in parts)
+    paths = ", ".join(literal(place(part.path)) for part in parts)
     # Two results may be of two releases, with different columns. Asking costs a look at every file.
     mixed = len({os.path.dirname(part.path) for part in parts}) > 1
     return f"read_parquet([{paths}], hive_partitioning = false, union_by_name = {mixed})" if parts else None
@@ -47,12 +47,13 @@ def failing_view(table: Table, message: str) -> str:
     """A query that reads this fails as it is bound, before the optimiser could fold the error away."""
     macro = f"CREATE OR REPLACE MACRO damage_of_{table.name}() AS"
     rows = f"SELECT {_nulls(table)} FROM range(damage_of_{table.name}())"
-    return f"{macro} 0; CREATE OR REPLACE VIEW {table.name} AS {rows}; {macro} error({_literal(message)});\n"
+    return f"{macro} 0; CREATE OR REPLACE VIEW {table.name} AS {rows}; {macro} error({literal(message)});\n"
 
 
 def _nulls(table: Table) -> str:
     return ", ".join(f'NULL::{one.type} AS "{one.name}"' for one in table.columns)
 
 
-def _literal(text: str) -> str:
+def literal(text: str) -> str:
+    """Quote a text for SQL."""
     return "'" + text.replace("'", "''") + "'"

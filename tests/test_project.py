@@ -21,6 +21,7 @@ ORDER = (
     "store",
     "sql",
     "compute",
+    "query",
     "pipeline",
     "report",
     "analysis",

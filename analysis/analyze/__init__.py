@@ -8,12 +8,12 @@ from ...inputs.errors import InputError
 from ...inputs.options import Option, Options, Seed
 from ...inputs.text.decoding import Encoding
 from ...pipeline.options import RunModel
+from ...query.tables import REPEATS
 from ..centroids import tables as centroids
 from ..contract import Analysis, AnalysisOptions, SpaceName
 from ..cosines import tables as cosines
 from ..polysemy import tables as polysemy
 from ..reencoding import tables as reencoding
-from ..repeats import tables as repeats
 from ..segments import tables as segments
 from ..summary import SUMMARY
 from ..type_cohesion import tables as cohesion
@@ -68,5 +68,7 @@ class AnalyzeOptions(ExperimentOptions, AnalysisOptions):
     encoding: Encoding = None
 
 
-_METHODS = (centroids, cohesion, segments, cosines, polysemy, reencoding, repeats)
-ANALYSIS = Analysis(__name__, AnalyzeOptions, (SUMMARY, *(table for one in _METHODS for table in one.TABLES)))
+_METHODS = (centroids, cohesion, segments, cosines, polysemy, reencoding)
+ANALYSIS = Analysis(
+    __name__, AnalyzeOptions, (SUMMARY, REPEATS, *(table for one in _METHODS for table in one.TABLES))
+)

@@ -11,6 +11,8 @@ from math import nan
 from typing import Any
 
 from ...compute.cluster import current_cluster
+from ...query.repeats import census
+from ...query.scan import Block, scan, together
 from ...store.manifests import Part
 from ...store.results import Draft
 from ...store.run import StoredRun
@@ -21,8 +23,6 @@ from ..centroids.tables import CENTROIDS
 from ..centroids.type_sums import SegmentMoments, join_moments
 from ..cosines.tables import COSINE_HISTOGRAM, COSINE_P_VALUES, SINGLE_COSINE_HISTOGRAM
 from ..cosines.tally import CosineTally, tally_cosines
-from ..repeats.census import census
-from ..scan import Block, scan, together
 from ..segments.effect import SegmentEffect
 from ..space import RAW, space_of
 from ..summary import SUMMARY, Metric, of_one_input, summary_rows

@@ -1,8 +1,9 @@
 """This run's figures beside those of Mickus et al."""
 
+from ...inputs.text.wording import percent
 from ...report.blocks import Listing, Section
 from ...report.facts import Facts
-from ...report.numbers import Estimate, percent, quoted
+from ...report.numbers import Estimate, quoted
 from ...report.papers import MICKUS
 from ..cosines import section as cosines
 from ..paper_setting import Differences, setting

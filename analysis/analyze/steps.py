@@ -8,6 +8,7 @@ from ...compute.progress import note
 from ...compute.stages import stage
 from ...pipeline.checks import array_damage, plan_damage
 from ...pipeline.model import run_model
+from ...query.repeats import census, save_repeats
 from ...store.errors import DamageError
 from ...store.manifests import Manifest
 from ...store.results import read_parts
@@ -18,7 +19,6 @@ from ..polysemy.model import look_up, write_polysemy
 from ..polysemy.tables import POLYSEMY
 from ..reencoding.displacements import sample_pairs, write_reencoding
 from ..reencoding.tables import REENCODING
-from ..repeats.census import census, repeat_steps
 from ..reuse import whole_result
 from ..segments.tables import SEGMENT_DIRECTION
 from ..summary import SUMMARY
@@ -40,7 +40,9 @@ def steps(run: StoredRun, options: AnalyzeOptions) -> Iterator[Step | Manifest]:
         if options.model:
             run_model(run, options.model)
 
-    yield from repeat_steps(run)
+    repeats = save_repeats(run)
+    if repeats and census(run).repeated_sentences:
+        yield repeats
     yield from _experiments(run, options)
     seed, contents = options.seed, run.contents()
     if dictionary:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ...query.repeats import copies_at
 from ...store.layout import Store
-from ..repeats.copies import copies_at
 
 ALL, FIRST, SECOND = 0, 1, 2
 

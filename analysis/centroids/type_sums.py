@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..statistics import Floats, ratio
-from ..vectors import squared_norms, widened
+from ...query.numerics import Floats, ratio, squared_norms, widened
 from .subsets import ALL, Members, segment_weights
 
 _TILE_ROWS = 128

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ...query.old_selection import Selection, matches
 from ...store.database import as_dicts
 from ...store.run import StoredRun
-from ...store.selection import Selection, matches
 from ..groupings import Grouping, Items, find_items, past_sink
 from . import ChangeOptions
 from .groups import Groups, arrange

@@ -9,8 +9,7 @@ import numpy as np
 
 from ...compute.cluster import current_cluster
 from ...compute.threads import one_blas_thread
-from ..statistics import Floats
-from ..vectors import unit
+from ...query.numerics import Floats, unit
 from .ledger import EVERY, Ledger, Wanted
 from .uses import Reader
 

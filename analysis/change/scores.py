@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from ...store.selection import Rows
-from ..statistics import Floats, ratio, sums_by
+from ...query.numerics import Floats, Rows, ratio, sums_by
 
 METHODS = ("shift", "apd", "prt", "jsd")
 _RANGES = np.array([[-np.inf, 0, 0, 0], [np.inf, 2, 2, 1]])

@@ -9,12 +9,10 @@ from zlib import crc32
 import numpy as np
 
 from ...compute.threads import one_blas_thread
+from ...query.numerics import Floats, Rows, unit
 from ...store.manifests import Part
 from ...store.results import Draft
-from ...store.selection import Rows
-from ..statistics import Floats
 from ..units import DOCUMENTS, ENOUGH_DOCUMENTS, SENTENCES, shares_of
-from ..vectors import unit
 from . import ChangeOptions
 from .doubts import doubts
 from .groups import Groups, Pair

@@ -11,6 +11,7 @@ import numpy as np
 
 from ...compute.cluster import current_cluster
 from ...compute.progress import progress
+from ...query.repeats import save_repeats
 from ...store.header import digest
 from ...store.manifests import Part
 from ...store.results import Draft
@@ -18,7 +19,6 @@ from ...store.run import StoredRun
 from ..contract import Step
 from ..groupings import Grouping, Items, check_grouping, find_grouping, find_items, label_needs, reads_labels
 from ..label.tables import LABELLED_WORDS
-from ..repeats.census import repeat_steps
 from ..space import space_of
 from . import ChangeOptions
 from .groups import Groups
@@ -46,7 +46,7 @@ def steps(run: StoredRun, options: ChangeOptions) -> Iterator[Step]:
     key["scope"] = "named" if options.words else "all"
     settings = key | {name: getattr(options, name) for name in (*_SETTINGS, "words", "min_count")}
     settings |= {"unit": items.unit, "key": items.key.name, "pool": options.pool or run.usual_pool}
-    yield from repeat_steps(run, incidental=True)
+    save_repeats(run)
     compute = partial(_write, run, items, grouping, options, labelled, key)
     yield Step(f"{RESULT_PREFIX}{digest(key)[:16]}", f"change by {grouping.name}", settings, compute, needs)
 

@@ -4,9 +4,7 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, ward
 from scipy.spatial.distance import squareform
 
-from ...store.selection import Rows
-from ..statistics import Floats, ratio, sums_by
-from ..vectors import unit
+from ...query.numerics import Floats, Rows, ratio, sums_by, unit
 
 _FITTED, _MOST, _USES_A_CLUSTER = 300, 6, 5
 

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...query.numerics import Floats
+from ...query.old_selection import pooled
 from ...store.layout import Store
-from ...store.selection import pooled
 from ...store.spans import cut
 from ...store.word_types import read_types
 from ..space import Space
-from ..statistics import Floats
 from ..units import Places
 
 # The last is how a byte-level tokenizer writes the first two bytes of a curly one.

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from ...inputs.errors import InputError
 from ...inputs.text.wording import counted
+from ...query.numerics import Rows, numbered
+from ...query.old_selection import Selection, matches
+from ...query.repeats import Copies, copies_at
 from ...store.run import StoredRun
-from ...store.selection import Rows, Selection, matches
 from ..groupings import Grouping, past_sink
-from ..repeats.copies import Copies, copies_at
-from ..statistics import numbered
 
 MOST_GROUPS = 200_000
 _INPUT_ENDS = """

@@ -10,15 +10,14 @@ from numpy.typing import NDArray
 
 from ...compute.cluster import current_cluster
 from ...encoder.device import choose_device
+from ...query.numerics import Floats, Rows, ratio, squared_norms
+from ...query.old_selection import pooled
+from ...query.scan import GroupSums, RunningSums
 from ...store.layout import Store
-from ...store.selection import Rows, pooled
 from ...store.spans import cut
-from ..scan import GroupSums, RunningSums
 from ..space import Space
-from ..statistics import Floats, ratio
 from ..type_cohesion.nearest import CentroidSearch
 from ..type_cohesion.silhouettes import silhouette
-from ..vectors import squared_norms
 from .members import Members
 
 # A shuffle's centroids are of all the words, and this many are measured against them.

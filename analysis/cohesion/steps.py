@@ -10,16 +10,17 @@ from scipy import sparse
 
 from ...compute.cluster import current_cluster
 from ...inputs.text.wording import counted
+from ...query.numerics import Floats, ratio, sums_by
+from ...query.old_selection import Selection
+from ...query.repeats import save_repeats
 from ...store.header import digest
 from ...store.manifests import Part
 from ...store.results import Draft
 from ...store.run import StoredRun
-from ...store.selection import Selection
 from ..contract import Step
 from ..groupings import Grouping, check_grouping, find_grouping, find_items, label_needs, reads_labels
-from ..repeats.census import repeat_steps
 from ..space import space_of
-from ..statistics import BUCKETS, Floats, bootstrap, ratio, sums_by
+from ..statistics import BUCKETS, bootstrap
 from ..summary import Metric
 from . import CohesionOptions
 from .members import Grouped, Members, find_members
@@ -42,7 +43,7 @@ def steps(run: StoredRun, options: CohesionOptions) -> Iterator[Step]:
     groupings = list(dict.fromkeys(find_grouping(run, one) for one in options.by))
     for grouping in groupings:
         check_grouping(run, selection, grouping)
-    yield from repeat_steps(run, incidental=True)
+    save_repeats(run)
     settings = {name: getattr(options, name) for name in ("space", "null_draws", "sample", "seed")}
     settings |= {"layers": layers, "unit": unit, "pool": selection.pool}
     for grouping in groupings:

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from ...inputs.corpus.documents import WARNING
 from ...inputs.errors import InputError
-from ...report.numbers import percent
+from ...inputs.text.wording import percent
+from ...query.numerics import Rows
 from ...store.run import StoredRun
-from ...store.selection import Rows
 
 # A repeated sentence's second occurrence goes with the other run's second.
 _SENTENCES = """

@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...compute.threads import one_blas_thread
+from ...query.numerics import Floats, Rows, ratio, unit
+from ...query.old_selection import pooled
+from ...query.scan import GroupSums, RunningSums
 from ...store.layout import Store
-from ...store.selection import Rows, pooled
 from ...store.spans import cut
-from ..scan import GroupSums, RunningSums
 from ..space import Space
-from ..statistics import NO_VARIANCE, Floats, ratio
-from ..vectors import unit
+from ..statistics import NO_VARIANCE
 
 _BLOCK_WORDS = 8192
 _BLOCK_TYPES = 512

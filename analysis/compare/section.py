@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from ...inputs.text.wording import listed
+from ...inputs.text.wording import listed, percent
 from ...report.blocks import Block, Chart, Heading, Listing, Section, slug
 from ...report.charts import new_chart
 from ...report.facts import Facts, column
-from ...report.numbers import number, percent
+from ...report.numbers import number
 from ...report.papers import KORNBLITH
 from ...store.manifests import Manifest
 from ..examples import of_items

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from ...query.repeats import census
 from ...report.blocks import Block, Chart, Listing, Section
 from ...report.charts import GREY, logarithmic, new_chart
 from ...report.facts import Facts, column
 from ...report.numbers import Estimate, p_value, size_of
 from ...report.papers import MICKUS
-from ..repeats.census import census
 from ..repeats.section import ONE_PAIR
 from ..space import in_space
 

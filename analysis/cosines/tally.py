@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ...query.numerics import Floats, ratio
+from ...query.repeats import copies_at
+from ...query.scan import Block
 from ...store.spans import cut
-from ..repeats.copies import copies_at
-from ..scan import Block
-from ..statistics import BUCKETS, Floats, Sample, bootstrap, cohens_d, rank_sum_test, ratio
+from ..statistics import BUCKETS, Sample, bootstrap, cohens_d, rank_sum_test
 from ..summary import Metric, of_one_input, significance_metrics
 
 # The vectors of some of a block's rows. A row of zeros has no direction, and is left out.

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from ...query.numerics import Floats, ratio
 from ...store.schema import Table
 from ...store.word_types import Types
-from ..statistics import NO_VARIANCE, Floats, Sample, jackknife_margin, ratio
+from ..statistics import NO_VARIANCE, Sample, jackknife_margin
 from ..summary import Metric
 from .tables import DIMENSIONS, NORM_HISTOGRAM, SELF_SIMILARITY, SPECTRUM
 from .tally import MEASURES, NORM_EDGES, Tally

@@ -4,13 +4,13 @@ from collections.abc import Iterator
 from functools import partial
 
 from ...inputs.corpus.documents import WARNING
+from ...query.repeats import save_repeats
 from ...store.layout import Store
 from ...store.manifests import Part
 from ...store.results import Draft
 from ...store.run import StoredRun
 from ...store.word_types import read_types
 from ..contract import Step
-from ..repeats.census import repeat_steps
 from . import GeometryOptions
 from .figures import LONG, Geometry
 from .tables import GEOMETRY
@@ -18,7 +18,7 @@ from .tally import tally_layer
 
 
 def steps(run: StoredRun, options: GeometryOptions) -> Iterator[Step]:
-    yield from repeat_steps(run, incidental=True)
+    save_repeats(run)
     settings = {name: getattr(options, name) for name in ("min_count", "space", "keep_first")}
     yield Step(GEOMETRY.name, "geometry", settings, partial(_write, run, options))
 

@@ -7,14 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...compute.cluster import current_cluster
+from ...query.numerics import Floats, ratio, squared_norms, sums_by
+from ...query.repeats import copies_at
+from ...query.scan import Block, GroupSums, RunningSums, scan
 from ...store.layout import Store
 from ...store.spans import cut
 from ...store.word_types import read_types
-from ..repeats.copies import copies_at
-from ..scan import Block, GroupSums, RunningSums, scan
 from ..space import Space, measured, space_of
-from ..statistics import Floats, ratio, sums_by
-from ..vectors import squared_norms
 from . import GeometryOptions
 
 # Distinct inputs are dealt into this many buckets, which the jackknife leaves out in turn.

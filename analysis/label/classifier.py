@@ -8,11 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...query.numerics import Floats, Rows, ratio, sums_by, unit
+from ...query.old_selection import pooled
 from ...store.layout import Store
-from ...store.selection import Rows, pooled
 from ..space import Space, space_of
-from ..statistics import Floats, ratio, sums_by
-from ..vectors import unit
 
 # An occurrence may lie this many of the examples' standard deviations beyond their mean distance.
 _DEVIATIONS = 3

@@ -28,10 +28,10 @@ from ...inputs.labels import (
 from ...inputs.probes.probe import Findings
 from ...inputs.text.sheets import as_text, unguarded
 from ...inputs.text.wording import counted
-from ...store.fields import metadata_fields
+from ...query.old_selection import matches
+from ...sql.fields import metadata_fields
 from ...store.given_labels import HISTORY_FILE
 from ...store.run import StoredRun
-from ...store.selection import matches
 from ..groupings import check_grouping, find_grouping, find_items, reads_labels
 from ..occurrences import run_key
 from . import LabelOptions

@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...inputs.labels import Spot
-from ...store.joins import ANNOTATIONS
+from ...query.old_joins import ANNOTATIONS
+from ...query.old_selection import matches
 from ...store.run import StoredRun
-from ...store.selection import matches
 from ..groupings import Items, find_items
 from ..occurrences import Occurrences
 

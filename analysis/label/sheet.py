@@ -12,10 +12,10 @@ from ...inputs.errors import InputError
 from ...inputs.labels import GIVEN, KEY, LAYERS, PLACE, SPACE, UNIT
 from ...inputs.text.sheets import CELL_CHARACTERS, Cell, csv_bytes, excel_bytes
 from ...inputs.text.wording import counted
+from ...query.numerics import Rows
 from ...store.label_files import refuse_label_file
 from ...store.location import Location
 from ...store.run import StoredRun
-from ...store.selection import Rows
 from ..occurrences import Occurrences, absence, run_key
 from . import LabelOptions
 from .classifier import Reader, Readers

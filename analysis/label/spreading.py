@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...inputs.labels import GIVEN, SPREAD
+from ...query.numerics import Floats, Rows
 from ...store.manifests import Part
 from ...store.results import Draft
-from ...store.selection import Rows
 from ..occurrences import Occurrences
-from ..statistics import Floats, share_intervals
+from ..statistics import share_intervals
 from .classifier import Classifier, Examples, Reader, Readers
 from .locating import occurrences_of
 from .tables import LABEL_CONFUSIONS, LABELLED_WORDS, LABELS

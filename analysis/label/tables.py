@@ -19,6 +19,7 @@ LABELS = Table(
         _SOURCE,
         Column("confidence", "DOUBLE", "0 if another label is as near, up to 1; 1 if given. No probability."),
     ),
+    offers=(("label", "min(label)"), ("label_source", "min(source)"), ("confidence", "min(confidence)")),
 )
 GIVEN_LABELS = Table(
     "given_labels",

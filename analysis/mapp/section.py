@@ -5,10 +5,10 @@ from typing import Any
 
 from scipy.special import stdtrit
 
-from ...inputs.text.wording import counted, listed
+from ...inputs.text.wording import counted, listed, percent
 from ...report.blocks import Block, Heading, Listing, Section
 from ...report.facts import Facts
-from ...report.numbers import number, percent
+from ...report.numbers import number
 from ...report.papers import KARIDI
 from ...store.mapp import RESULT
 from .charts import METHODS, Rows, accuracy_chart, interpolation_chart, perturbation_chart

@@ -13,10 +13,10 @@ import pyarrow as pa
 from matplotlib import colormaps
 from matplotlib.colors import to_hex
 
+from ...query.old_joins import annotations
+from ...query.old_lines import documents_of
 from ...report.charts import COLOURS, GREY
-from ...store.contexts import documents_of
-from ...store.fields import metadata_fields, spelling_among
-from ...store.joins import annotations
+from ...sql.fields import metadata_fields, spelling_among
 from ...store.run import StoredRun
 from ..label.current import Label
 from .uses import Uses

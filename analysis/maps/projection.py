@@ -11,12 +11,11 @@ from sklearn.manifold import TSNE
 from sklearn.neighbors import NearestNeighbors
 
 from ...compute.progress import progress
-from ...report.numbers import percent
+from ...inputs.text.wording import percent
+from ...query.numerics import Floats, unit
 from ...store.layout import Store
 from ...store.spans import cut
 from ..occurrences import Occurrences
-from ..statistics import Floats
-from ..vectors import unit
 
 Method = Literal["pca", "tsne"]
 

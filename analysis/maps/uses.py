@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...inputs.errors import InputError
-from ...store.fields import metadata_fields, spelling_among
-from ...store.joins import annotations
+from ...query.numerics import Rows
+from ...query.old_joins import annotations
+from ...query.old_selection import Selection, matches
+from ...sql.fields import metadata_fields, spelling_among
 from ...store.manifests import Manifest
 from ...store.run import StoredRun
-from ...store.selection import Rows, Selection, matches
 from ..change.tables import RESULT_PREFIX
 from ..groupings import Items, find_items
 from ..label.current import labelled_items

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ...inputs.errors import InputError
+from ...query.numerics import Rows
 from ...report.charts import new_chart
-from ...store.fields import spelling_among
+from ...sql.fields import spelling_among
 from ...store.run import StoredRun
-from ...store.selection import Rows
 from ..label.current import Label
 from .facets import NONE, Facet, cluster_facets, fixed_facets, label_facets
 from .projection import Layout, Method, lay_out

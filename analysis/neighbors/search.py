@@ -10,18 +10,17 @@ from ...compute.cluster import computing
 from ...compute.progress import note
 from ...encoder.cosine import cosine
 from ...inputs.errors import InputError
+from ...query.numerics import Floats, Rows
+from ...query.scan import Block, scan
 from ...store.layout import Store
 from ...store.run import StoredRun
-from ...store.selection import Rows
 from ...store.spans import cut
 from ...store.word_types import read_types
 from ..centroids.first_pass import Pass, first_pass
 from ..centroids.stored import Centroids, read_centroids
 from ..centroids.tables import CENTROIDS
 from ..occurrences import Occurrences, coverage_notes, find_occurrences
-from ..scan import Block, scan
 from ..space import Space, space_of
-from ..statistics import Floats
 from . import NeighborOptions
 
 _BLOCK_ROWS = 4096

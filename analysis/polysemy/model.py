@@ -9,14 +9,14 @@ import numpy as np
 from ...inputs.benchmarks.sense_counts import read_sense_counts
 from ...inputs.text.decoding import Note
 from ...pipeline.tokenizer import run_tokenizer
+from ...query.numerics import Floats, ratio, sums_by
+from ...query.repeats import census, copies_at
 from ...store.database import Database
 from ...store.layout import Store
 from ...store.manifests import Part
 from ...store.results import Draft
 from ...store.word_types import read_types
-from ..repeats.census import census
-from ..repeats.copies import copies_at
-from ..statistics import Floats, Sample, Significance, bootstrap, cohens_d, ratio, sums_by, t_test
+from ..statistics import Sample, Significance, bootstrap, cohens_d, t_test
 from ..summary import SUMMARY, Metric, significance_metrics, summary_rows
 from ..type_cohesion.tables import SILHOUETTES
 from ..vocabulary import words_of_pieces

@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from ..statistics import ROUNDING, Floats, Sample, Significance, ratio, t_test
+from ...query.numerics import ROUNDING, Floats, ratio
+from ..statistics import Sample, Significance, t_test
 
 
 @dataclass(frozen=True)

@@ -3,11 +3,11 @@
 import math
 import re
 
+from ...query.repeats import census
 from ...report.blocks import Block, Listing, Section
 from ...report.facts import Facts
 from ...report.numbers import Estimate, number, p_value
 from ...report.papers import MICKUS
-from ..repeats.census import census
 from ..repeats.section import ONE_INPUT
 from .tables import POLYSEMY
 

@@ -18,14 +18,14 @@ from ...encoder.forward import Encoder
 from ...encoder.segment_term import segment_term
 from ...encoder.source import ModelSource
 from ...pipeline.encode import EncodeJob
+from ...query.numerics import Floats, ratio, sums_by
+from ...query.repeats import census, copies_at
 from ...store.layout import Store
 from ...store.manifests import Part
 from ...store.results import Draft, read_parts
 from ...store.run import StoredRun
 from ...store.spans import cut
-from ..repeats.census import census
-from ..repeats.copies import copies_at
-from ..statistics import Floats, bootstrap, ratio, sums_by
+from ..statistics import bootstrap
 from ..summary import SUMMARY, Metric, summary_rows
 from .tables import REENCODING
 

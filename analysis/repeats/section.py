@@ -1,13 +1,12 @@
 """How much of the corpus is repeated, and what must be known before any finding."""
 
 from ...inputs.corpus.documents import WARNING
-from ...inputs.text.wording import shortened
+from ...inputs.text.wording import percent, shortened
+from ...query.repeats import census
 from ...report.blocks import Listing, Section
 from ...report.facts import Facts
-from ...report.numbers import percent
 from ...store import description
 from ..summary import SUMMARY
-from .census import census
 
 ONE_INPUT = "has only one distinct input"
 ONE_PAIR = ONE_INPUT.replace("input", "pair input")

@@ -4,20 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from ...query.numerics import Floats, ratio
 from ...store.schema import Table
 from ...store.word_types import Types
 from ..centroids.type_sums import SegmentMoments
-from ..statistics import (
-    Floats,
-    Sample,
-    bootstrap,
-    cohens_d,
-    doubling_bins,
-    doubling_range,
-    paired_d,
-    paired_t_test,
-    ratio,
-)
+from ..statistics import Sample, bootstrap, cohens_d, doubling_bins, doubling_range, paired_d, paired_t_test
 from ..summary import Metric, significance_metrics
 from .tables import SEGMENT_BY_FREQUENCY, SEGMENT_DIRECTION, SEGMENT_MSE, SEGMENT_NULL, SEGMENT_SHIFT
 

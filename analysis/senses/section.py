@@ -4,11 +4,10 @@ from dataclasses import replace
 from itertools import cycle, product
 
 from ...compute.progress import note
-from ...inputs.text.wording import listed, shortened
+from ...inputs.text.wording import listed, percent, shortened
 from ...report.blocks import Block, Chart, Heading, Line, Listing, Section, distinct, slug
 from ...report.charts import COLOURS, new_chart
 from ...report.facts import Facts
-from ...report.numbers import percent
 from ...report.papers import ROUSSEEUW
 from ...store.errors import DamageError
 from ...store.integrity import check_tables

@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from ...inputs.text.table import parse_number
+from ...query.numerics import Rows
+from ...query.old_selection import Selection, matches
 from ...store.run import StoredRun
-from ...store.selection import Rows, Selection, matches
 from ..groupings import Grouping
 from ..units import DOCUMENTS, ENOUGH_DOCUMENTS, SENTENCES, Places, shares_of
 

@@ -7,18 +7,18 @@ from typing import Any
 import numpy as np
 
 from ...inputs.text.wording import counted
+from ...query.numerics import unit
+from ...query.old_selection import Selection
+from ...query.repeats import save_repeats
 from ...store.header import digest
 from ...store.layout import Store
 from ...store.manifests import Part
 from ...store.results import Draft
 from ...store.run import StoredRun
-from ...store.selection import Selection
 from ..contract import Step
 from ..groupings import Grouping, check_grouping, find_grouping, label_needs
 from ..occurrences import Occurrences, coverage_notes, find_occurrences, run_key, run_spelling
-from ..repeats.census import repeat_steps
 from ..space import Space, space_of
-from ..vectors import unit
 from . import SensesOptions
 from .clustering import POINTS_A_CLUSTER, STABLE, Clusters, Floats, Labels, explained_share, fit_clusters
 from .shares import share_rows
@@ -52,7 +52,7 @@ def steps(run: StoredRun, options: SensesOptions) -> Iterator[Step]:
         "by": [one.name for one in by],
     }
     chosen["space"], space = options.space, cache(partial(space_of, run, layer, options.space))
-    yield from repeat_steps(run, incidental=True) if by else ()
+    save_repeats(run)
     for word, occurrences in found.items():
         key = {"layer": layer, "word": word}
         compute = partial(_write, run, word, layer, occurrences, by, space, options)

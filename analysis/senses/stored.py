@@ -5,10 +5,10 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from ...inputs.text.wording import counted
+from ...inputs.text.wording import counted, percent
 from ...report.blocks import SIDE
 from ...report.facts import Facts
-from ...report.numbers import number, percent, share_text
+from ...report.numbers import number, share_text
 from ...sql.named import bound
 from ...store.errors import DamageError
 from ...store.manifests import Manifest

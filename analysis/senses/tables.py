@@ -19,6 +19,11 @@ SENSES = Table(
         Column("x", "DOUBLE", "on the first principal component"),
         Column("y", "DOUBLE", "on the second"),
     ),
+    # The cluster in the layer that is in use, or else in the highest one that has any.
+    offers=(
+        ("cluster", "arg_max(sense, (layer = {layer}, layer, word_start - word_end))"),
+        ("cluster_layer", "arg_max(layer, (layer = {layer}, layer))"),
+    ),
 )
 SENSE_CLUSTERS = Table(
     "sense_clusters",

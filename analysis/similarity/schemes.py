@@ -18,8 +18,8 @@ from ...encoder.pooling import Pooling
 from ...inputs.benchmarks.similarity_sets import Benchmark
 from ...inputs.text.wording import counted
 from ...pipeline.encode import EncodeJob
+from ...query.numerics import Floats
 from ..space import RAW, Space
-from ..statistics import Floats
 from .scores import Cosines
 
 TASK_PIECES = 4096

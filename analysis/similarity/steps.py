@@ -17,6 +17,7 @@ from ...inputs.text.decoding import overriding
 from ...pipeline.encode import EncodeJob
 from ...pipeline.model import run_model
 from ...pipeline.tokenizer import run_tokenizer
+from ...query.repeats import save_repeats
 from ...store.errors import DamageError
 from ...store.header import digest
 from ...store.manifests import Manifest, sound_manifests
@@ -27,7 +28,6 @@ from ..analyze import AnalyzeOptions
 from ..analyze import steps as analyze
 from ..centroids.tables import CENTROIDS
 from ..contract import Needs, Step
-from ..repeats.census import repeat_steps
 from ..reuse import forget_skipped
 from ..space import space_of
 from . import TRAIN, SimilarityOptions, schemes, type_vectors
@@ -108,7 +108,7 @@ class _Scores:
             for benchmark in benchmarks:
                 scoring = Scoring(benchmark, unit, "word2vec", settings["source"], self.seed)
                 yield from self._score(scoring, partial(cosines, benchmark, self.tokenizer, table), WORD2VEC)
-        yield from (replace(step, incidental=True) for step in repeat_steps(run))
+        save_repeats(run)
         experiment = partial(baseline.cosine_experiment, parts, self.seed)
         yield Step("word2vec-cosines", "cosines of word2vec", {"seed": self.seed}, experiment, needs)
 

@@ -17,6 +17,7 @@ from ...inputs.benchmarks.word_vectors import read_word_vectors
 from ...inputs.download import file_sha256
 from ...inputs.errors import InputError
 from ...inputs.text.unicode import storable
+from ...query.scan import Block, scan
 from ...store.layout import Store
 from ...store.location import Location
 from ...store.manifests import Part
@@ -25,7 +26,6 @@ from ...store.spans import cut
 from ...store.word_types import read_types
 from ..cosines.tables import COSINE_P_VALUES
 from ..cosines.tally import tally_cosines
-from ..scan import Block, scan
 from ..summary import SUMMARY, summary_rows
 from ..vocabulary import words_of_pieces
 from . import TRAIN

@@ -5,21 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from ...query.numerics import Floats, ratio, sums_by
 from ...store.database import Database
 from ...store.schema import Table
 from ...store.word_types import Types
-from ..statistics import (
-    Floats,
-    Sample,
-    bootstrap,
-    cohens_d,
-    doubling_bins,
-    doubling_range,
-    paired_d,
-    paired_t_test,
-    ratio,
-    sums_by,
-)
+from ..statistics import Sample, bootstrap, cohens_d, doubling_bins, doubling_range, paired_d, paired_t_test
 from ..summary import Metric, of_one_input, significance_metrics
 from .silhouettes import EDGES, MEASURES, SilhouetteTally
 from .tables import COHESION_BY_FREQUENCY, POSITION_EFFECT, SILHOUETTE_HISTOGRAM, SILHOUETTES, TYPE_COHESION

@@ -8,15 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...encoder.device import choose_device
+from ...query.numerics import Floats, ratio, squared_norms, sums_by
+from ...query.repeats import copies_at
+from ...query.scan import Block, GroupSums, TableRows
 from ...store.location import Location
 from ...store.manifests import Part
 from ...store.results import Draft
 from ...store.spans import cut
 from ..centroids.stored import Centroids, read_centroids
-from ..repeats.copies import copies_at
-from ..scan import Block, GroupSums, TableRows
-from ..statistics import BUCKETS, Floats, doubling_bins, ratio, sums_by
-from ..vectors import squared_norms
+from ..statistics import BUCKETS, doubling_bins
 from .nearest import CentroidSearch
 from .tables import SILHOUETTES
 

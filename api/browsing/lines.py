@@ -6,10 +6,10 @@ import numpy as np
 
 from ...analysis.maps.facets import value_text
 from ...analysis.maps.uses import Uses
-from ...store.contexts import documents_of, lines_of, short_lines
-from ...store.joins import ANNOTATIONS
+from ...query.numerics import Rows
+from ...query.old_joins import ANNOTATIONS
+from ...query.old_lines import documents_of, lines_of, short_lines
 from ...store.run import StoredRun
-from ...store.selection import Rows
 
 # Of a sentence that runs on for pages, so many characters on each side.
 CONTEXT = 1000

@@ -17,7 +17,7 @@ from ...inputs.errors import InputError
 from ...inputs.probes.probe import Probe
 from ...inputs.probes.probe_words import Span, occurrences, overlap, word_spans
 from ...inputs.text.unicode import clean
-from ...store.contexts import lines_of
+from ...query.old_lines import lines_of
 from ...store.run import StoredRun
 from ..making import embed
 from .following import turn_at

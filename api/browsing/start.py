@@ -11,9 +11,9 @@ from ...analysis.label.current import labelled_words
 from ...analysis.maps.uses import Term, latest_change, term_of
 from ...encoder.kinds import ENCODER
 from ...report.numbers import number
+from ...sql.fields import metadata_fields
 from ...store.description import warnings
 from ...store.errors import DamageError
-from ...store.fields import metadata_fields
 from ...store.manifests import Contents
 from ...store.run import StoredRun
 from .suggestions import vocabulary

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ...analysis.centroids.first_pass import Pass, first_pass
 from ...analysis.centroids.stored import Centroids
-from ...analysis.statistics import Floats
+from ...query.numerics import Floats
 from ...store.run import StoredRun
 from ...store.word_types import read_types
 from .occurrences import choosing

@@ -18,12 +18,12 @@ from ...analysis.occurrences import absence, coverage_notes
 from ...analysis.senses.tables import SENSES
 from ...compute.progress import note, progress
 from ...inputs.errors import InputError
-from ...store.contexts import documents_of, short_lines
-from ...store.fields import json_pointer, metadata_fields
+from ...query.old_joins import annotations
+from ...query.old_lines import documents_of, short_lines
+from ...query.old_selection import Selection, matches, pooled
+from ...sql.fields import json_pointer, metadata_fields
 from ...store.given_labels import BEHIND
-from ...store.joins import annotations
 from ...store.run import StoredRun
-from ...store.selection import Selection, matches, pooled
 from ...store.spans import cut
 from ..occurrences import tell_absences
 from .options import ExportOptions

@@ -15,9 +15,9 @@ from ...compute.progress import note
 from ...inputs.errors import InputError
 from ...report.blocks import named_listings
 from ...report.numbers import cell_text, is_number
+from ...sql.fields import check_fields
 from ...sql.named import answering, find_query, named_queries
 from ...sql.statements import executing, parameters, uncomputed_note
-from ...store.fields import check_fields
 from ...store.run import StoredRun
 from .options import ExportOptions
 from .sections import report_sections

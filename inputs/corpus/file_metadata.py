@@ -10,8 +10,8 @@ from typing import Any
 
 from ..errors import InputError
 from ..text.decoding import Note
-from ..text.delimited import find_column, list_columns
 from ..text.limits import Allowance
+from ..text.table import find_column, list_columns
 from ..text.unicode import clean
 from ..text.wording import counted
 from .corpus import some_of

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..text.decoding import open_bytes, open_text
-from ..text.delimited import column_key, list_columns
+from ..text.table import column_key, list_columns
 from ..text.workbook import is_workbook
 from .annotated.vertical import looks_vertical
 from .documents import Format, ReadOptions

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from ..errors import InputError
 from ..text.decoding import codec_name, open_bytes, text_encoding
-from ..text.delimited import column_key
+from ..text.table import column_key
 from .corpus import Corpus
 from .documents import ReadOptions, Source
 from .prose.languages import find_language

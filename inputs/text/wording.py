@@ -20,3 +20,10 @@ def shortened(left: str, right: str, width: int) -> tuple[str, str]:
         right = right[: width + 1]
         right = (right.rpartition(" ")[0] or right[:-1]) + " …"
     return left, right
+
+
+def percent(share: float) -> str:
+    """Write a share as a percentage. One that is not 0 or 1 is never rounded to either."""
+    if 0 < abs(share) < 0.0005 or 0 < 1 - share < 0.0005:
+        return "under 0.1%" if share < 0.5 else "over 99.9%"
+    return f"{share:.1%}".replace("-", "−")

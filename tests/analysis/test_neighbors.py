@@ -9,8 +9,9 @@ from scipy.spatial.distance import cdist
 from small_runs import rows, stored
 
 from bertspace import embed, open_run
-from bertspace.analysis import occurrences, scan
+from bertspace.analysis import occurrences
 from bertspace.analysis.neighbors import search as kernel
+from bertspace.query import scan
 
 
 @pytest.fixture(scope="module")

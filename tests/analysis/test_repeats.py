@@ -16,8 +16,8 @@ from small_runs import embed_here, stored_run
 
 import bertspace as bs
 from bertspace.analysis.centroids.subsets import swapped
-from bertspace.analysis.repeats import census as counting
 from bertspace.analysis.similarity.scores import spearman
+from bertspace.query import repeats as counting
 
 SENTENCES = re.findall(
     r"[A-Z][a-z ,]{20,70}\.", files("bertspace.inputs").joinpath("data/sample.txt").read_text()

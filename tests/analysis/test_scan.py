@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 from small_runs import embed_here, stored_run
 
-from bertspace.analysis import scan as scanning
-from bertspace.analysis.scan import GroupSums, TableRows, scan, together
 from bertspace.compute.cluster import computing
 from bertspace.compute.options import ComputeOptions
+from bertspace.query import scan as scanning
+from bertspace.query.scan import GroupSums, TableRows, scan, together
 from bertspace.store.arrays import ShardedArray
 from bertspace.store.results import new_draft, read_parts
 from bertspace.store.schema import Column, Table

@@ -9,17 +9,10 @@ from scipy.spatial.distance import cdist
 
 from bertspace.analysis.centroids.subsets import swapped
 from bertspace.analysis.cosines.tally import CosineTally
-from bertspace.analysis.statistics import (
-    Sample,
-    bootstrap,
-    cohens_d,
-    paired_t_test,
-    rank_sum_test,
-    ratio,
-    t_test,
-)
+from bertspace.analysis.statistics import Sample, bootstrap, cohens_d, paired_t_test, rank_sum_test, t_test
 from bertspace.analysis.type_cohesion.nearest import CentroidSearch
 from bertspace.analysis.type_cohesion.silhouettes import silhouette
+from bertspace.query.numerics import ratio
 
 
 @pytest.fixture

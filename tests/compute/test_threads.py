@@ -4,7 +4,7 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import bertspace as bs
-from bertspace.analysis import vectors
+from bertspace.query import numerics as vectors
 
 
 def blas_threads():

@@ -179,7 +179,7 @@ def test_nothing_found_is_an_empty_array(run, asked):
         ({"metadata": {"year": 1900}}, "no field 'year'. They have: none"),
         ({"where": "colour = 1"}, "colour"),
         ({"where": "text = $missing"}, "missing"),
-        ({"word": "bank", "where": "text ="}, "where="),
+        ({"word": "bank", "where": "text ="}, "--where"),
     ],
 )
 def test_bad_selections_are_refused(run, asked, cause):

@@ -8,9 +8,9 @@ from typing import Any, TextIO
 
 from ...errors import InputError
 from ...text.decoding import Note, open_text
-from ...text.delimited import find_column
 from ...text.json_lines import check_values, json_objects
 from ...text.limits import MAX_RECORD, Allowance, check_columns
+from ...text.table import find_column
 from ..documents import ReadOptions, Record
 
 _BLOCK = 1 << 20

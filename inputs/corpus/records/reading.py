@@ -9,8 +9,8 @@ from typing import Any
 
 from ...errors import InputError
 from ...text.decoding import Note
-from ...text.delimited import find_column, missing_column
 from ...text.limits import MAX_RECORD
+from ...text.table import find_column, missing_column
 from ...text.unicode import clean
 from ...text.wording import counted
 from ..documents import WARNING, Document, ReadOptions, Record, Sentence, within_limit

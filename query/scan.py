@@ -19,8 +19,7 @@ from ..store.manifests import Part
 from ..store.results import Draft
 from ..store.schema import Table
 from ..store.spans import Span, cut
-from .statistics import Floats, sums_by
-from .vectors import widened
+from .numerics import Floats, sums_by, widened
 
 Tally = TypeVar("Tally")
 

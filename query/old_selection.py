@@ -11,18 +11,18 @@ from numpy.typing import NDArray
 
 from ..inputs.corpus.metadata import json_safe
 from ..inputs.errors import InputError
-from .corpus_tables import TOKENS
-from .fields import check_fields, json_pointer, metadata_fields, no_such_field, spelling_among
-from .joins import joins_for
-from .layout import Store
-from .run import StoredRun
-from .word_search import ASKED, MATCHES, by_key, searching
-from .word_types import read_types
+from ..sql.fields import check_fields, json_pointer, metadata_fields, no_such_field, spelling_among
+from ..sql.word_search import ASKED, MATCHES, by_key, searching
+from ..store.corpus_tables import TOKENS
+from ..store.layout import Store
+from ..store.run import StoredRun
+from ..store.word_types import read_types
+from .numerics import Rows
+from .old_joins import joins_for
 
 if TYPE_CHECKING:
     import xarray as xr
 
-Rows = NDArray[np.int64]
 
 _WORD_COLUMNS = "token_id, token_count, word, query, word_id, word_start, word_end"
 _POOLS = ("mean", "first", "last")

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Collection
 
-from .corpus_tables import DOCUMENTS, INPUTS, SENTENCES, TOKENS, WORDS
-from .fields import metadata_fields
-from .run import StoredRun
+from ..sql.fields import metadata_fields
+from ..store.corpus_tables import DOCUMENTS, INPUTS, SENTENCES, TOKENS, WORDS
+from ..store.run import StoredRun
 
 ANNOTATIONS = ("lemma", "pos", "xpos", "feats", "head", "deprel")
 # Each table's keys come from the rows selected, or from a table before it.

@@ -16,9 +16,9 @@ import duckdb
 
 from ..inputs.text.matching import UNSEEN, any_of, match_key
 from ..inputs.text.unicode import clean
-from .corpus_tables import LISTED_PLACES, WORD_INDEX, WORD_PLACE, WORDS
-from .manifests import corpus_manifest
-from .run import StoredRun
+from ..store.corpus_tables import LISTED_PLACES, WORD_INDEX, WORD_PLACE, WORDS
+from ..store.manifests import corpus_manifest
+from ..store.run import StoredRun
 
 # Has `word`, the `query` that was asked for, and the columns of `_PLACE`. `word_id` is the first row's.
 MATCHES = "search.matches"

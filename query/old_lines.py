@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..inputs.text.wording import shortened
-from .run import StoredRun
-from .selection import Rows
+from ..store.run import StoredRun
+from .numerics import Rows
 
 Texts = NDArray[np.object_]
 

@@ -1,6 +1,6 @@
-"""The table of repeated sentences."""
+"""The tables that every analysis rests on. Each is computed when it is first needed, and then saved."""
 
-from ...store.schema import Column, Table
+from ..store.schema import LAYER, SEGMENT, Column, Table
 
 REPEATS = Table(
     "repeats",
@@ -17,5 +17,18 @@ REPEATS = Table(
         Column("other_segment", "BIGINT", "in the other segment of pairs"),
     ),
 )
+LAYER_MOMENTS = Table(
+    "layer_moments",
+    "a dimension of a layer, over the pieces of one segment; a standardized space is made of these",
+    (
+        LAYER,
+        SEGMENT,
+        Column("sink", "BOOLEAN", "these pieces are at a decoder's first position, which a space leaves out"),
+        Column("dimension", "INTEGER", "from 0"),
+        Column("tokens", "BIGINT", "the pieces, without special tokens"),
+        Column("total", "DOUBLE", "the sum of their values"),
+        Column("squares", "DOUBLE", "the sum of their squares"),
+    ),
+)
 
-TABLES = (REPEATS,)
+TABLES = (REPEATS, LAYER_MOMENTS)

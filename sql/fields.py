@@ -1,12 +1,21 @@
-"""The documents' metadata fields. One that no document has is refused, since SQL would read it as NULL."""
+"""Metadata fields as typed columns. One that no document has is refused, since SQL would read it as NULL."""
 
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 from ..inputs.errors import InputError
 from ..inputs.text.unicode import clean
-from .run import StoredRun
+from ..store.corpus_tables import DOCUMENTS, SENTENCES
+from ..store.database import Database
+from ..store.location import Location
+from ..store.manifests import Part, corpus_manifest
+from ..store.run import StoredRun
+from ..store.schema import Table
+from ..store.views import literal
+from .values import Reading, read_columns
 
 _STRING = r"'(?:[^']|'')*+'"
 _KEY = rf"E?{_STRING}|\$\$.*?\$\$|\$\w+"
@@ -23,15 +32,53 @@ _ACCESS = re.compile(
     rf'|{_STRING}|\$\$.*?\$\$|"[^"]*"|--[^\n]*|/\*.*?\*/',
     re.IGNORECASE | re.DOTALL,
 )
+_JSON_COLUMNS = {DOCUMENTS: "metadata", SENTENCES: "sentence_attributes"}
+_CELLS = """
+    SELECT unnest(json_keys({column})) AS name, unnest({column} ->> '$.*') AS value,
+        unnest(json_type({column}, '$.*')) IN ('ARRAY', 'OBJECT') AS nested
+    FROM {table} WHERE {column} NOT NULL
+"""
+
+
+@dataclass(frozen=True)
+class Field:
+    """A field of the documents' metadata, or an attribute of sentences. `table` says which."""
+
+    name: str
+    table: Table
+    reading: Reading
+
+    @property
+    def sql(self) -> str:
+        """SQL for the field's typed value, in a query of its table."""
+        return self.reading.sql(f"({_JSON_COLUMNS[self.table]} ->> {literal(json_pointer(self.name))})")
+
+
+def typed_fields(
+    run: StoredRun, table: Table = DOCUMENTS, date_format: str | None = None
+) -> dict[str, Field]:
+    """Return the fields of `documents` or of `sentences`, by name. Their types take one read of the table."""
+    parts = corpus_manifest(run.location, run.header).parts
+    return _typed_fields(run.location, table, tuple(p for p in parts if p.table == table.name), date_format)
+
+
+@lru_cache(maxsize=16)
+def _typed_fields(
+    run: Location, table: Table, parts: tuple[Part, ...], date_format: str | None
+) -> dict[str, Field]:
+    cells = _CELLS.format(column=_JSON_COLUMNS[table], table=table.name)
+    readings = read_columns(Database.of_parts(run, [table], parts), cells, date_format=date_format)
+    return {name: Field(name, table, reading) for name, reading in readings.items()}
 
 
 def metadata_fields(run: StoredRun) -> list[str]:
+    """Return the names of the documents' fields."""
     rows = run.database.once("SELECT DISTINCT unnest(json_keys(metadata)) AS key FROM documents ORDER BY 1")
     return [row["key"] for row in rows]
 
 
 def spelling_among(fields: Sequence[str], name: str) -> str | None:
-    """The field that a user means by this name, which may be in any case."""
+    """Return the field that a user means by this name, which may be in any case."""
     spellings = {field.lower(): field for field in fields} | {field: field for field in fields}
     return spellings.get(clean(name)) or spellings.get(clean(name).lower())
 

@@ -1,22 +1,24 @@
-"""Finds the repeats. Two sentences are the same if their pieces are, since that is all the model sees."""
+"""Repeated sentences. Two sentences are the same if their pieces are, since that is all the model sees."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
+from typing import Any, NamedTuple
 
 import duckdb
+import numpy as np
+from numpy.typing import NDArray
 
-from ...inputs.corpus.documents import WARNING
-from ...inputs.text.wording import counted
-from ...report.numbers import percent
-from ...store.corpus_tables import TOKENS
-from ...store.database import Database
-from ...store.layout import Store
-from ...store.location import Location
-from ...store.manifests import Part, corpus_manifest
-from ...store.results import Draft
-from ..contract import Step
+from ..inputs.corpus.documents import WARNING
+from ..inputs.text.wording import counted, percent
+from ..store.corpus_tables import TOKENS
+from ..store.database import Database
+from ..store.layout import Store
+from ..store.location import Location
+from ..store.manifests import Manifest, Part, corpus_manifest
+from .numerics import Integers
+from .saved import Computed, saved, saved_manifest
 from .tables import REPEATS
 
 PART_ROWS = 1 << 17
@@ -66,9 +68,10 @@ _COUNTS = """
 
 @dataclass(frozen=True)
 class Census:
-    """A first occurrence is no repeat. `units` are the inputs in which some sentence first occurs.
+    """How much of a corpus is repeated. A sentence's first occurrence is no repeat.
 
-    They are what is resampled. `pair_units` are those of them whose sentences occur in pair inputs.
+    `units` counts the inputs in which some sentence first occurs, which are what a bootstrap resamples.
+    `pair_units` counts those of them whose sentences occur in pair inputs.
     """
 
     sentences: int
@@ -94,29 +97,72 @@ class Census:
         )
 
 
+class Copies(NamedTuple):
+    """The columns of the table `repeats`, with a value for each row of the store that was asked for."""
+
+    first_input_id: Integers
+    tokens_back: Integers
+    copies: Integers
+    input_copies: Integers
+    same_segment: Integers
+    other_segment: Integers
+
+
 def census(store: Store) -> Census:
-    return _census(store.location, _token_parts(store))
+    """Count the repeats. This only reads the run."""
+    manifest = saved_manifest(store, REPEATS.name)
+    return Census(**manifest.options) if manifest else _census(store.location, _token_parts(store))
 
 
-def repeat_steps(store: Store, *, incidental: bool = False) -> Iterator[Step]:
-    """Yield these before any step that calls `copies_at`. A corpus without repeats needs none."""
-    if (found := census(store)).repeated_sentences:
-        yield Step(REPEATS.name, "repeats", asdict(found), _write, incidental=incidental)
+def save_repeats(store: Store) -> Manifest | None:
+    """Save the table `repeats`. Call this before tasks that use `copies_at`, or each worker computes it."""
+    return saved(store, REPEATS.name, REPEATS, partial(_computed, store)).manifest
 
 
-def _write(draft: Draft) -> Iterator[Part]:
-    """A file is named by its first token, so that `copies_at` reads only those that it needs."""
-    draft.notes.append(str(census(draft.run)))
+def copies_at(store: Store, rows: NDArray[np.integer]) -> Copies:
+    """Look up these rows, in any order. A token of a sentence that occurs once is its own only copy."""
+    found = Copies(
+        first_input_id=store.column("input_id").gather(rows),
+        tokens_back=np.full(len(rows), 0),
+        copies=np.full(len(rows), 1),
+        input_copies=np.full(len(rows), 1),
+        same_segment=np.full(len(rows), 1),
+        other_segment=np.full(len(rows), 0),
+    )
+    files = saved(store, REPEATS.name, REPEATS, partial(_computed, store), check=False)
+    starts = sorted(files.blocks)
+    file_of = np.searchsorted(starts, rows, side="right") - 1
+    for file in np.unique(file_of[file_of >= 0]).tolist():
+        table, asked = files.read(starts[file]), np.flatnonzero(file_of == file)
+        if not len(table):  # the one file of a corpus without repeats
+            continue
+        firsts, counts = table["token_start"].to_numpy(), table["token_count"].to_numpy()
+        entry = np.searchsorted(firsts, rows[asked], side="right") - 1
+        within = rows[asked] < firsts[entry] + counts[entry]
+        for name, values in found._asdict().items():
+            values[asked[within]] = table[name].to_numpy()[entry[within]]
+    return found
+
+
+def _computed(store: Store) -> Computed:
+    found = _census(store.location, _token_parts(store))
+    if not found.repeated_sentences:
+        return Computed([(0, {column.name: [] for column in REPEATS.columns})], asdict(found))
+    return Computed(_blocks(store), asdict(found), (str(found),))
+
+
+def _blocks(store: Store) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Yield the table in blocks. Each is numbered by its first token, so that a look-up reads few of them."""
     names = [column.name for column in REPEATS.columns]
     query = f"SELECT {', '.join(names)} FROM found WHERE copies > 1 ORDER BY token_start"
-    with _reading(draft.run.location, _token_parts(draft.run)) as connection:
+    with _reading(store.location, _token_parts(store)) as connection:
         for batch in connection.sql(query).to_arrow_reader(PART_ROWS):
-            yield draft.write(REPEATS, {name: batch[name] for name in names}, batch["token_start"][0])
+            yield batch["token_start"][0].as_py(), {name: batch[name] for name in names}
 
 
 def _token_parts(store: Store) -> tuple[Part, ...]:
     return tuple(
-        one for one in corpus_manifest(store.location, store.header).parts if one.table == TOKENS.name
+        part for part in corpus_manifest(store.location, store.header).parts if part.table == TOKENS.name
     )
 
 

@@ -1,0 +1,241 @@
+"""The columns that `--where`, `--by` and `--key` can name, and the joins that bring them to occurrences.
+
+There are three kinds: the corpus's own (`word`, `lemma`, `text`, `position`), those that a result offers
+(`label`, `cluster`), and metadata fields (`year`). A table is joined only if one of its columns is named.
+"""
+
+import json
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from ..inputs.errors import InputError
+from ..sql.fields import Field, check_fields, no_such_field, spelling_among, typed_fields
+from ..store.corpus_tables import DOCUMENTS, INPUTS, SENTENCES, TOKENS, WORDS
+from ..store.layout import Store
+from ..store.run import StoredRun
+from ..store.schema import Table
+from .labels import refuse_outdated_labels
+
+ANNOTATIONS = ("lemma", "pos", "xpos", "feats", "head", "deprel")
+# `word.label` is always the use's own column, and `"metadata.label"` the field of that name.
+OWN, FIELD = "word", "metadata."
+
+# Each table's keys come from the occurrences themselves, or from a table before it.
+_KEYS = {
+    TOKENS: ("token_id",),
+    INPUTS: ("input_id",),
+    WORDS: ("sentence_id", "word_id"),
+    SENTENCES: ("sentence_id",),
+    DOCUMENTS: ("document_id",),
+}
+# The columns that occurrences have without any join.
+_BASIC = ("token_id", "token_count", "query", "spelling", "target_id")
+
+
+class Source(NamedTuple):
+    """Where a column comes from: its table, and its SQL there."""
+
+    table: Table
+    sql: str
+
+
+class Reference(NamedTuple):
+    """A name in a SQL expression. It is `qualified` if it was written `word.NAME`."""
+
+    name: str
+    qualified: bool
+    in_subquery: bool
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The names of one run. `layer` is the one whose clusters are preferred."""
+
+    run: StoredRun
+    date_format: str | None = None
+    layer: int | None = None
+
+    def field(self, name: str, *, of_sentences: bool = True) -> Field | None:
+        """Find a metadata field by its name in any case, or else an attribute of sentences.
+
+        A vertical file's `<speech party="...">` gives the attribute `speech_party`, which `party` finds too.
+        """
+        fields = typed_fields(self.run, DOCUMENTS, self.date_format)
+        if found := spelling_among(list(fields), name):
+            return fields[found]
+        if not of_sentences:
+            return None
+        attributes = typed_fields(self.run, SENTENCES, self.date_format)
+        endings = [key for key in attributes if key.lower().endswith(f"_{name.strip().lower()}")]
+        found = spelling_among(list(attributes), name) or (endings[0] if len(endings) == 1 else None)
+        return attributes[found] if found else None
+
+    def is_own(self, name: str) -> bool:
+        """Whether this names a column of the corpus or of a result, be it empty in this run or not."""
+        return name.lower() in self._own or name.lower() in _BASIC
+
+    def no_such_column(self, name: str) -> InputError:
+        fields = [*typed_fields(self.run, DOCUMENTS), *typed_fields(self.run, SENTENCES)]
+        others = ", ".join(["word", "document", "text", "label", *annotations(self.run)])
+        return InputError(
+            f"{no_such_field(name, fields)} You can also name {others}, and the other columns of the tables "
+            "tokens, words, sentences and documents."
+        )
+
+    def check(self, sql: str, blame: str, parameters: Mapping[str, Any] | None = None) -> None:
+        """Refuse a user's SQL expression if it would run and yet give a wrong answer."""
+        check_fields(self.run, sql, parameters or {})
+        for name, qualified, in_subquery in self.references(sql, blame):
+            source = self._own.get(name.lower()) if qualified else self._source(name, of_sentences=False)
+            if source and source.table.offers:
+                self._require_result(source.table, name)
+            if qualified or in_subquery:
+                continue
+            field = self.field(name.removeprefix(FIELD), of_sentences=not self.is_own(name))
+            if field and self.is_own(name) and self._is_filled(name.lower()):
+                raise InputError(
+                    f'{blame}: {name} is both a metadata field and a column of the run. Write "{FIELD}'
+                    f'{field.name}", in double quotes, for the field, or {OWN}.{name} for the column.'
+                )
+            if field:
+                field.reading.refuse_unclear_dates(field.name)
+
+    def results_read(self, *sql: str | None) -> tuple[Table, ...]:
+        """Return the results' tables, such as `labels`, that these expressions read."""
+        sources = self._sources(*sql).values()
+        return tuple(dict.fromkeys(source.table for source in sources if source.table.offers))
+
+    def only_of_documents(self, *sql: str | None) -> bool:
+        """Whether these expressions have one value for all the words of a document."""
+        basic = any(found.name.lower() in _BASIC for text in sql if text for found in self.references(text))
+        return not basic and all(source.table is DOCUMENTS for source in self._sources(*sql).values())
+
+    def joined(self, rows: str, present: Collection[str], *sql: str | None) -> str:
+        """Return a FROM clause: the query `rows`, whose columns are `present`, and all that `sql` names."""
+        needed = {name: source for name, source in self._sources(*sql).items() if name not in present}
+        joins = []
+        offering = dict.fromkeys(source.table for source in needed.values() if source.table.offers)
+        for table in (*offering, *reversed(_KEYS)):
+            columns = [
+                f"{source.sql} AS {quoted(name)}" for name, source in needed.items() if source.table is table
+            ]
+            if not columns:
+                continue
+            keys = _KEYS.get(table, ("token_id",))
+            needed |= {key: self._own[key] for key in keys if key not in present}
+            selected = f"SELECT {', '.join([*keys, *columns])} FROM {table.name}"
+            if table.offers:
+                selected += " GROUP BY token_id"
+            # A special token has no word, and most words have no label.
+            join = "LEFT JOIN" if table is WORDS or table.offers else "JOIN"
+            joins.append(f"{join} ({selected}) USING ({', '.join(keys)})")
+        return f"(FROM ({rows}) {' '.join(reversed(joins))}) AS {OWN}"
+
+    def references(self, sql: str, blame: str = "SQL") -> list[Reference]:
+        """List the column names in an expression, as DuckDB's parser sees them."""
+        if sql not in self._parsed:
+            query = "SELECT json_serialize_sql($sql) AS tree"
+            tree = json.loads(self.run.database.rows(query, {"sql": f"SELECT ({sql}\n)"})[0]["tree"])
+            if tree["error"]:
+                raise InputError(f"{blame}: {tree['error_message']}")
+            self._parsed[sql] = list(_references(tree, in_subquery=False))
+        return self._parsed[sql]
+
+    @cached_property
+    def _parsed(self) -> dict[str, list[Reference]]:
+        return {}
+
+    @cached_property
+    def _own(self) -> dict[str, Source]:
+        own = {
+            "kind": Source(INPUTS, "kind"),
+            "document": Source(DOCUMENTS, "name"),
+            "sentence_length": Source(SENTENCES, "length(text)"),
+        }
+        for table in (TOKENS, WORDS, SENTENCES, DOCUMENTS):
+            for column in table.columns:
+                if column.name not in ("token_start", "token_count"):
+                    own.setdefault(column.name, Source(table, column.name))
+        layer = word_layer(self.run, self.layer)
+        for table in self.run.tables:
+            own |= {name: Source(table, sql.format(layer=layer)) for name, sql in table.offers}
+        return own
+
+    def _sources(self, *sql: str | None) -> dict[str, Source]:
+        """Resolve every name in these expressions. One that is unknown is left for DuckDB to refuse."""
+        sources = {}
+        for name, qualified, _ in (found for text in sql if text for found in self.references(text)):
+            source = self._own.get(name.lower()) if qualified else self._source(name)
+            if source:
+                sources[name.lower()] = source
+        return sources
+
+    def _source(self, name: str, *, of_sentences: bool = True) -> Source | None:
+        """A field gets its plain name, unless a column that is filled in this run has that name."""
+        own = self._own.get(name.lower())
+        if self.is_own(name) and not (own and (name.lower() in ANNOTATIONS or own.table.offers)):
+            return own
+        field = self.field(name.removeprefix(FIELD), of_sentences=of_sentences and not own)
+        if field and not (own and self._is_filled(name.lower())):
+            return Source(field.table, field.sql)
+        return own
+
+    def _is_filled(self, name: str) -> bool:
+        if name in ANNOTATIONS:
+            return name in annotations(self.run)
+        if name == "target_id":
+            return has_targets(self.run)
+        source = self._own.get(name)
+        return bool(self.run.contents().parts(source.table.name)) if source and source.table.offers else True
+
+    def _require_result(self, table: Table, name: str) -> None:
+        """A result that is missing or out of date would select the wrong rows, or none, in silence."""
+        contents = self.run.contents()
+        refuse_outdated_labels(self.run, contents, table)
+        if any(table.name in result.tables for result in contents.stale.values()):
+            raise InputError(f"{self.run.location}: `{name}` is out of date. {contents.staleness}")
+        if not contents.parts(table.name) and table.name not in contents.damaged:
+            raise InputError(f"{self.run.location} has no {table.name} yet, so no use has a `{name}`.")
+
+
+def word_layer(run: Store, layer: int | None) -> int:
+    """Choose the layer in which words are studied.
+
+    By default it is the stored one nearest to three quarters of the model's depth. The last layers serve the
+    model's own task, and agree less with people's judgments of meaning.
+    """
+    if layer is not None:
+        return run.stored_layer(layer)
+    best = 0.75 * run.header.provenance["model"].get("depth", run.header.layers[-1])
+    return min(reversed(run.header.layers), key=lambda stored: abs(stored - best))
+
+
+def annotations(run: StoredRun) -> list[str]:
+    """List the annotations, such as `lemma`, that some word of the run has."""
+    counts = ", ".join(f"count({name}) AS {name}" for name in ANNOTATIONS)
+    return [name for name, count in run.database.once(f"SELECT {counts} FROM words")[0].items() if count]
+
+
+def has_targets(run: StoredRun) -> bool:
+    return bool(run.provenance["counts"].get("targets"))
+
+
+def quoted(name: str) -> str:
+    """Quote a column's name for SQL."""
+    return '"' + name.replace('"', '""') + '"'
+
+
+def _references(node: Any, in_subquery: bool) -> Iterator[Reference]:
+    if isinstance(node, list):
+        for item in node:
+            yield from _references(item, in_subquery)
+    elif isinstance(node, dict):
+        # In `text.lower()`, the parser takes the column for the function's schema.
+        chained = [node.get("catalog"), node.get("schema")] if node.get("class") == "FUNCTION" else []
+        if names := node.get("column_names") or list(filter(None, chained)):
+            qualified = len(names) > 1 and names[0].lower() == OWN
+            yield Reference(names[1] if qualified else names[0], qualified, in_subquery)
+        for key, child in node.items():
+            yield from _references(child, in_subquery or key == "subquery")

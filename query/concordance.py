@@ -1,0 +1,157 @@
+"""Occurrences as people read them: in their sentences, with their annotations, labels and metadata.
+
+Each sentence and document is fetched once. Beside every occurrence, a long one would be copied many times.
+"""
+
+import json
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from ..inputs.errors import InputError
+from ..inputs.text.wording import shortened
+from ..sql.fields import typed_fields
+from ..store.corpus_tables import DOCUMENTS
+from ..store.run import StoredRun
+from .columns import ANNOTATIONS, FIELD, OWN, annotations
+from .labels import LABEL_COLUMNS, label_columns
+from .numerics import Integers
+from .request import Request
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Texts = NDArray[np.object_]
+
+# The bounds let DuckDB pass over most files.
+_BY_ID = """
+    SELECT {columns} FROM {row}s
+    WHERE {row}_id BETWEEN $low AND $high AND {row}_id IN (SELECT unnest($ids::JSON::BIGINT[]))
+    ORDER BY {row}_id
+"""
+# Marks the columns of lists and objects, which are JSON text in Arrow.
+_NESTED = {b"bertspace": b"json"}
+
+
+def lines_of(run: StoredRun, rows: pa.Table, width: int | None, *, ellipsis: bool = False) -> Texts:
+    """Return three arrays: the text to the left of each span, its own, and that to its right.
+
+    `rows` has the columns `sentence_id`, `word_start` and `word_end`.
+    """
+    if width is not None and width < 0:
+        raise InputError(f"width={width}: it cannot be negative.")
+    sentences, sentence_of = _each_once(run, "sentence", "text", rows["sentence_id"].to_numpy())
+    texts = sentences["text"].to_pylist()
+    # One character more shows whether a side was cut.
+    reach = max(map(len, texts), default=0) if width is None else int(width) + ellipsis
+    starts, ends = (rows[name].fill_null(0).to_pylist() for name in ("word_start", "word_end"))
+    lines = np.empty((3, len(rows)), object)
+    for at, (sentence, start, end) in enumerate(zip(sentence_of.tolist(), starts, ends, strict=True)):
+        text = texts[sentence]
+        left, right = text[max(start - reach, 0) : start], text[end : end + reach]
+        if ellipsis and width is not None:
+            left, right = shortened(left, right, width)
+        lines[0, at], lines[1, at], lines[2, at] = left, text[start:end], right
+    return lines
+
+
+def concordance(
+    request: Request,
+    rows: pa.Table,
+    width: int | None,
+    *,
+    layer: int | None = None,
+    sheet: bool = False,
+    reserved: frozenset[str] = frozenset(),
+) -> pa.Table:
+    """Return the one table of occurrences that Python and every export give. `layer` chooses the clusters.
+
+    A `sheet` can be filled in and given back. So its `word` is the text as it stands, its sides are cut
+    between words, and `label` is the user's label even if a metadata field has that name. A field whose name
+    is taken, or `reserved`, is called `metadata.NAME`.
+    """
+    run = request.run
+    left, written, right = (
+        pa.array(side, pa.string()) for side in lines_of(run, rows, width, ellipsis=sheet)
+    )
+    fields = typed_fields(run, DOCUMENTS, request.date_format)
+    first = {"left": left, "word": written if sheet else rows["word"], "right": right, "query": rows["query"]}
+    for name, values in label_columns(run, rows["token_id"].to_numpy()).items():
+        first[f"{OWN}.{name}" if name in fields and not sheet else name] = values
+    joined = _joined_columns(request, rows, layer)
+    for name in ANNOTATIONS:
+        if name in joined:
+            first[name] = joined.pop(name)
+        elif name in ("lemma", "pos") and name not in fields:
+            first[name] = pa.nulls(len(rows), pa.string())
+
+    sentences, sentence_of = _each_once(run, "sentence", "document_id", rows["sentence_id"].to_numpy())
+    last = {"document_id": sentences["document_id"].take(sentence_of), **joined}
+    ids = ("target_id", "sentence_id", "token_id", "token_count")
+    last |= {name: rows[name] for name in ids if name in rows.column_names}
+    for name in ("segment", "position"):
+        last[name] = pa.array(run.column(name).gather(rows["token_id"].to_numpy()).astype(np.int32))
+    last |= {name: rows[name] for name in ("word_start", "word_end")}
+
+    selected = ", ".join(["name", *(f"{field.sql} AS _{at}" for at, field in enumerate(fields.values()))])
+    documents, document_of = _each_once(run, "document", selected, last["document_id"].to_numpy())
+    names, *values = documents.take(document_of).columns
+    first["document"] = names
+    taken, nested = {*first, *last, *reserved, "vector"}, set()
+    for field, column in zip(fields.values(), values, strict=True):
+        name = field.name
+        while name.lower() in taken or (name != field.name and name in fields):
+            name = FIELD + name
+        first[name] = column
+        if field.reading.type == "JSON":
+            nested.add(name)
+    table = pa.table(first | last)
+    return table.cast(pa.schema(f.with_metadata(_NESTED) if f.name in nested else f for f in table.schema))
+
+
+def as_frame(table: pa.Table) -> "pd.DataFrame":
+    """Convert a concordance. Whole numbers stay whole where some are missing, and lists are lists."""
+    import pandas as pd
+
+    frame = table.to_pandas(date_as_object=False)
+    for field, column in zip(table.schema, table.columns, strict=True):
+        if field.metadata == _NESTED:
+            frame[field.name] = pd.Series(map(_unpacked, column.to_pylist()), dtype=object)
+        elif column.null_count and pa.types.is_integer(field.type):
+            frame[field.name] = pd.array(column.to_pylist(), "Int64")
+    return frame
+
+
+def _unpacked(text: str | None) -> Any:
+    try:
+        return json.loads(text) if text and text[0] in "[{" else text
+    except ValueError:
+        return text
+
+
+def _joined_columns(request: Request, rows: pa.Table, layer: int | None) -> dict[str, Any]:
+    """Fetch the annotations, and the columns that results offer, such as `cluster`."""
+    run, contents = request.run, request.run.contents()
+    names = [] if request.unit == "targets" else annotations(run)
+    for table in run.tables:
+        if table.offers and contents.parts(table.name):
+            names += [name for name, _ in table.offers if name not in LABEL_COLUMNS]
+    if not names:
+        return {}
+    sql = [f"{OWN}.{name}" for name in names]
+    with replace(request, layer=layer).reading(*sql, held=rows) as cursor:
+        found = cursor.table(f"SELECT {', '.join(sql)} FROM {cursor.source} ORDER BY _row")
+    return dict(zip(names, found.columns, strict=True))
+
+
+def _each_once(run: StoredRun, row: str, columns: str, ids: Integers) -> tuple[pa.Table, NDArray[np.intp]]:
+    """Fetch the table's row for each distinct id, and return those with the place of each id's row."""
+    distinct, places = np.unique(ids, return_inverse=True)
+    listed = distinct.tolist()
+    values = {"ids": json.dumps(listed), "low": min(listed, default=0), "high": max(listed, default=0)}
+    query = _BY_ID.format(columns=columns, row=row)
+    with run.database.reading(f"{row}s") as connection:
+        return connection.sql(query, params=values).to_arrow_table(), places

@@ -1,0 +1,184 @@
+"""Finds occurrences for a user, and says what they might wrongly take to be among them."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from ..compute.progress import note
+from ..inputs.errors import InputError
+from ..inputs.text.matching import match_key
+from ..sql.fields import json_pointer, metadata_fields, spelling_among
+from ..sql.word_search import MATCHES, by_key, searching
+from ..store.run import StoredRun
+from .bins import Bins
+from .grouping import Grouping
+from .groups import groups_of
+from .occurrences import Occurrences
+from .options import GroupOptions, OccurrenceOptions
+from .request import SPELLING, folds_case, request_for, word_key, word_name
+
+_WORDS_NOTED = 10
+_SIMILAR = """
+    SELECT word, jaro_winkler_similarity(match_key(word), $key) AS similarity
+    FROM (SELECT {column} AS word, count(*) AS count FROM {source} GROUP BY 1)
+    WHERE similarity > 0.9 ORDER BY similarity DESC, count DESC, word LIMIT 5
+"""
+_VALUES = """
+    SELECT DISTINCT metadata ->> $field AS value FROM documents WHERE value IS NOT NULL ORDER BY 1 LIMIT 5
+"""
+_SPELLINGS = f"SELECT word, count(*) FROM {MATCHES} GROUP BY word"
+
+
+def find(
+    run: StoredRun,
+    words: str | Iterable[str] | None = None,
+    *,
+    key: str | None = None,
+    unit: str | None = None,
+    where: str | None = None,
+    parameters: Mapping[str, Any] | None = None,
+    metadata: Mapping[str, Any] | None = None,
+    date_format: str | None = None,
+) -> Occurrences:
+    """Find the uses of these words, or of every word. A bad request is refused, but no row is read yet."""
+    request = request_for(
+        run,
+        words,
+        key=key,
+        unit=unit,
+        where=where,
+        parameters=parameters,
+        metadata=metadata,
+        date_format=date_format,
+    )
+    return Occurrences(request)
+
+
+def find_studied(run: StoredRun, words: Sequence[str], options: OccurrenceOptions) -> Occurrences:
+    """Find the uses that a command studies. Without `words`, those of every word.
+
+    Uses at a decoder's first position are left out: their vectors are far the longest, and hardly differ.
+    """
+    uses = find(
+        run,
+        words or None,
+        key=options.key,
+        unit=options.unit,
+        where=options.where,
+        date_format=options.date_format,
+    )
+    return uses.meeting("word.position > 0") if run.text_in_sink else uses
+
+
+def settings_of(uses: Occurrences) -> dict[str, Any]:
+    """Return what decided these uses, apart from the words, for a result's settings."""
+    request = uses.request
+    key = request.key.name if request.key else SPELLING
+    return {"unit": request.unit, "key": key, "where": request.where, "date_format": request.date_format}
+
+
+def groupings_of(uses: Occurrences, options: GroupOptions) -> dict[Grouping, Bins | None]:
+    """Check each `--by`, and give the `--bins` to those that have numbers or dates."""
+    groupings = list(dict.fromkeys(map(uses.grouping, options.by)))
+    if options.bins is None:
+        return dict.fromkeys(groupings)
+    if not groupings:
+        raise InputError("--bins needs a --by.")
+    bins = Bins.parse(str(options.bins))
+    binned = [grouping for grouping in groupings if len(groupings) > 1 and _has_order(uses, grouping)]
+    return {grouping: bins if grouping in (binned or groupings) else None for grouping in groupings}
+
+
+def absent_words(uses: Occurrences) -> list[str]:
+    """List the words that were asked for and have no use."""
+    run, words = uses.run, uses.request.words or ()
+    if not words:
+        return []
+    found = uses.select("query", distinct=True)[0].to_pylist()
+    if uses.request.unit == "pieces":
+        return [word for word in words if word not in found]
+    present = {word_key(run, word) for word in found}
+    return [word for key, word in by_key(words, fold_case=folds_case(run)).items() if key not in present]
+
+
+def refuse_absent(uses: Occurrences) -> None:
+    """Raise an error that names the first word that has no use."""
+    if absent := absent_words(uses):
+        raise InputError(absence(uses, absent[0]))
+
+
+def note_absent(uses: Occurrences) -> None:
+    """Name the words that the corpus lacks, since a misspelt one would go unnoticed."""
+    absent = absent_words(uses)
+    if absent and uses.request.conditions:
+        absent = absent_words(_unconditional(uses, absent))
+    for word in absent[:_WORDS_NOTED]:
+        note(absence(uses, word))
+    if len(absent) > _WORDS_NOTED:
+        note(f"Nor do {len(absent) - _WORDS_NOTED:,} more of the words.")
+
+
+def note_absent_values(run: StoredRun, metadata: Mapping[str, Any]) -> None:
+    """Name the values that no document has, with some that documents do have."""
+    for name, wanted in metadata.items():
+        if not len(find(run, unit="pieces", metadata={name: wanted}).head(1)):
+            field = json_pointer(spelling_among(metadata_fields(run), name) or name)
+            values = run.database.columns(_VALUES, {"field": field})["value"]
+            note(f"No text has {wanted!r:.60} as its {name!r}. Among the values are: {', '.join(values)}.")
+
+
+def absence(uses: Occurrences, word: str) -> str:
+    """Say why a word has no use, with similar words that have."""
+    request = uses.request
+    if request.where and len(_unconditional(uses, [word])):
+        return f"No occurrence of {word!r} meets --where {request.where!r}."
+    column = "word" if request.key is None and request.unit != "pieces" else "query"
+    with _unconditional(uses, None).request.reading(column) as cursor:
+        query = _SIMILAR.format(column=column, source=cursor.source)
+        similar = cursor.table(query, key=match_key(word, fold_case=True))["word"].to_pylist()
+    noun = "piece" if request.unit == "pieces" else request.key.name if request.key else "word"
+    place = "as a target in" if request.unit == "targets" else "in"
+    message = f"The {noun} {word!r} does not occur {place} {uses.run.location}."
+    if request.unit == "targets":
+        message += " --unit words looks among all words."
+    if similar:
+        message += f" Similar words that do: {', '.join(similar)}."
+    return message
+
+
+def coverage_notes(uses: Occurrences) -> Iterator[str]:
+    """Say what a reader might take to be among the named words' uses, and is not."""
+    run, request = uses.run, uses.request
+    words = (request.words or ())[:_WORDS_NOTED]
+    if not words or request.key or request.unit != "words":
+        return
+    spellings = Counter[str]()
+    if not folds_case(run):
+        with searching(run, _SPELLINGS, words, fold_case=True) as connection:
+            for written, count in sorted(connection.execute(_SPELLINGS).fetchall()):
+                spellings[word_name(run, written)] += count
+    listed = {word_key(run, word) for word in run.header.settings["only_words"] or ()}
+    for word in dict.fromkeys(word_name(run, word) for word in words):
+        if listed and word_key(run, word) not in listed:
+            yield f"{word!r} was not among this run's --only-words, so the corpus may have more of it."
+        others = [
+            f"{other} ({count:,})"
+            for other, count in spellings.most_common()
+            if other != word and match_key(other, fold_case=True) == match_key(word, fold_case=True)
+        ]
+        if others:
+            yield f"The model is cased, so {word!r} leaves out: {', '.join(others)}."
+
+
+def _unconditional(uses: Occurrences, words: Sequence[str] | None) -> Occurrences:
+    asked = None if words is None else tuple(words)
+    return Occurrences(replace(uses.request, words=asked, where=None, conditions=()))
+
+
+def _has_order(uses: Occurrences, grouping: Grouping) -> bool:
+    """Whether one of its criteria has numbers or dates."""
+    return any(
+        groups_of(uses, Grouping(grouping.name, (criterion,)), None).ordered
+        for criterion in grouping.criteria
+    )
