@@ -19,11 +19,9 @@ if TYPE_CHECKING:
     from .api.making import embed, mapp
     from .api.result import Result
     from .api.run import Run, open_run
-    from .encoder.errors import ModelError
-    from .inputs.errors import BertspaceError, InputError
+    from .errors import BertspaceError, InputError, ModelError, StoreError
     from .query.occurrences import Occurrences
     from .query.space import Space
-    from .store.errors import StoreError
 
 __all__ = [
     "BertspaceError",
@@ -47,11 +45,9 @@ _HOMES = {
     ".api.making": ("embed", "mapp"),
     ".api.result": ("Result",),
     ".api.run": ("Run", "open_run"),
-    ".encoder.errors": ("ModelError",),
-    ".inputs.errors": ("BertspaceError", "InputError"),
+    ".errors": ("BertspaceError", "InputError", "ModelError", "StoreError"),
     ".query.occurrences": ("Occurrences",),
     ".query.space": ("Space",),
-    ".store.errors": ("StoreError",),
 }
 
 # The model hub's client reads this variable once, when it is imported, which may have happened already.

@@ -14,7 +14,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Annotated, Any, Generic, Literal, ParamSpec
 
 from ..compute.options import ComputeOptions
-from ..inputs.options import Option
+from ..options import Option
 from ..store.schema import Table
 
 if TYPE_CHECKING:

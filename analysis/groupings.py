@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ..inputs.errors import InputError
+from ..errors import InputError
 from ..query.old_joins import ANNOTATIONS, annotations, joins_for
 from ..query.old_selection import Selection, matches
 from ..sql.fields import check_fields, json_pointer, metadata_fields, no_such_field, spelling_among

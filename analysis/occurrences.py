@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..compute.cluster import current_cluster
-from ..inputs.errors import InputError
+from ..errors import InputError
 from ..inputs.text.matching import match_key
 from ..query.numerics import Rows
 from ..query.old_selection import Selection, matches, pooled

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from ..store.errors import DamageError
+from ..errors import DamageError
 from ..store.header import digest, version
 from ..store.manifests import Manifest, check_part, read_manifest
 from ..store.ownership import remove_result

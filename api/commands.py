@@ -10,11 +10,11 @@ from inspect import cleandoc
 from typing import Any
 
 from ..analysis.contract import Analysis
-from ..inputs.options import Options
+from ..options import Options
 from ..pipeline.options import EmbedOptions
 from ..report.blocks import Block, Listing
 from .analyses import ANALYSES
-from .presets import RunOptions
+from .options import RunOptions
 
 RUN_HELP = "An embedded run: a folder or an fsspec URL."
 

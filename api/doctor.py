@@ -8,8 +8,8 @@ import torch
 
 from ..encoder import bfloat16
 from ..encoder.device import automatic_choice, choose_device, device_name, gpus_seen
-from ..encoder.errors import ModelError
-from ..inputs.text.wording import counted
+from ..errors import ModelError
+from ..wording import counted
 from .device_trials import Trial, Trials, trials_with
 
 _SECONDS, _ROUNDS = 0.5, 3

@@ -5,12 +5,12 @@ from contextlib import suppress
 from ..analysis.contract import Analysis, AnalysisOptions
 from ..analysis.mapp import ANALYSIS as MAPP
 from ..analysis.mapp import MappOptions
+from ..errors import InputError
 from ..inputs.corpus.corpus import Corpus
 from ..inputs.corpus.documents import ReadOptions
 from ..inputs.corpus.sources import open_corpus
 from ..inputs.corpus.texts import texts_corpus
-from ..inputs.errors import InputError
-from ..inputs.options import PathName, path_names
+from ..options import PathName, path_names
 from ..pipeline.options import EmbedOptions
 from ..pipeline.recorded import recorded
 from ..store.given_labels import given_digest

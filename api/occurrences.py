@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from ..analysis.occurrences import absence, coverage_notes
 from ..compute.progress import note
-from ..inputs.errors import InputError
+from ..errors import InputError
 from ..inputs.text.matching import match_key
 from ..query.old_joins import annotations, fields_as_annotations
 from ..query.old_lines import documents_of, lines_of

@@ -6,11 +6,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ..analysis.contract import Analysis
-from ..inputs.errors import InputError
+from ..errors import DamageError, InputError, StoreError
 from ..report.blocks import Block, Chart, Section
 from ..report.card import Card
 from ..report.facts import Facts
-from ..store.errors import DamageError, StoreError
 from ..store.manifests import CORPUS, Contents, Manifest, corpus_manifest
 from .runner import sections_of
 

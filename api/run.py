@@ -12,8 +12,9 @@ import duckdb
 from ..analysis.contract import Analysis, AnalysisOptions
 from ..analysis.neighbors import NeighborOptions
 from ..compute.progress import note
-from ..inputs.errors import InputError
-from ..inputs.options import PathName
+from ..errors import DamageError, InputError
+from ..export.options import ExportOptions
+from ..options import PathName
 from ..pipeline.options import CorpusOptions, EmbedOptions, VerifyOptions
 from ..query.concordance import as_frame, concordance
 from ..query.finding import coverage_notes, find, note_absent, note_absent_values
@@ -28,15 +29,13 @@ from ..sql.named import answering, find_query
 from ..sql.statements import executing, uncomputed_note
 from ..store.copying import copy_run
 from ..store.description import describe, warning_rows, warnings
-from ..store.errors import DamageError
 from ..store.location import Location
 from ..store.lock import writing
 from ..store.manifests import CORPUS, SKIPPED
 from ..store.permissions import made_from
 from ..store.run import RunFolder, StoredRun
 from .analyses import TABLES, Analyses
-from .browsing.options import ExploreOptions
-from .exporting.options import ExportOptions
+from .options import ExploreOptions
 from .signatures import method_of
 from .temporary import TemporaryFolder
 
@@ -321,7 +320,7 @@ class Run(Analyses):
 
     @method_of(ExportOptions)
     def export(self, options: ExportOptions) -> list[Path]:
-        from .exporting.export import export
+        from ..export.export import export
 
         with made_from(self._folder.location.url):
             return export(self._stored, options)

@@ -12,8 +12,7 @@ from ..compute.cluster import computing
 from ..compute.options import ComputeOptions
 from ..compute.progress import note
 from ..compute.stages import stage
-from ..encoder.errors import ModelError
-from ..inputs.errors import BertspaceError
+from ..errors import BertspaceError, ModelError
 from ..report.blocks import Section, with_distinct_names
 from ..report.facts import Facts
 from ..report.page import REPORT, report_is_current, write_report

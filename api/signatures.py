@@ -5,7 +5,7 @@ from collections.abc import Callable
 from textwrap import fill
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
-from ..inputs.options import declared
+from ..options import declared
 
 Keywords = ParamSpec("Keywords")
 Given = TypeVar("Given")

@@ -9,16 +9,16 @@ from ..analysis.similarity.request import read_request
 from ..analysis.similarity.scores import scorings_among
 from ..compute.progress import note
 from ..encoder.pooling import find_encoders
+from ..errors import InputError
 from ..inputs.benchmarks.sense_counts import check_sense_counts
 from ..inputs.benchmarks.similarity_sets import PUBLIC_SETS, read_sentence_pairs, read_word_pairs
-from ..inputs.errors import InputError
 from ..pipeline.options import EmbedOptions
 from ..store.location import Location
 from ..store.ownership import refuse_foreign
 from ..store.run import RunFolder, StoredRun
 from .analyses import TABLES
 from .making import corpus_for, embed_corpus
-from .presets import WORDNET, RunOptions
+from .options import WORDNET, RunOptions
 from .result import Result
 from .runner import holding
 

@@ -25,8 +25,8 @@ from bertspace.api.device_trials import SHAPES, Trial, Trials, trials_with
 from bertspace.encoder.batch import ModelInput
 from bertspace.encoder.cosine import cosine
 from bertspace.encoder.device import choose_device
-from bertspace.encoder.errors import ModelError
 from bertspace.encoder.forward import load_encoder
+from bertspace.errors import ModelError
 
 SHARD = 8192
 

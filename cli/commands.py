@@ -9,9 +9,9 @@ from typing import Any
 import click
 
 from ..analysis.neighbors import NeighborOptions
-from ..api.browsing.options import ExploreOptions
 from ..api.commands import COMMANDS, Command, store_listing
-from ..api.exporting.options import ExportOptions
+from ..api.options import ExploreOptions
+from ..export.options import ExportOptions
 from ..flows.configured import call_through, configured_server
 from ..pipeline.options import VerifyOptions
 from ..report.blocks import Listing

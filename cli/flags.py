@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from ..api.commands import description
-from ..inputs.options import Declared, declared
+from ..options import Declared, declared
 from .printing import FORMATS
 
 RUN = click.Argument(["run"], metavar="RUN")

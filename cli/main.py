@@ -8,8 +8,8 @@ from collections.abc import Sequence
 import click
 
 from ..compute.interrupts import interrupts_kept
-from ..inputs.errors import BertspaceError
-from ..inputs.text.unicode import printable
+from ..errors import BertspaceError
+from ..wording import printable
 from .commands import CALLS, QUESTIONS
 from .doctor import doctor
 from .serve import serve

@@ -15,8 +15,8 @@ from typing import Any
 from rich.cells import cell_len
 
 from ..inputs.text.sheets import FORMULA
-from ..inputs.text.unicode import printable
 from ..report.blocks import Block, Listing
+from ..wording import printable
 
 FORMATS = ("table", "csv", "json")
 Row = Sequence[Any]

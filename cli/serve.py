@@ -9,7 +9,7 @@ from contextlib import suppress
 import click
 
 from ..api.commands import COMMANDS
-from ..inputs.text.unicode import printable
+from ..wording import printable
 from .printing import make_output_file_private
 
 

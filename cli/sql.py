@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..inputs.errors import InputError
+from ..errors import InputError
 from .printing import FORMATS, print_rows
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ from typing import Any
 import dask
 from distributed import Client, Security, performance_report
 
-from ..inputs.errors import InputError
-from ..inputs.text.wording import counted
+from ..errors import InputError
+from ..wording import counted
 from .progress import note
 from .sealed import sealed
 

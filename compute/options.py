@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
-from ..inputs.errors import InputError
-from ..inputs.options import Option, Options
+from ..errors import InputError
+from ..options import Option, Options
 from ..store.label_files import refuse_label_file
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from ..inputs.text.unicode import printable
+from ..wording import printable
 from .observer import observer
 
 # Where no bar can be drawn, as in a log, a stage that takes this long gets lines instead.

@@ -4,7 +4,7 @@ import errno
 import time
 from collections.abc import Callable
 
-from ..store.errors import RETRY_SECONDS as RETRY_SECONDS
+from ..errors import RETRY_SECONDS as RETRY_SECONDS
 from .observer import Result, observer
 from .progress import note
 

@@ -13,7 +13,7 @@ import cloudpickle
 from distributed import KilledWorker, as_completed, fire_and_forget
 from distributed.client import ClosedClientError
 
-from ..inputs.errors import InputError
+from ..errors import InputError
 from .sealed import sealed
 
 Result = TypeVar("Result")

@@ -5,11 +5,11 @@ from pathlib import Path
 
 from bertspace.analysis.neighbors import NeighborOptions
 from bertspace.api.analyses import TABLES
-from bertspace.api.browsing.options import ExploreOptions
 from bertspace.api.commands import COMMANDS, description
-from bertspace.api.exporting.options import ExportOptions
+from bertspace.api.options import ExploreOptions
 from bertspace.compute.options import ComputeOptions
-from bertspace.inputs.options import Declared, declared
+from bertspace.export.options import ExportOptions
+from bertspace.options import Declared, declared
 from bertspace.pipeline.options import VerifyOptions
 from bertspace.report.glossary import TERMS
 

@@ -9,7 +9,7 @@ from contextlib import ExitStack, contextmanager
 
 import torch
 
-from .errors import ModelError
+from ..errors import ModelError
 
 _PRECISIONS = {"float32": torch.float32, "float16": torch.float16, "bfloat16": torch.bfloat16}
 # Only PyTorch's own CUDA allocator raises OutOfMemoryError. The others say it in words.

@@ -13,12 +13,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from ..errors import ModelError
 from .batch import Batch, ModelInput
 from .batcher import Batcher
 from .cosine import cosine
 from .device import choose_device, choose_precision, computing_on, device_name
 from .early_exit import EarlyExit
-from .errors import ModelError
 from .linear import uses_onednn
 from .packed import PackedBert, can_pack
 from .padded import PaddedModel, load_model

@@ -11,10 +11,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from ..errors import ModelError
 from .batcher import Batcher
 from .cloze import Cloze, ClozeBatch
 from .device import choose_device, computing_on
-from .errors import ModelError
 from .frozen import FrozenBert, FrozenPadded
 from .packed import can_pack
 from .padded import load_weights, moved

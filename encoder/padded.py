@@ -7,10 +7,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..errors import ModelError
 from .batch import Batch
 from .device import computing_on
 from .early_exit import EarlyExit
-from .errors import ModelError
 from .kinds import ENCODER_DECODER
 from .source import ModelSource, folder_here
 

@@ -8,8 +8,8 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
+from ..errors import ModelError
 from .cutter import Cutter, Frame, Pieces
-from .errors import ModelError
 from .kinds import DECODER, ENCODER
 from .source import ModelSource, file_state
 

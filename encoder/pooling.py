@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .errors import ModelError
+from ..errors import ModelError
 from .source import ModelSource, find_model
 
 # Each takes an input's (piece, dim) vectors, special tokens included.

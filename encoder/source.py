@@ -10,8 +10,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from ..inputs.text.unicode import storable
-from .errors import ModelError
+from ..errors import ModelError
+from ..wording import storable
 from .kinds import ENCODER, read_shape
 
 _WEIGHTS = (("model.safetensors", "model-*.safetensors"), ("pytorch_model.bin", "pytorch_model-*.bin"))

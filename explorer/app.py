@@ -12,11 +12,11 @@ from fastapi.staticfiles import StaticFiles
 from pydantic import BaseModel, validate_call
 from starlette.types import ASGIApp
 
-from ..api.browsing.browser import Browser, stamp_of
-from ..api.browsing.labelling import Labelling
 from ..api.run import Run
-from ..store.errors import StoreError
+from ..errors import StoreError
+from .browser import Browser, stamp_of
 from .calls import answered
+from .labelling import Labelling
 
 CALLS = {name for name, member in vars(Browser).items() if callable(member) and not name.startswith("_")}
 

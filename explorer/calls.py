@@ -11,9 +11,9 @@ from typing import Any
 from fastapi import Request
 from pydantic import ValidationError
 
-from ..api.browsing.following import Cancelled, Follower
 from ..compute.observer import observer
-from ..inputs.errors import BertspaceError
+from ..errors import BertspaceError
+from .following import Cancelled, Follower
 
 _BEAT_SECONDS = 0.2
 

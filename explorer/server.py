@@ -10,13 +10,13 @@ from typing import Self
 
 import uvicorn
 
-from ..api.browsing.labelling import Labelling
-from ..api.browsing.options import ExploreOptions
+from ..api.options import ExploreOptions
 from ..api.run import Run
 from ..compute.progress import in_notebook
-from ..inputs.errors import InputError
+from ..errors import InputError
 from .app import make_app
 from .guard import Guard
+from .labelling import Labelling
 
 _HOST, USUAL_PORT = "127.0.0.1", 8642
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..api.commands import Command, Outcome
-from ..inputs.errors import InputError
+from ..errors import InputError
 
 _SETTING = re.compile(rb"PREFECT_API_URL|^\s*\[(tool\.prefect|api)\b|^\s*api\.url", re.MULTILINE)
 

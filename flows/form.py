@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, TypeAdapter, WithJsonSchema
 
 from ..api.commands import RUN_HELP, Command
-from ..inputs.errors import InputError
-from ..inputs.options import Declared, declared
+from ..errors import InputError
+from ..options import Declared, declared
 
 # After the run and the corpus, and before all the other options.
 _FIRST = ("model", "limit", "layers", "workers")

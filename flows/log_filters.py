@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from ..api.commands import COMMANDS
-from ..inputs.errors import BertspaceError
+from ..errors import BertspaceError
 
 
 def tidy_run_logs() -> None:

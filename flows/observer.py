@@ -14,8 +14,8 @@ from prefect.logging import get_run_logger
 
 from ..compute import stages
 from ..compute.observer import Result
+from ..errors import BertspaceError
 from ..inputs.corpus.documents import WARNING
-from ..inputs.errors import BertspaceError
 from .text import prose, shown
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import filelock
 
-from ..inputs.errors import InputError
+from ..errors import InputError
 from ..store.header import digest
 from .served_reports import history_folder
 from .server import Server, first_line, start_companion, start_server

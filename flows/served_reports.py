@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ..errors import BertspaceError
 from ..inputs.download import cache_folder
-from ..inputs.errors import BertspaceError
 from ..report.page import REPORT
 from ..store.header import digest
 from ..store.location import Location

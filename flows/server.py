@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..compute.secret import Secret
-from ..inputs.errors import InputError
+from ..errors import InputError
 
 HOST = "127.0.0.1"
 # How the server's process is told its secret. Every user can read a command line.

@@ -2,7 +2,7 @@
 
 import re
 
-from ..inputs.text.unicode import printable, storable
+from ..wording import printable, storable
 
 # What marks up anywhere in a line, and what does so at its start.
 _MARKUP = re.compile(r"[\\`*_\[\]<>&~|#]|^[-+=]|(?<=\d)[.)](?= |$)")

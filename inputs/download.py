@@ -4,7 +4,7 @@ import hashlib
 import os
 from pathlib import Path
 
-from .errors import InputError
+from ..errors import InputError
 
 # A machine without a network should learn so quickly. This bounds each wait, not the whole transfer.
 TIMEOUT_SECONDS = 10.0

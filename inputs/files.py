@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from .errors import InputError
+from ..errors import InputError
+from ..wording import clean, counted, storable
 from .text.decoding import Note
-from .text.unicode import clean, storable
-from .text.wording import counted
 
 # What Windows, macOS and editors leave in a folder, besides names that begin with a dot.
 _CLUTTER = ("thumbs.db", "desktop.ini", "__macosx")

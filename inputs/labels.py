@@ -7,13 +7,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from .errors import InputError
+from ..errors import InputError
+from ..wording import clean
 from .probes.probe import Findings
 from .text.decoding import Note
 from .text.delimited import open_table
 from .text.sheets import guarded, unguarded
 from .text.table import Table
-from .text.unicode import clean
 
 GIVEN, SPREAD = "given", "spread"
 # In a run's own file, this label marks a use that must get no guess. From elsewhere it takes a label away.

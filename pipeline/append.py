@@ -6,9 +6,9 @@ from typing import Any
 
 from ..compute.progress import note
 from ..compute.stages import stage
+from ..errors import StoreError
 from ..inputs.corpus.corpus import Corpus
-from ..inputs.options import flag
-from ..store.errors import StoreError
+from ..options import flag
 from ..store.header import ASIDE, Header, digest, write_header
 from ..store.layout import Store
 from ..store.location import Location

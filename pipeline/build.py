@@ -6,15 +6,15 @@ from functools import partial
 from ..compute.cluster import current_cluster
 from ..compute.progress import note
 from ..compute.stages import stage
+from ..errors import StoreError
 from ..inputs.corpus.corpus import Corpus
-from ..inputs.text.wording import counted
-from ..store.errors import StoreError
 from ..store.header import UNFINISHED
 from ..store.layout import Store
 from ..store.location import Location
 from ..store.lock import writing
 from ..store.ownership import STAGING
 from ..store.run import RunFolder, StoredRun
+from ..wording import counted
 from .checks import plan_damage
 from .encode import try_model
 from .filling import complete, encode_job, expect_encoding

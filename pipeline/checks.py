@@ -4,8 +4,8 @@ import json
 from collections.abc import Callable, Iterable
 from functools import partial
 
+from ..errors import REPAIR, DamageError
 from ..store.arrays import ShardedArray
-from ..store.errors import REPAIR, DamageError
 from ..store.header import later_header
 from ..store.layout import Store
 from ..store.manifests import check_part, corpus_manifest, read_manifest

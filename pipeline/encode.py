@@ -14,7 +14,7 @@ from ..compute.progress import note
 from ..encoder.batch import ModelInput
 from ..encoder.forward import Encoder, release_encoder, resident_encoder
 from ..encoder.source import ModelSource
-from ..store.errors import DamageError
+from ..errors import DamageError
 from ..store.header import Header
 from ..store.layout import Store
 

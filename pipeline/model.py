@@ -4,8 +4,8 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-from ..encoder.errors import ModelError
 from ..encoder.source import ModelSource, find_model
+from ..errors import ModelError
 from ..inputs.download import cache_folder
 from ..store.layout import Store
 

@@ -8,10 +8,9 @@ from typing import Any
 import pyarrow.parquet as pq
 
 from ..compute.progress import note
+from ..errors import DamageError, InputError, StoreError
 from ..inputs.corpus.documents import WARNING, ReadOptions
-from ..inputs.errors import InputError
 from ..store.corpus_tables import DOCUMENTS, SENTENCES, WORDS
-from ..store.errors import DamageError, StoreError
 from ..store.layout import Store
 from ..store.location import Location
 from ..store.manifests import CORPUS, Part, check_part, read_manifest

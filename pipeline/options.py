@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal, Self
 
 from ..compute.options import ComputeOptions
 from ..encoder.kinds import LONGEST
+from ..errors import InputError
 from ..inputs.corpus.documents import ReadOptions
-from ..inputs.errors import InputError
-from ..inputs.options import Option, Other, PathName, PathNames
+from ..options import Option, Other, PathName, PathNames
 
 DEFAULT_MODEL = "google-bert/bert-base-uncased"
 CORPUS_HELP = "Files, folders, patterns, `gutenberg`, `gutenberg:FILEID` or `sample`."

@@ -12,9 +12,9 @@ import pyarrow as pa
 
 from ..compute.cluster import current_cluster
 from ..compute.progress import progress
+from ..errors import DamageError
 from ..store.arrays import ArrayWriter
 from ..store.corpus_tables import FILES, TYPES
-from ..store.errors import DamageError
 from ..store.header import Header, digest
 from ..store.layout import COLUMNS, Store
 from ..store.location import Location

@@ -12,17 +12,16 @@ import pyarrow as pa
 
 from ..compute.cluster import current_cluster
 from ..compute.progress import progress
+from ..errors import InputError, StoreError
 from ..inputs.corpus.corpus import Corpus
 from ..inputs.corpus.documents import WARNING
 from ..inputs.corpus.log import Log
 from ..inputs.corpus.parts import CorpusPart, cut_corpus
 from ..inputs.corpus.sources import SAMPLE
-from ..inputs.errors import InputError
 from ..inputs.text.decoding import Note
-from ..inputs.text.wording import counted
-from ..store.errors import StoreError
 from ..store.header import Header, digest, version
 from ..store.location import Location
+from ..wording import counted
 from .entries import OUTLINE, Kind, Rules, tokenise
 from .pairing import counts_of, lay_out, settled
 from .recipe import Recipe

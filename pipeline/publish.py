@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..compute.progress import note
 from ..encoder.pieces import Tokenizer
-from ..store.errors import StoreError
+from ..errors import StoreError
 from ..store.given_labels import GIVEN_FILE
 from ..store.header import Header, write_header
 from ..store.layout import Store

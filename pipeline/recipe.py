@@ -7,20 +7,19 @@ from platform import python_version
 from typing import Any
 
 from ..compute.progress import note
-from ..encoder.errors import ModelError
 from ..encoder.kinds import DECODER
 from ..encoder.pieces import Tokenizer, load_tokenizer
 from ..encoder.source import ModelSource, choose_layers, find_model
+from ..errors import InputError, ModelError
 from ..inputs.corpus.corpus import Corpus
 from ..inputs.corpus.documents import ReadOptions
 from ..inputs.corpus.prose.splitter import SPLITTER_VERSION
-from ..inputs.errors import InputError
-from ..inputs.options import flag
-from ..inputs.text.unicode import clean
 from ..inputs.text.word_list import read_word_list
+from ..options import flag
 from ..store.header import Header, digest, version
 from ..store.mapp import PROBE_CORPUS
 from ..store.results import now
+from ..wording import clean
 from .entries import Rules
 from .options import EmbedOptions
 from .recorded import files_fingerprint

@@ -3,10 +3,10 @@
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from ..errors import DamageError
 from ..inputs.corpus.corpus import Corpus
 from ..inputs.corpus.documents import ReadOptions
 from ..inputs.corpus.release_1 import fingerprints_in_1_0
-from ..store.errors import DamageError
 from ..store.header import Header, digest, read_header
 from ..store.location import Location
 from ..store.manifests import CORPUS, read_manifest

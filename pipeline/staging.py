@@ -7,7 +7,7 @@ from typing import Any
 import google_crc32c
 import pyarrow as pa
 
-from ..inputs.errors import BertspaceError
+from ..errors import BertspaceError
 from ..store.location import Location
 from ..store.ownership import STAGING
 

@@ -5,9 +5,8 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from ..encoder.errors import ModelError
 from ..encoder.pieces import Tokenizer, read_tokenizer
-from ..store.errors import REPAIR, DamageError
+from ..errors import REPAIR, DamageError, ModelError
 from ..store.layout import Store
 from ..store.ownership import tokenizer_files
 from ..store.word_types import read_types

@@ -5,8 +5,8 @@ from functools import partial
 
 from ..compute.cluster import computing
 from ..compute.progress import note
-from ..inputs.text.wording import counted
 from ..store.run import StoredRun
+from ..wording import counted
 from .agreement import Agreement, measure_agreement
 from .checks import array_damage, metadata_damage, plan_damage, result_damage, vector_damage
 from .encode import EncodeJob

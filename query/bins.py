@@ -10,7 +10,7 @@ from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from ..inputs.errors import InputError
+from ..errors import InputError
 from ..sql.values import Precision
 
 # A lone whole number up to this is a count of bins. A larger one is where the second bin begins.

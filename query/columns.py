@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from ..inputs.errors import InputError
+from ..errors import InputError
 from ..sql.fields import Field, check_fields, no_such_field, spelling_among, typed_fields
 from ..store.corpus_tables import DOCUMENTS, INPUTS, SENTENCES, TOKENS, WORDS
 from ..store.layout import Store

@@ -11,11 +11,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..inputs.errors import InputError
-from ..inputs.text.wording import shortened
+from ..errors import InputError
 from ..sql.fields import typed_fields
 from ..store.corpus_tables import DOCUMENTS
 from ..store.run import StoredRun
+from ..wording import shortened
 from .columns import ANNOTATIONS, FIELD, OWN, annotations
 from .labels import LABEL_COLUMNS, label_columns
 from .numerics import Integers

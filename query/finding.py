@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from ..compute.progress import note
-from ..inputs.errors import InputError
+from ..errors import InputError
 from ..inputs.text.matching import match_key
 from ..sql.fields import json_pointer, metadata_fields, spelling_among
 from ..sql.word_search import MATCHES, by_key, searching

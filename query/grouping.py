@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal
 
-from ..inputs.errors import InputError
+from ..errors import InputError
 from ..sql.values import Precision
 from .columns import ANNOTATIONS, FIELD, OWN, Columns, annotations, quoted
 

@@ -12,9 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ..inputs.text.wording import counted
 from ..sql.values import Precision, read_columns
 from ..store.database import Database
+from ..wording import counted
 from .bins import Bins, Place, is_ordered, places_of
 from .grouping import Criterion, Grouping
 from .numerics import Integers

@@ -4,7 +4,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..compute.progress import note
-from ..inputs.errors import InputError
+from ..errors import InputError
 from ..store.given_labels import BEHIND
 from ..store.manifests import Contents
 from ..store.run import StoredRun

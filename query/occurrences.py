@@ -11,13 +11,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ..inputs.errors import InputError
-from ..inputs.text.unicode import printable
-from ..inputs.text.wording import counted
+from ..errors import InputError
 from ..store.layout import COLUMNS
 from ..store.run import StoredRun
 from ..store.schema import Table
 from ..store.spans import cut
+from ..wording import counted, printable
 from .bins import Bins
 from .concordance import Texts, as_frame, concordance, lines_of
 from .grouping import Grouping, find_grouping

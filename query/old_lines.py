@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..inputs.text.wording import shortened
 from ..store.run import StoredRun
+from ..wording import shortened
 from .numerics import Rows
 
 Texts = NDArray[np.object_]

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
-from ..inputs.options import Option, Options
+from ..options import Option, Options
 
 Pool = Literal["mean", "first", "last"]
 Transform = Literal["raw", "centered", "standardized"]

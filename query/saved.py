@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from ..store.errors import DamageError, StoreError
+from ..errors import DamageError, StoreError
 from ..store.layout import Store
 from ..store.location import Location
 from ..store.lock import writing

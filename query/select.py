@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..inputs.errors import InputError
+from ..errors import InputError
 from ..store.run import StoredRun
 from ..store.spans import cut
 from ..store.word_types import read_types

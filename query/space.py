@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from ..compute.cluster import computing
 from ..compute.options import ComputeOptions
-from ..inputs.errors import InputError
+from ..errors import InputError
 from ..store.layout import Store
 from ..store.spans import cut
 from .columns import word_layer

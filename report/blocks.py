@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Self
 
-from ..inputs.text.wording import shortened
+from ..wording import shortened
 from .papers import Paper
 
 if TYPE_CHECKING:

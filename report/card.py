@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from textwrap import TextWrapper
 
-from ..inputs.text.unicode import printable
+from ..wording import printable
 
 _WIDTH = 110
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from ..inputs.text.wording import counted, listed
 from ..store.run import StoredRun
+from ..wording import counted, listed
 from .blocks import Section
 from .papers import Paper
 

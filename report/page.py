@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 
+from ..errors import DamageError
 from ..inputs.corpus.documents import WARNING
-from ..inputs.text.wording import counted
 from ..store import description
-from ..store.errors import DamageError
 from ..store.header import digest, version
 from ..store.manifests import Contents
 from ..store.ownership import has_figures, replace_figures
 from ..store.run import StoredRun
 from ..store.word_types import read_types
+from ..wording import counted
 from . import provenance
 from .blocks import Chart, Section
 from .facts import Facts

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from ..inputs.errors import InputError
-from ..inputs.text.unicode import clean
+from ..errors import InputError
 from ..store.corpus_tables import DOCUMENTS, SENTENCES
 from ..store.database import Database
 from ..store.location import Location
@@ -15,6 +14,7 @@ from ..store.manifests import Part, corpus_manifest
 from ..store.run import StoredRun
 from ..store.schema import Table
 from ..store.views import literal
+from ..wording import clean
 from .values import Reading, read_columns
 
 _STRING = r"'(?:[^']|'')*+'"

@@ -20,7 +20,7 @@ from typing import Any
 
 import duckdb
 
-from ..inputs.errors import InputError
+from ..errors import InputError
 from ..store.database import as_dicts
 from ..store.layout import Store
 from ..store.run import StoredRun

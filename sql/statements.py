@@ -7,7 +7,7 @@ from typing import Any
 
 import duckdb
 
-from ..inputs.errors import InputError
+from ..errors import InputError
 from ..store.given_labels import BEHIND
 from ..store.run import StoredRun
 

@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import duckdb
 
-from ..inputs.errors import InputError
+from ..errors import InputError
 from ..store.database import Database
 from ..store.views import literal
 

@@ -15,7 +15,7 @@ import google_crc32c
 import numpy as np
 from numpy.typing import NDArray
 
-from .errors import REPAIR, DamageError, StoreError
+from ..errors import REPAIR, DamageError, StoreError
 from .header import ASIDE
 from .location import Location
 

@@ -5,7 +5,7 @@ from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
 
-from .errors import StoreError
+from ..errors import StoreError
 from .header import ROOT
 from .ledger import Ledger, write_ledger
 from .location import PARTIAL, Location

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 import duckdb
 
-from .errors import DamageError
+from ..errors import DamageError
 from .integrity import check_tables, fetch_small_table, file_states
 from .location import Location
 from .macros import MACROS

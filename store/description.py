@@ -3,9 +3,9 @@
 from contextlib import suppress
 
 from ..encoder.kinds import ENCODER
+from ..errors import DamageError
 from ..inputs.corpus.documents import WARNING
-from ..inputs.text.wording import counted
-from .errors import DamageError
+from ..wording import counted
 from .layout import Store
 from .unknown import Unknown, unknown_pieces
 

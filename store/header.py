@@ -9,7 +9,7 @@ from functools import cache
 from importlib import metadata
 from typing import Any
 
-from .errors import REPAIR, DamageError, StoreError
+from ..errors import REPAIR, DamageError, StoreError
 from .location import Location
 
 FORMAT_VERSION = "1.1"

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ..inputs.errors import InputError
+from ..errors import InputError
 from .given_labels import GIVEN_FILE, HISTORY_FILE
 
 LABEL_FILES = (GIVEN_FILE, HISTORY_FILE)

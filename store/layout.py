@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from ..encoder.kinds import DECODER, ENCODER
+from ..errors import StoreError
 from .arrays import ReadableArray, ShardedArray
-from .errors import StoreError
 from .growth import EarlierIndex, EarlierOffsets
 from .header import Header, later_header, write_header
 from .location import Location

@@ -13,7 +13,7 @@ from typing import Any
 
 import psutil
 
-from .errors import BUSY, StoreError
+from ..errors import BUSY, StoreError
 from .location import Location, guarded
 
 _RENEW_SECONDS = 15

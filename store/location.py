@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 from typing import Any, BinaryIO
 
-from ..inputs.text.unicode import storable
-from .errors import StoreError
+from ..errors import StoreError
+from ..wording import storable
 from .permissions import Access, access_for, create_file, create_folder
 
 PARTIAL = ".bertspace.{}.partial"

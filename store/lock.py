@@ -9,7 +9,7 @@ from pathlib import Path
 
 import filelock
 
-from .errors import BUSY, StoreError
+from ..errors import BUSY, StoreError
 from .lease import leased
 from .location import Location
 from .permissions import create_folder

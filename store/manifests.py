@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field, fields, replace
 from functools import lru_cache
 from typing import Any
 
-from .errors import REPAIR, DamageError, StoreError
+from ..errors import REPAIR, DamageError, StoreError
 from .given_labels import GIVEN_RESULT, is_behind
 from .header import ASIDE, Header, digest, later_header
 from .ledger import read_ledger

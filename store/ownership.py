@@ -9,7 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from .errors import DamageError, StoreError
+from ..errors import DamageError, StoreError
 from .header import ASIDE, ROOT, UNFINISHED, Header, read_header
 from .layout import Store
 from .ledger import Ledger, read_ledger, record, write_ledger

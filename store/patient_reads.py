@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from fsspec.spec import AbstractBufferedFile, AbstractFileSystem
 
-from .errors import RETRY_SECONDS, StoreError
+from ..errors import RETRY_SECONDS, StoreError
 from .location import Location
 
 Answer = TypeVar("Answer")

@@ -50,6 +50,15 @@ def pytest_runtest_teardown(item, nextitem):
         services.close()
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """Only a test marked `report` gets one written. Drawing the charts would take most of the others' time."""
+    with pytest.MonkeyPatch.context() as patch:
+        if not item.get_closest_marker("report"):
+            patch.setattr("bertspace.api.runner.write_report", lambda run, sources: [])
+        return (yield)
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     """A server and a cluster take long to start, so those who need one share a process. Others go by file."""
@@ -149,12 +158,6 @@ def sample_run(command, tmp_path_factory):
     command("embed", "sample", "--out", run, "--model", TINY, "--layers", "0,2", "--shard-rows", 512)
     command("analyze", run)
     return run
-
-
-@pytest.fixture
-def no_report(monkeypatch):
-    """For a test that never reads it. Drawing its charts would take most of the time."""
-    monkeypatch.setattr("bertspace.api.runner.write_report", lambda run, sources: [])
 
 
 @pytest.fixture

@@ -25,13 +25,15 @@ ORDER = (
     "pipeline",
     "report",
     "analysis",
+    "export",
     "api",
     "explorer",
     "flows",
     "cli",
 )
-# Release 1.0's `bertspace.store.open_run` must see every table, and `Run.explore` opens a door.
-UPWARD = {ROOT / "store/__init__.py": ".api", ROOT / "api/run.py": ".explorer"}
+SHARED = ("errors", "options", "wording")
+# `Run.explore` opens a door.
+UPWARD = {ROOT / "api/run.py": ".explorer"}
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
@@ -52,7 +54,10 @@ def test_imports_point_down_and_only_flows_has_prefect(folder):
         name for file in (ROOT / folder).rglob("*.py") for name in imports(file) if name != UPWARD.get(file)
     }
     assert found and "bertspace" not in found
-    assert {name[1:] for name in found if name.startswith(".")} <= set(ORDER[: ORDER.index(folder) + 1])
+    assert {name[1:] for name in found if name.startswith(".")} <= {
+        *SHARED,
+        *ORDER[: ORDER.index(folder) + 1],
+    }
     assert ("prefect" in found) == (folder == "flows")
 
 
@@ -64,7 +69,8 @@ def test_the_encoder_needs_only_torch_transformers_and_numpy():
     found = {name for file in (ROOT / "encoder").glob("*.py") for name in imports(file)}
     assert found - set(sys.stdlib_module_names) == {
         ".encoder",
-        ".inputs",
+        ".errors",
+        ".wording",
         "torch",
         "transformers",
         "huggingface_hub",  # these two come with transformers

@@ -15,6 +15,8 @@ from processes import wait_for
 
 import bertspace as bs
 
+pytestmark = pytest.mark.report
+
 DOCS = Path(__file__).parents[1] / "docs"
 
 
@@ -56,7 +58,7 @@ def test_the_first_steps_in_python(in_a_checkout):
     assert set(names["uses"].word) == {"bank"} and "mean silhouette" in names["result"].findings[0]
 
 
-def test_the_readmes_ten_lines(in_a_checkout, monkeypatch, no_report):
+def test_the_readmes_ten_lines(in_a_checkout, monkeypatch):
     import_module("ipykernel")  # which does not make this a notebook
     monkeypatch.setattr("webbrowser.open", (opened := []).append)
     exec(*blocks("../README.md", "python"), names := {})
@@ -66,7 +68,7 @@ def test_the_readmes_ten_lines(in_a_checkout, monkeypatch, no_report):
     assert "By genre" in names["changed"].findings[0] and Path("bank.xlsx").exists()
 
 
-def test_the_page_on_exports(command, own_demo, monkeypatch, no_report):
+def test_the_page_on_exports(command, own_demo, monkeypatch):
     monkeypatch.chdir(own_demo.parent)
     bs.open_run(own_demo).analyze()
     page = (
@@ -80,7 +82,7 @@ def test_the_page_on_exports(command, own_demo, monkeypatch, no_report):
             assert Path(file).stat().st_size
 
 
-def test_the_page_on_queries(command, own_run, monkeypatch, no_report):
+def test_the_page_on_queries(command, own_run, monkeypatch):
     monkeypatch.chdir(own_run.parent)
     own_run.rename("RUN")
     for arguments in commands("queries.md"):

@@ -1,10 +1,10 @@
 """This run's figures beside those of Mickus et al."""
 
-from ...inputs.text.wording import percent
 from ...report.blocks import Listing, Section
 from ...report.facts import Facts
 from ...report.numbers import Estimate, quoted
 from ...report.papers import MICKUS
+from ...wording import percent
 from ..cosines import section as cosines
 from ..paper_setting import Differences, setting
 from ..polysemy.tables import POLYSEMY

@@ -6,10 +6,10 @@ from functools import partial
 from ...compute.cluster import current_cluster
 from ...compute.progress import note
 from ...compute.stages import stage
+from ...errors import DamageError
 from ...pipeline.checks import array_damage, plan_damage
 from ...pipeline.model import run_model
 from ...query.repeats import census, save_repeats
-from ...store.errors import DamageError
 from ...store.manifests import Manifest
 from ...store.results import read_parts
 from ...store.run import StoredRun

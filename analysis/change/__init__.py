@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
-from ...inputs.options import Option, Seed
+from ...options import Option, Seed
 from ..contract import Analysis, AnalysisOptions, Key, PoolName, SpaceName, Unit, Where
 from .tables import TABLES
 

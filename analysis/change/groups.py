@@ -7,8 +7,8 @@ from itertools import combinations, pairwise
 
 import numpy as np
 
-from ...inputs.errors import InputError
-from ...inputs.text.wording import counted
+from ...errors import InputError
+from ...wording import counted
 
 MOST_GROUPS = 50
 # Of more groups than this that have no order, each is set against all the rest.

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from functools import partial
 from math import comb, isnan
 
+from ...errors import InputError
 from ...inputs.corpus.corpus import some_of
 from ...inputs.corpus.documents import WARNING
-from ...inputs.errors import InputError
-from ...inputs.text.wording import counted
 from ...store.run import StoredRun
+from ...wording import counted
 from ..groupings import Items
 from ..occurrences import absence, coverage_notes, run_key
 from ..units import ENOUGH_DOCUMENTS, SENTENCES

@@ -4,12 +4,12 @@ from itertools import groupby
 from typing import Any
 
 from ...inputs.corpus.documents import WARNING
-from ...inputs.text.wording import counted, listed
 from ...report.blocks import SIDE, Block, Chart, Heading, Line, Listing, Section, slug
 from ...report.facts import Facts
 from ...report.numbers import Estimate
 from ...report.papers import BENJAMINI
 from ...store.manifests import Manifest
+from ...wording import counted, listed
 from ..examples import of_items
 from ..groupings import find_items
 from ..space import in_space

@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ...inputs.errors import InputError
-from ...inputs.text.wording import counted
+from ...errors import InputError
 from ...query.numerics import Rows, numbered
 from ...query.old_selection import Selection, matches
 from ...query.repeats import Copies, copies_at
 from ...store.run import StoredRun
+from ...wording import counted
 from ..groupings import Grouping, past_sink
 
 MOST_GROUPS = 200_000

@@ -3,13 +3,13 @@
 from functools import partial
 from typing import Any
 
-from ...inputs.text.wording import listed, percent
 from ...report.blocks import Block, Chart, Heading, Line, Listing, Section, slug
 from ...report.charts import GREY, curve, new_chart
 from ...report.facts import Facts
 from ...report.numbers import Estimate
 from ...report.papers import ROUSSEEUW
 from ...store.manifests import Manifest
+from ...wording import listed, percent
 from ..examples import SHOWN, by_name
 from ..space import in_space
 from .tables import RESULT_PREFIX

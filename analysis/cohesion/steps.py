@@ -9,7 +9,6 @@ import pyarrow as pa
 from scipy import sparse
 
 from ...compute.cluster import current_cluster
-from ...inputs.text.wording import counted
 from ...query.numerics import Floats, ratio, sums_by
 from ...query.old_selection import Selection
 from ...query.repeats import save_repeats
@@ -17,6 +16,7 @@ from ...store.header import digest
 from ...store.manifests import Part
 from ...store.results import Draft
 from ...store.run import StoredRun
+from ...wording import counted
 from ..contract import Step
 from ..groupings import Grouping, check_grouping, find_grouping, find_items, label_needs, reads_labels
 from ..space import space_of

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Annotated
 
-from ...inputs.options import Option, PathName, Seed
+from ...options import Option, PathName, Seed
 from ..contract import Analysis, AnalysisOptions, PoolName, SpaceName
 from .tables import TABLES
 

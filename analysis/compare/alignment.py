@@ -7,11 +7,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from ...errors import InputError
 from ...inputs.corpus.documents import WARNING
-from ...inputs.errors import InputError
-from ...inputs.text.wording import percent
 from ...query.numerics import Rows
 from ...store.run import StoredRun
+from ...wording import percent
 
 # A repeated sentence's second occurrence goes with the other run's second.
 _SENTENCES = """

@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from ...inputs.text.wording import listed, percent
 from ...report.blocks import Block, Chart, Heading, Listing, Section, slug
 from ...report.charts import new_chart
 from ...report.facts import Facts, column
 from ...report.numbers import number
 from ...report.papers import KORNBLITH
 from ...store.manifests import Manifest
+from ...wording import listed, percent
 from ..examples import of_items
 from ..groupings import find_items
 from ..space import in_space

@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from ...compute.cluster import current_cluster
-from ...inputs.text.wording import counted
 from ...query.numerics import Rows
 from ...store.header import digest
 from ...store.location import Location
 from ...store.manifests import Part
 from ...store.results import Draft
 from ...store.run import RunFolder, StoredRun
+from ...wording import counted
 from ..contract import Needs, Step
 from ..space import space_of
 from . import CompareOptions

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Annotated
 
-from ...inputs.options import Option
+from ...options import Option
 from ..contract import Analysis, AnalysisOptions, SpaceName
 from .tables import TABLES
 

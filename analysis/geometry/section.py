@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from ...inputs.text.wording import percent
 from ...query.repeats import census
 from ...report.blocks import Block, Chart, Listing, Section
 from ...report.charts import BLUE, curve, logarithmic, new_chart
 from ...report.facts import Facts, column
 from ...report.numbers import Estimate, number
 from ...report.papers import ETHAYARAJH, RUDMAN
+from ...wording import percent
 from ..examples import of_pieces
 from ..repeats.section import ONE_INPUT
 from ..space import in_space

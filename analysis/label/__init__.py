@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
-from ...inputs.errors import InputError
-from ...inputs.options import Option, PathName, Seed, declared, flag
+from ...errors import InputError
 from ...inputs.text.decoding import Encoding
+from ...options import Option, PathName, Seed, declared, flag
 from ..contract import Analysis, AnalysisOptions, Key, Unit
 from .tables import TABLES
 

@@ -11,11 +11,11 @@ from functools import cached_property
 import numpy as np
 
 from ...compute.progress import note
-from ...inputs.errors import InputError
+from ...errors import InputError
 from ...inputs.labels import GIVEN, NO_LABEL, SETTINGS, SPREAD, SPREAD_TO, Cells, Spot, checked_label
-from ...inputs.text.wording import counted, listed
 from ...store.lock import editing_labels
 from ...store.run import StoredRun
+from ...wording import counted, listed
 from ..groupings import Items
 from .current import Label, labels_in, spread_labels
 from .history import History, State, carry_over, differences, read_kept, save

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ...compute.progress import note
-from ...inputs.errors import InputError
+from ...errors import InputError
 from ...inputs.labels import (
     GIVEN,
     LAYERS,
@@ -27,11 +27,11 @@ from ...inputs.labels import (
 )
 from ...inputs.probes.probe import Findings
 from ...inputs.text.sheets import as_text, unguarded
-from ...inputs.text.wording import counted
 from ...query.old_selection import matches
 from ...sql.fields import metadata_fields
 from ...store.given_labels import HISTORY_FILE
 from ...store.run import StoredRun
+from ...wording import counted
 from ..groupings import check_grouping, find_grouping, find_items, reads_labels
 from ..occurrences import run_key
 from . import LabelOptions

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from ...compute.progress import note
-from ...inputs.errors import InputError
+from ...errors import DamageError, InputError, StoreError
 from ...inputs.labels import (
     KEPT_COLUMNS,
     NO_LABEL,
@@ -27,12 +27,11 @@ from ...inputs.labels import (
     kept_file_bytes,
     read_kept_file,
 )
-from ...inputs.text.wording import counted
-from ...store.errors import DamageError, StoreError
 from ...store.given_labels import GIVEN_FILE, HISTORY_FILE
 from ...store.location import Location
 from ...store.permissions import Access, access_for
 from ...store.results import now
+from ...wording import counted
 
 # The file's rows. Their cells are `label`, `source`, the word's settings, and the user's own columns.
 State = dict[Spot, Cells]

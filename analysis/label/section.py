@@ -4,11 +4,11 @@ from collections import defaultdict
 from typing import Any
 
 from ...inputs.corpus.documents import WARNING
-from ...inputs.text.wording import counted, listed, percent
 from ...report.blocks import SIDE, Block, Heading, Line, Listing, Section
 from ...report.facts import Facts
 from ...report.numbers import Estimate
 from ...store.given_labels import BEHIND, GIVEN_FILE, GIVEN_RESULT
+from ...wording import counted, listed, percent
 from ..space import in_space
 from .tables import LABELS
 

@@ -8,14 +8,14 @@ from sklearn.cluster import KMeans
 from threadpoolctl import threadpool_limits
 
 from ...compute.progress import note
-from ...inputs.errors import InputError
+from ...errors import InputError
 from ...inputs.labels import GIVEN, KEY, LAYERS, PLACE, SPACE, UNIT
 from ...inputs.text.sheets import CELL_CHARACTERS, Cell, csv_bytes, excel_bytes
-from ...inputs.text.wording import counted
 from ...query.numerics import Rows
 from ...store.label_files import refuse_label_file
 from ...store.location import Location
 from ...store.run import StoredRun
+from ...wording import counted
 from ..occurrences import Occurrences, absence, run_key
 from . import LabelOptions
 from .classifier import Reader, Readers

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import asdict
 from functools import partial
 
-from ...inputs.errors import InputError
+from ...errors import InputError
 from ...inputs.labels import GIVEN, NO_LABEL
 from ...store.given_labels import GIVEN_RESULT, given_digest
 from ...store.header import digest

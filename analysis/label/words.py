@@ -9,13 +9,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
-from ...inputs.errors import InputError
+from ...errors import DamageError, InputError
 from ...inputs.labels import KEY, LAYERS, NO_LABEL, SETTINGS, SPACE, SPREAD_TO, UNIT, Cells, Spot
-from ...inputs.text.wording import counted
-from ...store.errors import DamageError
 from ...store.given_labels import GIVEN_FILE, GIVEN_RESULT
 from ...store.manifests import read_manifest
 from ...store.run import StoredRun
+from ...wording import counted
 from ..groupings import Items, find_items
 from ..occurrences import run_key
 from ..space import RAW

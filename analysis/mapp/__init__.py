@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, Literal
 
-from ...inputs.errors import InputError
-from ...inputs.options import Option, PathNames, declared
+from ...errors import InputError
 from ...inputs.text.decoding import Encoding
+from ...options import Option, PathNames, declared
 from ...pipeline.options import Out
 from ..contract import Analysis, AnalysisOptions
 from .settings import DEFAULT_MODEL, EXPERIMENTS, TOP

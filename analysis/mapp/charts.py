@@ -8,10 +8,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 from numpy.typing import NDArray
 
-from ...inputs.text.wording import counted
 from ...report.blocks import Chart
 from ...report.charts import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, new_chart
 from ...report.facts import column
+from ...wording import counted
 
 Rows = list[dict[str, Any]]
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from ...compute.threads import one_blas_thread
 from ...encoder.cloze import Cloze
-from ...encoder.errors import ModelError
 from ...encoder.masked import Floats, MaskedModel
+from ...errors import ModelError
 from ...store.header import digest
 from .optimizers import Vector, adam, lbfgs
 from .settings import OWN_START, FitSettings

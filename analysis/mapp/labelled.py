@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ...inputs.errors import InputError
+from ...errors import InputError
 from ...store.run import StoredRun
 from ..occurrences import run_key
 

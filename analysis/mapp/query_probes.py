@@ -5,7 +5,7 @@ from typing import Any
 
 import duckdb
 
-from ...inputs.errors import InputError
+from ...errors import InputError
 from ...inputs.probes.probe import Findings, Probe, sense_name
 from ...inputs.probes.probe_set import Entry, ProbeSet, gather
 from ...inputs.probes.probe_table import is_test

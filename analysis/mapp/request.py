@@ -4,14 +4,13 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from ...inputs.errors import InputError
-from ...inputs.options import path_names
+from ...errors import DamageError, InputError
 from ...inputs.probes.lexicon import Lexicon, open_lexicon
 from ...inputs.probes.probe_files import open_probes
 from ...inputs.probes.probe_set import ProbeSet
 from ...inputs.probes.probe_words import folded
 from ...inputs.text.decoding import Note
-from ...store.errors import DamageError
+from ...options import path_names
 from ...store.header import digest
 from ...store.label_files import refuse_label_file
 from ...store.location import Location

@@ -5,12 +5,12 @@ from typing import Any
 
 from scipy.special import stdtrit
 
-from ...inputs.text.wording import counted, listed, percent
 from ...report.blocks import Block, Heading, Listing, Section
 from ...report.facts import Facts
 from ...report.numbers import number
 from ...report.papers import KARIDI
 from ...store.mapp import RESULT
+from ...wording import counted, listed, percent
 from .charts import METHODS, Rows, accuracy_chart, interpolation_chart, perturbation_chart
 from .settings import EXPERIMENTS, NEEDS
 

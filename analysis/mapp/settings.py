@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from ...inputs.errors import InputError
+from ...errors import InputError
 
 DEFAULT_MODEL = "google-bert/bert-base-cased"
 EXPERIMENTS = ("specialization", "interpolation", "perturbation", "generalization")

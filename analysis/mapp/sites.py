@@ -4,9 +4,8 @@ from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 
 from ...encoder.cloze import Cloze
-from ...encoder.errors import ModelError
 from ...encoder.pieces import Tokenizer
-from ...inputs.errors import InputError
+from ...errors import InputError, ModelError
 from ...inputs.probes.probe import Probe
 from ...inputs.probes.probe_words import Span
 from ...store.header import digest

@@ -10,16 +10,16 @@ from ...compute.progress import note
 from ...compute.stages import stage
 from ...encoder.pieces import load_tokenizer
 from ...encoder.source import find_model
+from ...errors import StoreError
 from ...inputs.probes.lexicon import Lexicon
-from ...inputs.text.wording import counted
 from ...pipeline.build import build_store
 from ...pipeline.model import run_model
 from ...pipeline.options import EmbedOptions
-from ...store.errors import StoreError
 from ...store.header import read_header
 from ...store.location import Location
 from ...store.mapp import FITS, NESTED, holds_probes, keeping_fits, replacing_vectors
 from ...store.run import RunFolder, StoredRun
+from ...wording import counted
 from ..contract import Step
 from . import MappOptions
 from .experiments import Trial, fitted_probes, trials_of

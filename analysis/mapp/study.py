@@ -7,10 +7,10 @@ import numpy as np
 
 from ...encoder.masked import Floats
 from ...encoder.pieces import Tokenizer
+from ...errors import StoreError
 from ...inputs.corpus.corpus import Corpus
 from ...inputs.corpus.sources import corpus_of
 from ...inputs.probes.probe_set import ProbeSet
-from ...store.errors import StoreError
 from ...store.header import digest
 from ...store.mapp import PROBE_CORPUS
 from ...store.run import StoredRun

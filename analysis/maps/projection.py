@@ -11,10 +11,10 @@ from sklearn.manifold import TSNE
 from sklearn.neighbors import NearestNeighbors
 
 from ...compute.progress import progress
-from ...inputs.text.wording import percent
 from ...query.numerics import Floats, unit
 from ...store.layout import Store
 from ...store.spans import cut
+from ...wording import percent
 from ..occurrences import Occurrences
 
 Method = Literal["pca", "tsne"]

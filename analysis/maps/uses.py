@@ -7,7 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from ...inputs.errors import InputError
+from ...errors import InputError
 from ...query.numerics import Rows
 from ...query.old_joins import annotations
 from ...query.old_selection import Selection, matches

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ...inputs.errors import InputError
+from ...errors import InputError
 from ...query.numerics import Rows
 from ...report.charts import new_chart
 from ...sql.fields import spelling_among

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 from typing import Annotated
 
 from ...compute.options import ComputeOptions
-from ...inputs.errors import InputError
-from ...inputs.options import Option
+from ...errors import InputError
+from ...options import Option
 from ..contract import Layer, SpaceName
 
 

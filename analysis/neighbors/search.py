@@ -9,7 +9,7 @@ import numpy as np
 from ...compute.cluster import computing
 from ...compute.progress import note
 from ...encoder.cosine import cosine
-from ...inputs.errors import InputError
+from ...errors import InputError
 from ...query.numerics import Floats, Rows
 from ...query.scan import Block, scan
 from ...store.layout import Store

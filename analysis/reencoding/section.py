@@ -4,13 +4,13 @@ from typing import Any
 
 from matplotlib.ticker import MaxNLocator
 
-from ...inputs.text.wording import counted, percent
 from ...query.repeats import census
 from ...report.blocks import Block, Chart, Listing, Section
 from ...report.charts import GREY, new_chart
 from ...report.facts import Facts, column
 from ...report.numbers import Estimate, number
 from ...report.papers import MICKUS
+from ...wording import counted, percent
 
 _TITLE = "Segment or position"
 _RESULT = "reencoding"

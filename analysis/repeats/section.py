@@ -1,11 +1,11 @@
 """How much of the corpus is repeated, and what must be known before any finding."""
 
 from ...inputs.corpus.documents import WARNING
-from ...inputs.text.wording import percent, shortened
 from ...query.repeats import census
 from ...report.blocks import Listing, Section
 from ...report.facts import Facts
 from ...store import description
+from ...wording import percent, shortened
 from ..summary import SUMMARY
 
 ONE_INPUT = "has only one distinct input"

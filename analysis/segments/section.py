@@ -7,13 +7,13 @@ import numpy as np
 from matplotlib.colors import LogNorm
 from matplotlib.ticker import FuncFormatter, NullFormatter
 
-from ...inputs.text.wording import percent
 from ...query.repeats import census
 from ...report.blocks import Block, Chart, Listing, Section
 from ...report.charts import BLUE, GREEN, GREY, ORANGE, logarithmic, new_chart
 from ...report.facts import Facts, column, middle_counts
 from ...report.numbers import Estimate, number, p_value
 from ...report.papers import MICKUS
+from ...wording import percent
 from ..repeats.section import ONE_PAIR
 
 _TITLE = "Segments"

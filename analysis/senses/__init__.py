@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Annotated
 
-from ...inputs.errors import InputError
-from ...inputs.options import Option, Seed
+from ...errors import InputError
+from ...options import Option, Seed
 from ..contract import Analysis, AnalysisOptions, Layer, SpaceName
 from .tables import TABLES
 

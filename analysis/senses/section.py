@@ -4,14 +4,14 @@ from dataclasses import replace
 from itertools import cycle, product
 
 from ...compute.progress import note
-from ...inputs.text.wording import listed, percent, shortened
+from ...errors import DamageError
 from ...report.blocks import Block, Chart, Heading, Line, Listing, Section, distinct, slug
 from ...report.charts import COLOURS, new_chart
 from ...report.facts import Facts
 from ...report.papers import ROUSSEEUW
-from ...store.errors import DamageError
 from ...store.integrity import check_tables
 from ...store.manifests import Contents
+from ...wording import listed, percent, shortened
 from ..examples import lines_for
 from ..space import in_space
 from .stored import WordSenses, read_senses, word_results

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from ...inputs.text.wording import counted
 from ...query.numerics import unit
 from ...query.old_selection import Selection
 from ...query.repeats import save_repeats
@@ -15,6 +14,7 @@ from ...store.layout import Store
 from ...store.manifests import Part
 from ...store.results import Draft
 from ...store.run import StoredRun
+from ...wording import counted
 from ..contract import Step
 from ..groupings import Grouping, check_grouping, find_grouping, label_needs
 from ..occurrences import Occurrences, coverage_notes, find_occurrences, run_key, run_spelling

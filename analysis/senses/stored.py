@@ -5,13 +5,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from ...inputs.text.wording import counted, percent
+from ...errors import DamageError
 from ...report.blocks import SIDE
 from ...report.facts import Facts
 from ...report.numbers import number, share_text
 from ...sql.named import bound
-from ...store.errors import DamageError
 from ...store.manifests import Manifest
+from ...wording import counted, percent
 from ..space import in_space
 
 RESULT_PREFIX = "senses_"

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Annotated
 
-from ...inputs.errors import InputError
-from ...inputs.options import Option, Options, Seed
+from ...errors import InputError
 from ...inputs.text.decoding import Encoding
+from ...options import Option, Options, Seed
 from ...pipeline.options import Precision, RunModel
 from ..contract import Analysis, AnalysisOptions, SpaceName
 from .tables import TABLES

@@ -16,9 +16,9 @@ from ...encoder.cutter import Frame
 from ...encoder.pieces import Tokenizer
 from ...encoder.pooling import Pooling
 from ...inputs.benchmarks.similarity_sets import Benchmark
-from ...inputs.text.wording import counted
 from ...pipeline.encode import EncodeJob
 from ...query.numerics import Floats
+from ...wording import counted
 from ..space import RAW, Space
 from .scores import Cosines
 

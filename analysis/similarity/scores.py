@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 
 from ...encoder.cosine import cosine
 from ...inputs.benchmarks.similarity_sets import Benchmark
-from ...inputs.text.wording import counted
 from ...query.numerics import Floats
 from ...store.header import digest
 from ...store.layout import Store
 from ...store.manifests import Manifest, Part
 from ...store.results import Draft
+from ...wording import counted
 from .. import paper_setting
 from ..statistics import RESAMPLES, central_interval
 from .tables import SIMILARITY, SIMILARITY_PAIRS

@@ -6,12 +6,12 @@ from typing import Any
 from matplotlib.ticker import MaxNLocator
 
 from ...inputs.benchmarks.similarity_sets import PUBLIC_SETS
-from ...inputs.text.wording import counted, listed
 from ...report.blocks import Block, Chart, Listing, Section, slug
 from ...report.charts import BLUE, GREY, ORANGE, new_chart
 from ...report.facts import Facts, column
 from ...report.numbers import Estimate, number
 from ...report.papers import MICKUS
+from ...wording import counted, listed
 from ..analyze.paper import headlines
 from ..repeats.section import warnings
 from ..space import in_space

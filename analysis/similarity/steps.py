@@ -11,6 +11,7 @@ from ...encoder.cosine import cosine
 from ...encoder.pieces import Tokenizer, load_tokenizer
 from ...encoder.pooling import Pooling, find_encoders
 from ...encoder.source import ModelSource
+from ...errors import DamageError
 from ...inputs.benchmarks.sentence_vectors import sentences_in_order
 from ...inputs.benchmarks.similarity_sets import Benchmark
 from ...inputs.text.decoding import overriding
@@ -18,7 +19,6 @@ from ...pipeline.encode import EncodeJob
 from ...pipeline.model import run_model
 from ...pipeline.tokenizer import run_tokenizer
 from ...query.repeats import save_repeats
-from ...store.errors import DamageError
 from ...store.header import digest
 from ...store.manifests import Manifest, sound_manifests
 from ...store.ownership import remove_result

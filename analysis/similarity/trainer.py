@@ -2,7 +2,7 @@
 
 from importlib.metadata import PackageNotFoundError, version
 
-from ...inputs.errors import InputError
+from ...errors import InputError
 
 
 def gensim_version() -> str:

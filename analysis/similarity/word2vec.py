@@ -13,10 +13,9 @@ from numpy.typing import NDArray
 from ...compute.cluster import current_cluster
 from ...compute.progress import note
 from ...encoder.pieces import Tokenizer
+from ...errors import InputError
 from ...inputs.benchmarks.word_vectors import read_word_vectors
 from ...inputs.download import file_sha256
-from ...inputs.errors import InputError
-from ...inputs.text.unicode import storable
 from ...query.scan import Block, scan
 from ...store.layout import Store
 from ...store.location import Location
@@ -24,6 +23,7 @@ from ...store.manifests import Part
 from ...store.results import Draft, read_parts
 from ...store.spans import cut
 from ...store.word_types import read_types
+from ...wording import storable
 from ..cosines.tables import COSINE_P_VALUES
 from ..cosines.tally import tally_cosines
 from ..summary import SUMMARY, summary_rows

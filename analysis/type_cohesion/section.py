@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from ...inputs.text.wording import percent
 from ...query.repeats import census
 from ...report.blocks import Chart, Listing, Section
 from ...report.charts import BLUE, GREY, ORANGE, logarithmic, new_chart
 from ...report.facts import Facts, column, middle_counts
 from ...report.numbers import Estimate, number, p_value
 from ...report.papers import MICKUS, ROUSSEEUW
+from ...wording import percent
 from ..examples import of_pieces
 from ..repeats.section import ONE_INPUT
 

@@ -5,15 +5,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
+from ...errors import InputError
+from ...wording import clean, counted
 from ..corpus.documents import within_limit
-from ..errors import InputError
 from ..text.decoding import Note
 from ..text.json_lines import is_json, json_objects
 from ..text.limits import Allowance
 from ..text.number_table import NO_VALUE, open_number_table
 from ..text.table import Row, Table, column_key, list_columns, parse_number
-from ..text.unicode import clean
-from ..text.wording import counted
 
 Unit = Literal["word", "sentence"]
 Pair = tuple[str, str, float]

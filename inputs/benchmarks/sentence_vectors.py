@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ...errors import InputError
+from ...wording import storable
 from ..download import file_sha256
-from ..errors import InputError
-from ..text.unicode import storable
 from .similarity_sets import Benchmark
 
 

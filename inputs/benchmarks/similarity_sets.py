@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from ...errors import InputError
+from ...wording import storable
 from ..download import fetch, file_sha256
-from ..errors import InputError
 from ..text.decoding import Note, overriding
-from ..text.unicode import storable
 from ..text.workbook import is_workbook
 from .scored_pairs import Pair, Unit, read_pairs
 

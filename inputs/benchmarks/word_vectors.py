@@ -11,7 +11,7 @@ from typing import BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import InputError
+from ...errors import InputError
 from ..text.decoding import Note, codec_name, numbered_lines, open_bytes, open_text
 
 # A word, and its numbers as text or as the bytes of float32s.

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from ..errors import InputError
-from ..options import Option, Options, PathName
+from ...errors import InputError
+from ...options import Option, Options, PathName
 from ..text.decoding import Encoding, Note
 
 # Characters. The longest sentence in NLTK's Gutenberg selection has under 10,000.

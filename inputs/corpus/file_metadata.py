@@ -8,12 +8,11 @@ from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from ..errors import InputError
+from ...errors import InputError
+from ...wording import clean, counted
 from ..text.decoding import Note
 from ..text.limits import Allowance
 from ..text.table import find_column, list_columns
-from ..text.unicode import clean
-from ..text.wording import counted
 from .corpus import some_of
 from .documents import WARNING, ReadOptions, Source
 from .formats import RECORDS, settled_format

@@ -5,8 +5,8 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+from ...errors import InputError
 from ..download import file_sha256
-from ..errors import InputError
 from ..text.decoding import Note, first_line, note_guess, text_encoding
 from .annotated.conllu import check_conllu, read_conllu
 from .annotated.vertical import check_vertical, read_vertical

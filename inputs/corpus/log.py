@@ -2,9 +2,8 @@
 
 from collections import Counter, defaultdict
 
+from ...wording import counted, storable
 from ..text.decoding import Note
-from ..text.unicode import storable
-from ..text.wording import counted
 from .documents import WARNING
 
 MAX_NOTES = 20

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any
 
-from ..text.unicode import clean, storable
+from ...wording import clean, storable
 
 # Longer runs of digits are ids, which a reader of JSON would round.
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,14}")

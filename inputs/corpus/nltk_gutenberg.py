@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError
+from ...errors import InputError
 from ..nltk_data import locate_package, package_files, read_package_file
 from ..text.decoding import Note
 from .documents import Document, Source

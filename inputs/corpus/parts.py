@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from gzip import GzipFile
 
-from ..errors import InputError
+from ...errors import InputError
 from ..text.decoding import open_bytes
 from .corpus import Corpus, documents_of
 from .documents import Sentence, Source

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from pathlib import Path
 
-from ..errors import InputError
+from ...errors import InputError
 from ..text.decoding import open_bytes, open_text
 from ..text.table import column_key, list_columns
 from ..text.workbook import is_workbook

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from ..errors import InputError
+from ...errors import InputError
 from ..text.decoding import codec_name, open_bytes, text_encoding
 from ..text.table import column_key
 from .corpus import Corpus

@@ -15,12 +15,11 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 
+from ...errors import InputError
+from ...wording import clean, counted, storable
 from ..download import file_sha256
-from ..errors import InputError
 from ..files import CorpusFile, distinct_names, list_files
 from ..text.decoding import Note, codec_name
-from ..text.unicode import clean, storable
-from ..text.wording import counted
 from .corpus import Corpus, some_of
 from .documents import Document, ReadOptions, Sentence, Source, within_limit
 from .file_metadata import with_metadata

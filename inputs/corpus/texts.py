@@ -11,7 +11,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Any
 
-from ..errors import InputError
+from ...errors import InputError
 from ..text.decoding import Note
 from .corpus import Corpus
 from .documents import Document, ReadOptions, Record, Sentence, Source

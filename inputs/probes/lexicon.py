@@ -8,14 +8,13 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
+from ...errors import InputError
+from ...wording import clean, counted, storable
 from ..download import file_sha256
-from ..errors import InputError
 from ..text.decoding import Note
 from ..text.delimited import open_table
 from ..text.sheets import unguarded
-from ..text.unicode import clean, storable
 from ..text.word_list import spelling_key
-from ..text.wording import counted
 from .probe import NEITHER, UNJUDGED, Findings, sense_name
 from .probe_words import folded
 

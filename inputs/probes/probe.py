@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from ..errors import InputError
+from ...errors import InputError
+from ...wording import clean
 from ..text.decoding import Note
-from ..text.unicode import clean
 from .probe_words import BLANK, Span, blanks, occurrences, only, overlap, with_blank, word_spans
 
 NEITHER, UNJUDGED = "neither", "unjudged"

@@ -4,8 +4,8 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
+from ...errors import InputError
 from ..download import fetch
-from ..errors import InputError
 from ..files import CorpusFile, distinct_names, list_files
 from ..text.decoding import Note, open_text
 from ..text.json_lines import check_values, is_json

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from ..errors import InputError
+from ...errors import InputError
+from ...wording import clean
 from ..text.decoding import Note
 from ..text.table import parse_number
-from ..text.unicode import clean
 from .probe import FULL_STOP, Findings, Probe, make_probe
 from .probe_set import Entry
 from .probe_words import at_index, blanks, folded, index_of, with_blank, word_spans

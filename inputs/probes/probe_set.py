@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
-from ..errors import InputError
+from ...errors import InputError
 from ..text.decoding import Note
 from .probe import Probe
 from .probe_words import folded

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from ..errors import InputError
+from ...errors import InputError
 from ..text.decoding import Note
 from ..text.delimited import open_table
 from .probe import Findings, make_probe

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from itertools import groupby
 
-from ..errors import InputError
+from ...errors import InputError
 from ..text.matching import UNSEEN, match_key
 
 # Code points: the first of a word, and the one after its last.

@@ -12,8 +12,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, BinaryIO, TextIO, cast
 
-from ..errors import InputError
-from ..options import Option
+from ...errors import InputError
+from ...options import Option
 from .limits import MAX_RECORD
 
 Note = Callable[[str], None]

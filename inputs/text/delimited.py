@@ -14,12 +14,12 @@ from itertools import chain, dropwhile, islice
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError
+from ...errors import InputError
+from ...wording import counted
 from .decoding import Note, numbered_lines, open_text
 from .header_row import SAMPLE_ROWS, first_full_row, is_data, named_header, rank, usual_width
 from .limits import MAX_COLUMNS, MAX_RECORD, MAX_RECORD_LINES, Allowance, check_columns
 from .table import Row, Table, column_key, find_column, list_columns, missing_column, parse_number
-from .wording import counted
 from .workbook import is_workbook, workbook_rows
 
 __all__ = ["Row", "Table", "column_key", "find_column", "list_columns", "missing_column", "open_table"]

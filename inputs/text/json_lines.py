@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError
+from ...errors import InputError
 from .decoding import Note, numbered_lines, open_text
 from .limits import MAX_RECORD_VALUES, Allowance, check_columns
 from .workbook import is_workbook

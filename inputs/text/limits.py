@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ..errors import InputError
+from ...errors import InputError
 
 # Characters in one line or record. The whole Bible as one record has 4.3 million, in 100,000 lines.
 MAX_RECORD = 32_000_000

@@ -2,7 +2,7 @@
 
 import unicodedata
 
-from .unicode import clean
+from ...wording import clean
 
 # Typesetting, and not spelling: a reader sees the same word with or without it.
 UNSEEN = (

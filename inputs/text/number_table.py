@@ -6,12 +6,12 @@ from dataclasses import replace
 from itertools import chain, takewhile
 from pathlib import Path
 
-from ..errors import InputError
+from ...errors import InputError
+from ...wording import counted
 from .decoding import Note
 from .delimited import open_table
 from .header_row import MAX_TITLE_ROWS
 from .table import Row, Table, parse_number
-from .wording import counted
 
 # How people, R, pandas and spreadsheets write that there is no number.
 NO_VALUE = ("", "-", "–", "?", ".", "na", "n/a", "#n/a", "<na>", "nan", "none", "null")

@@ -8,7 +8,7 @@ from itertools import chain
 from tempfile import TemporaryDirectory
 from typing import Any, BinaryIO
 
-from ..errors import InputError
+from ...errors import InputError
 
 Cell = str | int | float | None
 # Excel's limits.

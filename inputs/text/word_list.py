@@ -3,10 +3,10 @@
 import os
 from pathlib import Path
 
-from ..errors import InputError
+from ...errors import InputError
+from ...wording import clean
 from .decoding import Note, numbered_lines, open_text
 from .matching import match_key
-from .unicode import clean
 
 
 def spelling_key(word: str) -> str:

@@ -9,13 +9,13 @@ from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..errors import InputError
+from ...errors import InputError
+from ...wording import counted
 from .decoding import Note
 from .header_row import SAMPLE_ROWS, filled, named_header
 from .limits import MAX_RECORD, Allowance, check_columns
 from .table import Row, list_columns
 from .trial_read import TrialError, try_workbook
-from .wording import counted
 
 if TYPE_CHECKING:
     from python_calamine import CalamineSheet

@@ -15,8 +15,6 @@ import bertspace as bs
 from bertspace.analysis.change import ledger
 from bertspace.analysis.change.groups import arrange
 
-pytestmark = pytest.mark.usefixtures("no_report")
-
 WHO = ["She", "My uncle", "The old man", "A stranger", "The girl", "Our doctor", "Nobody", "His wife"]
 RIVER = ["fished from the muddy bank of the river", "swam to the steep bank of the stream"]
 MONEY = ["paid money into the bank for a loan", "owed the bank interest on a mortgage"]

@@ -7,8 +7,6 @@ import pytest
 
 import bertspace as bs
 
-pytestmark = pytest.mark.usefixtures("no_report")
-
 
 @pytest.fixture(scope="module")
 def articles(public_data):

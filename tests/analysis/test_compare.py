@@ -13,8 +13,6 @@ import bertspace as bs
 from bertspace.analysis.compare import measures
 from bertspace.encoder.source import find_model
 
-pytestmark = pytest.mark.usefixtures("no_report")
-
 
 @pytest.fixture(scope="module")
 def texts(sample_run):

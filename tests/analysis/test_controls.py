@@ -13,7 +13,7 @@ from small_runs import stored_run
 
 from bertspace.analysis.analyze.section import sections
 from bertspace.analysis.polysemy import model as polysemy
-from bertspace.api.presets import PRESETS, RunOptions
+from bertspace.api.options import PRESETS, RunOptions
 from bertspace.encoder.source import find_model
 from bertspace.report.facts import Facts
 from bertspace.store.results import new_draft, read_parts
@@ -211,6 +211,7 @@ def no_network(*given, **named):
     raise ConnectionError("there is no network")
 
 
+@pytest.mark.report
 def test_run_goes_on_without_public_data_segment_ids_or_the_model(command, tiny, tmp_path, monkeypatch):
     folder, run, corpus = tmp_path / "distilled", tmp_path / "run", tmp_path / "text.txt"
     torch.manual_seed(0)

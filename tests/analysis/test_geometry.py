@@ -8,8 +8,6 @@ from IsoScore.IsoScore import IsoScore
 
 import bertspace as bs
 
-pytestmark = pytest.mark.usefixtures("no_report")
-
 
 def figures_of(result, layer=2):
     return result.table("geometry").query(f"layer == {layer}").set_index("metric")

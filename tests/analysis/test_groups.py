@@ -10,8 +10,6 @@ from small_runs import stored
 import bertspace as bs
 from bertspace.analysis.cohesion import scoring
 
-pytestmark = pytest.mark.usefixtures("no_report")
-
 PLACES = ["river", "market", "garden", "station", "harbour", "library"]
 
 

@@ -14,8 +14,6 @@ from small_runs import ROBERTA, miniature, write_records
 
 import bertspace as bs
 
-pytestmark = pytest.mark.usefixtures("no_report")
-
 WHO = ["She", "My uncle", "The old man", "A stranger", "The girl", "=Our doctor", "Nobody", "His wife"]
 SENSES = {
     "river": ["fished from the muddy bank of the river", "swam to the steep bank of the stream"],

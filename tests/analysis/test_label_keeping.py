@@ -15,8 +15,6 @@ from bertspace.analysis.label import edits
 from bertspace.analysis.label.current import current_labels
 from bertspace.analysis.label.history import carry_over
 
-pytestmark = pytest.mark.usefixtures("no_report")
-
 FILE, HISTORY = "given-labels.csv", "given-labels-history.jsonl"
 PHRASES = [
     ("river", "fished from the muddy bank of the river"),

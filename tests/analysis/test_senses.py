@@ -65,7 +65,7 @@ def test_explained_share_is_adjusted_r_squared():
     )
 
 
-def test_river_and_money_are_told_apart(tmp_path, no_report):
+def test_river_and_money_are_told_apart(tmp_path):
     documents = open_corpus(["sample"], ReadOptions()).documents(print)
     texts = [one.text for document in documents for one in document.sentences]
     texts = [text for text in texts if re.search(r"\bbank\b", text)]
@@ -106,6 +106,7 @@ def folder(unanalysed, tmp_path):
     return shutil.copytree(unanalysed, tmp_path / "run")
 
 
+@pytest.mark.report
 def test_shares_lines_and_report(command, folder):
     done = command(
         "senses",
@@ -147,7 +148,7 @@ def test_shares_lines_and_report(command, folder):
     assert f"Map: {next(folder.glob('figures/senses_*.png'))}" in done.out
 
 
-def test_words_accumulate_and_a_word_is_replaced(folder, no_report):
+def test_words_accumulate_and_a_word_is_replaced(folder):
     run = open_run(folder)
     run.senses(["bank", "once", "BANK"], clusters=3)
     run.senses(["bank"], clusters=2)
@@ -160,7 +161,7 @@ def test_words_accumulate_and_a_word_is_replaced(folder, no_report):
     ]
 
 
-def test_too_few_or_equal_vectors_make_one_cluster(command, folder, no_report):
+def test_too_few_or_equal_vectors_make_one_cluster(command, folder):
     done = command("senses", folder, "once", "bank", "--layer", 0)
     assert "'once' has 1 distinct vector: too few" in done.err
     assert "'bank' has 2 distinct vectors: too few" in done.err
@@ -190,7 +191,7 @@ def test_no_evidence_is_said(found, said):
         (["bank", "a " * 40 + "bank", "a bank", "a " * 41 + "bank"], "position", "segment"),
     ],
 )
-def test_clusters_that_follow_the_slot_are_flagged(tiny, tmp_path, no_report, texts, follows, not_this):
+def test_clusters_that_follow_the_slot_are_flagged(tiny, tmp_path, texts, follows, not_this):
     """In layer 0, a word's vectors differ by segment and position alone."""
     inputs = "pairs" if follows == "segment" else "single"
     run = embed_here((), tmp_path, tiny, texts=["\n\n".join(texts * 3)], layers="0", inputs=inputs)
@@ -198,9 +199,7 @@ def test_clusters_that_follow_the_slot_are_flagged(tiny, tmp_path, no_report, te
     assert f"follow {follows}" in notes and f"follow {not_this}" not in notes
 
 
-def test_a_frequent_word_is_fitted_on_a_sample_and_assigned_in_blocks(
-    own_run, scheduler, monkeypatch, no_report
-):
+def test_a_frequent_word_is_fitted_on_a_sample_and_assigned_in_blocks(own_run, scheduler, monkeypatch):
     monkeypatch.setattr(method, "FITTED", 60)
     monkeypatch.setattr(occurrences, "BLOCK", 50)
     run = open_run(own_run)

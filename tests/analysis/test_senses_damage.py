@@ -32,6 +32,7 @@ def damaged(request, whole, tmp_path):
     return bs.open_run(folder), path
 
 
+@pytest.mark.report
 def test_only_those_who_read_it_are_told(command, whole, damaged):
     run, path = damaged
     np.testing.assert_array_equal(run.select(word="bank"), whole.select(word="bank"))
@@ -41,6 +42,7 @@ def test_only_those_who_read_it_are_told(command, whole, damaged):
     assert str(run.path / path) in command("report", run.path, status=2).err
 
 
+@pytest.mark.report
 @pytest.mark.parametrize("damaged", ["altered table", "manifest"], indirect=True)
 def test_another_word_is_clustered_and_shown_and_the_same_word_repairs_it(command, whole, damaged):
     run, path = damaged

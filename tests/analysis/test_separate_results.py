@@ -88,6 +88,7 @@ def test_a_damaged_result_is_computed_again_alone(analysed, run, name, what):
     assert checksums(run) == checksums(analysed) and len(run.table(before[name].tables[0]))
 
 
+@pytest.mark.report
 def test_a_failure_in_cohesion_leaves_the_segments_and_a_report(embedded, analysed, tmp_path):
     run = embedded.save(tmp_path / "run")
     report = run.report()

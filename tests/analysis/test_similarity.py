@@ -17,10 +17,10 @@ from bertspace.analysis.similarity import schemes
 from bertspace.analysis.similarity.scores import spearman
 from bertspace.compute.cluster import computing
 from bertspace.compute.options import ComputeOptions
-from bertspace.encoder.errors import ModelError
 from bertspace.encoder.pieces import load_tokenizer
 from bertspace.encoder.pooling import read_pooling
 from bertspace.encoder.source import find_model
+from bertspace.errors import ModelError
 from bertspace.inputs.benchmarks.similarity_sets import Benchmark
 from bertspace.pipeline.encode import EncodeJob
 
@@ -302,6 +302,7 @@ def test_two_encoders_of_one_name_are_refused(command, own_run, tiny, tmp_path):
     assert "two folders are called final" in command("similarity", own_run, *flags, status=2).err
 
 
+@pytest.mark.report
 def test_the_report_shows_names_as_text(command, scored):
     command("report", scored[0])
     page = (scored[0] / "report.html").read_text()

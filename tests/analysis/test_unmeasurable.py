@@ -117,6 +117,7 @@ def test_a_bar_is_filled_only_as_far_as_words_were_judged_right():
     assert [text.get_text() for text in axes.texts] == ["none judged"]
 
 
+@pytest.mark.report
 def test_mapp_without_a_judged_word_says_so_and_draws_nothing(command, tiny, tmp_path):
     (probes := tmp_path / "probes.csv").write_text(
         "sentence,focus,mask,sense,pair\nThe bank of the river is steep.,bank,river,shore,1\n"

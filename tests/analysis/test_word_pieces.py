@@ -8,8 +8,8 @@ import pytest
 from bertspace.analysis.vocabulary import pieces_of_words, words_of_pieces
 from bertspace.encoder.pieces import load_tokenizer
 from bertspace.encoder.source import find_model
+from bertspace.errors import InputError
 from bertspace.inputs.benchmarks.word_vectors import read_word_vectors
-from bertspace.inputs.errors import InputError
 
 
 def test_word2vec_files_read_as_gensim_wrote_them(tmp_path):

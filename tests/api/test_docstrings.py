@@ -9,6 +9,8 @@ import pytest
 
 import bertspace as bs
 
+pytestmark = pytest.mark.report
+
 CALLS = {
     name: getattr(bs, name) for name in bs.__all__ if name not in ("InputError", "ModelError", "StoreError")
 }

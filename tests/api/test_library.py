@@ -127,7 +127,7 @@ def test_a_filter_that_cannot_match_is_refused_or_noted(tiny, capsys):
     )
 
 
-def test_a_result_pickles_and_says_when_its_corpus_has_been_replaced(tiny, tmp_path, no_report):
+def test_a_result_pickles_and_says_when_its_corpus_has_been_replaced(tiny, tmp_path):
     result = bs.embed(texts=TEXTS, out=tmp_path, model=tiny).senses("bank")
     assert pickle.loads(pickle.dumps(result)).findings[0].startswith("bank: 3 occurrences")
     bs.embed(texts=TEXTS[:1], out=tmp_path, model=tiny, overwrite=True)
@@ -191,7 +191,7 @@ def test_results_keep_their_own_numbers(own_run):
         pd.testing.assert_frame_equal(result.tables["segment_null"], table)
 
 
-def test_a_result_has_only_its_own_rows(own_run, no_report):
+def test_a_result_has_only_its_own_rows(own_run):
     run = bs.open_run(own_run)
     first, second = (run.senses(word, clusters=1) for word in ("bank", "river"))
     assert (set(first.table("senses").word), set(second.table("senses").word)) == ({"bank"}, {"river"})

@@ -35,6 +35,7 @@ print(json.dumps(lengths.parameters.properties["min_count"]))
 """
 
 
+@pytest.mark.report
 def test_the_analysis_in_the_manual_is_one_folder_and_one_line(own_run, tmp_path):
     forget_analyses(own_run)  # whose charts the report would draw
     package, page = tmp_path / "site/bertspace", (ROOT / "docs/architecture.md").read_text()

@@ -14,7 +14,7 @@ TEXTS = [{"text": "We sat on the bank.", "sense": "river"}, {"text": "The bank l
 
 
 @pytest.fixture(autouse=True)
-def data_home(tmp_path, monkeypatch, no_report):
+def data_home(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path / "data"))
     return tmp_path / "data"
 

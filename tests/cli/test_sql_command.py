@@ -14,9 +14,9 @@ import tempfile
 import duckdb
 import pytest
 
+from bertspace import open_run
 from bertspace.api.analyses import TABLES
 from bertspace.sql.named import named_queries
-from bertspace.store import open_run
 
 ODD = "SELECT 'a,\"b\"\n北' AS text, NULL AS no, 'nan'::DOUBLE AS nan, -1.5 AS n, [1, 2] AS l, 7 AS text"
 

@@ -8,10 +8,9 @@ import shutil
 import pytest
 from release_1 import DATA, leaves, pinned
 
+from bertspace import open_run
 from bertspace.analysis.mapp import pseudoword
-from bertspace.encoder.errors import ModelError
-from bertspace.inputs.errors import InputError
-from bertspace.store import open_run
+from bertspace.errors import InputError, ModelError
 
 PINNED = pinned("python")
 

@@ -25,7 +25,7 @@ import pytest
 import xarray as xr
 from release_1 import DATA, call, digest, json_of, leaves, outline, pinned
 
-from bertspace.store import open_run
+from bertspace import open_run
 
 TABLES, METRICS, QUERIES, STORED = map(pinned, ("tables", "metrics", "queries", "stored"))
 OPTIONS = ("--null-draws", 2, "--reencode", 4, "--model", "random-bert")
@@ -226,6 +226,7 @@ def test_a_lost_shard_is_found_and_repaired(copied, command):
     assert contents(run) == stored
 
 
+@pytest.mark.report
 def test_the_report_tells_of_every_result_and_of_what_was_skipped(copied, command):
     command("report", copied / "run")
     page = (copied / "run/report.html").read_text(encoding="utf-8")

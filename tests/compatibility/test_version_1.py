@@ -14,9 +14,9 @@ import pytest
 import xarray as xr
 from small_runs import stored_run
 
+from bertspace import open_run
 from bertspace.cli.main import main
 from bertspace.pipeline.checks import array_damage, metadata_damage, plan_damage, result_damage
-from bertspace.store import open_run
 
 DATA = Path(__file__).parents[1] / "data"
 PINNED = json.loads((DATA / "version-1.json").read_text())

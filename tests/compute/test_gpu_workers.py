@@ -141,7 +141,7 @@ def test_a_cluster_that_starts_workers_only_for_tasks_is_not_waited_for():
         assert asking.result(PATIENCE) == "late"
 
 
-def test_every_task_that_touches_the_card_has_asked_for_it(tiny, tmp_path, no_report):
+def test_every_task_that_touches_the_card_has_asked_for_it(tiny, tmp_path):
     touched = set()
     (tmp_path / "pairs.tsv").write_text("A bank.\tA river.\t3\nA bank.\tMoney.\t5\nA river.\tMoney.\t1\n")
     (tmp_path / "probes.csv").write_text("sentence,focus,mask,sense\nIt is in Spain.,in,Spain,locative\n")

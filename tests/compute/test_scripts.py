@@ -106,6 +106,7 @@ def test_a_small_job_leaves_the_callers_threads_and_environment_alone(library):
     assert library.small == library.start
 
 
+@pytest.mark.report
 def test_a_small_command_imports_no_service_and_starts_no_process_or_connection(library):
     assert (library.folder / "few/report.html").exists()
     assert not any(library.command[what] for what in ("imported", "children", "network"))

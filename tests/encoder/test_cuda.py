@@ -22,11 +22,11 @@ from bertspace.analysis.type_cohesion.nearest import CentroidSearch
 from bertspace.encoder.batch import ModelInput
 from bertspace.encoder.cloze import Cloze
 from bertspace.encoder.device import choose_device
-from bertspace.encoder.errors import ModelError
 from bertspace.encoder.forward import load_encoder, reference_encoder
 from bertspace.encoder.masked import load_masked_model
 from bertspace.encoder.segment_term import segment_term
 from bertspace.encoder.source import find_model
+from bertspace.errors import ModelError
 
 REAL = torch.cuda.is_available()
 real_card = pytest.mark.skipif(not REAL, reason="needs a real CUDA device")

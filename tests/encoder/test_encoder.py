@@ -13,10 +13,10 @@ from bertspace.encoder import forward, frozen, linear, packed
 from bertspace.encoder.batch import ModelInput
 from bertspace.encoder.cosine import cosine
 from bertspace.encoder.device import choose_device, choose_precision, computing_on
-from bertspace.encoder.errors import ModelError
 from bertspace.encoder.forward import load_encoder, reference_encoder
 from bertspace.encoder.masked import load_masked_model
 from bertspace.encoder.source import choose_layers, find_model
+from bertspace.errors import ModelError
 
 LENGTHS = (3, 200, 17, 17, 512, 64, 3, 1, 90)
 CPU = torch.device("cpu")
@@ -183,6 +183,7 @@ def test_the_batch_shrinks_after_memory_runs_out(source, inputs, expected, load,
     assert encoder.batcher.pieces < 2048
 
 
+@pytest.mark.report
 def test_an_input_that_never_fits_is_reported(source, inputs):
     with pytest.raises(MemoryError, match="out of memory.*one input of 512 pieces"):
         short_of_memory(load_encoder(source, "cpu"), room=511).encode(inputs, (2,))

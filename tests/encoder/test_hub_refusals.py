@@ -6,8 +6,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from huggingface_hub import constants
 
-from bertspace.encoder.errors import ModelError
 from bertspace.encoder.source import find_model
+from bertspace.errors import ModelError
 
 ANSWERS = {
     "gated": (401, {"X-Error-Code": "GatedRepo"}),

@@ -81,7 +81,7 @@ def test_label_spread_correct_and_undo(browser, run, senses):
     assert given(run) == {} and run.table("labels").empty
 
 
-def test_guesses_stay_the_models_unless_they_are_read_and_a_label_is_renamed(browser, run, senses, no_report):
+def test_guesses_stay_the_models_unless_they_are_read_and_a_label_is_renamed(browser, run, senses):
     river, money = senses
     with exploring(browser, run) as tab:
         tab.open("word=bank").label(river[:3], "river")
@@ -117,9 +117,7 @@ def test_guesses_stay_the_models_unless_they_are_read_and_a_label_is_renamed(bro
     assert given(run).keys() == {*river[:3], *money[:3], guesses[0]} and given(run)[river[0]] == "shore"
 
 
-def test_undo_keeps_to_the_word_on_screen_and_the_page_says_what_gets_a_label(
-    browser, run, senses, no_report
-):
+def test_undo_keeps_to_the_word_on_screen_and_the_page_says_what_gets_a_label(browser, run, senses):
     ticked, opened = senses[0][:2]
     with exploring(browser, run) as tab:
         tab.open("word=bank").row(opened).locator("mark").click()
@@ -211,7 +209,7 @@ def test_labels_outlast_a_killed_server(browser, executable, run, senses):
     assert given(run) == dict.fromkeys(senses[0][:2], "river")
 
 
-def test_clusters_are_found_kept_and_drawn(browser, run, no_report):
+def test_clusters_are_found_kept_and_drawn(browser, run):
     run.senses("bank", layer=2, clusters=5)
     with exploring(browser, run) as tab:
         tab.open("word=bank&word=pitch&layer=1")["#cluster"].click()
@@ -228,6 +226,7 @@ def test_clusters_are_found_kept_and_drawn(browser, run, no_report):
         expect(tab["#legend label"]).to_have_count(6)
 
 
+@pytest.mark.report
 def test_the_report_follows_in_a_pause_and_at_the_end(browser, tiny, tmp_path, monkeypatch):
     run = bs.embed(
         texts=["The bank was steep.", "The bank was shut.", "A bank failed."],
@@ -237,11 +236,11 @@ def test_the_report_follows_in_a_pause_and_at_the_end(browser, tiny, tmp_path, m
     report, tokens = run.report(), run.occurrences("bank").token_id
     with exploring(browser, run) as tab:
         with monkeypatch.context() as patch:
-            patch.setattr("bertspace.api.browsing.labelling._QUIET_SECONDS", 0)
+            patch.setattr("bertspace.explorer.labelling._QUIET_SECONDS", 0)
             tab.open("word=bank").label(tokens[:1], "riverside")
             tab["#spread"].click()
             assert wait_for(lambda: "riverside" in report.read_text(), seconds=120)
-        monkeypatch.setattr("bertspace.api.browsing.labelling._QUIET_SECONDS", 3600)
+        monkeypatch.setattr("bertspace.explorer.labelling._QUIET_SECONDS", 3600)
         tab.label(tokens[1:2], "lender")
         caught_up(tab)
         assert "lender" in given(run).values() and "lender" not in report.read_text()

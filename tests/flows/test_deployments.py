@@ -64,6 +64,7 @@ def deployed(project, prefect_api, tmp_path, monkeypatch):
     return run
 
 
+@pytest.mark.report
 def test_a_worker_runs_a_deployment_and_its_report_is_named_as_text(project, prefect_api, own_run, tmp_path):
     # A relative path starts where the deployments were made, wherever the worker is.
     run = forget_analyses(own_run).rename(project / "given")
@@ -87,6 +88,7 @@ def test_the_form_opens_on_no_tab_for_none(project, prefect_api):
     assert tabs["limit"][0] == "integer" and not any("null" in types for types in tabs.values())
 
 
+@pytest.mark.report
 def test_the_other_deployments_run_and_return_the_run_or_its_report(deployed, project, tiny, sample_run):
     run = project / "steps"
     (project / "pairs.txt").write_text(WORD_PAIRS)

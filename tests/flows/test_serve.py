@@ -111,6 +111,7 @@ def tunnel(port):
             server.shutdown()
 
 
+@pytest.mark.report
 def test_a_run_from_the_form_leads_to_its_report(service, page, tiny, sample_run):
     deployments = httpx.URL(re.search(r"deployments +(\S+)", service.serve.output)[1])
     assert deployments.port == service.port
@@ -163,6 +164,7 @@ def test_a_run_from_the_form_leads_to_its_report(service, page, tiny, sample_run
     assert not re.search("Traceback|at capacity", service.serve.output)
 
 
+@pytest.mark.report
 def test_only_the_report_of_a_run_that_was_given_is_served(service, own_run):
     def get(path):
         with httpx.Client(trust_env=False) as client:  # the path goes as it is written

@@ -3,10 +3,10 @@
 import pytest
 from readings import reading_of
 
+from bertspace.errors import InputError
 from bertspace.inputs.corpus.documents import ReadOptions, Word
 from bertspace.inputs.corpus.sources import open_corpus
-from bertspace.inputs.errors import InputError
-from bertspace.inputs.text.unicode import clean
+from bertspace.wording import clean
 
 
 def row(word_id, form, lemma="_", pos="_", misc="_"):

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from bertspace.inputs.errors import InputError
+from bertspace.errors import InputError
 from bertspace.inputs.text.decoding import first_line, open_text, text_encoding
 from bertspace.inputs.text.word_list import read_word_list
 

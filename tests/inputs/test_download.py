@@ -10,13 +10,13 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
+from bertspace.errors import InputError
 from bertspace.inputs import download, nltk_data
 from bertspace.inputs.benchmarks import similarity_sets as benchmarks
 from bertspace.inputs.benchmarks.sense_counts import check_sense_counts
 from bertspace.inputs.corpus import nltk_gutenberg
 from bertspace.inputs.corpus.documents import ReadOptions
 from bertspace.inputs.corpus.sources import open_corpus
-from bertspace.inputs.errors import InputError
 
 CONTENT = b"sun moon 5\nsun car 1\n"
 SHA256 = hashlib.sha256(CONTENT).hexdigest()

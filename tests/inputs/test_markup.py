@@ -6,12 +6,12 @@ import tracemalloc
 
 import pytest
 
+from bertspace.errors import InputError
 from bertspace.inputs.corpus.documents import ReadOptions
 from bertspace.inputs.corpus.markup import body as markup_body
 from bertspace.inputs.corpus.markup import parsing as markup_source
 from bertspace.inputs.corpus.markup import reading as markup
 from bertspace.inputs.corpus.prose.stray_markup import markup_in
-from bertspace.inputs.errors import InputError
 
 READERS = {"xml": (markup.check_xml, markup.read_xml), "html": (markup.check_html, markup.read_html)}
 

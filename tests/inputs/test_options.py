@@ -9,8 +9,8 @@ from typing import Annotated, Literal
 import numpy as np
 import pytest
 
-from bertspace.inputs.errors import InputError
-from bertspace.inputs.options import Option, Options, PathName, PathNames, Seed, declared
+from bertspace.errors import InputError
+from bertspace.options import Option, Options, PathName, PathNames, Seed, declared
 
 
 @dataclass(frozen=True, kw_only=True)

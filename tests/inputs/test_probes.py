@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from bertspace.inputs.errors import InputError
+from bertspace.errors import InputError
 from bertspace.inputs.probes.probe_files import open_probes
 
 HEADER = "sentence,focus,mask,sense\n"

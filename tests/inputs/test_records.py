@@ -14,9 +14,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from bertspace.errors import InputError
 from bertspace.inputs.corpus.documents import ReadOptions
 from bertspace.inputs.corpus.sources import open_corpus
-from bertspace.inputs.errors import InputError
 
 RECORDS = [
     {"id": "007", "year": 1851, "weight": 0.5, "text": 'A heading\n\nShe said "no"; he left, naïvely. Go.'},
@@ -99,6 +99,7 @@ def test_the_text_column_can_be_chosen(tmp_path, name):
     assert by_id.fingerprint != corpus(tmp_path, name, FORMS[name]).fingerprint
 
 
+@pytest.mark.report
 def test_another_usual_name_is_used_and_reported(tmp_path):
     assert read(tmp_path, "a.csv", "n,Body\n1,Go.\n", notes := []) == [({"n": 1}, ["Go."])]
     assert notes == ["a.csv: the text is taken from the column 'body'."]

@@ -2,9 +2,9 @@
 
 import pytest
 
+from bertspace.errors import InputError
 from bertspace.inputs.corpus.documents import ReadOptions
 from bertspace.inputs.corpus.prose.subtitles import check_subtitles, read_subtitles
-from bertspace.inputs.errors import InputError
 
 SRT = """1
 00:00:01,000 --> 00:00:03,200

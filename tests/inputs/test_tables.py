@@ -10,11 +10,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bertspace.errors import InputError
 from bertspace.inputs.benchmarks.sense_counts import read_sense_counts
 from bertspace.inputs.benchmarks.similarity_sets import read_word_pairs
 from bertspace.inputs.corpus.documents import ReadOptions
 from bertspace.inputs.corpus.sources import open_corpus
-from bertspace.inputs.errors import InputError
 from bertspace.inputs.probes.lexicon import open_lexicon
 from bertspace.inputs.probes.probe_files import open_probes
 from bertspace.inputs.text.delimited import open_table

@@ -9,9 +9,9 @@ import zipfile
 
 import pytest
 
+from bertspace.errors import InputError
 from bertspace.inputs.corpus.documents import MAX_SENTENCE, ReadOptions
 from bertspace.inputs.corpus.sources import corpus_of, open_corpus
-from bertspace.inputs.errors import InputError
 from bertspace.inputs.text import decoding
 
 
@@ -98,6 +98,7 @@ def test_missing_files_and_empty_folders(tmp_path):
         read(tmp_path)
 
 
+@pytest.mark.report
 def test_a_folder_is_read_in_order_without_clutter_or_runs(tmp_path):
     for name in ["b.txt", "a/z.txt", ".hidden", "Thumbs.db", "run/report.html", "run/store.zarr/zarr.json"]:
         write(tmp_path / name, "Some text.")

@@ -11,10 +11,10 @@ import pyarrow as pa
 import pytest
 from small_runs import write_records
 
+from bertspace.errors import InputError
 from bertspace.inputs.corpus.documents import ReadOptions
 from bertspace.inputs.corpus.sources import open_corpus
 from bertspace.inputs.corpus.texts import texts_corpus
-from bertspace.inputs.errors import InputError
 
 TEXTS = ["Mr. Lee left. It rained.", "A  cafe\u0301\nshut.\n\nThe End", "1984"]
 SENTENCES = [["Mr. Lee left.", "It rained."], ["A café shut.", "The End"], ["1984"]]

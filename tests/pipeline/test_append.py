@@ -98,6 +98,7 @@ def test_other_settings_are_refused_even_the_usual_ones(run, files, command, tin
         bs.embed(files[0], model=tiny, limit=2).append(files[0])
 
 
+@pytest.mark.report
 def test_results_are_stale_until_they_are_computed_again(own_run, command, capsys):
     (run := bs.open_run(own_run)).report()
     run.append(texts=["The bank was shut. We went home."])

@@ -9,9 +9,9 @@ import pytest
 from small_runs import stored_run
 
 import bertspace as bs
+from bertspace.errors import DamageError
 from bertspace.pipeline.options import VerifyOptions
 from bertspace.pipeline.verify import verify_run
-from bertspace.store.errors import DamageError
 from bertspace.store.layout import COLUMNS, INDEX
 
 TEXTS = [f"The bank shut on day {day}. We sat by the river bank. A {bird} came." for day, bird in

@@ -120,6 +120,7 @@ def test_a_target_longer_than_a_window_is_refused(short_roberta):
         bs.embed(texts=[{"text": "a " * 40, "at": "0:60"}], model=short_roberta, span_column="at")
 
 
+@pytest.mark.report
 def test_formats_warnings_and_unknown_pieces_are_told_and_kept(command, tiny, tmp_path):
     files = {"a.txt": "The bank🦉 shut. 🦉 🐭 🦉", "b.csv": "n,body\n1,Go.\n", "c.txt": "\u200b"}
     out = tmp_path / "run"

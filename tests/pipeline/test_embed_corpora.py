@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from small_runs import embed_here, plain_model, plain_tokenizer, plain_vectors, rows, stored
 
-from bertspace.store import open_run
+from bertspace import open_run
 
 HOSTILE = "<script>'; DROP TABLE tokens; =1+1.txt"
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "latin-1", "cp1252")
@@ -147,6 +147,7 @@ def test_sentences(run, name, expected):
     assert of(run, name, "sentences", "text") == expected
 
 
+@pytest.mark.report
 def test_what_was_cut_is_reported(embedded):
     for name in ("new_gutenberg.txt", "old_gutenberg.txt"):
         assert any(name in line and "line" in line for line in embedded[1].err.splitlines())

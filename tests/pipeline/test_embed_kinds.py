@@ -9,8 +9,6 @@ from transformers import AutoModel
 import bertspace as bs
 from bertspace.encoder.source import find_model
 
-pytestmark = pytest.mark.usefixtures("no_report")
-
 TEXTS = [
     "The café keeps a banknote 🙂 in <|endoftext|> </s>.",
     "Dogs bark.",

@@ -17,7 +17,7 @@ from small_runs import (
     stored,
 )
 
-from bertspace.encoder.errors import ModelError
+from bertspace.errors import ModelError
 
 ENGLISH = ["Dogs chase Dogs.", "The café keeps a banknote 🙂 in [SEP] </s>.", "Banknotes rot."]
 GERMAN = ["Dr. Müller saß z. B. auf der Parkbank.", "Die Bank in 北京 zahlt.", "Straßenbahnen fahren."]

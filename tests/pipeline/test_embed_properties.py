@@ -22,11 +22,11 @@ from bertspace.api.analyses import TABLES
 from bertspace.compute.cluster import computing
 from bertspace.encoder.pieces import read_tokenizer
 from bertspace.inputs.corpus.sources import corpus_of
-from bertspace.inputs.text.unicode import clean
 from bertspace.pipeline.build import build_store
 from bertspace.pipeline.options import EmbedOptions
 from bertspace.store.location import Location
 from bertspace.store.run import RunFolder
+from bertspace.wording import clean
 
 AWKWARD = (
     *(

@@ -8,8 +8,8 @@ import pytest
 from outcomes import assert_same_store, finished_shards, summary
 from small_runs import stored_run
 
+from bertspace.errors import DamageError
 from bertspace.store import integrity
-from bertspace.store.errors import DamageError
 
 
 def flip(file, at=None):
@@ -138,6 +138,7 @@ def test_a_lost_result_is_named_and_can_be_computed_again(name, command, own_run
     assert "Every file is whole" in command("verify", own_run, "--sample", 0).out
 
 
+@pytest.mark.report
 def test_a_newer_major_version_is_refused_by_name_and_a_newer_minor_one_opens(command, own_run, tiny):
     edit_header(own_run, lambda header: header.update(format_version="1.7", added_later=True))
     assert json.loads(command("info", own_run, "--format", "json").out)["format_version"] == "1.7"

@@ -11,6 +11,7 @@ from bertspace.inputs.files import RUN_NAMES
 from bertspace.pipeline import filling
 
 
+@pytest.mark.report
 def test_a_run_in_its_own_corpus_folder_does_not_read_itself(command, tiny, tmp_path):
     folder = saved(tmp_path, {"a.txt": "The bank shut. It rained.", "b/c.txt": "The river rose."})
     command("embed", folder, "--out", folder, "--model", tiny)

@@ -10,10 +10,12 @@ from PIL import Image
 
 from bertspace import open_run
 from bertspace.analysis.segments import section as segments
-from bertspace.inputs.text.wording import percent
 from bertspace.report.blocks import Line
 from bertspace.report.charts import lay_out
 from bertspace.report.numbers import Estimate, number, p_value
+from bertspace.wording import percent
+
+pytestmark = pytest.mark.report
 
 HOSTILE = "<script>alert(1)<\\script>$\\frac$ '; DROP"
 FIGURES = {"silhouettes", "segment_mse", "cosine_p_values", "segment_gap_by_frequency", "segments_by_layer"}

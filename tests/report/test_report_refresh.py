@@ -5,6 +5,8 @@ import pytest
 import bertspace as bs
 from bertspace.report import charts, figures, page
 
+pytestmark = pytest.mark.report
+
 TEXT = "The bank was steep. The river rose over the bank. She paid the bank. It was the last of the money."
 
 

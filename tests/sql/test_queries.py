@@ -8,9 +8,9 @@ import pytest
 from scipy.spatial.distance import cdist
 from small_runs import embed_here, rows, stored, stored_run, write_records
 
+from bertspace import open_run
 from bertspace.analysis.centroids.subsets import swapped
 from bertspace.sql.named import bound, named_queries
-from bertspace.store import open_run
 
 
 def named_rows(run, name, **given):

@@ -13,7 +13,7 @@ from small_runs import embed_here, stored_run
 import bertspace as bs
 from bertspace.analysis.senses.tables import SENSES
 from bertspace.api.analyses import TABLES
-from bertspace.store.errors import DamageError
+from bertspace.errors import DamageError
 from bertspace.store.results import new_draft
 
 # An optimiser can answer some of these without a look at the rows.

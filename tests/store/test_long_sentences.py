@@ -64,7 +64,7 @@ def test_a_limit_spares_the_context_of_the_rest(run):
     assert run.occurrences("of the", limit=1)[["left", "word", "right"]].values.tolist() == expected
 
 
-def test_the_lines_of_results(run, monkeypatch, no_report):
+def test_the_lines_of_results(run, monkeypatch):
     monkeypatch.setattr("bertspace.analysis.senses.steps.FITTED", 8)
     run.senses("the", clusters=1)
     found = run.sql(name="sense_lines", word="the", width=20, limit=10**6)

@@ -49,6 +49,7 @@ def add_own_files(run):
     return names
 
 
+@pytest.mark.report
 def test_overwrite_removes_all_that_bertspace_wrote_and_nothing_else(command, own_run, tiny):
     shutil.copytree(own_run / "tables/cohesion", own_run / "tables/backup")
     shutil.copy(own_run / "tables/cohesion.json", own_run / "tables/backup.json")

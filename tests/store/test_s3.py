@@ -69,6 +69,7 @@ def holder_of(run):
     return json.loads((run / LOCK).read_bytes())
 
 
+@pytest.mark.report
 def test_a_run_is_written_resumed_analysed_queried_and_reported(
     bucket, command, scheduler, tiny, sample_run, monkeypatch
 ):
@@ -263,7 +264,7 @@ def test_a_missing_bucket_or_run_is_bad_input(bucket, command, tiny):
     assert "nosuch://x/run" in command("info", "nosuch://x/run", status=2).err
 
 
-def test_labels_have_their_history(bucket, tiny, tmp_path, no_report):
+def test_labels_have_their_history(bucket, tiny, tmp_path):
     run = embed(texts=["A river bank.", "A savings bank."], model=tiny).save((bucket / "labelled").url)
     for token, label in zip(run.occurrences("bank").token_id, ["river", "money"], strict=True):
         (bucket / "labelled/given-labels.csv").remove()

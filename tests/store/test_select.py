@@ -7,8 +7,8 @@ import pandas as pd
 import pytest
 from small_runs import embed_here, miniature, rows, stored, write_records
 
-from bertspace.inputs.errors import InputError
-from bertspace.store import open_run
+from bertspace import open_run
+from bertspace.errors import InputError
 
 
 @pytest.fixture(scope="module")

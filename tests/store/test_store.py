@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from transformers import AutoModel, AutoTokenizer
 
-from bertspace.store import open_run
+from bertspace import open_run
 from bertspace.store.arrays import ArrayWriter, ShardedArray
 from bertspace.store.location import Location
 

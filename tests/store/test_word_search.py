@@ -99,7 +99,7 @@ def test_every_door_takes_any_spelling(run, capsys):
     assert run.neighbors(asked).equals(run.neighbors(word))
 
 
-def test_a_word_has_one_result_of_senses_however_it_is_spelt(run, no_report):
+def test_a_word_has_one_result_of_senses_however_it_is_spelt(run):
     run.senses(["oﬃcial", "official"], clusters=1)
     run.senses("of\xadficial", clusters=1, seed=1)
     assert run.table("sense_words")[["word", "occurrences"]].values.tolist() == [["official", 3]]

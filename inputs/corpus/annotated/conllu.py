@@ -8,10 +8,9 @@ from pathlib import Path
 from conllu.exceptions import ParseException
 from conllu.parser import DEFAULT_FIELDS, parse_id_value, parse_pair_value
 
-from ...errors import InputError
+from ....errors import InputError
+from ....wording import clean, counted
 from ...text.decoding import Note, numbered_lines, open_text
-from ...text.unicode import clean
-from ...text.wording import counted
 from ..documents import MAX_SENTENCE, Document, ReadOptions, Sentence, Word, within_limit
 from .tokens import Token, aligned, spelt_out
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from ...text.unicode import clean
+from ....wording import clean
 from ..documents import Annotation, Sentence, Word
 
 

@@ -8,10 +8,9 @@ from itertools import chain, dropwhile, groupby, islice
 from pathlib import Path
 from typing import Any
 
-from ...errors import InputError
+from ....errors import InputError
+from ....wording import clean, counted
 from ...text.decoding import Note, numbered_lines, open_text
-from ...text.unicode import clean
-from ...text.wording import counted
 from ..documents import MAX_SENTENCE, Document, ReadOptions, Sentence, Word, within_limit
 from ..metadata import number_or_text
 from .tokens import Token, spelt_out

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from xml.etree.ElementTree import TreeBuilder
 
-from ...errors import InputError
+from ....errors import InputError
 from ...text.limits import MAX_RECORD
 from ..prose.lost_text import text_size
 from .header import edition_date, header_fields

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 from xml.etree.ElementTree import Element
 
-from ...text.unicode import clean
+from ....wording import clean
 from ..metadata import exact_number
 from .roles import FIELDS
 

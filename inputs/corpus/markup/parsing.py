@@ -13,7 +13,7 @@ from typing import Any, TextIO
 
 from lxml import etree
 
-from ...errors import InputError
+from ....errors import InputError
 from ...text.decoding import (
     Note,
     codec_name,

@@ -6,10 +6,9 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, groupby, islice
 from pathlib import Path
 
-from ...errors import InputError
+from ....errors import InputError
+from ....wording import clean, counted
 from ...text.decoding import Note, open_bytes, open_text
-from ...text.unicode import clean
-from ...text.wording import counted
 from ..documents import WARNING, Document, ReadOptions, Sentence, within_limit
 from ..prose.gutenberg_body import body_lines
 from ..prose.languages import Language, find_language

@@ -9,8 +9,8 @@ from collections import deque
 from collections.abc import Iterator
 from itertools import islice, takewhile
 
+from ....wording import counted
 from ...text.decoding import Note
-from ...text.wording import counted
 from ..documents import WARNING
 from .lost_text import warn_of_loss
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from pathlib import Path
 
+from ....wording import clean
 from ...text.decoding import Note, numbered_lines, open_text
-from ...text.unicode import clean
 from ..documents import Document, ReadOptions, Sentence, within_limit
 from .gutenberg_body import body_lines
 from .languages import find_language

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import Any
 
-from ...text.unicode import clean
+from ....wording import clean
 from ..documents import Sentence, within_limit
 from .languages import Language
 from .list_items import EMOJI, LABEL, with_item_starts

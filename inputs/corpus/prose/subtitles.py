@@ -7,9 +7,9 @@ from html import unescape
 from itertools import chain, islice, pairwise
 from pathlib import Path
 
-from ...errors import InputError
+from ....errors import InputError
+from ....wording import counted
 from ...text.decoding import Note, numbered_lines, open_text
-from ...text.wording import counted
 from ..documents import Document, ReadOptions
 from .languages import find_language
 from .lost_text import text_size, warn_of_loss

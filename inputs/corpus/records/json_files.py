@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, TextIO
 
-from ...errors import InputError
+from ....errors import InputError
 from ...text.decoding import Note, open_text
 from ...text.json_lines import check_values, json_objects
 from ...text.limits import MAX_RECORD, Allowance, check_columns

@@ -14,7 +14,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
-from ...errors import InputError
+from ....errors import InputError
 from ...text.decoding import Note, open_bytes
 from ...text.limits import MAX_RECORD, MAX_RECORD_VALUES, Allowance, check_columns
 from ...text.trial_read import TrialError, try_parquet

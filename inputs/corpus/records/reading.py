@@ -7,12 +7,11 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from ...errors import InputError
+from ....errors import InputError
+from ....wording import clean, counted
 from ...text.decoding import Note
 from ...text.limits import MAX_RECORD
 from ...text.table import find_column, missing_column
-from ...text.unicode import clean
-from ...text.wording import counted
 from ..documents import WARNING, Document, ReadOptions, Record, Sentence, within_limit
 from ..metadata import json_safe, metadata_keys
 from ..prose.languages import find_language

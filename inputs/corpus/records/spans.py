@@ -4,8 +4,8 @@ import re
 import unicodedata
 from typing import Any
 
-from ...errors import InputError
-from ...text.unicode import clean
+from ....errors import InputError
+from ....wording import clean
 from ..documents import Sentence, within_limit
 
 _SPAN = re.compile(r"[\[(]?\s*([0-9]{1,9})\s*[:,-]\s*([0-9]{1,9})\s*[\])]?")

@@ -190,6 +190,7 @@ def test_the_scores_equal_a_count_by_hand(probed):
     assert {(row["probe_id"], row["epsilon"], row["direction"]) for row in listed} == voids
 
 
+@pytest.mark.report
 def test_the_report_has_every_experiment(probed):
     page = (probed / "report.html").read_text(encoding="utf-8")
     for name in ("specialization", "interpolation_top_1", "perturbation", "generalization"):
@@ -214,6 +215,7 @@ def test_the_report_says_yes_only_past_a_paired_test(probed, gains):
     assert said.answer.startswith("Yes") == (any(gains) and ttest_1samp(gains, 0).pvalue < 0.05)
 
 
+@pytest.mark.report
 def test_a_filled_in_sheet_is_scored_without_the_model(command, probed, own_probed, tmp_path):
     with (probed.parent / "sheet.csv").open(encoding="utf-8-sig") as file:
         header, *answers = csv.reader(file)
@@ -240,6 +242,7 @@ def test_a_damaged_result_is_named_and_not_taken_for_none(command, own_probed):
     assert "mapp.json is damaged" in command("mapp", "--out", own_probed, "--rescore", status=2).err
 
 
+@pytest.mark.report
 def test_a_rerun_makes_only_the_missing_fits_and_keeps_nothing_stale(command, tiny, probed, own_probed):
     first = ("mapp", "--out", own_probed, "--model", tiny, *QUICK, "--starts", 2)
     lost, damaged = sorted((own_probed / "mapp-fits").iterdir())[:2]
@@ -269,6 +272,7 @@ def test_a_rerun_makes_only_the_missing_fits_and_keeps_nothing_stale(command, ti
     )
 
 
+@pytest.mark.report
 def test_other_probes_replace_the_results_only_when_asked_and_reuse_fits(command, tiny, own_probed, tmp_path):
     probes = tmp_path / "mine.csv"
     probes.write_text(
@@ -286,7 +290,7 @@ def test_other_probes_replace_the_results_only_when_asked_and_reuse_fits(command
     assert "The generalization experiment with pseudowords: it needs" in page.rpartition("Not computed")[2]
 
 
-def test_probe_files_leave_a_corpus_and_its_results_alone(command, tiny, own_run, no_report):
+def test_probe_files_leave_a_corpus_and_its_results_alone(command, tiny, own_run):
     before = stored_run(own_run).header, rows(own_run, "SELECT * FROM summary")
     command("mapp", DEFAULT_PROBES, "--out", own_run, "--model", tiny, *QUICK, *ONE, "--overwrite")
     assert (stored_run(own_run).header, rows(own_run, "SELECT * FROM summary")) == before
@@ -294,9 +298,7 @@ def test_probe_files_leave_a_corpus_and_its_results_alone(command, tiny, own_run
     assert xr.open_zarr(own_run / "mapp.zarr").attrs["targets"]["store"] == "mapp-probes/store.zarr"
 
 
-def test_a_query_probes_the_corpus_in_the_input_that_was_encoded(
-    command, tiny, reference, tmp_path, no_report
-):
+def test_a_query_probes_the_corpus_in_the_input_that_was_encoded(command, tiny, reference, tmp_path):
     own_run = tmp_path / "run"
     command("embed", "sample", "--out", own_run, "--model", tiny, "--limit", 40)
     query = """SELECT min(token_start) AS token_id, min(token_start) + 2 AS mask_token_id, 'locative' AS sense

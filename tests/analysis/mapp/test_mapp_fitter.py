@@ -17,11 +17,10 @@ from bertspace.analysis.mapp.pseudoword import decode, fit_pseudoword
 from bertspace.analysis.mapp.settings import DEFAULT_MODEL, FitSettings
 from bertspace.analysis.mapp.sites import site_of, word_of
 from bertspace.analysis.mapp.tasks import batches
-from bertspace.encoder.errors import ModelError
 from bertspace.encoder.masked import load_masked_model
 from bertspace.encoder.pieces import load_tokenizer
 from bertspace.encoder.source import find_model
-from bertspace.inputs.errors import InputError
+from bertspace.errors import InputError, ModelError
 from bertspace.inputs.probes.probe import Findings, make_probe
 
 TINY = "google/bert_uncased_L-2_H-128_A-2"

@@ -6,7 +6,7 @@ import io
 import pytest
 
 from bertspace.analysis.mapp.judging import verdict_on
-from bertspace.inputs.errors import InputError
+from bertspace.errors import InputError
 from bertspace.inputs.probes.lexicon import open_lexicon
 from bertspace.inputs.probes.probe_files import open_probes
 from bertspace.inputs.probes.sheet import Question, sheet_bytes

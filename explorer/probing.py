@@ -6,20 +6,20 @@ from typing import Any
 
 import numpy as np
 
-from ...analysis.maps.uses import Uses
-from ...analysis.neighbors.search import Target, search_tokens
-from ...analysis.occurrences import Occurrences
-from ...analysis.space import Space
-from ...compute.cluster import computing
-from ...compute.options import ComputeOptions
-from ...compute.progress import progress
-from ...inputs.errors import InputError
-from ...inputs.probes.probe import Probe
-from ...inputs.probes.probe_words import Span, occurrences, overlap, word_spans
-from ...inputs.text.unicode import clean
-from ...query.old_lines import lines_of
-from ...store.run import StoredRun
-from ..making import embed
+from ..analysis.maps.uses import Uses
+from ..analysis.neighbors.search import Target, search_tokens
+from ..analysis.occurrences import Occurrences
+from ..analysis.space import Space
+from ..api.making import embed
+from ..compute.cluster import computing
+from ..compute.options import ComputeOptions
+from ..compute.progress import progress
+from ..errors import InputError
+from ..inputs.probes.probe import Probe
+from ..inputs.probes.probe_words import Span, occurrences, overlap, word_spans
+from ..query.old_lines import lines_of
+from ..store.run import StoredRun
+from ..wording import clean
 from .following import turn_at
 from .lines import CONTEXT, lines_at
 
@@ -67,9 +67,9 @@ def predictions(run: StoredRun, use: Uses, mask: Span) -> dict[str, Any]:
         raise InputError("Choose a word of the sentence to mask.")
     probe = Probe(text + "." * (mask[1] == len(text)), focus, mask, source="This occurrence")
     with turn_at(_MODEL, "loading the model"):
-        from ...analysis.mapp.pseudoword import decode_probe, fit_probe
-        from ...analysis.mapp.settings import FitSettings
-        from ...pipeline.model import run_model
+        from ..analysis.mapp.pseudoword import decode_probe, fit_probe
+        from ..analysis.mapp.settings import FitSettings
+        from ..pipeline.model import run_model
 
         source, settings = run_model(run), FitSettings.of()
         with progress("fitting the pseudoword", settings.evaluations, "steps") as reach:
@@ -95,7 +95,7 @@ def marked_in(typed: str, uses: Uses) -> tuple[str, Span]:
 def typed_vectors(run: StoredRun, text: str, span: Span) -> Any:
     """(layer, dim), from a temporary run with this one's settings."""
     with turn_at(_MODEL, "loading the model"):
-        from ...pipeline.model import run_model
+        from ..pipeline.model import run_model
 
         settings = {name: run.header.settings.get(name) for name in ("max_length", "no_start_token")}
         typed = embed(

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from ..analysis.analyze import REENCODE, REENCODE_HELP, ExperimentOptions
 from ..analysis.similarity import TRAIN, BenchmarkOptions
-from ..inputs.options import Option, PathNames
+from ..options import Option, Options, PathNames
 from ..pipeline.options import CORPUS_HELP, DEFAULT_MODEL, Out, StoreOptions
 
 WORDNET = "wordnet"
@@ -49,3 +49,20 @@ class RunOptions(ExperimentOptions, BenchmarkOptions, StoreOptions):
             if getattr(self, name) is None or (name == "corpus" and not self.corpus):
                 object.__setattr__(self, name, value)
         super().__post_init__()
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExploreOptions(Options):
+    """Open a page on the run: a map and a concordance of any word, with labels and nearest uses.
+
+    The server listens on this machine only. The command prints its address, and serves until Ctrl-C.
+
+    >>> with run.explore(no_browser=True) as explorer:
+    ...     explorer.url.startswith("http://127.0.0.1:")
+    True
+    """
+
+    port: Annotated[
+        int | None, Option("By default 8642, or another if that is taken. 0 takes any.", least=0, most=65535)
+    ] = None
+    no_browser: Annotated[bool, Option("Do not open a browser.")] = False

@@ -11,14 +11,14 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from ...compute.progress import note
-from ...inputs.errors import InputError
-from ...report.blocks import named_listings
-from ...report.numbers import cell_text, is_number
-from ...sql.fields import check_fields
-from ...sql.named import answering, find_query, named_queries
-from ...sql.statements import executing, parameters, uncomputed_note
-from ...store.run import StoredRun
+from ..compute.progress import note
+from ..errors import InputError
+from ..report.blocks import named_listings
+from ..report.numbers import cell_text, is_number
+from ..sql.fields import check_fields
+from ..sql.named import answering, find_query, named_queries
+from ..sql.statements import executing, parameters, uncomputed_note
+from ..store.run import StoredRun
 from .options import ExportOptions
 from .sections import report_sections
 from .sheets import Table

@@ -11,21 +11,21 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ...analysis.groupings import label_needs
-from ...analysis.label.current import Label, current_labels
-from ...analysis.maps.facets import cluster_columns
-from ...analysis.occurrences import absence, coverage_notes
-from ...analysis.senses.tables import SENSES
-from ...compute.progress import note, progress
-from ...inputs.errors import InputError
-from ...query.old_joins import annotations
-from ...query.old_lines import documents_of, short_lines
-from ...query.old_selection import Selection, matches, pooled
-from ...sql.fields import json_pointer, metadata_fields
-from ...store.given_labels import BEHIND
-from ...store.run import StoredRun
-from ...store.spans import cut
-from ..occurrences import tell_absences
+from ..analysis.groupings import label_needs
+from ..analysis.label.current import Label, current_labels
+from ..analysis.maps.facets import cluster_columns
+from ..analysis.occurrences import absence, coverage_notes
+from ..analysis.senses.tables import SENSES
+from ..api.occurrences import tell_absences
+from ..compute.progress import note, progress
+from ..errors import InputError
+from ..query.old_joins import annotations
+from ..query.old_lines import documents_of, short_lines
+from ..query.old_selection import Selection, matches, pooled
+from ..sql.fields import json_pointer, metadata_fields
+from ..store.given_labels import BEHIND
+from ..store.run import StoredRun
+from ..store.spans import cut
 from .options import ExportOptions
 from .sheets import VECTOR, VECTOR_FIELD, Table
 

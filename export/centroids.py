@@ -7,11 +7,11 @@ from typing import BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from ...analysis.centroids.first_pass import Pass, first_pass
-from ...analysis.centroids.stored import Centroids
-from ...query.numerics import Floats
-from ...store.run import StoredRun
-from ...store.word_types import read_types
+from ..analysis.centroids.first_pass import Pass, first_pass
+from ..analysis.centroids.stored import Centroids
+from ..query.numerics import Floats
+from ..store.run import StoredRun
+from ..store.word_types import read_types
 from .occurrences import choosing
 from .options import ExportOptions
 from .sheets import shortest

@@ -6,12 +6,12 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from ...inputs.download import file_sha256
-from ...inputs.errors import InputError
-from ...store.header import ROOT
-from ...store.label_files import refuse_label_file
-from ...store.location import Location
-from ...store.run import StoredRun
+from ..errors import InputError
+from ..inputs.download import file_sha256
+from ..store.header import ROOT
+from ..store.label_files import refuse_label_file
+from ..store.location import Location
+from ..store.run import StoredRun
 
 
 def check_free(run: StoredRun, paths: list[Path], *, overwrite: bool) -> None:

@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from ...inputs.text.sheets import as_text
+from ..inputs.text.sheets import as_text
 from .sheets import Table, cells, shortest, split_vectors, write_csv, write_parquet
 
 

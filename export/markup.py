@@ -3,10 +3,10 @@
 import re
 from typing import BinaryIO
 
-from ...inputs.errors import InputError
-from ...inputs.text.sheets import Cell
-from ...inputs.text.unicode import printable
-from ...report.numbers import cell_text, is_number
+from ..errors import InputError
+from ..inputs.text.sheets import Cell
+from ..report.numbers import cell_text, is_number
+from ..wording import printable
 from .sheets import Table, cells
 
 MOST_ROWS = 10_000

@@ -11,16 +11,15 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from ...analysis.label.current import Label, current_labels, spread_labels
-from ...analysis.label.edits import Edit
-from ...compute.observer import observer
-from ...inputs.errors import BertspaceError
-from ...store.errors import BUSY
-from ...store.given_labels import GIVEN_RESULT, given_digest
-from ...store.header import digest
-from ...store.run import StoredRun
-from ..run import Run
-from ..runner import catch_up_report, report_put_off
+from ..analysis.label.current import Label, current_labels, spread_labels
+from ..analysis.label.edits import Edit
+from ..api.run import Run
+from ..api.runner import catch_up_report, report_put_off
+from ..compute.observer import observer
+from ..errors import BUSY, BertspaceError
+from ..store.given_labels import GIVEN_RESULT, given_digest
+from ..store.header import digest
+from ..store.run import StoredRun
 from .following import Follower, turn_at
 
 _PAUSE_SECONDS, _QUIET_SECONDS = 0.3, 10

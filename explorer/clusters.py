@@ -2,12 +2,12 @@
 
 from typing import Any
 
-from ...analysis.occurrences import run_key
-from ...analysis.senses.stored import word_results
-from ...compute.options import ComputeOptions
-from ...store.manifests import sound_manifests
-from ..run import Run
-from ..runner import holding
+from ..analysis.occurrences import run_key
+from ..analysis.senses.stored import word_results
+from ..api.run import Run
+from ..api.runner import holding
+from ..compute.options import ComputeOptions
+from ..store.manifests import sound_manifests
 
 
 def find_clusters(run: Run, words: list[str], layer: int) -> list[str]:

@@ -5,17 +5,17 @@ import shlex
 from collections.abc import Iterator
 from typing import Any
 
-from ...analysis.change.tables import FOUND
-from ...analysis.groupings import find_items
-from ...analysis.label.current import labelled_words
-from ...analysis.maps.uses import Term, latest_change, term_of
-from ...encoder.kinds import ENCODER
-from ...report.numbers import number
-from ...sql.fields import metadata_fields
-from ...store.description import warnings
-from ...store.errors import DamageError
-from ...store.manifests import Contents
-from ...store.run import StoredRun
+from ..analysis.change.tables import FOUND
+from ..analysis.groupings import find_items
+from ..analysis.label.current import labelled_words
+from ..analysis.maps.uses import Term, latest_change, term_of
+from ..encoder.kinds import ENCODER
+from ..errors import DamageError
+from ..report.numbers import number
+from ..sql.fields import metadata_fields
+from ..store.description import warnings
+from ..store.manifests import Contents
+from ..store.run import StoredRun
 from .suggestions import vocabulary
 
 Row = dict[str, Any]

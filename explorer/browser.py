@@ -8,22 +8,22 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ...analysis.label import edits
-from ...analysis.label.current import Label
-from ...analysis.maps.facets import Facet, cluster_columns, cluster_facets, label_facets
-from ...analysis.maps.projection import Method
-from ...analysis.maps.uses import Term, Uses, find_uses, items_of
-from ...analysis.maps.word_map import WordMap
-from ...analysis.occurrences import coverage_notes
-from ...compute.progress import note
-from ...inputs.errors import InputError
-from ...inputs.labels import NO_LABEL, checked_label
-from ...report.charts import chart_style, saved_for_print
-from ...store.header import digest
-from ...store.run import StoredRun
-from ..exporting.occurrences import rows_of
-from ..exporting.sheets import Table, write_csv
-from ..run import Run
+from ..analysis.label import edits
+from ..analysis.label.current import Label
+from ..analysis.maps.facets import Facet, cluster_columns, cluster_facets, label_facets
+from ..analysis.maps.projection import Method
+from ..analysis.maps.uses import Term, Uses, find_uses, items_of
+from ..analysis.maps.word_map import WordMap
+from ..analysis.occurrences import coverage_notes
+from ..api.run import Run
+from ..compute.progress import note
+from ..errors import InputError
+from ..export.occurrences import rows_of
+from ..export.sheets import Table, write_csv
+from ..inputs.labels import NO_LABEL, checked_label
+from ..report.charts import chart_style, saved_for_print
+from ..store.header import digest
+from ..store.run import StoredRun
 from . import probing, start
 from .clusters import find_clusters
 from .labelling import Labelling

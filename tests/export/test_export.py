@@ -53,7 +53,7 @@ def read_back(files):
 
 @pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".parquet", ".npz", ".npy", ".tsv"])
 def test_occurrences_come_back_whole_from_several_batches(run, tmp_path, monkeypatch, suffix):
-    monkeypatch.setattr("bertspace.api.exporting.occurrences._BATCH", 10)
+    monkeypatch.setattr("bertspace.export.occurrences._BATCH", 10)
     words = ["pitch", "the river", "heron"]
     rows, vectors = read_back(run.export(tmp_path / f"uses{suffix}", word=words, layer=1))
     wanted = run.occurrences(words, layer=1, vectors=True)
@@ -63,7 +63,7 @@ def test_occurrences_come_back_whole_from_several_batches(run, tmp_path, monkeyp
     np.testing.assert_array_equal(vectors, np.stack(wanted.vector))
 
 
-def test_labels_and_clusters_go_out_and_a_filled_in_export_comes_back(own_demo, tmp_path, no_report):
+def test_labels_and_clusters_go_out_and_a_filled_in_export_comes_back(own_demo, tmp_path):
     run = bs.open_run(own_demo)
     (sheet,) = run.export(tmp_path / "bank.csv", word="bank", no_vectors=True)
     rows = pd.read_csv(sheet, dtype={"label": str})
@@ -134,6 +134,7 @@ def test_any_table_as_markdown_and_latex(command, sample_run, tmp_path):
     assert row in (tmp_path / "a.tex").read_text().splitlines()
 
 
+@pytest.mark.report
 def test_the_name_below_a_table_of_the_report_is_that_tables_alone(own_run, tmp_path):
     run = bs.open_run(own_run)
     run.geometry()
@@ -216,7 +217,7 @@ def test_only_the_file_that_was_named_is_replaced(run, tmp_path, named, beside):
     assert set(tmp_path.iterdir()) == {named, beside}
 
 
-def test_no_export_replaces_any_runs_labels_by_any_path(run, own_demo, tmp_path, no_report):
+def test_no_export_replaces_any_runs_labels_by_any_path(run, own_demo, tmp_path):
     other = bs.open_run(own_demo)
     other.label(column="genre", word="bank", no_spread=True)
     labels, history = own_demo / "given-labels.csv", own_demo / "given-labels-history.jsonl"
@@ -248,9 +249,7 @@ def test_no_export_replaces_a_file_in_any_runs_folder(run, own_demo):
             exporter.export(own_demo / "mine.csv", word="bank", overwrite=True)
 
 
-def test_clusters_are_those_of_the_layer_and_an_append_is_said_to_outdate_them(
-    own_demo, tmp_path, no_report, capsys
-):
+def test_clusters_are_those_of_the_layer_and_an_append_is_said_to_outdate_them(own_demo, tmp_path, capsys):
     run = bs.open_run(own_demo)
     run.senses("bank", layer=1, clusters=2), run.senses("bank", layer=2, clusters=4)
     for layer, shown in ((0, 2), (1, 1), (2, 2)):
@@ -284,7 +283,7 @@ def test_a_field_named_as_a_dimension_and_a_script_without_a_font(tiny, tmp_path
     assert "drawn as boxes" in capsys.readouterr().err
 
 
-def test_the_methods_name_the_periods_of_a_change(own_demo, tmp_path, no_report):
+def test_the_methods_name_the_periods_of_a_change(own_demo, tmp_path):
     run = bs.open_run(own_demo)
     run.change("bank", by="year", bins=[1915], min_count=3, permutations=0, show=0)
     first, second = run.sql("SELECT DISTINCT name, place FROM change_uses ORDER BY place").name

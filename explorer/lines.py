@@ -4,12 +4,12 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ...analysis.maps.facets import value_text
-from ...analysis.maps.uses import Uses
-from ...query.numerics import Rows
-from ...query.old_joins import ANNOTATIONS
-from ...query.old_lines import documents_of, lines_of, short_lines
-from ...store.run import StoredRun
+from ..analysis.maps.facets import value_text
+from ..analysis.maps.uses import Uses
+from ..query.numerics import Rows
+from ..query.old_joins import ANNOTATIONS
+from ..query.old_lines import documents_of, lines_of, short_lines
+from ..store.run import StoredRun
 
 # Of a sentence that runs on for pages, so many characters on each side.
 CONTEXT = 1000

@@ -8,8 +8,8 @@ from processes import wait_for
 
 import bertspace as bs
 from bertspace.analysis.maps.uses import Term
-from bertspace.api.browsing.browser import Browser
-from bertspace.api.browsing.labelling import Labelling
+from bertspace.explorer.browser import Browser
+from bertspace.explorer.labelling import Labelling
 from bertspace.store.header import ROOT
 from bertspace.store.location import Location
 
@@ -17,7 +17,7 @@ BANK, PITCH = (Term("word", "bank"),), (Term("word", "pitch"),)
 
 
 @pytest.fixture
-def run(own_demo, no_report):
+def run(own_demo):
     return bs.open_run(own_demo)
 
 
@@ -158,7 +158,7 @@ def test_the_tables_follow_once_a_passing_fault_has_gone(run, labelling, page):
     assert wait_for(lambda: not labelling.trouble) and len(run.table("given_labels")) == 2
 
 
-def test_a_label_on_a_temporary_run_is_kept_before_the_page_shows_it(tiny, tmp_path, monkeypatch, no_report):
+def test_a_label_on_a_temporary_run_is_kept_before_the_page_shows_it(tiny, tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_DATA_HOME", str(tmp_path))
     run = bs.embed(texts=["A steep bank."], model=tiny)
     with closing(Labelling(run)) as labelling, labelling.turn():

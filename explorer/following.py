@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from ...compute.observer import Result
-from ...compute.progress import progress
+from ..compute.observer import Result
+from ..compute.progress import progress
 
 
 class Cancelled(KeyboardInterrupt):

@@ -4,12 +4,12 @@ import re
 from collections import Counter
 from typing import Any
 
-from ...analysis.maps.uses import LONGEST_TERM, lemma_items
-from ...analysis.occurrences import run_spelling
-from ...inputs.text.matching import match_key
-from ...query.old_lines import lines_of
-from ...query.old_selection import Selection, matches
-from ...store.run import StoredRun
+from ..analysis.maps.uses import LONGEST_TERM, lemma_items
+from ..analysis.occurrences import run_spelling
+from ..inputs.text.matching import match_key
+from ..query.old_lines import lines_of
+from ..query.old_selection import Selection, matches
+from ..store.run import StoredRun
 
 _TABLE, _SUGGESTED, _PHRASES_READ = "vocabulary_of_words", 10, 2000
 _WORDS = "SELECT 'word' AS kind, word AS text, count(*) AS count FROM words GROUP BY word"

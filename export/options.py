@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
-from ...analysis.contract import Layer, PoolName, Where
-from ...compute.options import ComputeOptions
-from ...inputs.errors import InputError
-from ...inputs.options import Option, PathName, declared
+from ..analysis.contract import Layer, PoolName, Where
+from ..compute.options import ComputeOptions
+from ..errors import InputError
+from ..options import Option, PathName, declared
 
 SHEETS, MARKUP, PICTURES = (".csv", ".xlsx", ".parquet"), (".tex", ".md"), (".pdf", ".svg", ".png")
 ARRAYS, WORD2VEC, TEXTS = (".npz", ".npy", ".tsv"), (".vec", ".bin"), (".txt", ".bib")

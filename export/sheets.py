@@ -14,8 +14,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from ...inputs.errors import InputError
-from ...inputs.text.sheets import EXCEL_ROWS, Cell, as_text, write_workbook
+from ..errors import InputError
+from ..inputs.text.sheets import EXCEL_ROWS, Cell, as_text, write_workbook
 
 VECTOR = "vector"
 VECTOR_FIELD = pa.field(VECTOR, pa.list_(pa.float32()), metadata={"of": "an occurrence"})

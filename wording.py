@@ -1,6 +1,26 @@
-"""Counts, lists and quotations in a sentence."""
+"""Text as bertspace stores it and as it shows it: one normal form, and counts and lists in a sentence."""
 
+import re
+import unicodedata
 from collections.abc import Sequence
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+_SURROGATE = re.compile(r"[\ud800-\udfff]")
+
+
+def clean(text: str) -> str:
+    """Text in NFC, with single spaces between words and none at the ends."""
+    return unicodedata.normalize("NFC", " ".join(storable(text).split()))
+
+
+def storable(text: str) -> str:
+    """Text that UTF-8 can hold: half a surrogate pair, as in a truncated tweet, becomes U+FFFD."""
+    return _SURROGATE.sub("\ufffd", text)
+
+
+def printable(text: str) -> str:
+    """Text that cannot steer a terminal."""
+    return _CONTROL.sub(lambda match: repr(match[0])[1:-1], text)
 
 
 def counted(count: int, noun: str, plural: str | None = None) -> str:

@@ -1,11 +1,11 @@
 """The report's sections, made anew, for their tables, figures and methods."""
 
-from ...report.blocks import Section
-from ...report.charts import chart_style
-from ...report.facts import Facts
-from ...store.run import StoredRun
-from ..analyses import ANALYSES
-from ..runner import sections_of
+from ..api.analyses import ANALYSES
+from ..api.runner import sections_of
+from ..report.blocks import Section
+from ..report.charts import chart_style
+from ..report.facts import Facts
+from ..store.run import StoredRun
 
 
 def report_sections(run: StoredRun, text_scale: float = 1) -> list[Section]:

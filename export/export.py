@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import BinaryIO
 
-from ...compute.cluster import computing
-from ...compute.progress import note
-from ...report.methods import bibliography, methods_paragraph
-from ...store.run import StoredRun
+from ..compute.cluster import computing
+from ..compute.progress import note
+from ..report.methods import bibliography, methods_paragraph
+from ..store.run import StoredRun
 from . import arrays, centroids, markup, sheets
 from .figures import pictures
 from .files import check_free, opened

@@ -4,16 +4,16 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from ...analysis.groupings import label_needs
-from ...analysis.label.current import current_labels
-from ...analysis.maps.uses import Term, find_uses
-from ...analysis.maps.word_map import WordMap
-from ...analysis.occurrences import coverage_notes
-from ...compute.progress import note
-from ...inputs.errors import InputError
-from ...report.blocks import Chart
-from ...report.charts import USUAL_INCHES, chart_style, saved_for_print
-from ...store.run import StoredRun
+from ..analysis.groupings import label_needs
+from ..analysis.label.current import current_labels
+from ..analysis.maps.uses import Term, find_uses
+from ..analysis.maps.word_map import WordMap
+from ..analysis.occurrences import coverage_notes
+from ..compute.progress import note
+from ..errors import InputError
+from ..report.blocks import Chart
+from ..report.charts import USUAL_INCHES, chart_style, saved_for_print
+from ..store.run import StoredRun
 from .options import ExportOptions
 from .sections import report_sections
 

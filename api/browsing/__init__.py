@@ -1,1 +1,0 @@
-"""What the explorer's page can ask of a run. Every answer is in JSON's types."""
