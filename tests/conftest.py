@@ -52,7 +52,7 @@ def pytest_runtest_teardown(item, nextitem):
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_protocol(item):
-    """Only a test marked `report` gets one written. Drawing the charts would take most of the others' time."""
+    """Only a test marked `report` gets one written. Its charts would take most of the time."""
     with pytest.MonkeyPatch.context() as patch:
         if not item.get_closest_marker("report"):
             patch.setattr("bertspace.api.runner.write_report", lambda run, sources: [])

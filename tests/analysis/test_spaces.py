@@ -8,7 +8,6 @@ from scipy.stats import spearmanr
 import bertspace as bs
 
 pytestmark = [
-    pytest.mark.usefixtures("no_report"),
     pytest.mark.parametrize("space", ["centered", "standardized"]),
 ]
 
