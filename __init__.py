@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .analysis.mapp.pseudoword import decode, fit_pseudoword
-    from .api.making import embed, mapp
+    from .api.embedding import embed, mapp
     from .api.result import Result
     from .api.run import Run, open_run
     from .errors import BertspaceError, InputError, ModelError, StoreError

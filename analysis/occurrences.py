@@ -14,9 +14,9 @@ from ..inputs.text.matching import match_key
 from ..query.numerics import Rows
 from ..query.old_selection import Selection, matches, pooled
 from ..sql.word_search import MATCHES, searching
+from ..store.arrays import cut
 from ..store.layout import CHUNK_ROWS, Store
 from ..store.run import StoredRun
-from ..store.spans import cut
 
 Result = TypeVar("Result")
 

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from ..query.numerics import ROUNDING, Floats
 from ..query.scan import Block, scan
+from ..store.arrays import cut
 from ..store.layout import Store
-from ..store.spans import cut
 
 RAW = "raw"
 _CHUNK_ROWS = 1024

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, Concatenate
 from ..analysis import analyze, change, cohesion, compare, geometry, label, mapp, senses, similarity
 from ..analysis.contract import Analysis, AnalysisOptions, Keywords
 from ..query import tables as shared_tables
-from ..store import corpus_tables
+from ..store.schema import CORPUS_TABLES
 from .signatures import method_of
 
 if TYPE_CHECKING:
@@ -41,6 +41,6 @@ class Analyses:
 
 TABLES = tuple(
     dict.fromkeys(
-        [*corpus_tables.TABLES, *shared_tables.TABLES, *(table for one in ANALYSES for table in one.tables)]
+        [*CORPUS_TABLES, *shared_tables.TABLES, *(table for one in ANALYSES for table in one.tables)]
     )
 )

@@ -70,7 +70,7 @@ def _run(options: RunOptions) -> Outcome:
 
 
 def _embed(options: EmbedOptions) -> Outcome:
-    from .making import embed_with
+    from .embedding import embed_with
 
     run = str(embed_with(options).path)
     return Outcome(run, run, [store_listing(run)])
@@ -91,7 +91,7 @@ def _on_run(analysis: Analysis[...], run: str, options: Any) -> Outcome:
 
 
 def _making_run(analysis: Analysis[...], options: Any) -> Outcome:
-    from .making import perform_into
+    from .embedding import perform_into
 
     return _shown(perform_into(analysis, options.out, options))
 

@@ -27,13 +27,12 @@ from ..report.card import Card
 from ..sql.fields import check_fields, metadata_fields
 from ..sql.named import answering, find_query
 from ..sql.statements import executing, uncomputed_note
-from ..store.copying import copy_run
 from ..store.description import describe, warning_rows, warnings
 from ..store.location import Location
 from ..store.lock import writing
 from ..store.manifests import CORPUS, SKIPPED
 from ..store.permissions import made_from
-from ..store.run import RunFolder, StoredRun
+from ..store.run import RunFolder, StoredRun, copy_run
 from .analyses import TABLES, Analyses
 from .options import ExploreOptions
 from .signatures import method_of
@@ -292,7 +291,7 @@ class Run(Analyses):
         >>> growing.append(texts=["A river."]).table("documents").name.tolist()
         ['texts[0]', 'texts[1]']
         """
-        from .making import embed_with
+        from .embedding import embed_with
 
         given = {name: getattr(options, name) for name in {"corpus", *options.named}}
         embed_with(EmbedOptions(out=self._folder.location.url, append=True, **given))

@@ -17,7 +17,7 @@ from ..store.location import Location
 from ..store.ownership import refuse_foreign
 from ..store.run import RunFolder, StoredRun
 from .analyses import TABLES
-from .making import corpus_for, embed_corpus
+from .embedding import corpus_for, embed_corpus
 from .options import WORDNET, RunOptions
 from .result import Result
 from .runner import holding

@@ -28,10 +28,10 @@ from bertspace.encoder.batcher import Batcher
 from bertspace.encoder.forward import Encoder, gpu_call_pieces
 from bertspace.pipeline.encode import EncodeJob, encode_missing
 from bertspace.pipeline.options import EmbedOptions
+from bertspace.store.arrays import cut
 from bertspace.store.header import Header
 from bertspace.store.layout import Store
 from bertspace.store.location import Location
-from bertspace.store.spans import cut
 
 DIM, LONGEST, BATCH = 768, 512, 32768
 READY = torch.randn(BATCH + LONGEST, DIM, generator=torch.Generator().manual_seed(0)).half()

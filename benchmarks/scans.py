@@ -29,9 +29,9 @@ from bertspace.compute import cluster
 from bertspace.compute.options import ComputeOptions
 from bertspace.query.numerics import widened
 from bertspace.query.scan import scan
+from bertspace.store.arrays import cut
 from bertspace.store.location import Location
 from bertspace.store.run import RunFolder, StoredRun
-from bertspace.store.spans import cut
 from bertspace.store.word_types import read_types
 
 FETCHED = 200

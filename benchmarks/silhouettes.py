@@ -11,9 +11,9 @@ from timing import Targets, alternate
 
 from bertspace.analysis.centroids.stored import read_centroids
 from bertspace.analysis.type_cohesion.nearest import CentroidSearch
+from bertspace.store.arrays import cut
 from bertspace.store.location import Location
 from bertspace.store.run import RunFolder
-from bertspace.store.spans import cut
 
 
 def main() -> int:

@@ -8,13 +8,13 @@ from bertspace.compute.cluster import computing
 from bertspace.compute.options import ComputeOptions
 from bertspace.pipeline.index import write_index
 from bertspace.pipeline.options import EmbedOptions
-from bertspace.store.corpus_tables import TOKENS, TYPES
+from bertspace.store.arrays import cut
 from bertspace.store.header import Header
 from bertspace.store.layout import COLUMNS, Store
 from bertspace.store.location import Location
 from bertspace.store.manifests import CORPUS
 from bertspace.store.results import new_draft
-from bertspace.store.spans import cut
+from bertspace.store.schema import TOKENS, TYPES
 
 SENTENCE, SHARD_ROWS = 25, EmbedOptions.shard_rows
 # Centres have unit variance in each dimension, and so has the noise around them.

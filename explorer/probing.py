@@ -10,7 +10,7 @@ from ..analysis.maps.uses import Uses
 from ..analysis.neighbors.search import Target, search_tokens
 from ..analysis.occurrences import Occurrences
 from ..analysis.space import Space
-from ..api.making import embed
+from ..api.embedding import embed
 from ..compute.cluster import computing
 from ..compute.options import ComputeOptions
 from ..compute.progress import progress

@@ -23,9 +23,9 @@ from ..query.old_joins import annotations
 from ..query.old_lines import documents_of, short_lines
 from ..query.old_selection import Selection, matches, pooled
 from ..sql.fields import json_pointer, metadata_fields
+from ..store.arrays import cut
 from ..store.given_labels import BEHIND
 from ..store.run import StoredRun
-from ..store.spans import cut
 from .options import ExportOptions
 from .sheets import VECTOR, VECTOR_FIELD, Table
 

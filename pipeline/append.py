@@ -17,16 +17,15 @@ from ..store.mapp import holds_probes
 from ..store.ownership import STAGING, claim
 from ..store.run import RunFolder, StoredRun
 from ..store.settling import settle
-from .checks import plan_damage
+from .damage import plan_damage
 from .filling import complete, encode_from, expect_encoding, full_provenance, make_index, told_unknown
-from .model import remember, run_model
+from .model import remember, run_model, tokenizer_damage
 from .new_sources import new_sources
 from .options import EmbedOptions
 from .placing import write_plan
 from .plan import planned_header, read_corpus
 from .recipe import Recipe, make_recipe, shown
 from .staging import staging
-from .tokenizer import tokenizer_damage
 
 _INHERITED = (
     *("layers", "inputs", "max_length", "no_start_token"),

@@ -16,8 +16,8 @@ import pyarrow as pa
 from ..encoder.cutter import Cut, Cutter, Numbers
 from ..inputs.corpus.documents import Sentence
 from ..inputs.corpus.parts import OVERHEAD, CorpusPart, Heading, Item, Remark, batches, size_of
-from ..store.corpus_tables import TARGETS, WORDS
 from ..store.results import arrow_schema
+from ..store.schema import TARGETS, WORDS
 from .passages import Passage, Tokenised, passages, word_filter
 from .words import own_rows, own_words
 

@@ -10,9 +10,9 @@ from ..compute.stages import stage
 from ..encoder.bfloat16 import bfloat16_advice
 from ..store.header import Header, read_header
 from ..store.layout import Store
-from ..store.unknown import Unknown, unknown_pieces
+from ..store.word_types import Unknown, unknown_pieces
 from .agreement import measure_agreement
-from .checks import array_damage, metadata_damage
+from .damage import array_damage, metadata_damage
 from .encode import EncodeJob, encode_missing
 from .index import write_index
 from .recipe import Recipe

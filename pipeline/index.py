@@ -3,10 +3,10 @@
 import numpy as np
 
 from ..store.arrays import ArrayWriter
-from ..store.corpus_tables import TOKENS
 from ..store.database import Database
 from ..store.layout import INDEX, Store
 from ..store.manifests import corpus_manifest
+from ..store.schema import TOKENS
 from ..store.word_types import read_types
 
 _SORTED = (

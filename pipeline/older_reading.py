@@ -10,18 +10,18 @@ import pyarrow.parquet as pq
 from ..compute.progress import note
 from ..errors import DamageError, InputError, StoreError
 from ..inputs.corpus.documents import WARNING, ReadOptions
-from ..store.corpus_tables import DOCUMENTS, SENTENCES, WORDS
 from ..store.layout import Store
 from ..store.location import Location
 from ..store.manifests import CORPUS, Part, check_part, read_manifest
 from ..store.results import arrow_table
-from .checks import plan_damage
+from ..store.schema import DOCUMENTS, SENTENCES, WORDS
+from .damage import plan_damage
+from .model import tokenizer_damage
 from .placing import inputs_checksum
 from .plan import Plan, read_corpus
 from .recipe import Recipe
 from .recorded import Recorded, recorded
 from .staging import staging
-from .tokenizer import tokenizer_damage
 
 # The columns that every release has written. The last is the one to quote.
 _COMPARED = {

@@ -14,12 +14,12 @@ from ..compute.cluster import current_cluster
 from ..compute.progress import progress
 from ..errors import DamageError
 from ..store.arrays import ArrayWriter
-from ..store.corpus_tables import FILES, TYPES
 from ..store.header import Header, digest
 from ..store.layout import COLUMNS, Store
 from ..store.location import Location
 from ..store.manifests import CORPUS, EarlierCorpus, Part, check_part, corpus_manifest
 from ..store.results import Draft, new_draft
+from ..store.schema import FILES, TYPES
 from .entries import Rules
 from .plan import Group, Plan
 from .rows import Columns

@@ -10,9 +10,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ..encoder.cutter import Numbers
-from ..store.corpus_tables import DOCUMENTS, INPUTS, SENTENCES, TARGETS, TOKENS, WORD_INDEX, WORDS
 from ..store.layout import COLUMNS
-from ..store.schema import Table
+from ..store.schema import DOCUMENTS, INPUTS, SENTENCES, TARGETS, TOKENS, WORD_INDEX, WORDS, Table
 from .entries import Kind, Rules
 from .pairing import lay_out, takes_id
 from .word_index import word_index

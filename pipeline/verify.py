@@ -8,11 +8,10 @@ from ..compute.progress import note
 from ..store.run import StoredRun
 from ..wording import counted
 from .agreement import Agreement, measure_agreement
-from .checks import array_damage, metadata_damage, plan_damage, result_damage, vector_damage
+from .damage import array_damage, metadata_damage, plan_damage, result_damage, vector_damage
 from .encode import EncodeJob
-from .model import run_model
+from .model import run_model, tokenizer_damage
 from .options import VerifyOptions
-from .tokenizer import tokenizer_damage
 
 
 @dataclass(frozen=True)

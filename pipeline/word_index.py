@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..store.corpus_tables import LISTED_PLACES, WORD_PLACE
+from ..store.schema import LISTED_PLACES, WORD_PLACE
 
 
 def word_index(words: dict[str, Any]) -> dict[str, Any]:

@@ -12,10 +12,9 @@ from typing import Any, NamedTuple
 
 from ..errors import InputError
 from ..sql.fields import Field, check_fields, no_such_field, spelling_among, typed_fields
-from ..store.corpus_tables import DOCUMENTS, INPUTS, SENTENCES, TOKENS, WORDS
 from ..store.layout import Store
 from ..store.run import StoredRun
-from ..store.schema import Table
+from ..store.schema import DOCUMENTS, INPUTS, SENTENCES, TOKENS, WORDS, Table
 from .labels import refuse_outdated_labels
 
 ANNOTATIONS = ("lemma", "pos", "xpos", "feats", "head", "deprel")

@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from ..errors import InputError
 from ..sql.fields import typed_fields
-from ..store.corpus_tables import DOCUMENTS
 from ..store.run import StoredRun
+from ..store.schema import DOCUMENTS
 from ..wording import shortened
 from .columns import ANNOTATIONS, FIELD, OWN, annotations
 from .labels import LABEL_COLUMNS, label_columns

@@ -12,10 +12,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..errors import InputError
+from ..store.arrays import cut
 from ..store.layout import COLUMNS
 from ..store.run import StoredRun
 from ..store.schema import Table
-from ..store.spans import cut
 from ..wording import counted, printable
 from .bins import Bins
 from .concordance import Texts, as_frame, concordance, lines_of

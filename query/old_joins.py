@@ -4,8 +4,8 @@ import re
 from collections.abc import Collection
 
 from ..sql.fields import metadata_fields
-from ..store.corpus_tables import DOCUMENTS, INPUTS, SENTENCES, TOKENS, WORDS
 from ..store.run import StoredRun
+from ..store.schema import DOCUMENTS, INPUTS, SENTENCES, TOKENS, WORDS
 
 ANNOTATIONS = ("lemma", "pos", "xpos", "feats", "head", "deprel")
 # Each table's keys come from the rows selected, or from a table before it.

@@ -13,9 +13,9 @@ from ..errors import InputError
 from ..inputs.corpus.metadata import json_safe
 from ..sql.fields import check_fields, json_pointer, metadata_fields, no_such_field, spelling_among
 from ..sql.word_search import ASKED, MATCHES, by_key, searching
-from ..store.corpus_tables import TOKENS
 from ..store.layout import Store
 from ..store.run import StoredRun
+from ..store.schema import TOKENS
 from ..store.word_types import read_types
 from .numerics import Rows
 from .old_joins import joins_for

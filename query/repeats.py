@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..inputs.corpus.documents import WARNING
-from ..store.corpus_tables import TOKENS
 from ..store.database import Database
 from ..store.layout import Store
 from ..store.location import Location
 from ..store.manifests import Manifest, Part, corpus_manifest
+from ..store.schema import TOKENS
 from ..wording import counted, percent
 from .numerics import Integers
 from .saved import Computed, saved, saved_manifest

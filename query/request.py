@@ -16,9 +16,9 @@ from ..inputs.corpus.metadata import json_safe
 from ..inputs.text.matching import match_key
 from ..sql.fields import json_pointer, metadata_fields, no_such_field, spelling_among
 from ..sql.word_search import ASKED, MATCHES, by_key, searching
-from ..store.corpus_tables import TOKENS
 from ..store.layout import Store
 from ..store.run import StoredRun
+from ..store.schema import TOKENS
 from .columns import OWN, Columns, has_targets
 from .grouping import Grouping, find_grouping
 

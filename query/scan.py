@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 
 from ..compute.cluster import current_cluster
 from ..compute.threads import one_blas_thread
+from ..store.arrays import Span, cut
 from ..store.layout import Store
 from ..store.manifests import Part
 from ..store.results import Draft
 from ..store.schema import Table
-from ..store.spans import Span, cut
 from .numerics import Floats, sums_by, widened
 
 Tally = TypeVar("Tally")

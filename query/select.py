@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..errors import InputError
+from ..store.arrays import cut
 from ..store.run import StoredRun
-from ..store.spans import cut
 from ..store.word_types import read_types
 from .numerics import Integers
 from .occurrences import Occurrences

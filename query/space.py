@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from ..compute.cluster import computing
 from ..compute.options import ComputeOptions
 from ..errors import InputError
+from ..store.arrays import cut
 from ..store.layout import Store
-from ..store.spans import cut
 from .columns import word_layer
 from .numerics import ROUNDING, Floats, Integers
 from .occurrences import Occurrences

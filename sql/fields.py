@@ -7,13 +7,11 @@ from functools import lru_cache
 from typing import Any
 
 from ..errors import InputError
-from ..store.corpus_tables import DOCUMENTS, SENTENCES
-from ..store.database import Database
+from ..store.database import Database, literal
 from ..store.location import Location
 from ..store.manifests import Part, corpus_manifest
 from ..store.run import StoredRun
-from ..store.schema import Table
-from ..store.views import literal
+from ..store.schema import DOCUMENTS, SENTENCES, Table
 from ..wording import clean
 from .values import Reading, read_columns
 

@@ -11,8 +11,7 @@ from typing import Any, Literal
 import duckdb
 
 from ..errors import InputError
-from ..store.database import Database
-from ..store.views import literal
+from ..store.database import Database, literal
 
 Precision = Literal["year", "month", "day"]
 

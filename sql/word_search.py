@@ -15,9 +15,9 @@ from itertools import product
 import duckdb
 
 from ..inputs.text.matching import UNSEEN, any_of, match_key
-from ..store.corpus_tables import LISTED_PLACES, WORD_INDEX, WORD_PLACE, WORDS
 from ..store.manifests import corpus_manifest
 from ..store.run import StoredRun
+from ..store.schema import LISTED_PLACES, WORD_INDEX, WORD_PLACE, WORDS
 from ..wording import clean
 
 # Has `word`, the `query` that was asked for, and the columns of `_PLACE`. `word_id` is the first row's.

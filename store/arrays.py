@@ -8,6 +8,7 @@ import json
 import struct
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import lru_cache
 from math import prod
 from typing import Any, Protocol
 
@@ -259,3 +260,50 @@ class ArrayWriter:
             shard, self._done = self._done // len(self._buffer), self._done + self._filled
             self._array.write(shard, self._buffer[: self._filled])
             self._filled = 0
+
+
+@dataclass(frozen=True)
+class EarlierIndex:
+    """An array of the type index as it was when the run had `tokens` rows, read from the grown run's.
+
+    Both are sorted in the same way, so the earlier entries are the grown ones less those of the added rows.
+    """
+
+    grown: ShardedArray
+    grown_rows: ShardedArray
+    tokens: int
+
+    def gather(self, rows: NDArray[np.integer]) -> NDArray[Any]:
+        added = _added_entries(self.grown_rows, self.tokens)
+        earlier_entries_before = added - np.arange(len(added))
+        return self.grown.gather(rows + np.searchsorted(earlier_entries_before, rows, side="right"))
+
+    def check(self, shard: int) -> dict[str, str]:
+        return self.grown.check(shard)
+
+
+class EarlierOffsets(EarlierIndex):
+    """Where each type's entries began in that earlier index."""
+
+    def gather(self, rows: NDArray[np.integer]) -> NDArray[Any]:
+        offsets: NDArray[Any] = self.grown.gather(rows)
+        offsets -= np.searchsorted(_added_entries(self.grown_rows, self.tokens), offsets)
+        return offsets
+
+
+@lru_cache(maxsize=2)
+def _added_entries(rows: ShardedArray, tokens: int) -> NDArray[np.int64]:
+    """Return the places in the index of the rows from `tokens` on, ascending."""
+    if rows.rows == tokens:
+        return np.empty(0, np.int64)
+    spans = map(rows.span, range(rows.shards))
+    return np.concatenate([start + np.flatnonzero(rows.read(start, stop) >= tokens) for start, stop in spans])
+
+
+# The first row, and the row after the last.
+Span = tuple[int, int]
+
+
+def cut(span: Span, step: int) -> list[Span]:
+    start, stop = span
+    return [(at, min(at + step, stop)) for at in range(start, stop, step)]

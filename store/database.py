@@ -8,20 +8,23 @@ import tempfile
 import threading
 import uuid
 import weakref
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext, suppress
-from functools import cached_property
+from functools import cached_property, partial
+from importlib import resources
 from typing import TYPE_CHECKING, Any
 
 import duckdb
 
 from ..errors import DamageError
-from .integrity import check_tables, fetch_small_table, file_states
+from ..inputs.download import cache_folder
+from ..inputs.text.matching import match_key_macro
+from .header import digest
 from .location import Location
-from .macros import MACROS
-from .manifests import Contents, Manifest, Part, check_part
+from .manifests import Contents, Manifest, Part, check_part, read_part
 from .schema import Table
-from .views import failing_view, files, view
 
 if TYPE_CHECKING:
     from .patient_reads import PatientReads
@@ -205,3 +208,126 @@ def _connect(spill: str) -> duckdb.DuckDBPyConnection:
     with suppress(duckdb.InvalidInputException):
         connection.execute("SET enable_progress_bar = false")
     return connection
+
+
+VIEWS = "views.sql"
+_HEADING = "-- The tables of this run. In this folder: duckdb -init views.sql\n"
+
+
+def save_views(run: Location, tables: Iterable[Table], contents: Contents) -> None:
+    """With relative paths, for a copy of the run on a machine that has only DuckDB."""
+    views = [
+        failing_view(table, f"A manifest of {table.name} is damaged.")
+        if table.name in contents.damaged
+        else view(table, files(contents.parts(table.name), str))
+        for table in tables
+    ]
+    macros = [statement for statement, _ in MACROS.values()]
+    file, content = run / VIEWS, "".join([_HEADING, *views, *macros]).encode()
+    if not file.exists() or file.read_bytes() != content:
+        file.write_bytes(content)
+
+
+def files(parts: Sequence[Part], place: Callable[[str], str]) -> str | None:
+    """`place` turns a path within the run into one that DuckDB can open."""
+    paths = ", ".join(literal(place(part.path)) for part in parts)
+    # Two results may be of two releases, with different columns. Asking costs a look at every file.
+    mixed = len({os.path.dirname(part.path) for part in parts}) > 1
+    return f"read_parquet([{paths}], hive_partitioning = false, union_by_name = {mixed})" if parts else None
+
+
+def view(table: Table, source: str | None) -> str:
+    """A column that the source lacks is NULL, and without a source the table is empty."""
+    rows = f"SELECT {_nulls(table)} WHERE false"
+    if source:
+        columns = ", ".join(f'"{one.name}"::{one.type} AS "{one.name}"' for one in table.columns)
+        rows = f"SELECT {columns} FROM ({rows} UNION ALL BY NAME FROM {source})"
+    return f"CREATE OR REPLACE VIEW {table.name} AS {rows};\n"
+
+
+def failing_view(table: Table, message: str) -> str:
+    """A query that reads this fails as it is bound, before the optimiser could fold the error away."""
+    macro = f"CREATE OR REPLACE MACRO damage_of_{table.name}() AS"
+    rows = f"SELECT {_nulls(table)} FROM range(damage_of_{table.name}())"
+    return f"{macro} 0; CREATE OR REPLACE VIEW {table.name} AS {rows}; {macro} error({literal(message)});\n"
+
+
+def _nulls(table: Table) -> str:
+    return ", ".join(f'NULL::{one.type} AS "{one.name}"' for one in table.columns)
+
+
+def literal(text: str) -> str:
+    """Quote a text for SQL."""
+    return "'" + text.replace("'", "''") + "'"
+
+
+# Each one's statement, and the tables that it reads.
+MACROS = {
+    "match_key": (match_key_macro(), ()),
+    "in_context": (
+        resources.files(__package__).joinpath("in_context.sql").read_text("utf-8"),
+        ("sentences",),
+    ),
+}
+
+
+# A table of up to this size is hashed every time, in a few milliseconds.
+SMALL_BYTES = 1 << 22
+_THREADS = 8
+
+
+def check_tables(run: Location, parts: Iterable[Part]) -> None:
+    """Raise DamageError unless the files are as written. At a URL, only `verify` hashes the large tables."""
+    tables: dict[tuple[str, str], list[Part]] = defaultdict(list)
+    for part in parts:
+        tables[os.path.dirname(part.path), part.table].append(part)
+    small = []
+    for files in tables.values():
+        if sum(part.size for part in files) <= SMALL_BYTES:
+            small += files
+        elif run.local:
+            _check_once(run, files)
+    _each(check_part, run, small)
+
+
+def fetch_small_table(run: Location, parts: Sequence[Part]) -> Any:
+    """As a checked Arrow table, or None. That is one request a file, where DuckDB would make several."""
+    if not parts or sum(part.size for part in parts) > SMALL_BYTES:
+        return None
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    tables = [
+        pq.ParquetFile(pa.BufferReader(one)).read(use_threads=False) for one in _each(read_part, run, parts)
+    ]
+    return pa.concat_tables(tables, promote_options="default")
+
+
+def file_states(run: Location, parts: Iterable[Part]) -> list[tuple[int, ...]] | None:
+    """Changes when one of the files is touched. None at a URL, or if one is missing."""
+    with suppress(FileNotFoundError):
+        if run.local:
+            states = [os.stat((run / part.path).url) for part in parts]
+            return [(state.st_ino, state.st_mtime_ns, state.st_ctime_ns) for state in states]
+    return None
+
+
+def _check_once(run: Location, parts: list[Part]) -> None:
+    """A large table is hashed again only after one of its files was touched."""
+    for part in parts:
+        check_part(run, part, content=False)
+    times = file_states(run, parts)
+    passed = cache_folder() / "checked" / digest([run.url, [part.sha256 for part in parts], times])
+    if not os.path.exists(passed):
+        _each(check_part, run, parts)
+        with suppress(OSError):  # without a cache it is hashed every time
+            passed.parent.mkdir(parents=True, exist_ok=True)
+            passed.touch()
+
+
+def _each(work: Callable[[Location, Part], Any], run: Location, parts: Sequence[Part]) -> list[Any]:
+    """Threads repay their start where files are large or far away."""
+    if run.local and sum(part.size for part in parts) <= SMALL_BYTES:
+        return [work(run, part) for part in parts]
+    with ThreadPoolExecutor(_THREADS) as threads:
+        return list(threads.map(partial(work, run), parts))

@@ -7,7 +7,7 @@ from ..errors import DamageError
 from ..inputs.corpus.documents import WARNING
 from ..wording import counted
 from .layout import Store
-from .unknown import Unknown, unknown_pieces
+from .word_types import Unknown, unknown_pieces
 
 
 def describe(store: Store) -> dict[str, str]:

@@ -11,6 +11,7 @@ from typing import Any
 
 from ..errors import REPAIR, DamageError, StoreError
 from .location import Location
+from .older_formats import adapt_header
 
 FORMAT_VERSION = "1.1"
 ROOT = "store.zarr/zarr.json"
@@ -69,6 +70,7 @@ def read_header(run: Location) -> Header | None:
             "Upgrade bertspace to open it."
         )
     try:
+        adapt_header(attributes)
         # A later minor version may add attributes, and one that an older run lacks has its default.
         known: dict[str, Any] = {
             one.name: attributes[one.name] for one in fields(Header) if one.name in attributes

@@ -10,8 +10,7 @@ import numpy as np
 
 from ..encoder.kinds import DECODER, ENCODER
 from ..errors import StoreError
-from .arrays import ReadableArray, ShardedArray
-from .growth import EarlierIndex, EarlierOffsets
+from .arrays import EarlierIndex, EarlierOffsets, ReadableArray, ShardedArray
 from .header import Header, later_header, write_header
 from .location import Location
 

@@ -1,17 +1,24 @@
 """One writer at a time holds a run. Readers take no lock."""
 
 import errno
+import json
+import os
+import socket
+import threading
 import time
+import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import filelock
+import psutil
 
 from ..errors import BUSY, StoreError
-from .lease import leased
-from .location import Location
+from .location import Location, guarded
 from .permissions import create_folder
 
 LOCK = ".bertspace.lock"
@@ -81,3 +88,101 @@ def _file_lock(run: Location, name: str) -> Iterator[None]:
             if empty:
                 with suppress(OSError):
                     folder.rmdir()
+
+
+_RENEW_SECONDS = 15
+_LEASE_SECONDS = 120
+# A lease older than this is renewed before a write, so that the write ends before anyone may take it over.
+_SAFE_SECONDS = 45
+
+
+@dataclass(frozen=True)
+class Lease:
+    """Workers get a copy with the run's location, and confirm it as its holder does."""
+
+    run: Location
+    file: Location
+    id: str
+    host: str
+    pid: int
+
+    def take(self) -> None:
+        """Of several who find the same lapsed lease, only one can replace it."""
+        holder, tag = self._read()
+        # A request whose answer was lost is sent again, and is then refused for its own first success.
+        if not _lapsed(holder) or not (self._write(tag) or self._read()[0].get("id") == self.id):
+            raise StoreError(
+                f"{self.run} {BUSY}; if it was killed, its hold lapses within {_LEASE_SECONDS} seconds."
+            )
+
+    def confirm(self, renew_after: float = _SAFE_SECONDS) -> None:
+        while True:
+            holder, tag = self._read()
+            if holder.get("id") != self.id:
+                raise StoreError(
+                    f"{self.run}: this command lost its hold, and another bertspace command may have taken "
+                    "over. It stopped before its next write. Run it again once the other has ended."
+                )
+            if 0 <= time.time() - holder["renewed"] < renew_after or self._write(tag):
+                return
+            if self._read()[1] == tag:  # not refused for a rival's write, nor for a worker's renewal
+                raise ConnectionError(None, "the server did not renew the lease", self.file.url)
+
+    def _read(self) -> tuple[dict[str, Any], str | None]:
+        try:
+            content, tag = self.file.read_tagged()
+        except FileNotFoundError:
+            return {}, None
+        with suppress(ValueError, TypeError):
+            return dict(json.loads(content)), tag
+        return {}, tag  # no lease: the lock file of a run that was copied from a disk
+
+    def _write(self, tag: str | None) -> bool:
+        content = {"id": self.id, "host": self.host, "pid": self.pid, "renewed": time.time()}
+        return self.file.write_if(tag, json.dumps(content).encode())
+
+
+@contextmanager
+def leased(run: Location, name: str) -> Iterator[None]:
+    """Within this, every write to the run first confirms that the lease is still ours."""
+    lease, stop = (
+        Lease(run, run / name, uuid.uuid4().hex, socket.gethostname(), os.getpid()),
+        threading.Event(),
+    )
+
+    def renew() -> None:
+        while not stop.wait(_RENEW_SECONDS):
+            with suppress(OSError, StoreError):  # the next write meets it too
+                lease.confirm(renew_after=0)
+
+    try:
+        lease.take()
+    except (FileNotFoundError, PermissionError) as error:
+        raise StoreError(f"{run} cannot be written ({error.strerror or error}).") from None
+    except NotImplementedError:
+        raise StoreError(f"{run} cannot be written: this kind of URL is only for reading.") from None
+    renewing = threading.Thread(target=renew, daemon=True)
+    renewing.start()
+    with guarded(run, lease.confirm):
+        try:
+            yield
+        finally:
+            stop.set()
+            renewing.join()
+            with suppress(OSError, StoreError):  # another's lease stays
+                run.remove_paths([name])
+
+
+def _lapsed(holder: dict[str, Any]) -> bool:
+    try:
+        dead = holder["host"] == socket.gethostname() and not _alive(holder["pid"])
+        return bool(dead or time.time() - holder["renewed"] > _LEASE_SECONDS)
+    except (KeyError, TypeError):
+        return True
+
+
+def _alive(pid: int) -> bool:
+    try:
+        return bool(psutil.Process(pid).status() != psutil.STATUS_ZOMBIE)
+    except psutil.NoSuchProcess:
+        return False

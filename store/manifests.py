@@ -14,6 +14,7 @@ from .header import ASIDE, Header, digest, later_header
 from .ledger import read_ledger
 from .location import Location
 from .mapp import rests_on_probes
+from .older_formats import adapt_manifest
 
 CORPUS = "corpus"
 # So begins the name of a result that holds only the reason why another was not computed.
@@ -54,6 +55,8 @@ class Manifest:
     created: str = ""
     # Of the corpus only, for readers that opened the run before an append.
     earlier: tuple[EarlierCorpus, ...] = ()
+    # Of one that was read: its identity before older_formats adapted it, which is what other results name.
+    stored_identity: str = field(default="", compare=False)
 
     @property
     def tables(self) -> list[str]:
@@ -61,7 +64,7 @@ class Manifest:
 
     @property
     def identity(self) -> str:
-        return digest([self.fingerprint, self.options, self.needs])
+        return self.stored_identity or digest([self.fingerprint, self.options, self.needs])
 
 
 @dataclass(frozen=True)
@@ -97,7 +100,9 @@ class Contents:
 
 
 def write_manifest(run: Location, manifest: Manifest) -> None:
-    (run / f"tables/{manifest.name}.json").write_bytes(json.dumps(asdict(manifest), indent=1).encode())
+    saved = asdict(manifest)
+    del saved["stored_identity"]
+    (run / f"tables/{manifest.name}.json").write_bytes(json.dumps(saved, indent=1).encode())
 
 
 def read_manifest(run: Location, name: str, version: str | None = None) -> Manifest | None:
@@ -109,6 +114,8 @@ def read_manifest(run: Location, name: str, version: str | None = None) -> Manif
         return None
     try:
         found = json.loads(content)
+        found["stored_identity"] = digest([found["fingerprint"], found["options"], found["needs"]])
+        adapt_manifest(found)
         known = {one.name: found[one.name] for one in fields(Manifest) if one.name in found}
         parts = tuple(map(_part, known["parts"]))
         earlier = tuple(
@@ -118,7 +125,7 @@ def read_manifest(run: Location, name: str, version: str | None = None) -> Manif
         known |= {"parts": parts, "notes": tuple(known.get("notes", ())), "earlier": earlier}
         if known["name"] == name and all(f"/{part.table}-" in part.path for part in parts):
             return Manifest(**known)
-    except (ValueError, KeyError, TypeError):
+    except (ValueError, KeyError, TypeError, AttributeError):
         pass
     if not _files_of(run, name):  # a file of the user's own
         return None
@@ -181,7 +188,8 @@ def corpus_manifest(run: Location, header: Header, version: str | None = None) -
     for number, state in enumerate(grown.earlier):
         if state.fingerprint == plan:
             parts, earlier = (*grown.parts[: state.shared], state.types), grown.earlier[:number]
-            return replace(grown, fingerprint=plan, options=header.settings, parts=parts, earlier=earlier)
+            as_it_was = replace(grown, fingerprint=plan, options=header.settings, stored_identity="")
+            return replace(as_it_was, parts=parts, earlier=earlier)
     # A repair writes the tables anew, and release 1.1 kept no record of what it appended to.
     raise StoreError(f"{run} has grown since it was opened. Open it again.")
 

@@ -12,8 +12,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from .database import check_tables
 from .header import version
-from .integrity import check_tables
 from .layout import Store
 from .ledger import record
 from .location import Location

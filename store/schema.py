@@ -54,3 +54,141 @@ SHARE = (
     Column("high", "DOUBLE", "likewise"),
     RESAMPLED,
 )
+
+
+_DOCUMENT = Column("document_id", "BIGINT", "from 0, in corpus order; the same for every model")
+_SENTENCE = Column("sentence_id", "BIGINT", "from 0, in corpus order; the same for every model")
+_INPUT = Column("input_id", "BIGINT", "from 0, in corpus order")
+_WORD = Column("word_id", "INTEGER", "the word's place in its sentence, from 0; NULL for a special token")
+_START = Column("token_start", "BIGINT", "its first token_id")
+_COUNT = Column("token_count", "INTEGER", "how many rows it has")
+
+DOCUMENTS = Table(
+    "documents",
+    "a document",
+    (
+        _DOCUMENT,
+        Column("name", "VARCHAR", "the file, book or record"),
+        Column("metadata", "JSON", "the record's other fields"),
+        Column("file_name", "VARCHAR", "its row of `files`"),
+    ),
+)
+SENTENCES = Table(
+    "sentences",
+    "a sentence that was encoded",
+    (
+        _SENTENCE,
+        _DOCUMENT,
+        Column("text", "VARCHAR", "in NFC, with single spaces"),
+        # A second `metadata` would be ambiguous in every query that joins `documents`.
+        Column(
+            "sentence_attributes",
+            "JSON",
+            "a treebank's comments, or a vertical file's attributes",
+        ),
+    ),
+)
+INPUTS = Table(
+    "inputs",
+    "one model input",
+    (_INPUT, _START, _COUNT, Column("kind", "VARCHAR", "`pair`, `single`, or `window` of a long sentence")),
+)
+TOKENS = Table(
+    "tokens",
+    "a row of the store",
+    (
+        Column("token_id", "BIGINT", "the row"),
+        TYPE_ID,
+        TYPE,
+        Column("segment", "INTEGER", "0 in the input's first sentence, 1 in its second"),
+        Column("position", "INTEGER", "place in the input, from 0"),
+        _INPUT,
+        _SENTENCE,
+        _WORD,
+        Column(
+            "char_start", "INTEGER", "code points into `sentences.text`, from 0; NULL for a special token"
+        ),
+        Column("char_end", "INTEGER", "one past the last"),
+        Column("special", "BOOLEAN", "added by the tokenizer, like [CLS] and [SEP]"),
+    ),
+)
+WORDS = Table(
+    "words",
+    "a whole word; from a treebank or a vertical file, one of its own words",
+    (
+        _SENTENCE,
+        _WORD,
+        Column("word", "VARCHAR", "as written"),
+        _START,
+        _COUNT,
+        Column("word_start", "INTEGER", "code points into `sentences.text`, from 0"),
+        Column("word_end", "INTEGER", "one past the last"),
+        Column(
+            "lemma", "VARCHAR", "from a treebank or a vertical file, like all that follows; otherwise NULL"
+        ),
+        Column("pos", "VARCHAR", "part of speech: UPOS, or a vertical file's tag"),
+        Column("source_id", "INTEGER", "its ID in the source's sentence, from 1"),
+        Column("xpos", "VARCHAR", "the language's own tag"),
+        Column("feats", "VARCHAR", "features, such as `Number=Sing|Person=3`"),
+        Column("head", "INTEGER", "the `source_id` of its head; 0 for the root"),
+        Column("deprel", "VARCHAR", "its relation to its head"),
+        Column("attributes", "JSON", "the source's other columns, such as `misc`"),
+    ),
+)
+# A word's places in one part of the corpus are listed up to this number.
+LISTED_PLACES = 256
+WORD_PLACE = ("sentence_id", "word_id", "word_start", "word_end", "token_start", "token_count")
+WORD_INDEX = Table(
+    "word_index",
+    "a spelling in one stretch of `words`, with its places there, by which a word is looked up",
+    (
+        Column("word", "VARCHAR", "as written"),
+        Column("count", "BIGINT", "its rows of `words` in that stretch"),
+        Column("annotated", "BOOLEAN", "one of them has a `source_id`"),
+        Column("most_pieces", "INTEGER", "their greatest `token_count`"),
+        *(
+            Column(one.name, f"{one.type}[]", f"of each; empty if there are over {LISTED_PLACES}")
+            for one in WORDS.columns
+            if one.name in WORD_PLACE
+        ),
+    ),
+)
+TARGETS = Table(
+    "targets",
+    "the span that a record marks, with `--span-column`",
+    (
+        Column("target_id", "BIGINT", "from 0, in corpus order"),
+        _DOCUMENT,
+        _SENTENCE,
+        Column("target", "VARCHAR", "as written"),
+        Column("char_start", "INTEGER", "code points into `sentences.text`, from 0"),
+        Column("char_end", "INTEGER", "one past the last"),
+        _START,
+        _COUNT,
+    ),
+)
+FILES = Table(
+    "files",
+    "a file or book of the corpus",
+    (
+        Column("file_name", "VARCHAR", "with as many folders as tell it from the others"),
+        Column("format", "VARCHAR", "what it was read as"),
+        Column("encoding", "VARCHAR", "NULL where the format has its own"),
+        Column("text_column", "VARCHAR", "the column or element that was read, where there is a choice"),
+        Column("span_column", "VARCHAR", "the column that marked its targets"),
+        Column("sha256", "VARCHAR", "of its bytes"),
+        Column("notes", "VARCHAR", "what was cut, guessed or skipped in it, a note a line"),
+    ),
+)
+TYPES = Table(
+    "types",
+    "a word piece that occurs",
+    (
+        TYPE_ID,
+        TYPE,
+        Column("count", "BIGINT", "its tokens"),
+        Column("is_special", "BOOLEAN", "its tokens are special"),
+    ),
+)
+
+CORPUS_TABLES = (DOCUMENTS, SENTENCES, INPUTS, TOKENS, WORDS, WORD_INDEX, TYPES, TARGETS, FILES)

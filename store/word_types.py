@@ -6,10 +6,13 @@ from functools import cached_property, lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from ..inputs.corpus.documents import WARNING
+from .database import Database
 from .layout import Store
 from .location import Location
 from .manifests import Part, corpus_manifest
 from .results import read_parts
+from .schema import TOKENS, WORDS
 
 
 @dataclass(frozen=True)
@@ -38,3 +41,57 @@ def read_types(store: Store) -> Types:
 def _read(run: Location, parts: tuple[Part, ...]) -> Types:
     table = read_parts(run, parts)
     return Types(*(table[name].to_numpy() for name in ("type_id", "type", "count", "is_special")))
+
+
+LARGE_SHARE = 0.05
+_NAMES = ("[UNK]", "<unk>")
+_EXAMPLES = """
+    SELECT left(word, 30) AS example
+    FROM (SELECT sentence_id, word_id FROM tokens WHERE type_id = $id ORDER BY token_id LIMIT 10000)
+    JOIN words USING (sentence_id, word_id)
+    GROUP BY 1 ORDER BY count(*) DESC, min(token_start) LIMIT 8
+"""
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """`count` of the text's `pieces` are the one called `piece`."""
+
+    piece: str
+    count: int
+    pieces: int
+    examples: list[str]
+
+    @property
+    def warning(self) -> str | None:
+        if self.count < LARGE_SHARE * self.pieces:
+            return None
+        harm = (
+            "Every piece is unknown, so no figure tells of the text"
+            if self.count == self.pieces
+            else "It cannot tell them apart"
+        )
+        return f"{WARNING} {self}. {harm}. This text needs another model, such as a multilingual one."
+
+    def __str__(self) -> str:
+        share = f"{100 * self.count / self.pieces:.3g}%"
+        return (
+            f"{self.count:,} of {self.pieces:,} pieces ({share}) are {self.piece}: words or "
+            f"signs that the model cannot spell, such as {' '.join(self.examples)}"
+        )
+
+
+def unknown_pieces(store: Store) -> Unknown | None:
+    """A run of release 1.0, or one that is not finished, has no record of them, and they are counted."""
+    if "unknown" in (provenance := store.header.provenance):
+        return Unknown(**provenance["unknown"]) if provenance["unknown"] else None
+    types = read_types(store)
+    piece = next((name for name in _NAMES if name in types.id_of), None)
+    if piece is None:
+        return None
+    parts = corpus_manifest(store.location, store.header).parts
+    rows = Database.of_parts(store.location, [TOKENS, WORDS], parts).rows(
+        _EXAMPLES, {"id": types.id_of[piece]}
+    )
+    count, pieces = types.counts[types.names == piece].sum(), types.counts[~types.special].sum()
+    return Unknown(piece, int(count), int(pieces), [row["example"] for row in rows])

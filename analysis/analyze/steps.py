@@ -7,7 +7,7 @@ from ...compute.cluster import current_cluster
 from ...compute.progress import note
 from ...compute.stages import stage
 from ...errors import DamageError
-from ...pipeline.checks import array_damage, plan_damage
+from ...pipeline.damage import array_damage, plan_damage
 from ...pipeline.model import run_model
 from ...query.repeats import census, save_repeats
 from ...store.manifests import Manifest

@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 
 from ...compute.cluster import current_cluster
 from ...compute.threads import one_blas_thread
+from ...store.arrays import Span, cut
 from ...store.layout import Store
-from ...store.spans import Span, cut
 from ...store.word_types import read_types
 from .stored import Centroids
 from .subsets import ALL, Members, members

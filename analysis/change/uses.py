@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from ...query.numerics import Floats
 from ...query.old_selection import pooled
+from ...store.arrays import cut
 from ...store.layout import Store
-from ...store.spans import cut
 from ...store.word_types import read_types
 from ..space import Space
 from ..units import Places

@@ -13,8 +13,8 @@ from ...encoder.device import choose_device
 from ...query.numerics import Floats, Rows, ratio, squared_norms
 from ...query.old_selection import pooled
 from ...query.scan import GroupSums, RunningSums
+from ...store.arrays import cut
 from ...store.layout import Store
-from ...store.spans import cut
 from ..space import Space
 from ..type_cohesion.nearest import CentroidSearch
 from ..type_cohesion.silhouettes import silhouette

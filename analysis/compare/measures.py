@@ -10,8 +10,8 @@ from ...compute.threads import one_blas_thread
 from ...query.numerics import Floats, Rows, ratio, unit
 from ...query.old_selection import pooled
 from ...query.scan import GroupSums, RunningSums
+from ...store.arrays import cut
 from ...store.layout import Store
-from ...store.spans import cut
 from ..space import Space
 from ..statistics import NO_VARIANCE
 

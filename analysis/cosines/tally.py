@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ...query.numerics import Floats, ratio
 from ...query.repeats import copies_at
 from ...query.scan import Block
-from ...store.spans import cut
+from ...store.arrays import cut
 from ..statistics import BUCKETS, Sample, bootstrap, cohens_d, rank_sum_test
 from ..summary import Metric, of_one_input, significance_metrics
 

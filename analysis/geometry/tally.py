@@ -10,8 +10,8 @@ from ...compute.cluster import current_cluster
 from ...query.numerics import Floats, ratio, squared_norms, sums_by
 from ...query.repeats import copies_at
 from ...query.scan import Block, GroupSums, RunningSums, scan
+from ...store.arrays import cut
 from ...store.layout import Store
-from ...store.spans import cut
 from ...store.word_types import read_types
 from ..space import Space, measured, space_of
 from . import GeometryOptions

@@ -12,7 +12,7 @@ from ...encoder.pieces import load_tokenizer
 from ...encoder.source import find_model
 from ...errors import StoreError
 from ...inputs.probes.lexicon import Lexicon
-from ...pipeline.build import build_store
+from ...pipeline.embed import build_store
 from ...pipeline.model import run_model
 from ...pipeline.options import EmbedOptions
 from ...store.header import read_header

@@ -12,8 +12,8 @@ from sklearn.neighbors import NearestNeighbors
 
 from ...compute.progress import progress
 from ...query.numerics import Floats, unit
+from ...store.arrays import cut
 from ...store.layout import Store
-from ...store.spans import cut
 from ...wording import percent
 from ..occurrences import Occurrences
 

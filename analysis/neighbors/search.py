@@ -12,9 +12,9 @@ from ...encoder.cosine import cosine
 from ...errors import InputError
 from ...query.numerics import Floats, Rows
 from ...query.scan import Block, scan
+from ...store.arrays import cut
 from ...store.layout import Store
 from ...store.run import StoredRun
-from ...store.spans import cut
 from ...store.word_types import read_types
 from ..centroids.first_pass import Pass, first_pass
 from ..centroids.stored import Centroids, read_centroids

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...inputs.benchmarks.sense_counts import read_sense_counts
 from ...inputs.text.decoding import Note
-from ...pipeline.tokenizer import run_tokenizer
+from ...pipeline.model import run_tokenizer
 from ...query.numerics import Floats, ratio, sums_by
 from ...query.repeats import census, copies_at
 from ...store.database import Database

@@ -20,11 +20,11 @@ from ...encoder.source import ModelSource
 from ...pipeline.encode import EncodeJob
 from ...query.numerics import Floats, ratio, sums_by
 from ...query.repeats import census, copies_at
+from ...store.arrays import cut
 from ...store.layout import Store
 from ...store.manifests import Part
 from ...store.results import Draft, read_parts
 from ...store.run import StoredRun
-from ...store.spans import cut
 from ..statistics import bootstrap
 from ..summary import SUMMARY, Metric, summary_rows
 from .tables import REENCODING

@@ -9,7 +9,7 @@ from ...report.blocks import Block, Chart, Heading, Line, Listing, Section, dist
 from ...report.charts import COLOURS, new_chart
 from ...report.facts import Facts
 from ...report.papers import ROUSSEEUW
-from ...store.integrity import check_tables
+from ...store.database import check_tables
 from ...store.manifests import Contents
 from ...wording import listed, percent, shortened
 from ..examples import lines_for

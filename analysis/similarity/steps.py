@@ -16,8 +16,7 @@ from ...inputs.benchmarks.sentence_vectors import sentences_in_order
 from ...inputs.benchmarks.similarity_sets import Benchmark
 from ...inputs.text.decoding import overriding
 from ...pipeline.encode import EncodeJob
-from ...pipeline.model import run_model
-from ...pipeline.tokenizer import run_tokenizer
+from ...pipeline.model import run_model, run_tokenizer
 from ...query.repeats import save_repeats
 from ...store.header import digest
 from ...store.manifests import Manifest, sound_manifests

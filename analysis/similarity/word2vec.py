@@ -17,11 +17,11 @@ from ...errors import InputError
 from ...inputs.benchmarks.word_vectors import read_word_vectors
 from ...inputs.download import file_sha256
 from ...query.scan import Block, scan
+from ...store.arrays import cut
 from ...store.layout import Store
 from ...store.location import Location
 from ...store.manifests import Part
 from ...store.results import Draft, read_parts
-from ...store.spans import cut
 from ...store.word_types import read_types
 from ...wording import storable
 from ..cosines.tables import COSINE_P_VALUES

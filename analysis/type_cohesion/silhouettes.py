@@ -11,10 +11,10 @@ from ...encoder.device import choose_device
 from ...query.numerics import Floats, ratio, squared_norms, sums_by
 from ...query.repeats import copies_at
 from ...query.scan import Block, GroupSums, TableRows
+from ...store.arrays import cut
 from ...store.location import Location
 from ...store.manifests import Part
 from ...store.results import Draft
-from ...store.spans import cut
 from ..centroids.stored import Centroids, read_centroids
 from ..statistics import BUCKETS, doubling_bins
 from .nearest import CentroidSearch

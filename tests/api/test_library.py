@@ -168,7 +168,7 @@ def test_a_run_that_is_held_can_be_copied_unless_it_changes_meanwhile(own_run, t
     run = bs.open_run(own_run)
     with filelock.FileLock(own_run / ".bertspace.lock"):
         assert run.save(tmp_path / "held").verify(sample=0)
-    monkeypatch.setattr("bertspace.store.copying.write_ledger", lambda *given: (own_run / "new.txt").touch())
+    monkeypatch.setattr("bertspace.store.run.write_ledger", lambda *given: (own_run / "new.txt").touch())
     with pytest.raises(bs.StoreError, match="written to while it was copied"):
         run.save(tmp_path / "changed")
     assert not (tmp_path / "changed").exists()

@@ -16,7 +16,7 @@ from small_runs import stored_run
 
 from bertspace import open_run
 from bertspace.cli.main import main
-from bertspace.pipeline.checks import array_damage, metadata_damage, plan_damage, result_damage
+from bertspace.pipeline.damage import array_damage, metadata_damage, plan_damage, result_damage
 
 DATA = Path(__file__).parents[1] / "data"
 PINNED = json.loads((DATA / "version-1.json").read_text())

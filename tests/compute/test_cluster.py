@@ -16,7 +16,7 @@ from processes import PATIENCE, free_port, started, wait_for
 from bertspace import InputError
 from bertspace.compute.cluster import computing
 from bertspace.compute.options import ComputeOptions
-from bertspace.store.spans import cut
+from bertspace.store.arrays import cut
 
 
 def test_a_worker_killed_mid_run_changes_nothing(command, scheduler, tiny, sample_run, tmp_path):
@@ -101,7 +101,7 @@ def test_workers_that_lack_a_library_are_refused_and_not_waited_for(command, own
 
 @pytest.mark.parametrize("kind", ["call", "item"])
 def test_a_worker_that_was_not_checked_and_cannot_load_a_task_ends_the_call(kind, scheduler):
-    name = "bertspace.store.spans"
+    name = "bertspace.store.arrays"
     tasks = {
         "call": lambda: cluster.call("cut", partial(cut, (0, 4), 2)),
         "item": lambda: list(cluster.map("cut", repr, [cut])),

@@ -22,7 +22,7 @@ from bertspace.api.analyses import TABLES
 from bertspace.compute.cluster import computing
 from bertspace.encoder.pieces import read_tokenizer
 from bertspace.inputs.corpus.sources import corpus_of
-from bertspace.pipeline.build import build_store
+from bertspace.pipeline.embed import build_store
 from bertspace.pipeline.options import EmbedOptions
 from bertspace.store.location import Location
 from bertspace.store.run import RunFolder

@@ -9,7 +9,7 @@ from outcomes import assert_same_store, finished_shards, summary
 from small_runs import stored_run
 
 from bertspace.errors import DamageError
-from bertspace.store import integrity
+from bertspace.store import database
 
 
 def flip(file, at=None):
@@ -116,9 +116,9 @@ def test_verify_encodes_a_sample_and_so_finds_wrong_vectors_with_right_checksums
     assert "the stored vectors are not what" in command("verify", own_run, status=1).out
 
 
-@pytest.mark.parametrize("small_bytes", [integrity.SMALL_BYTES, 0], ids=["small", "large"])
+@pytest.mark.parametrize("small_bytes", [database.SMALL_BYTES, 0], ids=["small", "large"])
 def test_sql_refuses_a_result_altered_at_the_same_size(small_bytes, command, own_run, tmp_path, monkeypatch):
-    monkeypatch.setattr(integrity, "SMALL_BYTES", small_bytes)
+    monkeypatch.setattr(database, "SMALL_BYTES", small_bytes)
     monkeypatch.setenv("BERTSPACE_CACHE", str(tmp_path / "cache"))
     query = "SELECT avg(silhouette) FROM silhouettes"
     command("sql", own_run, query)

@@ -25,7 +25,7 @@ from bertspace import StoreError, embed, open_run
 from bertspace.analysis.reuse import record_skipped
 from bertspace.compute.cluster import computing
 from bertspace.compute.options import ComputeOptions
-from bertspace.store import integrity, lease, patient_reads
+from bertspace.store import database, lock, patient_reads
 from bertspace.store.location import Location
 from bertspace.store.lock import LOCK, writing
 
@@ -94,7 +94,7 @@ def test_a_run_is_written_resumed_analysed_queried_and_reported(
     )
     assert command("sql", run, query).out == command("sql", sample_run, query).out
     with monkeypatch.context() as patch:  # large tables are not fetched, but read in place by DuckDB
-        patch.setattr(integrity, "SMALL_BYTES", 30_000)
+        patch.setattr(database, "SMALL_BYTES", 30_000)
         assert command("sql", run, query).out == command("sql", sample_run, query).out
     command("report", run)
     assert b"data:image" in (run / "report.html").read_bytes()
@@ -146,7 +146,7 @@ def test_marked_targets_are_appended_in_a_bucket_and_exported(bucket, tiny, tmp_
 
 def test_a_query_outlasts_a_lost_connection_or_explains_it(bucket, server, tiny, command, monkeypatch):
     run = embed(texts=["A bank.", "A river."], out=(bucket / "queried").url, model=tiny)
-    monkeypatch.setattr(integrity, "SMALL_BYTES", 0)  # so that DuckDB itself reads the files
+    monkeypatch.setattr(database, "SMALL_BYTES", 0)  # so that DuckDB itself reads the files
     monkeypatch.setattr(patient_reads, "RETRY_SECONDS", [0, 0])
     query, call, faults = "SELECT text FROM sentences", S3FileSystem._call_s3, []
 
@@ -241,7 +241,7 @@ def test_a_lease_is_renewed_as_time_passes_and_before_a_write_that_could_outlast
         woken = time.time()
         (run / "file").write_bytes(b"")
         assert holder_of(run)["renewed"] >= woken
-    monkeypatch.setattr(lease, "_RENEW_SECONDS", 0.01)
+    monkeypatch.setattr(lock, "_RENEW_SECONDS", 0.01)
     with writing(run):
         first = holder_of(run)["renewed"]
         wait_for(lambda: holder_of(run)["renewed"] > first)

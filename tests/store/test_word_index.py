@@ -5,7 +5,7 @@ import re
 import pytest
 
 import bertspace as bs
-from bertspace.store.corpus_tables import LISTED_PLACES
+from bertspace.store.schema import LISTED_PLACES
 
 TEXT = "The sea. " * (LISTED_PLACES + 1) + "A well-worn sea-chest. " * 100 + "THE SEA is wide. The sea."
 

@@ -86,7 +86,7 @@ def embed_corpus(corpus: Corpus, options: EmbedOptions) -> Run:
             _record_label_places(folder)
         # PyTorch takes seconds, so refusals come first.
         from ..pipeline.append import append_to_store
-        from ..pipeline.build import build_store
+        from ..pipeline.embed import build_store
 
         (append_to_store if options.append else build_store)(corpus, folder, options)
     if temporary:

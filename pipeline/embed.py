@@ -15,10 +15,10 @@ from ..store.lock import writing
 from ..store.ownership import STAGING
 from ..store.run import RunFolder, StoredRun
 from ..wording import counted
-from .checks import plan_damage
+from .damage import plan_damage
 from .encode import try_model
 from .filling import complete, encode_job, expect_encoding
-from .model import remember
+from .model import remember, tokenizer_damage
 from .older_reading import reconciled
 from .options import EmbedOptions
 from .placing import inputs_checksum
@@ -26,7 +26,6 @@ from .plan import planned_header, read_corpus
 from .publish import inspect, publish
 from .recipe import Recipe, make_recipe
 from .staging import staging
-from .tokenizer import tokenizer_damage
 
 # A model's largest values are at its first token and at punctuation.
 _TRIAL = "The river rose, and in 1850 it took the bank. Why?"
