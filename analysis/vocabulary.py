@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from ..encoder.pieces import Tokenizer
+from ..encoder.tokenizer import Tokenizer
 
 
 def pieces_of_words(tokenizer: Tokenizer, words: Iterable[str]) -> dict[str, int]:

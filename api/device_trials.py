@@ -18,8 +18,7 @@ import torch
 from numpy.typing import NDArray
 
 from ..analysis.type_cohesion.nearest import CentroidSearch
-from ..encoder.batch import ModelInput
-from ..encoder.cloze import Cloze
+from ..encoder.batch import Cloze, ModelInput
 from ..encoder.device import choose_device, computing_on
 from ..encoder.forward import load_encoder
 from ..encoder.masked import load_masked_model

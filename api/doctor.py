@@ -6,8 +6,14 @@ from functools import partial
 
 import torch
 
-from ..encoder import bfloat16
-from ..encoder.device import automatic_choice, choose_device, device_name, gpus_seen
+from ..encoder.device import (
+    BFLOAT16_COST,
+    automatic_choice,
+    choose_device,
+    device_name,
+    gpus_seen,
+    has_bfloat16,
+)
 from ..errors import ModelError
 from ..wording import counted
 from .device_trials import Trial, Trials, trials_with
@@ -50,7 +56,7 @@ def _checks(trials: Trials, device: str, tell: Callable[[str], None]) -> Iterato
     except ModelError as error:
         yield Check(device, "a small product", "float32", fault=str(error))
         return
-    reduced = ["bfloat16"] * bfloat16.has_bfloat16() if where.type == "cpu" else ["float16"]
+    reduced = ["bfloat16"] * has_bfloat16() if where.type == "cpu" else ["float16"]
     works: list[tuple[str, str, Callable[[str], Trial]]] = [
         *(("encoder", one, partial(trials.encoder, precision=one)) for one in ("float32", *reduced)),
         ("MaPP fitter", "float32", trials.fitter),
@@ -93,7 +99,7 @@ def findings(checks: list[Check]) -> list[str]:
     rates = {one.precision: one.trial.rate for one in encoders if one.trial and one.passed}
     if len(rates) == 2:
         gain = rates["bfloat16"] / rates["float32"]
-        verdict = bfloat16.COST if gain >= _CLEAR_GAIN else "That is no clear gain, so keep float32."
+        verdict = BFLOAT16_COST if gain >= _CLEAR_GAIN else "That is no clear gain, so keep float32."
         said.append(f"On this processor --precision bfloat16 encodes {gain:.1f} times as fast. {verdict}")
     elif len(encoders) == 1:
         said.append("This processor has neither AVX-512 BF16 nor AMX, so keep float32 on it, not bfloat16.")

@@ -19,13 +19,13 @@ from plain_transformers import encode_padded, encode_sorted, padded
 from timing import Targets, alternate
 
 from bertspace.encoder.batch import ModelInput
-from bertspace.encoder.bfloat16 import has_bfloat16
 from bertspace.encoder.cosine import cosine
+from bertspace.encoder.device import has_bfloat16
 from bertspace.encoder.forward import load_encoder
 from bertspace.encoder.linear import Linear
 from bertspace.encoder.padded import load_model
-from bertspace.encoder.pieces import load_tokenizer
 from bertspace.encoder.source import ModelSource, find_model
+from bertspace.encoder.tokenizer import load_tokenizer
 from bertspace.inputs.corpus.documents import ReadOptions
 from bertspace.inputs.corpus.sources import open_corpus
 from bertspace.pipeline.options import DEFAULT_MODEL

@@ -23,8 +23,7 @@ from timing import Targets, alternate
 
 from bertspace.compute.cluster import computing
 from bertspace.compute.options import ComputeOptions
-from bertspace.encoder.batch import Batch
-from bertspace.encoder.batcher import Batcher
+from bertspace.encoder.batch import Batch, Batcher
 from bertspace.encoder.forward import Encoder, gpu_call_pieces
 from bertspace.pipeline.encode import EncodeJob, encode_missing
 from bertspace.pipeline.options import EmbedOptions

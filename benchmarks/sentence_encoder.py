@@ -10,8 +10,8 @@ from timing import Targets
 import bertspace as bs
 from bertspace.encoder.batch import ModelInput
 from bertspace.encoder.forward import load_encoder
-from bertspace.encoder.pieces import load_tokenizer
 from bertspace.encoder.pooling import find_encoders
+from bertspace.encoder.tokenizer import load_tokenizer
 from bertspace.inputs.benchmarks.similarity_sets import read_sentence_pairs
 
 

@@ -18,8 +18,8 @@ import bertspace as bs
 from bertspace.encoder.batch import ModelInput
 from bertspace.encoder.cosine import cosine
 from bertspace.encoder.forward import resident_encoder
-from bertspace.encoder.pieces import load_tokenizer
 from bertspace.encoder.source import find_model
+from bertspace.encoder.tokenizer import load_tokenizer
 from bertspace.inputs.corpus.documents import ReadOptions
 from bertspace.inputs.corpus.sources import open_corpus
 from bertspace.pipeline.options import DEFAULT_MODEL

@@ -1,4 +1,4 @@
-"""Where the model runs, in what precision, and under which of PyTorch's settings."""
+"""Chooses where the model runs and in what precision, and pins the PyTorch settings that affect it."""
 
 import re
 import threading
@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager
 import torch
 
 from ..errors import ModelError
+from .source import ModelSource
 
 _PRECISIONS = {"float32": torch.float32, "float16": torch.float16, "bfloat16": torch.bfloat16}
 # Only PyTorch's own CUDA allocator raises OutOfMemoryError. The others say it in words.
@@ -18,8 +19,16 @@ _NO_MEMORY = re.compile(
 )
 
 
+BFLOAT16_COST = (
+    "The vectors then differ a little from float32's: on a sample with bert-base, the mean cosine was "
+    "0.99998 and the least 0.995. A run measures and records its own drift."
+)
+# About a minute on two cores.
+_LONG_OPERATIONS = 2e13
+
+
 def choose_device(name: str) -> torch.device:
-    """`auto` is CUDA where a card works, and otherwise the CPU. Or name `cpu`, `cuda`, `cuda:N` or `mps`."""
+    """Return the device for `cpu`, `cuda`, `cuda:N` or `mps`. `auto` is CUDA if a card works, or the CPU."""
     if name == "auto":
         if torch.cuda.is_available():
             if not (fault := _fault("cuda")):
@@ -40,13 +49,13 @@ def choose_device(name: str) -> torch.device:
 
 
 def gpus_seen() -> list[str]:
-    """As `--device` names them. They have not been tried."""
-    cards = range(torch.cuda.device_count())
-    return [f"cuda:{number}" for number in cards] + ["mps"] * torch.backends.mps.is_available()
+    """List the GPUs as `--device` names them, without trying them."""
+    cards = [f"cuda:{number}" for number in range(torch.cuda.device_count())]
+    return [*cards, "mps"] if torch.backends.mps.is_available() else cards
 
 
 def device_name(device: torch.device) -> str:
-    """As a run records it: a CUDA card's own name, `cpu` or `mps`."""
+    """Return the name that a run records: a CUDA card's own, `cpu` or `mps`."""
     return torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
 
 
@@ -64,7 +73,7 @@ def automatic_choice() -> str:
 
 
 def _fault(card: str) -> str | None:
-    """PyTorch also counts a card that is full, or that its build or the driver cannot use."""
+    """Try a card, and say why it is unusable. PyTorch also counts one that is full or unsupported."""
     try:
         with computing_on(torch.device(card), "a small product"):
             x = torch.full((256, 256), 1 + 2**-12, dtype=torch.float32, device=card)
@@ -76,7 +85,7 @@ def _fault(card: str) -> str | None:
 
 
 def choose_precision(name: str, device: torch.device) -> torch.dtype:
-    """The type of the matrix products. Normalisation and the residual stream stay in float32."""
+    """Return the type of the matrix products. Normalisation and the residual stream stay in float32."""
     if name == "auto":
         return torch.float16 if device.type == "cuda" else torch.float32
     if name not in _PRECISIONS:
@@ -84,9 +93,28 @@ def choose_precision(name: str, device: torch.device) -> torch.dtype:
     return _PRECISIONS[name]
 
 
+def has_bfloat16() -> bool:
+    """Whether the processor has bfloat16 instructions, without which it is slower than float32."""
+    tests = ("_is_avx512_bf16_supported", "_is_amx_tile_supported")  # private to PyTorch
+    return any(getattr(torch.cpu, name, bool)() for name in tests)
+
+
+def bfloat16_advice(source: ModelSource, pieces: int, device: str, precision: str) -> str | None:
+    """Return a note if encoding so many pieces here would be clearly faster in bfloat16."""
+    if 24 * source.depth * source.dim**2 * pieces < _LONG_OPERATIONS or not has_bfloat16():
+        return None
+    where = choose_device(device)
+    if where.type != "cpu" or choose_precision(precision, where) != torch.float32:
+        return None
+    return (
+        "This processor has bfloat16 instructions, so a new run with --precision bfloat16 should encode "
+        f"faster: `bertspace doctor` measures by how much. {BFLOAT16_COST}"
+    )
+
+
 @contextmanager
 def computing_on(device: torch.device, what: str) -> Iterator[None]:
-    """Within it float32 is true float32, whatever the caller has set, and no room is a MemoryError."""
+    """Compute in true float32, whatever the caller has set, and turn a full device into a MemoryError."""
     try:
         with _SETTINGS, torch.autocast(device.type, enabled=False):
             yield
@@ -99,10 +127,12 @@ def computing_on(device: torch.device, what: str) -> Iterator[None]:
 
 
 class _Settings:
-    """They are the whole process's, so the first thread to enter sets them and the last puts them back."""
+    """PyTorch's process-wide settings. The first thread to enter sets them, and the last puts them back."""
 
     def __init__(self) -> None:
-        self._lock, self._users, self._undo = threading.Lock(), 0, ExitStack()
+        self._lock = threading.Lock()
+        self._users = 0
+        self._undo = ExitStack()
 
     def __enter__(self) -> None:
         with self._lock:
@@ -131,8 +161,8 @@ class _Settings:
         for products in (cuda.matmul, onednn.matmul, onednn.conv):  # type: ignore[attr-defined]
             before, products.fp32_precision = products.fp32_precision, "none"
             # "none" reads as the wider setting that it follows, and should go on following it.
-            own = "none" if products.fp32_precision == before else before
-            self._undo.callback(setattr, products, "fp32_precision", own)
+            restored = "none" if products.fp32_precision == before else before
+            self._undo.callback(setattr, products, "fp32_precision", restored)
             products.fp32_precision = "ieee"
 
 

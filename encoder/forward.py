@@ -5,6 +5,7 @@ import math
 import threading
 import warnings
 from collections.abc import Sequence
+from contextlib import ExitStack
 from functools import lru_cache
 from typing import Any
 
@@ -14,14 +15,12 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ..errors import ModelError
-from .batch import Batch, ModelInput
-from .batcher import Batcher
+from .batch import Batch, Batcher, ModelInput
 from .cosine import cosine
 from .device import choose_device, choose_precision, computing_on, device_name
-from .early_exit import EarlyExit
 from .linear import uses_onednn
 from .packed import PackedBert, can_pack
-from .padded import PaddedModel, load_model
+from .padded import EarlyExit, PaddedModel, load_model
 from .source import ModelSource
 
 _LEAST_COSINE = 0.99999
@@ -38,6 +37,8 @@ _LOADING = threading.Lock()
 
 
 class Encoder:
+    """A model on a device, which turns inputs into vectors. `made_by` is what a run records of it."""
+
     def __init__(
         self, forward: PackedBert | PaddedModel, source: ModelSource, device: torch.device, dtype: torch.dtype
     ) -> None:
@@ -60,11 +61,12 @@ class Encoder:
     def encode(
         self, inputs: Sequence[ModelInput], layers: Sequence[int], dtype: str = "float32"
     ) -> NDArray[Any]:
-        """(layer, piece, dim) in `dtype`, with the inputs' pieces end to end in the order given.
+        """Return (layer, piece, dim) vectors in `dtype`, with the inputs' pieces end to end.
 
         A value that is not finite is a ModelError.
         """
-        lengths, kind = [len(one) for one in inputs], getattr(torch, dtype)
+        lengths = [len(given) for given in inputs]
+        kind = getattr(torch, dtype)
         starts = np.cumsum([0, *lengths])
         shape = len(layers), int(starts[-1]), self.source.dim
         with computing_on(self.device, f"the vectors of {shape[1]:,} pieces"):
@@ -97,12 +99,12 @@ class Encoder:
 
 
 def gpu_call_pieces(piece_bytes: int) -> int:
-    """The result stays well within what is pinned."""
+    """Return how many pieces a GPU gets in one call, so that the result fits in pinned memory."""
     return min(_CALL_PIECES, _PINNED_BYTES * 3 // 4 // piece_bytes)
 
 
 class _Copies:
-    """From the device to the host. CUDA's have a stream of their own, and run beside the next batch."""
+    """Copies vectors from the device to the host. On CUDA they run beside the next batch, in a stream."""
 
     def __init__(self, device: torch.device) -> None:
         self._stream = torch.cuda.Stream(device) if device.type == "cuda" else None
@@ -122,11 +124,12 @@ class _Copies:
 
 
 def load_encoder(source: ModelSource, device: str = "auto", precision: str = "auto") -> Encoder:
-    """The packed path where the model allows it and it agrees with transformers; otherwise transformers."""
+    """Load a model on the packed path if that agrees with transformers, and otherwise on transformers'."""
     where = choose_device(device)
     dtype = choose_precision(precision, where)
     model = load_model(source, where)
-    inputs, layers = _trial_inputs(source, model.config.vocab_size), range(source.depth + 1)
+    inputs = _trial_inputs(source, model.config.vocab_size)
+    layers = range(source.depth + 1)
     exact = Encoder(PaddedModel(model, source, torch.float32), source, where, torch.float32)
     expected = exact.encode(inputs, layers)
     if can_pack(model.config):
@@ -153,14 +156,14 @@ def load_encoder(source: ModelSource, device: str = "auto", precision: str = "au
 
 
 def reference_encoder(source: ModelSource, device: str = "auto") -> Encoder:
-    """Plain transformers in float32, to hold other vectors against."""
+    """Load plain transformers in float32, to hold other vectors against."""
     where = choose_device(device)
     plain = PaddedModel(load_model(source, where), source, torch.float32)
     return Encoder(plain, source, where, torch.float32)
 
 
 def resident_encoder(source: ModelSource, device: str, precision: str) -> Encoder:
-    """This process's encoder, loaded once however many threads ask for it."""
+    """Return this process's encoder, which is loaded once however many threads ask for it."""
     with _LOADING:
         return _last_loaded(source, device, precision)
 
@@ -175,8 +178,36 @@ _last_loaded = lru_cache(maxsize=1)(load_encoder)
 
 
 def _trial_inputs(source: ModelSource, vocabulary: int) -> list[ModelInput]:
-    """Unequal and equal lengths, both segments, and no padding id."""
+    """Make inputs to check a pass with: unequal and equal lengths, both segments, and no padding id."""
     generator = np.random.default_rng(0)
     lengths = [min(length, source.max_length) for length in (13, 6, 6, 3)]
     low = min(1000, vocabulary // 2)
     return [ModelInput(generator.integers(low, vocabulary, n), np.arange(n) * 2 // n) for n in lengths]
+
+
+def segment_term(encoder: Encoder, given: ModelInput, layers: Sequence[int]) -> NDArray[np.float64] | None:
+    """Compute what the residual connections alone carry of the segment encoding (Mickus et al., eq. 3).
+
+    It is (layer, piece, dim): the second segment's encoding less the first's, times each LayerNorm's gain
+    over its sigma, the embedding layer's too. It is None for a model that is built otherwise.
+    """
+    forward = encoder.forward
+    if not (isinstance(forward, PackedBert) and encoder.source.has_segments):
+        return None
+    first, second = forward.embeddings.token_type_embeddings.weight[:2].cpu().double()
+    carried = [(second - first)[None]]
+    thread = threading.get_ident()
+
+    def watch(norm: Any, arguments: tuple[torch.Tensor]) -> None:
+        if threading.get_ident() == thread:  # a worker's threads share one model
+            variance = (
+                arguments[0].reshape(len(given), -1).cpu().double().var(dim=1, correction=0, keepdim=True)
+            )
+            carried.append(carried[-1] * norm.weight.cpu().double() / (variance + norm.eps).sqrt())
+
+    later = [norm for layer in forward.layers for norm in (layer.mix_norm, layer.down_norm)]
+    with ExitStack() as hooks, torch.inference_mode(), computing_on(encoder.device, "one input"):
+        for norm in (forward.embeddings.LayerNorm, *later):
+            hooks.enter_context(norm.register_forward_pre_hook(watch))
+        forward(Batch.of([given], encoder.device), layers)
+    return np.stack([carried[1 + 2 * layer].numpy() for layer in layers])

@@ -10,7 +10,7 @@ _TYPICAL_ROWS = 1024
 
 
 def uses_onednn(device: torch.device, dtype: torch.dtype) -> bool:
-    """With AVX-512 oneDNN can be twice as fast as PyTorch's default. With AVX2 it can be a fifth slower."""
+    """Whether to use oneDNN, which can be twice as fast with AVX-512, and a fifth slower with AVX2."""
     return (
         device.type == "cpu"
         and dtype != torch.float16
@@ -48,7 +48,7 @@ class Linear:
 
 
 class DifferentiableLinear:
-    """Gives a gradient for its input alone, so both directions are frozen products."""
+    """A linear layer with a gradient for its input alone, so that both directions are frozen products."""
 
     def __init__(self, weight: Tensor, bias: Tensor, dtype: torch.dtype) -> None:
         self._directions = Linear(weight, bias, dtype), Linear(weight.T, None, dtype)

@@ -12,11 +12,10 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ..errors import ModelError
-from .batcher import Batcher
-from .cloze import Cloze, ClozeBatch
+from .batch import Batcher, Cloze, ClozeBatch
 from .device import choose_device, computing_on
-from .frozen import FrozenBert, FrozenPadded
-from .packed import can_pack
+from .linear import DifferentiableLinear
+from .packed import PackedBert, attention_for, can_pack
 from .padded import load_weights, moved
 from .source import ModelSource
 
@@ -27,8 +26,62 @@ _PASS_PIECES = {"cpu": 512, "cuda": 4096, "mps": 2048}
 _LOADING = threading.Lock()
 
 
+class FrozenBert:
+    """The BERT family's pass, without padding. The last layer finishes only the rows that are read."""
+
+    name = "frozen"
+
+    def __init__(self, network: Any, source: ModelSource) -> None:
+        self._bert = PackedBert(network.base_model, source, torch.float32, DifferentiableLinear)
+        self._head = network.cls if network.config.model_type == "bert" else network.lm_head
+
+    def states(self, batch: ClozeBatch, vectors: Tensor, rows: Tensor) -> Tensor:
+        """The last layer's output at `rows`."""
+        attend = attention_for(batch.pieces)
+        *earlier, last = self._bert.layers
+        x = self._bert.embed(batch.pieces, batch.words(self._bert.embeddings.word_embeddings, vectors))
+        for layer in earlier:
+            x = layer(x, attend)
+        return last(x, attend, rows)
+
+    def logits(self, batch: ClozeBatch, vectors: Tensor, rows: Tensor) -> Tensor:
+        out: Tensor = self._head(self.states(batch, vectors, rows))
+        return out
+
+
+class FrozenPadded:
+    """Any masked model's pass, padded, as transformers defines it."""
+
+    name = "transformers"
+
+    def __init__(self, network: Any, source: ModelSource) -> None:
+        self._network, self._source = network, source
+
+    def states(self, batch: ClozeBatch, vectors: Tensor, rows: Tensor) -> Tensor:
+        return self._run(self._network.base_model, batch, vectors, rows)
+
+    def logits(self, batch: ClozeBatch, vectors: Tensor, rows: Tensor) -> Tensor:
+        return self._run(self._network, batch, vectors, rows)
+
+    def _run(self, module: Any, batch: ClozeBatch, vectors: Tensor, rows: Tensor) -> Tensor:
+        real = batch.pieces.real()
+
+        def padded(values: Tensor) -> Tensor:
+            return values.new_zeros(*real.shape, *values.shape[1:]).index_put((real,), values)
+
+        given = {"inputs_embeds": padded(batch.words(self._network.get_input_embeddings(), vectors))}
+        if self._source.has_segments:
+            given["token_type_ids"] = padded(batch.pieces.segments)
+        out: Tensor = module(**given, attention_mask=real.long())[0]
+        inputs, positions = real.nonzero()[rows].T
+        return out[inputs, positions]
+
+
 class MaskedModel:
-    """Always float32, on CUDA too: a line search compares losses that differ in the fourth digit."""
+    """Gives the outputs, gradients and predictions of clozes, with given vectors at their foci.
+
+    It is always float32, on CUDA too: a line search compares losses that differ in the fourth digit.
+    """
 
     def __init__(self, forward: FrozenBert | FrozenPadded, network: Any) -> None:
         self.forward, self.table = forward, network.get_input_embeddings()
@@ -39,7 +92,7 @@ class MaskedModel:
 
     def embeddings(self, clozes: Sequence[Cloze]) -> Floats:
         """The focus pieces' own input embeddings."""
-        ids = torch.tensor([one.ids[one.focus] for one in clozes])
+        ids = torch.tensor([cloze.ids[cloze.focus] for cloze in clozes])
         with computing_on(self.device, "the embeddings"):
             return _array(self.table(ids.to(self.device)))
 
@@ -95,7 +148,7 @@ class MaskedModel:
 
     def _passes(self, clozes: Sequence[Cloze], work: Callable[[list[int], ClozeBatch], None]) -> None:
         self.batcher.run(
-            [len(one) for one in clozes],
+            [len(cloze) for cloze in clozes],
             lambda members: work(members, ClozeBatch.of([clozes[at] for at in members], self.device)),
         )
 
@@ -108,7 +161,7 @@ def _array(tensor: Tensor) -> Floats:
 
 
 def load_masked_model(source: ModelSource, device: str = "auto") -> MaskedModel:
-    """The frozen path where the model allows it and it agrees with transformers; otherwise transformers."""
+    """Load a model on the frozen path if that agrees with transformers, and otherwise on transformers'."""
     where = choose_device(device)
     with computing_on(where, source.name):
         network = moved(_network(source), source, where)
@@ -149,17 +202,16 @@ def _agrees(model: MaskedModel, network: Any, gradient_of: MaskedModel | None = 
     """Whether a piece's own embedding, put in its place, gives what its id gives; and the same gradient."""
     ids = tuple(network.config.vocab_size * step // 8 for step in range(1, 8))
     # The longer one beside it shows whether padding leaks in.
-    clozes = [Cloze(one, (0,) * len(one), focus=2, mask=4) for one in (ids[:5], ids)]
+    clozes = [Cloze(pieces, (0,) * len(pieces), focus=2, mask=4) for pieces in (ids[:5], ids)]
     expected = _array(network.base_model(input_ids=torch.tensor([ids[:5]], device=model.device))[0][0, 2])
     try:
         vectors = model.embeddings(clozes)
         pairs = [(model.outputs(clozes, vectors)[0], expected)]
         if gradient_of:
             targets = np.random.default_rng(0).standard_normal(vectors.shape, np.float32)
-            ours, theirs = (
-                one.loss_and_gradient(clozes, vectors, targets)[1] for one in (model, gradient_of)
-            )
-            pairs.append((ours, theirs))
+            _, gradient = model.loss_and_gradient(clozes, vectors, targets)
+            _, plain_gradient = gradient_of.loss_and_gradient(clozes, vectors, targets)
+            pairs.append((gradient, plain_gradient))
     except (AttributeError, RuntimeError, TypeError, ValueError):
         return False
     return all(np.linalg.norm(found - right) <= 1e-3 * np.linalg.norm(right) for found, right in pairs)

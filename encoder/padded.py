@@ -1,24 +1,28 @@
-"""Any model's forward pass, through transformers."""
+"""Loads any model through transformers, and runs its forward pass over padded batches."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from ..errors import ModelError
 from .batch import Batch
 from .device import computing_on
-from .early_exit import EarlyExit
-from .kinds import ENCODER_DECODER
-from .source import ModelSource, folder_here
+from .source import ENCODER_DECODER, ModelSource, folder_here
 
 _DEVICE_ERROR = 1e-3
 
 
+# The layers that this thread's pass is to keep. A worker's threads share one model.
+_kept: ContextVar[dict[int, Tensor | None] | None] = ContextVar("kept", default=None)
+
+
 def load_model(source: ModelSource, device: torch.device) -> Any:
-    """The bare model, or its encoder. Weights that transformers would make up at random are refused."""
+    """Load the bare model, or its encoder. Weights that transformers would make up at random are refused."""
     from transformers import AutoModel
 
     model, absent = load_weights(AutoModel, source)
@@ -31,7 +35,7 @@ def load_model(source: ModelSource, device: torch.device) -> Any:
 
 
 def moved(model: Any, source: ModelSource, device: torch.device) -> Any:
-    """The model on a device, where it has to give what it gave on the CPU."""
+    """Move a model to a device, and check that it gives there what it gave on the CPU."""
     if device.type == "cpu":
         return model
     ids = torch.tensor([[model.config.vocab_size * step // 8 for step in range(1, 8)]])
@@ -50,7 +54,7 @@ def moved(model: Any, source: ModelSource, device: torch.device) -> Any:
 
 
 def load_weights(kind: Any, source: ModelSource) -> tuple[Any, list[str]]:
-    """A model of one of transformers' `Auto` kinds, frozen and in float32, and the weights that it lacks."""
+    """Load a model of an `Auto` kind, frozen and in float32. Also list the weights that it lacks."""
     folder = folder_here(source)
     try:
         with quietly(), computing_on(torch.device("cpu"), source.name):
@@ -66,7 +70,7 @@ def load_weights(kind: Any, source: ModelSource) -> tuple[Any, list[str]]:
 
 @contextmanager
 def quietly() -> Iterator[None]:
-    """The user's own calls of transformers keep their warnings and bars."""
+    """Silence transformers meanwhile. The user's own calls keep their warnings and progress bars."""
     from transformers.utils import logging
 
     verbosity, bars = logging.get_verbosity(), logging.is_progress_bar_enabled()
@@ -78,6 +82,46 @@ def quietly() -> Iterator[None]:
         logging.set_verbosity(verbosity)
         if bars:
             logging.enable_progress_bar()
+
+
+class EarlyExit:
+    """Stops a pass at the highest layer that is asked for, and keeps only the layers asked for.
+
+    It takes layer n to be what block n is given. That is not so in every model, so check it before use.
+    """
+
+    def __init__(self, model: Any, blocks: nn.ModuleList) -> None:
+        self._model, self._depth = model, len(blocks)
+        for number, block in enumerate(blocks):
+            block.register_forward_pre_hook(partial(_watch, number), with_kwargs=True)
+
+    @classmethod
+    def of(cls, model: Any, depth: int) -> "EarlyExit | None":
+        lists = (
+            module for module in model.modules() if isinstance(module, nn.ModuleList) and len(module) == depth
+        )
+        return None if (blocks := next(lists, None)) is None else cls(model, blocks)
+
+    def __call__(self, given: dict[str, Tensor], layers: Sequence[int]) -> list[Tensor]:
+        kept: dict[int, Tensor | None] = dict.fromkeys(layers)
+        token = _kept.set(kept)
+        try:
+            with suppress(_Reached):
+                kept[self._depth] = self._model(**given)[0]
+        finally:
+            _kept.reset(token)
+        return [state for layer in layers if (state := kept[layer]) is not None]
+
+
+class _Reached(Exception):
+    """Ends a pass that has given the last layer wanted."""
+
+
+def _watch(number: int, block: nn.Module, given: tuple[Any, ...], named: dict[str, Any]) -> None:
+    if (kept := _kept.get()) and number in kept:
+        kept[number] = given[0] if given else named.get("hidden_states")
+        if number == max(kept):
+            raise _Reached
 
 
 class PaddedModel:
@@ -102,7 +146,9 @@ class PaddedModel:
             given["token_type_ids"] = padded(batch.segments, 0)
         with torch.autocast(real.device.type, self._dtype, enabled=self._dtype != torch.float32):
             states = self._early_exit(given, layers) if self._early_exit else self._of_all(given, layers)
-        if len(states) != len(layers) or any(one.shape != (*real.shape, self._source.dim) for one in states):
+        if len(states) != len(layers) or any(
+            state.shape != (*real.shape, self._source.dim) for state in states
+        ):
             raise ModelError(f"{self._source.name} is unsuitable: it does not give a vector a piece a layer")
         return [state[real].float() for state in states]
 

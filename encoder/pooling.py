@@ -40,7 +40,7 @@ class Dense:
 
 @dataclass(frozen=True)
 class Pooling:
-    """Several `modes` are laid end to end. A model that has not `declared` any gets the mean."""
+    """Turns an input's vectors into one, with several `modes` end to end. By default it is their mean."""
 
     modes: tuple[str, ...] = ("mean",)
     max_length: int | None = None
@@ -50,7 +50,7 @@ class Pooling:
 
     @property
     def settings(self) -> dict[str, Any]:
-        dense = [f"{one.activation} {one.fingerprint}" for one in self.dense]
+        dense = [f"{step.activation} {step.fingerprint}" for step in self.dense]
         return vars(self) | {"modes": list(self.modes), "dense": dense}
 
     def __call__(self, states: NDArray[Any]) -> NDArray[Any]:
@@ -61,7 +61,7 @@ class Pooling:
 
 
 def read_pooling(source: ModelSource) -> Pooling:
-    """A model with a step that is not implemented here is refused, since its scores would not be its own."""
+    """Read a model's pooling. A step that is not implemented here is refused, as it would alter scores."""
     try:
         return _read(source)
     except (ValueError, KeyError, TypeError, AttributeError) as error:
@@ -87,7 +87,7 @@ def _read(source: ModelSource) -> Pooling:
     # Older files have a switch a mode, such as `pooling_mode_mean_tokens`.
     switched = [key.removeprefix("pooling_mode_") for key, on in config.items() if "_mode_" in key and on]
     named = config.get("pooling_mode") or [
-        one if one in _MODES else one.split("_token")[0] for one in switched
+        mode if mode in _MODES else mode.split("_token")[0] for mode in switched
     ]
     modes = (named,) if isinstance(named, str) else tuple(named)
     if not modes or not _MODES.keys() >= set(modes):
@@ -106,9 +106,8 @@ def _dense(source: ModelSource, folder: str) -> Dense:
         raise ModelError(f"{source.name}: the files of its step {folder} are missing.")
     activation = config.get("activation_function", "Tanh").rpartition(".")[2]
     if activation not in _ACTIVATIONS or config.get("use_residual"):
-        raise _unsupported(
-            source, f"a dense layer with {activation}{' and a residual' * ('use_residual' in config)}"
-        )
+        residual = " and a residual" if config.get("use_residual") else ""
+        raise _unsupported(source, f"a dense layer with {activation}{residual}")
     try:
         weights = {name: values.float().numpy() for name, values in load_state_dict(str(file)).items()}
     except Exception as error:  # safetensors and pickle each have their own
@@ -129,7 +128,7 @@ def _json(source: ModelSource, name: str) -> Any:
 
 
 def _file(source: ModelSource, name: str) -> Path | None:
-    """None if the model has no such file."""
+    """Return one of the model's files, downloading it if need be, or None if the model has no such file."""
     file = Path(source.folder) / name
     if source.on_hub and not file.is_file():
         from huggingface_hub import hf_hub_download, try_to_load_from_cache
@@ -140,7 +139,7 @@ def _file(source: ModelSource, name: str) -> Path | None:
                 file = Path(hf_hub_download(source.name, name, revision=source.revision))
             except Exception as error:  # the hub's client raises its HTTP library's errors as well as its own
                 # From a mirror, "not found" arrives as the cause of another error.
-                replies = (getattr(one, "response", None) for one in (error, error.__cause__))
+                replies = (getattr(raised, "response", None) for raised in (error, error.__cause__))
                 if any(getattr(reply, "status_code", None) == 404 for reply in replies):
                     return None
                 raise ModelError(
@@ -151,6 +150,7 @@ def _file(source: ModelSource, name: str) -> Path | None:
 
 
 def find_encoders(names: Iterable[str]) -> dict[ModelSource, Pooling]:
+    """Find the models that `--sentence-encoder` names, each with its pooling."""
     found = {source: read_pooling(source) for source in map(find_model, names)}
     called = [source.name for source in found]
     if repeated := [name for name in called if called.count(name) > 1]:

@@ -12,7 +12,6 @@ from typing import Any
 
 from ..errors import ModelError
 from ..wording import storable
-from .kinds import ENCODER, read_shape
 
 _WEIGHTS = (("model.safetensors", "model-*.safetensors"), ("pytorch_model.bin", "pytorch_model-*.bin"))
 _VOCABULARIES = ("tokenizer.json", "vocab.txt", "vocab.json", "*.model")
@@ -22,9 +21,34 @@ _INCIDENTAL_KEYS = frozenset({"_name_or_path", "transformers_version"})
 _ASKED: set[Path] = set()
 
 
+ENCODER, DECODER, ENCODER_DECODER = "encoder", "decoder", "encoder-decoder"
+# For a model that states no limit.
+LONGEST = 1 << 17
+# These number their positions from pad_token_id + 1, so that many position rows are out of reach.
+_OFFSET_POSITIONS = frozenset(
+    [
+        "camembert",
+        "data2vec-text",
+        "esm",
+        "ibert",
+        "longformer",
+        "luke",
+        "mpnet",
+        "roberta",
+        "roberta-prelayernorm",
+        "xlm-roberta",
+        "xlm-roberta-xl",
+        "xmod",
+    ]
+)
+
+
 @dataclass(frozen=True)
 class ModelSource:
-    """A model's files. `name` is the hub's name, or a folder's own name without its path."""
+    """Where a model's files are, and what its configuration says of it.
+
+    `name` is the hub's name, or a folder's own name without its path. `weights` is a fingerprint.
+    """
 
     name: str
     folder: str
@@ -42,7 +66,7 @@ class ModelSource:
 
     @property
     def usual_length(self) -> int:
-        """Of an input, unless the user says otherwise. Attention's memory can grow as its square."""
+        """The most pieces in an input by default. Attention's memory can grow as the square of this."""
         return min(self.max_length, 8192 if self.kind == ENCODER else 2048)
 
     def require_masked_head(self) -> None:
@@ -88,8 +112,51 @@ def find_model(
     )
 
 
+def read_shape(name: str, folder: Path) -> dict[str, Any]:
+    """Return the fields of a `ModelSource` that config.json gives. What is no text model is refused."""
+    from transformers import AutoConfig
+
+    try:
+        config = AutoConfig.from_pretrained(folder, trust_remote_code=False)
+    except (OSError, ValueError) as error:
+        cause = str(error).splitlines()[0]
+        if "trust_remote_code" in str(error):
+            cause = "the model comes with code of its own, which bertspace never runs."
+        raise ModelError(f"{name}: config.json cannot be used: {cause}") from None
+    kind = _kind(config)
+    if not kind or not all(getattr(config, key, None) for key in ("num_hidden_layers", "hidden_size")):
+        raise ModelError(
+            f"{name} ({config.model_type}) is unsuitable: it is not a model of text alone. "
+            "Use one like BERT, GPT-2 or T5."
+        )
+    first_position = config.pad_token_id + 1 if config.model_type in _OFFSET_POSITIONS else 0
+    limits = (getattr(config, key, None) or 0 for key in ("max_position_embeddings", "n_positions"))
+    return {
+        "kind": kind,
+        "model_type": config.model_type,
+        "depth": config.num_hidden_layers,
+        "dim": config.hidden_size,
+        "max_length": next((limit for limit in limits if limit > 0), LONGEST) - first_position,
+        "first_position": first_position,
+        "has_segments": getattr(config, "type_vocab_size", 0) > 1,
+    }
+
+
+def _kind(config: Any) -> str | None:
+    """Tell a model's kind by its heads. The order matters: BART has all three, and BERT two."""
+    from transformers.models.auto import modeling_auto as heads
+
+    if config.model_type in heads.MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES:
+        return ENCODER_DECODER
+    if getattr(config, "is_encoder_decoder", False):  # of sound or pictures
+        return None
+    if config.model_type in heads.MODEL_FOR_MASKED_LM_MAPPING_NAMES and not getattr(config, "is_decoder", 0):
+        return ENCODER
+    return DECODER if config.model_type in heads.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES else None
+
+
 def folder_here(source: ModelSource) -> str:
-    """The same model on this machine, which may be a cluster's worker with a cache of its own."""
+    """Return the model's folder on this machine, which may be a worker with a cache of its own."""
     folder = Path(source.folder)
     if not folder.is_dir():
         if not source.on_hub:
@@ -101,7 +168,7 @@ def folder_here(source: ModelSource) -> str:
 
 
 def weights_fingerprint(folder: Path) -> str:
-    """SHA-256 over the configuration and the weight files."""
+    """Return a SHA-256 over the configuration and the weight files."""
     config = json.loads((folder / "config.json").read_bytes())
     kept = {key: value for key, value in config.items() if key not in _INCIDENTAL_KEYS}
     digest = hashlib.sha256(json.dumps(kept, sort_keys=True).encode())
@@ -111,7 +178,7 @@ def weights_fingerprint(folder: Path) -> str:
 
 
 def file_state(file: Path) -> tuple[int, ...]:
-    """Changes whenever the file does, so that what was learnt from it can be kept until then."""
+    """Return a key that changes whenever the file does, for caching what was read from it."""
     state = file.stat()
     return state.st_ino, state.st_size, state.st_mtime_ns, state.st_ctime_ns
 
@@ -145,7 +212,7 @@ def _weight_files(folder: Path) -> list[Path]:
 
 @contextmanager
 def _bars_only_in_a_terminal() -> Iterator[None]:
-    """The hub draws a bar for each file, and nothing else can keep them in place."""
+    """Hide the hub's progress bars outside a terminal, where they cannot be redrawn in place."""
     from huggingface_hub.utils.tqdm import (
         are_progress_bars_disabled,
         disable_progress_bars,
@@ -163,7 +230,7 @@ def _bars_only_in_a_terminal() -> Iterator[None]:
 
 
 def _snapshot(name: str, revision: str | None, note: Callable[[str], None] | None = None) -> Path:
-    """The hub cache's folder for a model. A complete cached copy is used without any request."""
+    """Return the hub cache's folder for a model. A complete cached copy is used without any request."""
     # huggingface_hub comes with transformers.
     from huggingface_hub import hf_hub_download, snapshot_download, try_to_load_from_cache
 
@@ -202,7 +269,7 @@ def _snapshot(name: str, revision: str | None, note: Callable[[str], None] | Non
 
 
 def _why_not_supplied(name: str, revision: str | None, error: Exception) -> str:
-    """The hub answers 401 for a gated model, a private one, one that does not exist, and a stale token."""
+    """Explain the hub's refusal. It answers 401 for a gated, private or absent model, and a stale token."""
     from huggingface_hub import constants, errors
 
     # An answer that the client could not use becomes the cause of a "not in the cache".

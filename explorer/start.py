@@ -9,7 +9,7 @@ from ..analysis.change.tables import FOUND
 from ..analysis.groupings import find_items
 from ..analysis.label.current import labelled_words
 from ..analysis.maps.uses import Term, latest_change, term_of
-from ..encoder.kinds import ENCODER
+from ..encoder.source import ENCODER
 from ..errors import DamageError
 from ..report.numbers import number
 from ..sql.fields import metadata_fields

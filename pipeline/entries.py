@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from ..encoder.cutter import Cut, Cutter, Numbers
+from ..encoder.tokenizer import Cut, Cutter, Numbers
 from ..inputs.corpus.documents import Sentence
 from ..inputs.corpus.parts import OVERHEAD, CorpusPart, Heading, Item, Remark, batches, size_of
 from ..store.results import arrow_schema

@@ -7,7 +7,7 @@ from typing import Any
 from ..compute.cluster import current_cluster
 from ..compute.progress import note
 from ..compute.stages import stage
-from ..encoder.bfloat16 import bfloat16_advice
+from ..encoder.device import bfloat16_advice
 from ..store.header import Header, read_header
 from ..store.layout import Store
 from ..store.word_types import Unknown, unknown_pieces

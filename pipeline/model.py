@@ -6,8 +6,8 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from ..encoder.pieces import Tokenizer, read_tokenizer
 from ..encoder.source import ModelSource, find_model
+from ..encoder.tokenizer import Tokenizer, read_tokenizer
 from ..errors import REPAIR, DamageError, ModelError
 from ..inputs.download import cache_folder
 from ..store.layout import Store

@@ -6,7 +6,7 @@ from os import PathLike
 from typing import Annotated, Any, Literal, Self
 
 from ..compute.options import ComputeOptions
-from ..encoder.kinds import LONGEST
+from ..encoder.source import LONGEST
 from ..errors import InputError
 from ..inputs.corpus.documents import ReadOptions
 from ..options import Option, Other, PathName, PathNames

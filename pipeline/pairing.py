@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..encoder.cutter import Numbers
+from ..encoder.tokenizer import Numbers
 from .entries import Kind, Rules
 
 Flags = NDArray[np.bool_]

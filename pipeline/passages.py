@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
 
-from ..encoder.cutter import Pieces
+from ..encoder.tokenizer import Pieces
 from ..inputs.corpus.documents import Sentence
 from ..inputs.text.matching import match_key
 

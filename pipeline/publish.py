@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ..compute.progress import note
-from ..encoder.pieces import Tokenizer
+from ..encoder.tokenizer import Tokenizer
 from ..errors import StoreError
 from ..store.given_labels import GIVEN_FILE
 from ..store.header import Header, write_header

@@ -7,9 +7,8 @@ from platform import python_version
 from typing import Any
 
 from ..compute.progress import note
-from ..encoder.kinds import DECODER
-from ..encoder.pieces import Tokenizer, load_tokenizer
-from ..encoder.source import ModelSource, choose_layers, find_model
+from ..encoder.source import DECODER, ModelSource, choose_layers, find_model
+from ..encoder.tokenizer import Tokenizer, load_tokenizer
 from ..errors import InputError, ModelError
 from ..inputs.corpus.corpus import Corpus
 from ..inputs.corpus.documents import ReadOptions

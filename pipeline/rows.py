@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ..encoder.cutter import Numbers
+from ..encoder.tokenizer import Numbers
 from ..store.layout import COLUMNS
 from ..store.schema import DOCUMENTS, INPUTS, SENTENCES, TARGETS, TOKENS, WORD_INDEX, WORDS, Table
 from .entries import Kind, Rules

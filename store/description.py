@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from ..encoder.kinds import ENCODER
+from ..encoder.source import ENCODER
 from ..errors import DamageError
 from ..inputs.corpus.documents import WARNING
 from ..wording import counted

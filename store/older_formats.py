@@ -11,7 +11,7 @@ table lacks is NULL.
 
 from typing import Any
 
-from ..encoder.kinds import ENCODER
+from ..encoder.source import ENCODER
 
 Json = dict[str, Any]
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...encoder.cloze import Cloze
+from ...encoder.batch import Cloze
 from ...encoder.masked import Floats
 from ...inputs.probes.probe_set import ProbeSet
 from .fitting import Fit, best_of, seeded

@@ -7,7 +7,7 @@ from itertools import count
 import numpy as np
 
 from ...compute.threads import one_blas_thread
-from ...encoder.cloze import Cloze
+from ...encoder.batch import Cloze
 from ...encoder.masked import Floats, MaskedModel
 from ...errors import ModelError
 from ...store.header import digest

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 
 from ...compute.progress import note
 from ...encoder.masked import Floats, MaskedModel, resident_masked_model
-from ...encoder.pieces import Tokenizer, load_tokenizer
 from ...encoder.source import ModelSource, find_model
+from ...encoder.tokenizer import Tokenizer, load_tokenizer
 from ...errors import InputError
 from ...inputs.probes.probe import Findings, Probe, make_probe
 from ...inputs.probes.probe_words import blanks

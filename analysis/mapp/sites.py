@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import astuple, dataclass
 
-from ...encoder.cloze import Cloze
-from ...encoder.pieces import Tokenizer
+from ...encoder.batch import Cloze
+from ...encoder.tokenizer import Tokenizer
 from ...errors import InputError, ModelError
 from ...inputs.probes.probe import Probe
 from ...inputs.probes.probe_words import Span

@@ -8,8 +8,8 @@ from functools import partial
 from ...compute.cluster import current_cluster
 from ...compute.progress import note
 from ...compute.stages import stage
-from ...encoder.pieces import load_tokenizer
 from ...encoder.source import find_model
+from ...encoder.tokenizer import load_tokenizer
 from ...errors import StoreError
 from ...inputs.probes.lexicon import Lexicon
 from ...pipeline.embed import build_store

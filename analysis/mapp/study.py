@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...encoder.masked import Floats
-from ...encoder.pieces import Tokenizer
+from ...encoder.tokenizer import Tokenizer
 from ...errors import StoreError
 from ...inputs.corpus.corpus import Corpus
 from ...inputs.corpus.sources import corpus_of

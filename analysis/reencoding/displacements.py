@@ -14,8 +14,7 @@ from numpy.typing import NDArray
 
 from ...compute.cluster import current_cluster
 from ...encoder.batch import ModelInput
-from ...encoder.forward import Encoder
-from ...encoder.segment_term import segment_term
+from ...encoder.forward import Encoder, segment_term
 from ...encoder.source import ModelSource
 from ...pipeline.encode import EncodeJob
 from ...query.numerics import Floats, ratio, sums_by

@@ -12,9 +12,8 @@ from numpy.typing import NDArray
 from ...compute.cluster import current_cluster
 from ...encoder.batch import ModelInput
 from ...encoder.cosine import cosine
-from ...encoder.cutter import Frame
-from ...encoder.pieces import Tokenizer
 from ...encoder.pooling import Pooling
+from ...encoder.tokenizer import Frame, Tokenizer
 from ...inputs.benchmarks.similarity_sets import Benchmark
 from ...pipeline.encode import EncodeJob
 from ...query.numerics import Floats

@@ -8,9 +8,9 @@ from pathlib import Path
 from ...compute.cluster import current_cluster
 from ...compute.progress import note
 from ...encoder.cosine import cosine
-from ...encoder.pieces import Tokenizer, load_tokenizer
 from ...encoder.pooling import Pooling, find_encoders
 from ...encoder.source import ModelSource
+from ...encoder.tokenizer import Tokenizer, load_tokenizer
 from ...errors import DamageError
 from ...inputs.benchmarks.sentence_vectors import sentences_in_order
 from ...inputs.benchmarks.similarity_sets import Benchmark

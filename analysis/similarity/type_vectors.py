@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...encoder.cosine import cosine
-from ...encoder.pieces import Tokenizer
+from ...encoder.tokenizer import Tokenizer
 from ...inputs.benchmarks.similarity_sets import Benchmark
 from ...inputs.text.word_list import spelling_key
 from ...store.run import StoredRun

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ...compute.cluster import current_cluster
 from ...compute.progress import note
-from ...encoder.pieces import Tokenizer
+from ...encoder.tokenizer import Tokenizer
 from ...errors import InputError
 from ...inputs.benchmarks.word_vectors import read_word_vectors
 from ...inputs.download import file_sha256

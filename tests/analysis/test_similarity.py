@@ -17,9 +17,9 @@ from bertspace.analysis.similarity import schemes
 from bertspace.analysis.similarity.scores import spearman
 from bertspace.compute.cluster import computing
 from bertspace.compute.options import ComputeOptions
-from bertspace.encoder.pieces import load_tokenizer
 from bertspace.encoder.pooling import read_pooling
 from bertspace.encoder.source import find_model
+from bertspace.encoder.tokenizer import load_tokenizer
 from bertspace.errors import ModelError
 from bertspace.inputs.benchmarks.similarity_sets import Benchmark
 from bertspace.pipeline.encode import EncodeJob

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from bertspace.analysis.vocabulary import pieces_of_words, words_of_pieces
-from bertspace.encoder.pieces import load_tokenizer
 from bertspace.encoder.source import find_model
+from bertspace.encoder.tokenizer import load_tokenizer
 from bertspace.errors import InputError
 from bertspace.inputs.benchmarks.word_vectors import read_word_vectors
 
@@ -46,7 +46,7 @@ def test_a_word_is_its_piece_in_running_text(tiny):
     from tokenizers import Tokenizer, decoders, models, pre_tokenizers
     from transformers import PreTrainedTokenizerFast
 
-    from bertspace.encoder import pieces
+    from bertspace.encoder import tokenizer as pieces
 
     bert = load_tokenizer(find_model(tiny))
     ids = [bert.backend.token_to_id(piece) for piece in ("bank", "##s")]

@@ -18,7 +18,7 @@ from simulated_cuda import NAME, simulated_cuda
 from bertspace.analysis.type_cohesion.nearest import CentroidSearch
 from bertspace.api import device_trials, doctor
 from bertspace.api.device_trials import Trial, trials_with
-from bertspace.encoder import bfloat16, linear
+from bertspace.encoder import linear
 from bertspace.encoder.device import gpus_seen
 from bertspace.encoder.forward import Encoder
 from bertspace.encoder.masked import MaskedModel
@@ -36,7 +36,7 @@ def trials():
 def brief(trials, monkeypatch):
     monkeypatch.setattr(doctor, "trials_with", lambda *given: nullcontext(trials))
     monkeypatch.setattr(device_trials, "TYPES", 2000)
-    monkeypatch.setattr(bfloat16, "has_bfloat16", lambda: False)
+    monkeypatch.setattr("bertspace.api.doctor.has_bfloat16", lambda: False)
 
 
 def rows(out):
@@ -96,7 +96,7 @@ def test_no_input_is_used_twice(trials, monkeypatch):
 
 
 def test_bfloat16_is_tried_where_the_processor_has_it(command, monkeypatch):
-    monkeypatch.setattr(bfloat16, "has_bfloat16", lambda: True)
+    monkeypatch.setattr("bertspace.api.doctor.has_bfloat16", lambda: True)
     monkeypatch.setattr(linear, "uses_onednn", lambda device, dtype: False)
     out = command("doctor", "--device", "cpu").out
     assert rows(out)[1][:3] == ["cpu", "encoder", "bfloat16"] and 1e-4 < float(rows(out)[1][5]) < 0.08

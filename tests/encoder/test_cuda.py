@@ -19,12 +19,10 @@ from simulated_cuda import simulated_cuda
 from transformers import AutoConfig, AutoModelForMaskedLM
 
 from bertspace.analysis.type_cohesion.nearest import CentroidSearch
-from bertspace.encoder.batch import ModelInput
-from bertspace.encoder.cloze import Cloze
+from bertspace.encoder.batch import Cloze, ModelInput
 from bertspace.encoder.device import choose_device
-from bertspace.encoder.forward import load_encoder, reference_encoder
+from bertspace.encoder.forward import load_encoder, reference_encoder, segment_term
 from bertspace.encoder.masked import load_masked_model
-from bertspace.encoder.segment_term import segment_term
 from bertspace.encoder.source import find_model
 from bertspace.errors import ModelError
 

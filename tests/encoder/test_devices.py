@@ -8,7 +8,7 @@ from simulated_cuda import NAME, on_card, simulated_cuda
 import bertspace as bs
 from bertspace.compute.cluster import computing
 from bertspace.compute.options import ComputeOptions
-from bertspace.encoder import bfloat16
+from bertspace.encoder import device as devices
 from bertspace.encoder.device import automatic_choice, choose_device, gpus_seen
 from bertspace.encoder.forward import load_encoder
 from bertspace.encoder.masked import load_masked_model
@@ -74,11 +74,11 @@ def test_a_device_with_a_faulty_kernel_is_refused(source, monkeypatch, load, fac
 
 def test_only_a_long_float32_encode_on_a_processor_with_bfloat16_is_advised(source, monkeypatch):
     monkeypatch.setattr(torch.cpu, "_is_avx512_bf16_supported", lambda: True)
-    assert "--precision bfloat16" in bfloat16.bfloat16_advice(source, 10**8, "auto", "auto")
-    assert bfloat16.bfloat16_advice(source, 10**6, "auto", "auto") is None
-    assert bfloat16.bfloat16_advice(source, 10**8, "auto", "bfloat16") is None
+    assert "--precision bfloat16" in devices.bfloat16_advice(source, 10**8, "auto", "auto")
+    assert devices.bfloat16_advice(source, 10**6, "auto", "auto") is None
+    assert devices.bfloat16_advice(source, 10**8, "auto", "bfloat16") is None
     with simulated_cuda():
-        assert bfloat16.bfloat16_advice(source, 10**8, "auto", "float32") is None
+        assert devices.bfloat16_advice(source, 10**8, "auto", "float32") is None
     for name in ("_is_avx512_bf16_supported", "_is_amx_tile_supported"):
         monkeypatch.setattr(torch.cpu, name, lambda: False)
-    assert bfloat16.bfloat16_advice(source, 10**8, "auto", "auto") is None
+    assert devices.bfloat16_advice(source, 10**8, "auto", "auto") is None

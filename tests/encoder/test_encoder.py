@@ -9,7 +9,7 @@ import pytest
 import torch
 from transformers import AutoModel, PreTrainedModel
 
-from bertspace.encoder import forward, frozen, linear, packed
+from bertspace.encoder import forward, linear, masked, packed
 from bertspace.encoder.batch import ModelInput
 from bertspace.encoder.cosine import cosine
 from bertspace.encoder.device import choose_device, choose_precision, computing_on
@@ -126,8 +126,8 @@ def test_a_packed_path_that_disagrees_with_transformers_is_not_used(source, monk
 
 
 def test_a_frozen_path_with_a_wrong_gradient_is_not_used(source, monkeypatch):
-    right = frozen.attention_for
-    monkeypatch.setattr(frozen, "attention_for", lambda batch: lambda qkv: right(batch)(qkv.detach()))
+    right = masked.attention_for
+    monkeypatch.setattr(masked, "attention_for", lambda batch: lambda qkv: right(batch)(qkv.detach()))
     with pytest.warns(UserWarning, match="differs from transformers"):
         assert load_masked_model(source, "cpu").forward.name == "transformers"
 

@@ -20,7 +20,7 @@ from small_runs import (
 from bertspace import open_run
 from bertspace.api.analyses import TABLES
 from bertspace.compute.cluster import computing
-from bertspace.encoder.pieces import read_tokenizer
+from bertspace.encoder.tokenizer import read_tokenizer
 from bertspace.inputs.corpus.sources import corpus_of
 from bertspace.pipeline.embed import build_store
 from bertspace.pipeline.options import EmbedOptions

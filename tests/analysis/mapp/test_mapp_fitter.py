@@ -18,8 +18,8 @@ from bertspace.analysis.mapp.settings import DEFAULT_MODEL, FitSettings
 from bertspace.analysis.mapp.sites import site_of, word_of
 from bertspace.analysis.mapp.tasks import batches
 from bertspace.encoder.masked import load_masked_model
-from bertspace.encoder.pieces import load_tokenizer
 from bertspace.encoder.source import find_model
+from bertspace.encoder.tokenizer import load_tokenizer
 from bertspace.errors import InputError, ModelError
 from bertspace.inputs.probes.probe import Findings, make_probe
 

@@ -1,0 +1,252 @@
+"""Loads a model's tokenizer, and cuts text into word pieces with their character spans and word numbers.
+
+Importing this loads neither PyTorch nor transformers, so a worker that only plans starts quickly.
+"""
+
+import hashlib
+import json
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..errors import ModelError
+from .source import DECODER, ENCODER, ModelSource, file_state
+
+Numbers = NDArray[np.int64]
+# The flags of a character: white space, a combining accent, and whether it continues a word.
+_SPACE, _ACCENT, _JOINS = 1, 2, 4
+
+
+@dataclass(frozen=True)
+class Pieces:
+    """One sentence's pieces, without special tokens. Spans count code points; words count from 0."""
+
+    ids: list[int]
+    starts: list[int]
+    ends: list[int]
+    words: list[int]
+
+
+@dataclass(frozen=True)
+class Cut:
+    """Several sentences' pieces, end to end. Sentence `i` has those from `bounds[i]` to `bounds[i + 1]`."""
+
+    ids: Numbers
+    starts: Numbers
+    ends: Numbers
+    words: Numbers
+    bounds: list[int]
+
+    def of(self, sentence: int) -> Pieces:
+        span = slice(*self.bounds[sentence : sentence + 2])
+        return Pieces(*(values[span].tolist() for values in (self.ids, self.starts, self.ends, self.words)))
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The special tokens that a model puts before and after one sentence of an input."""
+
+    before: tuple[int, ...]
+    after: tuple[int, ...]
+
+    def __len__(self) -> int:
+        return len(self.before) + len(self.after)
+
+
+@dataclass(frozen=True)
+class Cutter:
+    """The part of a tokenizer that cuts text into pieces. It can be sent to a worker."""
+
+    backend: Any
+    first: Frame
+    second: Frame
+    controls: frozenset[int]
+    unknown: int
+
+    def cut(self, texts: Sequence[str]) -> Cut:
+        encodings = self.backend.encode_batch(list(texts), add_special_tokens=False)
+        counts = np.fromiter(map(len, encodings), np.int64)
+        ids = np.fromiter(chain.from_iterable(encoding.ids for encoding in encodings), np.int64)
+        if (controls := np.isin(ids, list(self.controls))).any():
+            ids[controls] = self.unknown  # a unigram vocabulary can match `</s>` as an ordinary piece
+        offsets = chain.from_iterable(chain.from_iterable(encoding.offsets for encoding in encodings))
+        lengths = np.fromiter(map(len, texts), np.int64)
+        base = np.repeat(np.cumsum(lengths) - lengths, counts)
+        starts, ends = np.fromiter(offsets, np.int64).reshape(-1, 2).T + base
+        bounds, kinds = np.r_[0, np.cumsum(counts)], _kinds("".join(texts))
+        first = np.repeat(bounds[:-1], counts)
+
+        # Drop the space that some tokenizers count in, and take in the accents that some strip.
+        limit = np.roll(starts, -1)
+        limit[bounds[1:][counts > 0] - 1] = np.cumsum(lengths)[counts > 0]
+        starts = np.maximum(starts, np.minimum(_past(kinds & _SPACE, starts), ends))
+        ends = np.maximum(ends, np.minimum(_past(kinds & _ACCENT, ends), limit))
+
+        numbers = np.cumsum(_opens_word(kinds, starts, ends))
+        return Cut(ids, starts - base, ends - base, numbers - numbers[first], bounds.tolist())
+
+    def names(self, type_ids: Numbers) -> list[str]:
+        return list(map(self.backend.id_to_token, type_ids.tolist()))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restored, (self._saved, self.first, self.second, self.controls, self.unknown)
+
+    @cached_property
+    def _saved(self) -> str:
+        return str(self.backend.to_str())
+
+
+@dataclass(frozen=True)
+class Tokenizer:
+    """A model's tokenizer, set so that text is only ever text: a literal `[SEP]` is three pieces."""
+
+    pretrained: Any
+    backend: Any
+    first: Frame
+    second: Frame
+    controls: frozenset[int]
+    fingerprint: str
+
+    @cached_property
+    def cutter(self) -> Cutter:
+        return Cutter(self.backend, self.first, self.second, self.controls, self.pretrained.unk_token_id)
+
+    def split(self, texts: Sequence[str]) -> list[Pieces]:
+        return list(map(self.cutter.cut(texts).of, range(len(texts))))
+
+    def piece(self, type_id: int) -> str:
+        return str(self.backend.id_to_token(type_id))
+
+    @cached_property
+    def size(self) -> int:
+        """One more than the highest id."""
+        return int(max(self.backend.get_vocab().values())) + 1
+
+    @property
+    def lowercases(self) -> bool:
+        upper, lower = self.split(["Bank", "bank"])
+        return upper.ids == lower.ids
+
+
+def load_tokenizer(source: ModelSource, *, start_token: bool = True) -> Tokenizer:
+    """Return a model's tokenizer. It is read again only when a file of the model has changed."""
+    files = sorted(file for file in Path(source.folder).iterdir() if file.is_file())
+    return _load(source, start_token, tuple(map(file_state, files)))
+
+
+@lru_cache(maxsize=2)
+def _load(source: ModelSource, start_token: bool, states: object) -> Tokenizer:
+    tokenizer = read_tokenizer(source.folder, source.name, source.kind, start_token=start_token)
+    rows = json.loads(Path(source.folder, "config.json").read_bytes()).get("vocab_size")
+    # Some sound models declare special tokens that they have no row for, and that no text gives.
+    pieces = max(set(tokenizer.backend.get_vocab().values()) - tokenizer.controls) + 1
+    if rows and pieces > rows:
+        raise ModelError(f"{source.name}: its tokenizer has {pieces:,} pieces, but its weights only {rows:,}")
+    return tokenizer
+
+
+def read_tokenizer(folder: str, name: str, kind: str = ENCODER, *, start_token: bool = True) -> Tokenizer:
+    """Read a folder's tokenizer. With `start_token`, a decoder's inputs always open with a start token."""
+    from transformers import AutoTokenizer
+
+    try:
+        pretrained = AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    except Exception as error:  # the Rust tokenizers raise plain Exception
+        raise ModelError(f"{name}: its tokenizer does not load: {str(error).splitlines()[0]}") from None
+    original = getattr(pretrained, "backend_tokenizer", None)
+    if original is None:
+        raise ModelError(f"{name}: its tokenizer gives no character offsets (it needs a tokenizer.json)")
+    backend = type(original).from_str(original.to_str())
+    backend.no_truncation()
+    backend.no_padding()
+    backend.encode_special_tokens = True
+    special = frozenset(pretrained.all_special_ids)
+    if backend.get_vocab_size() <= len(special):
+        raise ModelError(f"{name}: its vocabulary is empty")
+    described = backend.to_str()
+    if kind == DECODER:
+        starts = (pretrained.bos_token_id, pretrained.eos_token_id) if start_token else ()
+        first, second = _decoder_frames(backend, tuple(token for token in starts if token is not None)[:1])
+        described += f"{first.before} {second.before}"
+    else:
+        first, second = _frames(backend, name)
+    fingerprint = hashlib.sha256(described.encode()).hexdigest()
+    return Tokenizer(pretrained, backend, first, second, special - {pretrained.unk_token_id}, fingerprint)
+
+
+def _frames(backend: Any, name: str) -> tuple[Frame, Frame]:
+    """Read the model's templates off a single and a paired input."""
+    single, pair = backend.encode("a"), backend.encode("a", "a")
+    first = _frame_of(single)
+    rest, mask = pair.ids[len(single.ids) :], pair.special_tokens_mask[len(single.ids) :]
+    body = [at for at, special in enumerate(mask) if not special]
+    if not first.after or not body or pair.ids[: len(single.ids)] != single.ids:
+        raise ModelError(f"{name}: its tokenizer does not frame sentences as BERT's or T5's does")
+    return first, Frame(tuple(rest[: body[0]]), tuple(rest[body[-1] + 1 :]))
+
+
+def _decoder_frames(backend: Any, start: tuple[int, ...]) -> tuple[Frame, Frame]:
+    """Return a decoder's frames. It knows no pairs, so a line break parts two sentences."""
+    single = _frame_of(backend.encode("a"))
+    line_break = backend.encode("\n", add_special_tokens=False).ids[-1:]
+    between = tuple(line_break) if backend.decode(line_break) == "\n" else single.before or start
+    return Frame(single.before or start, single.after), Frame(between, single.after)
+
+
+def _frame_of(single: Any) -> Frame:
+    body = [at for at, special in enumerate(single.special_tokens_mask) if not special]
+    return Frame(tuple(single.ids[: body[0]]), tuple(single.ids[body[-1] + 1 :]))
+
+
+@lru_cache(maxsize=2)
+def _restored(saved: str, *others: Any) -> Cutter:
+    import tokenizers
+
+    backend = tokenizers.Tokenizer.from_str(saved)
+    backend.encode_special_tokens = True  # which is not saved
+    return Cutter(backend, *others)
+
+
+def _opens_word(kinds: NDArray[np.uint8], starts: Numbers, ends: Numbers) -> NDArray[np.bool_]:
+    """Mark each piece that begins a word.
+
+    A word is a run of letters, digits and accents, or any other one character. No piece is cut in two.
+    """
+    bare = starts == ends  # a space marker, which opens the word after it
+    reached, spaces = np.roll(np.maximum.accumulate(ends), 1), np.r_[0, np.cumsum(kinds & _SPACE)]
+    touching = (spaces[starts] == spaces[reached]) & (kinds[reached - 1] & kinds[starts] & _JOINS > 0)
+    shared = starts < reached  # several pieces may share one character's bytes
+    opens: NDArray[np.bool_] = ~(np.roll(bare, 1) | (~bare & (shared | touching)))
+    return opens
+
+
+def _past(chosen: NDArray[np.integer], places: Numbers) -> Numbers:
+    """Return, from each place on, the first character that is not chosen."""
+    following = np.where(chosen, len(chosen), np.arange(len(chosen)))
+    return np.minimum.accumulate(following[::-1])[::-1][places]
+
+
+def _kinds(text: str) -> NDArray[np.uint8]:
+    """Return the flags of each character, and a closing 0."""
+    codes = np.frombuffer(f"{text}\0".encode("utf-32-le"), "<u4")
+    table = np.zeros(codes.max() + 1, np.uint8)
+    table[codes] = 1
+    present = np.flatnonzero(table)
+    table[present] = [_kind(chr(code)) for code in present.tolist()]
+    return table.take(codes)
+
+
+@cache
+def _kind(character: str) -> int:
+    """Return a character's flags. Ideographs do not continue a word: BERT takes each as one."""
+    ideograph = unicodedata.name(character, "").startswith(("CJK UNIFIED", "CJK COMPATIBILITY"))
+    group = unicodedata.category(character)[0]
+    flags = {_SPACE: character.isspace(), _ACCENT: group == "M", _JOINS: group in "LNM" and not ideograph}
+    return sum(flag for flag, holds in flags.items() if holds)
