@@ -42,7 +42,7 @@ __all__ = [
 # Each is imported at first use, so that a worker or `--help` loads only what it needs.
 _HOMES = {
     ".analysis.mapp.pseudoword": ("decode", "fit_pseudoword"),
-    ".api.making": ("embed", "mapp"),
+    ".api.embedding": ("embed", "mapp"),
     ".api.result": ("Result",),
     ".api.run": ("Run", "open_run"),
     ".errors": ("BertspaceError", "InputError", "ModelError", "StoreError"),
