@@ -1,0 +1,203 @@
+"""The search for nearest words and nearest tokens by cosine, for `neighbors`, `change` and `compare`."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from ..compute.cluster import current_cluster
+from ..encoder.cosine import cosine
+from ..query.groups import Groups
+from ..query.numerics import Floats, Integers, numbered, sums_by, unit
+from ..query.occurrences import Occurrences
+from ..query.scan import Block, scan
+from ..query.space import Space
+from ..query.vocabulary import BATCH_USES, Vocabulary, each_word
+from ..store.spans import cut
+from ..store.word_types import read_types
+
+# Another word needs so many uses in a group to be a neighbour, and about so many at most are averaged.
+LEAST_USES, AVERAGED_USES = 5, 30
+# Of the word that was asked about, so many uses in a group at most are averaged.
+_ASKED_USES = 5000
+_BLOCK_ROWS = 4096
+_LONE_LETTER_OR_CLITIC = r"^(?:[\p{Latin}\p{Greek}\p{Cyrillic}]\pP*|n.t)$"
+# The last is how a byte-level tokenizer writes the first two bytes of a curly one.
+_APOSTROPHES = ("'", "’", "âĢ")
+
+# A word, and the code of a group. The code is 0 where there are no groups.
+Cell = tuple[str, int]
+
+
+class Neighbor(NamedTuple):
+    """A near word, with the number of its uses in the group."""
+
+    word: str
+    cosine: float
+    uses: int
+
+
+@dataclass(frozen=True)
+class NearestTokens:
+    """The `top` tokens with the highest cosines, in order. Adding two keeps the best of both."""
+
+    token_ids: Integers
+    cosines: Floats
+    top: int
+
+    @classmethod
+    def among(cls, token_ids: Integers, cosines: Floats, top: int) -> "NearestTokens":
+        best = highest(cosines, top)
+        return cls(token_ids[best], cosines[best], top)
+
+    def __add__(self, later: "NearestTokens") -> "NearestTokens":
+        token_ids = np.append(self.token_ids, later.token_ids)
+        return self.among(token_ids, np.append(self.cosines, later.cosines), self.top)
+
+
+def highest(cosines: NDArray[np.floating], top: int) -> Integers:
+    """Return the places of the `top` highest cosines, best first. The earlier place wins a tie.
+
+    Given a matrix, this answers for each row. Set a cosine to -inf to put its place last.
+    """
+    if cosines.ndim > 1:
+        return np.array([highest(row, top) for row in cosines], np.int64)
+    threshold = np.partition(cosines, -top)[-top] if top < len(cosines) else -np.inf
+    places = np.flatnonzero(cosines >= threshold)
+    return places[np.argsort(-cosines[places], kind="stable")[:top]]
+
+
+def nearest_tokens(space: Space, use: Occurrences, top: int) -> NearestTokens:
+    """Search every token for those nearest to one use. Its own pieces and special tokens are left out."""
+    first, count = int(use["token_id"][0]), int(use["token_count"][0])
+    search = partial(_nearest_in_block, space, space[use][0].astype(np.float64), first, first + count, top)
+    return scan("nearest tokens", space.store, space.layer, search)
+
+
+def running_words(uses: Occurrences) -> Occurrences:
+    """Return every word of the text that meets the same conditions as these uses, by the same key.
+
+    The key of marked targets says nothing of the words around them, so those go by their spelling.
+    """
+    request = uses.request
+    key = request.key if request.unit == "words" else None
+    return Occurrences(replace(request, words=None, unit="words", key=key))
+
+
+def nearest_words(
+    asked: Mapping[Cell, Occurrences],
+    groups: Groups[Occurrences] | None,
+    space: Space,
+    top: int,
+    *,
+    least: int = LEAST_USES,
+    averaged: int = AVERAGED_USES,
+    vocabulary: Vocabulary | None = None,
+) -> dict[Cell, list[Neighbor]]:
+    """For each word in each group, find the whole words of that group whose mean vectors are nearest.
+
+    `asked` has each word's uses in each group. Vectors are read only in those groups, and only about
+    `averaged` for each word. Pass the `vocabulary` of their `running_words`, if it is at hand.
+    """
+    if not asked:
+        return {}
+    vocabulary = vocabulary or Vocabulary(running_words(next(iter(asked.values()))), groups)
+    cells = wordlike(vocabulary.counts())
+    cells = cells.filter((pc.field("uses") >= least) & pc.field("code").isin([code for _, code in asked]))
+    directions = {
+        cell: unit(space[uses.sample(_ASKED_USES)].mean(axis=0, dtype=np.float64))
+        for cell, uses in asked.items()
+    }
+    itself = {cell: _names_of(cell[0], uses) for cell, uses in asked.items()}
+
+    cluster, dim = current_cluster(), space.store.header.dim
+    cluster.expect_reading(int(np.minimum(cells["uses"].to_numpy(), averaged).sum()) * dim)
+    cluster.expect_holding(16 * BATCH_USES * dim)
+    search = partial(_nearest_in_batch, space, directions, itself, top)
+    best: dict[Cell, list[Neighbor]] = {cell: [] for cell in asked}
+    with closing(cluster.stream("nearest words", search, vocabulary.batches(cells, averaged))) as stream:
+        for found in stream:
+            for cell, neighbors in found.items():
+                best[cell] = sorted(best[cell] + neighbors, key=lambda near: (-near.cosine, near.word))[:top]
+    return best
+
+
+def wordlike(counts: pa.Table) -> pa.Table:
+    """Keep the rows whose `word` is no punctuation, number, lone letter, or clitic such as 's."""
+    words = counts["word"]
+    is_lone = pc.match_substring_regex(words, _LONE_LETTER_OR_CLITIC)
+    return counts.filter(pc.and_not(pc.match_substring_regex(words, r"^\pL"), is_lone))
+
+
+def without_fragments(batch: Occurrences) -> Occurrences:
+    """Drop the words of a vocabulary's batch that mostly touch an apostrophe, as `don` and `ll` do."""
+    run, types = batch.run, read_types(batch.run)
+    apostrophes = types.ids[[name.startswith(_APOSTROPHES) for name in types.names]]
+    beside = np.concatenate([batch["token_id"] - 1, batch["token_id"] + batch["token_count"]])
+    type_ids = run.column("type_id").gather(beside.clip(0, run.header.tokens - 1))
+    before, after = np.split(np.isin(type_ids, apostrophes), 2)
+    touching = before | after
+    kept = np.empty(len(batch), bool)
+    for _, rows in each_word(batch):
+        kept[rows] = touching[rows].mean() <= 0.5
+    return batch[kept]
+
+
+def _names_of(word: str, uses: Occurrences) -> set[str]:
+    """Return the running words that are this word itself. A marked target is so in each of its spellings."""
+    return {word, *uses["spelling" if uses.request.unit == "targets" else "query"]}
+
+
+def _nearest_in_batch(
+    space: Space,
+    directions: Mapping[Cell, Floats],
+    itself: Mapping[Cell, set[str]],
+    top: int,
+    batch: Occurrences,
+) -> dict[Cell, list[Neighbor]]:
+    found = defaultdict[Cell, list[Neighbor]](list)
+    for code, words, counts, means in _mean_directions(space, without_fragments(batch)):
+        for cell in (cell for cell in directions if cell[1] == code):
+            cosines = np.vecdot(means, directions[cell]).clip(-1, 1)
+            for place in highest(cosines, top + len(itself[cell])):
+                if words[place] not in itself[cell]:
+                    found[cell].append(Neighbor(words[place], float(cosines[place]), int(counts[place])))
+    return found
+
+
+def _mean_directions(space: Space, batch: Occurrences) -> Iterator[tuple[int, list[str], Integers, Floats]]:
+    """Yield each group's code with its words, their numbers of uses, and their mean vectors of length 1."""
+    if not len(batch):
+        return
+    codes = batch["code"]
+    words, word_numbers = np.unique(batch["query"], return_inverse=True)
+    cells = numbered(word_numbers, codes)
+    _, firsts = np.unique(cells, return_index=True)
+    sums = np.zeros((len(firsts), space.store.header.dim))
+    # In the store's order, so that no chunk is read twice.
+    order, token_ids, lengths = np.argsort(batch["token_id"]), batch["token_id"], batch["token_count"]
+    for start, stop in cut((0, len(order)), _BLOCK_ROWS):
+        rows = order[start:stop]
+        present, places = np.unique(cells[rows], return_inverse=True)
+        sums[present] += sums_by(places, space.at(token_ids[rows], lengths[rows]), len(present))
+    for code in np.unique(codes).tolist():
+        in_group = codes[firsts] == code
+        rows = firsts[in_group]
+        yield code, words[word_numbers[rows]].tolist(), batch["cell_uses"][rows], unit(sums[in_group])
+
+
+def _nearest_in_block(
+    space: Space, vector: Floats, own_start: int, own_stop: int, top: int, block: Block
+) -> NearestTokens:
+    rows = block.rows
+    parts = (space.of_block(block, slice(*span)) for span in cut((0, len(rows)), _BLOCK_ROWS))
+    cosines = np.concatenate([cosine(part, vector) for part in parts])
+    kept = ~block.column("special") & ((rows < own_start) | (rows >= own_stop))
+    return NearestTokens.among(rows[kept], cosines[kept], top)
