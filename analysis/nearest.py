@@ -20,7 +20,7 @@ from ..query.occurrences import Occurrences
 from ..query.scan import Block, scan
 from ..query.space import Space
 from ..query.vocabulary import BATCH_USES, Vocabulary, each_word
-from ..store.spans import cut
+from ..store.arrays import cut
 from ..store.word_types import read_types
 
 # Another word needs so many uses in a group to be a neighbour, and about so many at most are averaged.
@@ -69,6 +69,7 @@ def highest(cosines: NDArray[np.floating], top: int) -> Integers:
     """
     if cosines.ndim > 1:
         return np.array([highest(row, top) for row in cosines], np.int64)
+    cosines = np.where(np.isnan(cosines), -np.inf, cosines)  # that of a zero vector
     threshold = np.partition(cosines, -top)[-top] if top < len(cosines) else -np.inf
     places = np.flatnonzero(cosines >= threshold)
     return places[np.argsort(-cosines[places], kind="stable")[:top]]
