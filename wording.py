@@ -42,6 +42,11 @@ def shortened(left: str, right: str, width: int) -> tuple[str, str]:
     return left, right
 
 
+def in_space(name: str | None) -> str:
+    """Name the space for the end of a finding, unless it is the raw one."""
+    return "" if name in (None, "raw") else f" in the {name} space"
+
+
 def percent(share: float) -> str:
     """Write a share as a percentage. One that is not 0 or 1 is never rounded to either."""
     if 0 < abs(share) < 0.0005 or 0 < 1 - share < 0.0005:

@@ -1,61 +1,70 @@
-"""A few sentences for each word of a table in the report. The same ones are drawn each time."""
+"""Example sentences for the words of a table in the report. The same ones are drawn each time."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from typing import Any
 
-import numpy as np
+import pyarrow as pa
 
-from ..query.old_lines import lines_of
-from ..query.old_selection import matches
+from ..query.concordance import lines_of
+from ..query.finding import find
+from ..query.occurrences import Occurrences
+from ..query.request import word_key
+from ..query.sampling import draw
 from ..report.blocks import SIDE, Line, LineFinder
 from ..store.run import StoredRun
-from ..store.word_types import read_types
-from .groupings import Items
-from .occurrences import run_key
 
 SHOWN = 4
-_PIECES = """
-    SELECT type, sentence_id, char_start AS word_start, char_end AS word_end FROM tokens
-    WHERE token_id IN (SELECT unnest($rows::BIGINT[])) AND NOT special ORDER BY token_id
+_DRAWN = """
+    SELECT query, unnest(place) FROM (
+        SELECT query, unnest(arg_min({{{fields}}}, {draw}, {shown})) AS place FROM {source} GROUP BY query
+    ) ORDER BY place.sentence_id, place.word_start
 """
 
 
+def of_words(
+    run: StoredRun, *, key: str | None = None, unit: str | None = None, date_format: str | None = None
+) -> LineFinder:
+    """Return a function that finds examples of words, as `key` and `unit` define them."""
+
+    def examples(words: list[str]) -> dict[str, list[Line]]:
+        drawn = _drawn(find(run, words, key=key, unit=unit, date_format=date_format))
+        lines = by_name(run, [word_key(run, word) for word in drawn["query"].to_pylist()], drawn)
+        return {word: lines.get(word_key(run, word), [])[:SHOWN] for word in words}
+
+    return examples
+
+
 def of_pieces(run: StoredRun) -> LineFinder:
-    def find(pieces: list[str]) -> dict[str, list[Line]]:
-        rng, rows = np.random.default_rng(0), []
-        for type_id in map(read_types(run).id_of.__getitem__, pieces):
-            start, stop = run.offsets.read(type_id, type_id + 2).tolist()
-            drawn = start + rng.choice(stop - start, min(SHOWN, stop - start), replace=False)
-            rows += run.index("row").gather(drawn).tolist()
-        found = run.database.columns(_PIECES, {"rows": rows})
-        return by_name(run, found["type"], found)
+    """Return a function that finds examples of word pieces. Special tokens have none."""
 
-    return find
+    def examples(pieces: list[str]) -> dict[str, list[Line]]:
+        drawn = _drawn(find(run, pieces, unit="pieces", where="NOT word.special"))
+        return by_name(run, drawn["query"].to_pylist(), drawn)
+
+    return examples
 
 
-def of_items(run: StoredRun, items: Items) -> LineFinder:
-    def find(words: list[str]) -> dict[str, list[Line]]:
-        # Each word's first use, then each one's second, and so on.
-        key = f"match_key({items.key.sql}, {run.provenance['lowercases']})"
-        order = f"row_number() OVER (PARTITION BY {key} ORDER BY hash(token_id)), token_id"
-        selection = replace(items.selection(run, words), limit=SHOWN * len(words))
-        found = matches(run, selection, f"{key} AS _key, sentence_id, word_start, word_end", order=order)
-        lines = by_name(run, found["_key"], found)
-        return {word: lines.get(run_key(run, word), [])[:SHOWN] for word in words}
-
-    return find
+def lines_for(run: StoredRun, places: pa.Table | Mapping[str, Any]) -> list[Line]:
+    """Return a line for each row of `places`, which has `sentence_id`, `word_start` and `word_end`."""
+    rows = pa.table({name: places[name] for name in ("sentence_id", "word_start", "word_end")})
+    return [Line.of(*sides) for sides in lines_of(run, rows, SIDE + 1).T]
 
 
-def lines_for(run: StoredRun, found: Mapping[str, Any]) -> list[Line]:
-    """`found` has the columns `sentence_id`, `word_start` and `word_end`."""
-    sides = lines_of(run, found["sentence_id"], found["word_start"], found["word_end"], SIDE + 1)
-    return [Line.of(*one) for one in sides.T]
-
-
-def by_name(run: StoredRun, names: Iterable[str], found: Mapping[str, Any]) -> dict[str, list[Line]]:
+def by_name(
+    run: StoredRun, names: Iterable[str], places: pa.Table | Mapping[str, Any]
+) -> dict[str, list[Line]]:
+    """Return those lines under the name that each row has."""
     lines = defaultdict(list)
-    for name, line in zip(names, lines_for(run, found), strict=True):
+    for name, line in zip(names, lines_for(run, places), strict=True):
         lines[name].append(line)
     return dict(lines)
+
+
+def _drawn(uses: Occurrences) -> pa.Table:
+    """Draw for each word the uses that `sample` would, in one query for all the words."""
+    base = uses.request.base
+    fields = ", ".join(f"{name}: {base[name]}" for name in ("sentence_id", "word_start", "word_end"))
+    with uses.request.reading(*base.values()) as cursor:
+        query = _DRAWN.format(fields=fields, draw=draw("token_id", 0), shown=SHOWN, source=cursor.source)
+        return cursor.table(query)

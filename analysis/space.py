@@ -55,11 +55,6 @@ def measured(block: Block, *, keep_first: bool = False) -> NDArray[np.int64]:
     return np.flatnonzero(~left_out)
 
 
-def in_space(name: str | None) -> str:
-    """For the end of a finding."""
-    return "" if name in (None, RAW) else f" in the {name} space"
-
-
 def _moments(keep_first: bool, block: Block) -> tuple[int, Floats, Floats]:
     rows, sums = measured(block, keep_first=keep_first), np.zeros((2, block.store.header.dim))
     for low, high in cut((0, len(rows)), _CHUNK_ROWS):

@@ -1,4 +1,7 @@
-"""The table `summary`, which many analyses add to, and the figures that Mickus et al. (2020) published."""
+"""The table `summary`: the headline figures of a run, beside those that Mickus et al. (2020) published.
+
+A published figure only means something beside ours if the settings agree, so this also says how they differ.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -6,12 +9,16 @@ from math import nan
 from typing import TYPE_CHECKING, Any
 
 from ..store.schema import FIGURE, LAYER, Column, Table
-from . import paper_setting
 
 if TYPE_CHECKING:
     from ..store.layout import Store
     from .statistics import Significance
 
+PAPER_SETTING = Column(
+    "paper_setting",
+    "VARCHAR",
+    "beside a `paper_value`: `same`, or in what this run `differs`; NULL in a result of release 1.0",
+)
 SUMMARY = Table(
     "summary",
     "a headline figure",
@@ -20,7 +27,7 @@ SUMMARY = Table(
         Column("experiment", "VARCHAR", "such as `cohesion`, `segments` or `cosines`"),
         *FIGURE,
         Column("paper_value", "DOUBLE", "from Mickus et al., beside the model's last layer; NULL where none"),
-        paper_setting.PAPER_SETTING,
+        PAPER_SETTING,
         Column("space", "VARCHAR", "`raw`, `centered` or `standardized`; NULL, in older results, is raw"),
     ),
 )
@@ -37,10 +44,25 @@ PAPER = {
     ("word2vec_cosines", "cohens_d"): 0.002,
     ("polysemy", "cohens_d"): 0.236,
 }
+# The key in `summary` of the cosine experiment's baseline: the mean cosine of any two of the tokens that it
+# compares, which include [SEP]. That is not the anisotropy of `geometry`, so it is never shown by this name.
+BASELINE_COSINE = "anisotropy"
+
+# The ways in which a setting differs from the paper's: a short name for each, and a clause that states it.
+Differences = dict[str, str]
+WORD2VEC = {"word2vec": "the paper's word2vec was trained on BooksCorpus"}
+
+# Why a figure cannot be measured. Each follows the words "the corpus".
+ONE_INPUT = "has only one distinct input"
+ONE_PAIR = "has only one distinct pair input"
+# A metric with one of these words in its name is an effect size, a test or a control.
+_INFERRED = {"d", "t", "z", "p", "difference", "null", "excess", "unbiased", "real"}
 
 
 @dataclass(frozen=True)
 class Metric:
+    """A named figure with its interval. What cannot be measured is NaN, and is stored as NULL."""
+
     name: str
     value: float
     interval: tuple[float, float] = (nan, nan)
@@ -52,6 +74,7 @@ class Metric:
 
 
 def significance_metrics(test: "Significance", statistic: str) -> list[Metric]:
+    """Return a test as three metrics. `statistic` names the first, such as `t`."""
     return [
         Metric(statistic, test.statistic),
         Metric("p_value", test.p_value),
@@ -60,24 +83,11 @@ def significance_metrics(test: "Significance", statistic: str) -> list[Metric]:
 
 
 def of_one_input(metrics: Iterable[Metric]) -> list[Metric]:
-    """Counts and means describe it. Effect sizes, tests, controls and intervals need a second one."""
-    inferred = {"d", "t", "z", "p", "difference", "null", "excess", "unbiased", "real"}
-    return [Metric(one.name, nan if inferred & {*one.name.split("_")} else one.value) for one in metrics]
-
-
-def differences(
-    store: "Store", experiment: str, dictionary: str | None = None, space: str = "raw"
-) -> paper_setting.Differences:
-    """Of an experiment's setting from the paper's."""
-    if experiment == "word2vec_cosines":
-        return paper_setting.of_corpus(store) | paper_setting.WORD2VEC
-    senses = paper_setting.of_dictionary(dictionary) if dictionary else {}
-    return (
-        paper_setting.of_model(store)
-        | paper_setting.of_corpus(store)
-        | senses
-        | paper_setting.of_space(space)
-    )
+    """Keep what one input can give: its counts and means, but no effect size, test, control or interval."""
+    return [
+        Metric(metric.name, metric.value if _INFERRED.isdisjoint(metric.name.split("_")) else nan)
+        for metric in metrics
+    ]
 
 
 def summary_rows(
@@ -88,18 +98,68 @@ def summary_rows(
     dictionary: str | None = None,
     space: str = "raw",
 ) -> list[dict[str, Any]]:
-    """The paper's values stand beside the model's last layer, and beside what has no layer."""
+    """Return an experiment's rows. The paper's values stand beside the model's last layer, or beside none."""
     comparable = layer in (None, store.header.provenance["model"]["depth"])
     paper = PAPER if comparable else {}
-    setting = paper_setting.setting(differences(store, experiment, dictionary, space))
+    paper_setting = setting(differences(store, experiment, dictionary, space))
     return [
         {
             "layer": layer,
             "experiment": experiment,
             **metric.row,
             "paper_value": paper.get((experiment, metric.name)),
-            "paper_setting": setting if (experiment, metric.name) in paper else None,
+            "paper_setting": paper_setting if (experiment, metric.name) in paper else None,
             "space": space,
         }
         for metric in metrics
     ]
+
+
+def setting(differences: Iterable[str]) -> str:
+    """Write a cell of the column `paper_setting`."""
+    names = ", ".join(differences)
+    return f"differs: {names}" if names else "same"
+
+
+def differences(
+    store: "Store", experiment: str, dictionary: str | None = None, space: str = "raw"
+) -> Differences:
+    """Say how an experiment's setting differs from the paper's."""
+    if experiment == "word2vec_cosines":
+        return of_corpus(store) | WORD2VEC
+    found = of_model(store) | of_corpus(store)
+    if dictionary and not dictionary.startswith("Wiktextract:"):
+        found["dictionary"] = "the paper counted senses in Wiktionary"
+    return found | of_space(space)
+
+
+def of_model(store: "Store", precision: str | None = None) -> Differences:
+    """Say how the model differs. `precision` is by default the one that the store was encoded in."""
+    provenance = store.header.provenance
+    name = provenance["model"]["name"]
+    precisions = {precision} if precision else {way["precision"] for way in provenance["encoded_by"]}
+    found = {}
+    if name.removeprefix("google-bert/") != "bert-large-uncased":
+        found["model"] = f"the model is {name}"
+    if precisions != {"float32"}:
+        found["precision"] = f"the model's products were in {' and '.join(sorted(precisions))}"
+    return found
+
+
+def of_corpus(store: "Store") -> Differences:
+    """Say how the text, and the way it went into the model, differ."""
+    corpus = store.header.provenance["corpus"]
+    settings = store.header.settings
+    found = {}
+    if corpus != ["gutenberg"]:
+        found["corpus"] = f"the corpus is {', '.join(corpus)}"
+    if settings["limit"] or settings["only_words"]:
+        found["extent"] = "only part of the corpus was encoded"
+    if settings["inputs"] != "pairs":
+        found["pairing"] = "sentences went in one by one"
+    return found
+
+
+def of_space(space: str) -> Differences:
+    """Say so if the vectors were not raw, as the paper's are."""
+    return {} if space == "raw" else {"space": f"cosines were taken in the {space} space"}

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from ..query.numerics import Rows, numbered, sums_by
 from ..query.repeats import copies_at
 from ..store.layout import Store
-from .statistics import share_intervals
+from .intervals import share_intervals
 
 DOCUMENTS, SENTENCES = "documents", "sentences"
 # Fewer documents than this in a group cannot give a p below 0.05.

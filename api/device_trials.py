@@ -17,7 +17,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from ..analysis.type_cohesion.nearest import CentroidSearch
+from ..analysis.cohesion.nearest import CentroidSearch
 from ..encoder.batch import Cloze, ModelInput
 from ..encoder.device import choose_device, computing_on
 from ..encoder.forward import load_encoder

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ..analysis import analyze, geometry, similarity
-from ..analysis.polysemy.tables import POLYSEMY
+from ..analysis.analyze.tables import POLYSEMY
 from ..analysis.reuse import record_skipped
 from ..analysis.similarity.request import read_request
 from ..analysis.similarity.scores import scorings_among

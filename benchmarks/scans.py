@@ -20,11 +20,9 @@ from threadpoolctl import threadpool_limits
 from timing import Targets, alternate
 
 import bertspace as bs
-from bertspace.analysis.centroids.first_pass import Pass, first_pass
-from bertspace.analysis.centroids.stored import Centroids
-from bertspace.analysis.centroids.type_sums import join_moments
-from bertspace.analysis.cosines.tally import tally_cosines
-from bertspace.analysis.segments.effect import SegmentEffect
+from bertspace.analysis.analyze.centroids import Centroids, Pass, first_pass, join_moments
+from bertspace.analysis.analyze.cosines import tally_cosines
+from bertspace.analysis.analyze.segments import SegmentEffect
 from bertspace.compute import cluster
 from bertspace.compute.options import ComputeOptions
 from bertspace.query.numerics import widened

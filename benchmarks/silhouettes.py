@@ -9,8 +9,8 @@ from sklearn.neighbors import NearestNeighbors
 from threadpoolctl import threadpool_limits
 from timing import Targets, alternate
 
-from bertspace.analysis.centroids.stored import read_centroids
-from bertspace.analysis.type_cohesion.nearest import CentroidSearch
+from bertspace.analysis.analyze.centroids import read_centroids
+from bertspace.analysis.cohesion.nearest import CentroidSearch
 from bertspace.store.arrays import cut
 from bertspace.store.location import Location
 from bertspace.store.run import RunFolder

@@ -7,8 +7,7 @@ from typing import BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from ..analysis.centroids.first_pass import Pass, first_pass
-from ..analysis.centroids.stored import Centroids
+from ..analysis.analyze.centroids import Centroids, Pass, first_pass
 from ..query.numerics import Floats
 from ..store.run import StoredRun
 from ..store.word_types import read_types

@@ -1,4 +1,8 @@
-"""The experiments of Mickus et al. (2020). Each has a folder of its own beside this one."""
+"""The experiments of Mickus et al. (2020), with their controls.
+
+`steps.py` runs them. Each has a file that computes it and one for its section of the report: the cohesion of
+word pieces, segments and cosines, and the controls polysemy and reencoding. All rest on `centroids.py`.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,15 +12,11 @@ from ...errors import InputError
 from ...inputs.text.decoding import Encoding
 from ...options import Option, Options, Seed
 from ...pipeline.options import RunModel
+from ...query.options import RAW, Transform
 from ...query.tables import REPEATS
-from ..centroids import tables as centroids
-from ..contract import Analysis, AnalysisOptions, SpaceName
-from ..cosines import tables as cosines
-from ..polysemy import tables as polysemy
-from ..reencoding import tables as reencoding
-from ..segments import tables as segments
+from ..contract import Analysis, AnalysisOptions
 from ..summary import SUMMARY
-from ..type_cohesion import tables as cohesion
+from .tables import TABLES
 
 REENCODE = 16
 REENCODE_HELP = "Pairs to encode again, to tell segment from position. 0 is none."
@@ -43,7 +43,10 @@ class ExperimentOptions(Options):
             "Leave out segments, cohesion or cosines; or in `run`, geometry. Cohesion costs most.", "NAME"
         ),
     ] = None
-    space: SpaceName = "raw"
+    space: Annotated[
+        Transform,
+        Option("The space of the cosine experiment. Cohesion and segments are always raw."),
+    ] = RAW
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -68,7 +71,4 @@ class AnalyzeOptions(ExperimentOptions, AnalysisOptions):
     encoding: Encoding = None
 
 
-_METHODS = (centroids, cohesion, segments, cosines, polysemy, reencoding)
-ANALYSIS = Analysis(
-    __name__, AnalyzeOptions, (SUMMARY, REPEATS, *(table for one in _METHODS for table in one.TABLES))
-)
+ANALYSIS = Analysis(__name__, AnalyzeOptions, (SUMMARY, REPEATS, *TABLES))

@@ -1,35 +1,268 @@
-"""What `analyze` shows: each experiment, and then the paper's figures beside the run's."""
+"""What `analyze` shows: warnings, each experiment, the curves by layer, the paper's figures, and repeats."""
 
-from ...report.blocks import Block, Section
+from ...inputs.corpus.documents import WARNING
+from ...query.repeats import census
+from ...report.blocks import Block, Chart, Listing, Section
+from ...report.charts import curve, new_chart
 from ...report.facts import Facts
-from ..cosines import section as cosines
-from ..polysemy import section as polysemy
-from ..reencoding import section as reencoding
-from ..repeats import section as repeats
-from ..segments import section as segments
-from ..type_cohesion import section as cohesion
-from . import layer_curves, paper
+from ...report.numbers import Estimate, quoted
+from ...report.papers import MICKUS
+from ...store import description
+from ...wording import percent, shortened
+from ..summary import BASELINE_COSINE, SUMMARY, Differences, differences, setting
+from . import cohesion_section, cosines_section, polysemy_section, reencoding_section, segments_section
+from .tables import CENTROIDS, POLYSEMY
+
+# With fewer units than this, a percentile bootstrap covers clearly less than it says.
+_FEW_INPUTS = 20
+# For each experiment: its chart's axis, its caption, and the metrics to draw.
+_CURVES = {
+    "cohesion": (
+        "mean silhouette",
+        "Cohesion by layer.",
+        {"mean_silhouette": "as in the paper", "loo_mean_silhouette": "token left out of its centroid"},
+    ),
+    "segments": (
+        "Cohen's d",
+        "The segment effect by layer.",
+        {"cohens_d": "observed", "null_cohens_d": "null"},
+    ),
+    "cosines": (
+        "mean cosine",
+        "Cosines by layer.",
+        {
+            "mean_first": "first sentences",
+            "mean_second": "second sentences",
+            "mean_single": "single sentences",
+            BASELINE_COSINE: cosines_section.BASELINE_LABEL,
+        },
+    ),
+}
+_PUBLISHED = {
+    ("cohesion", "mean_silhouette"): "Mean silhouette",
+    ("cohesion", "median_silhouette"): "Median silhouette",
+    ("cohesion", "negative_token_share"): "Share of tokens with a negative silhouette",
+    ("cohesion", "all_negative_type_share"): "Share of types whose tokens are all negative",
+    ("cohesion", "cohens_d"): "Cohesion against separation, d",
+    ("polysemy", "cohens_d"): "Monosemous against polysemous, d",
+    ("segments", "cohens_d"): "MSE to the own segment against the other, d",
+    ("cosines", "cohens_d"): "Cosines in first against second sentences, d",
+    ("word2vec_cosines", "cohens_d"): "The same for word2vec, d",
+}
+# The results that can use another resource than the paper did.
+_RESOURCES = {
+    POLYSEMY: "The paper counted senses in Wiktionary",
+    "word2vec": "The paper trained its word2vec on BooksCorpus",
+}
 
 
 def sections(facts: Facts) -> list[Section]:
-    warnings = Section("Warnings", repeats.warnings(facts), warns=True)
-    if not facts.contents.holder("centroids"):
+    opening = Section("Warnings", warnings(facts), warns=True)
+    if not facts.contents.holder(CENTROIDS.name):
         missing = ["Cohesion, the segment effect and the cosines: `bertspace analyze RUN` computes them."]
-        return [warnings, Section("Experiments", missing=missing), polysemy.section(facts)]
-    modules = (cohesion, polysemy, segments, reencoding, cosines, layer_curves, paper, repeats)
-    few = Section("Warnings", repeats.few_inputs(facts), warns=True)
-    return [warnings, *(module.section(facts) for module in modules), few]
+        return [opening, Section("Experiments", missing=missing), polysemy_section.section(facts)]
+    return [
+        opening,
+        cohesion_section.section(facts),
+        polysemy_section.section(facts),
+        segments_section.section(facts),
+        reencoding_section.section(facts),
+        cosines_section.section(facts),
+        _by_layer(facts),
+        _beside_the_paper(facts),
+        _repeats(facts),
+        Section("Warnings", _few_inputs(facts), warns=True),
+    ]
 
 
 def brief(facts: Facts) -> list[Block]:
-    """Of the whole run, and so with the controls that earlier calls computed."""
+    """Return what the command prints. It is of the whole run, and so has the controls of earlier calls."""
     whole = Facts(facts.run, facts.run.contents())
-    unmeasured = (module.unmeasured(whole) for module in (cohesion, polysemy, segments, cosines))
+    experiments = (cohesion_section, polysemy_section, segments_section, cosines_section)
+    unmeasured = [experiment.unmeasured(whole) for experiment in experiments]
     return [
-        *repeats.warnings(whole),
-        *repeats.few_inputs(whole),
+        *warnings(whole),
+        *_few_inputs(whole),
         *filter(None, unmeasured),
-        paper.headlines(whole),
-        *cohesion.inflation(whole),
-        paper.comparison(whole),
+        headlines(whole),
+        *cohesion_section.inflation(whole),
+        _comparison(whole),
     ]
+
+
+def headlines(facts: Facts) -> Listing:
+    """List the main figures. Their settings are worked out again, since a result of release 1.0 has none."""
+    rows = [
+        row | {"paper_setting": _setting(facts, row["experiment"], row["paper_value"])}
+        for row in facts.named("headlines")
+    ]
+    return Listing.of("Headline figures", rows)
+
+
+def warnings(facts: Facts) -> list[str]:
+    """Say what a reader must know about the corpus before any finding."""
+    repeats = census(facts.run)
+    lines = description.warnings(facts.run)
+    if repeats.many:
+        lines.append(str(repeats))
+    overconfident = [
+        result.name
+        for result in facts.results.values()
+        if SUMMARY.name in result.tables
+        and result.version.startswith("1.0.")
+        and "skipped" not in result.name
+    ]
+    if repeats.repeated_sentences and overconfident:
+        lines.append(
+            f"{WARNING} Release 1.0 computed these results, and took repeats for independent: "
+            f"{', '.join(overconfident)}. Their intervals, tests and segment null may claim too much until "
+            "`bertspace analyze RUN` or `bertspace similarity RUN` computes them again."
+        )
+    return lines
+
+
+def _few_inputs(facts: Facts) -> list[str]:
+    """Warn of intervals from few inputs. With a single input there are none, as each experiment says."""
+    repeats = census(facts.run)
+    for count, kind in ((repeats.units, "inputs"), (repeats.pair_units, "pair inputs")):
+        if 1 < count < _FEW_INPUTS:
+            return [
+                f"{WARNING} The corpus has only {count} distinct {kind}. Intervals that resample so few are "
+                "too narrow, so the figures describe this text and no other."
+            ]
+    return []
+
+
+def _by_layer(facts: Facts) -> Section:
+    """Show the headline figures as curves, where several layers are stored."""
+    title = "By layer"
+    if len(facts.run.layers) < 2:
+        return Section(title)
+    charts = [chart for experiment in _CURVES for chart in _curves(facts, experiment)]
+    if not charts:
+        return Section(title)
+    ranked = facts.rows(
+        "FROM summary WHERE experiment = 'cohesion' AND metric = 'loo_mean_silhouette' AND value NOT NULL "
+        "ORDER BY value, layer"
+    )
+    answer = "The charts show what could be measured in each stored layer."
+    if len(ranked) > 1:
+        least, most = ranked[0]["layer"], ranked[-1]["layer"]
+        answer = f"A word's uses keep together most in layer {most}, and least in layer {least}."
+    opening = "Layer 0 is the embedding layer's output. A band is a 95% interval, or the range of the null."
+    question = "How do the figures change from layer to layer?"
+    return Section(title, blocks=[opening, *charts], question=question, answer=answer)
+
+
+def _curves(facts: Facts, experiment: str) -> list[Chart]:
+    axis, caption, metrics = _CURVES[experiment]
+    figure, axes = new_chart("layer", axis)
+    for metric, label in metrics.items():
+        rows = facts.rows(
+            "FROM summary WHERE experiment = $experiment AND metric = $metric AND value IS NOT NULL "
+            "ORDER BY layer",
+            experiment=experiment,
+            metric=metric,
+        )
+        curve(axes, rows, label)
+    if not axes.lines:
+        return []
+    axes.legend()
+    return [Chart(f"{experiment}_by_layer", caption, figure)]
+
+
+def _beside_the_paper(facts: Facts) -> Section:
+    """Show this run's figures beside those of Mickus et al., but for the ones that mean nothing here."""
+    found = {experiment: facts.summary(experiment) for experiment in {name for name, _ in _PUBLISHED}}
+    if cohesion_section.is_trivial(found["cohesion"]):
+        found["cohesion"] = {}
+    if segments_section.unmeasured(facts):
+        found["segments"] = {}
+    if cosines_section.unmeasured(facts):
+        found["cosines"] = {}
+    rows = []
+    for (experiment, metric), name in _PUBLISHED.items():
+        if estimate := found[experiment].get(metric):
+            rows.append((name, *_cells(estimate, metric), _setting(facts, experiment, estimate.paper_value)))
+    resources = [
+        f"{theirs}; here: {facts.results[name].options['source'].partition(' (sha256')[0]}."
+        for name, theirs in _RESOURCES.items()
+        if name in facts.results
+    ]
+    answer = "Yes. The model, layer, corpus and pairing are those of the study."
+    if _differing(facts):
+        answer = "Only roughly, since the settings differ. The table has both."
+    listing = Listing(
+        "Cohen's d divides by the pooled standard deviation. The paper does not state its form of d, "
+        "or whether it keeps [CLS] and [SEP].",
+        ("Figure", "This run", "95% interval", "Paper", "Setting"),
+        rows,
+    )
+    return Section(
+        "Beside the paper",
+        question="Can these figures be held against the published ones?",
+        answer=answer,
+        papers=(MICKUS,),
+        blocks=[_comparison(facts), *resources, listing],
+    )
+
+
+def _cells(estimate: Estimate, metric: str) -> tuple[str, str, str]:
+    """Write our figure, its interval and the paper's figure. Shares are percentages."""
+    if not metric.endswith("share"):
+        return str(estimate), estimate.span(), quoted(estimate.paper_value)
+    published = "" if estimate.paper_value is None else f"{100 * estimate.paper_value:g}%"
+    return percent(estimate.value), estimate.span(percent), published
+
+
+def _comparison(facts: Facts) -> str:
+    """State the paper's setting, and how this run's differs from it."""
+    paper = (
+        "Mickus, Paperno, Constant and van Deemter (2020) took the last layer of bert-large-uncased on "
+        "NLTK's Gutenberg corpus, with sentences two by two."
+    )
+    if clauses := "; ".join(_differing(facts)):
+        return f"{paper} The settings differ from the paper's, so the figures need not agree: {clauses}."
+    return f"{paper} The model, layer, corpus and pairing are the paper's."
+
+
+def _differing(facts: Facts) -> list[str]:
+    clauses = list(_differences(facts, "cohesion").values())
+    if facts.layer != facts.run.provenance["model"]["depth"]:
+        clauses.append(f"layer {facts.layer} is not the model's last")
+    return clauses
+
+
+def _setting(facts: Facts, experiment: str, paper_value: float | None) -> str | None:
+    return None if paper_value is None else setting(_differences(facts, experiment))
+
+
+def _differences(facts: Facts, experiment: str) -> Differences:
+    settings = facts.results[experiment].options if experiment in facts.results else {}
+    dictionary = settings["source"] if experiment == POLYSEMY else None
+    return differences(facts.run, experiment, dictionary, settings.get("space", "raw"))
+
+
+def _repeats(facts: Facts) -> Section:
+    """Show how much of the corpus is repeated. A copy counts in every estimate, but adds no precision."""
+    repeats = census(facts.run)
+    if not repeats.repeated_sentences:
+        return Section("Repeats")
+    rows = facts.rows(
+        "WITH most AS (FROM repeats WHERE tokens_back = 0 ORDER BY copies DESC, token_start LIMIT 5) "
+        "SELECT text, copies FROM most JOIN sentences USING (sentence_id) ORDER BY copies DESC, token_start"
+    )
+    commonest = [(shortened("", row["text"], 200)[1], row["copies"]) for row in rows]
+    return Section(
+        "Repeats",
+        question="Does the corpus repeat itself?",
+        answer=f"{percent(repeats.repeated_tokens / repeats.tokens)} of the text is in sentences that came "
+        "before. They weigh in the averages, but do not make any figure seem more certain.",
+        method="Copies of a sentence were resampled together, and counted once in tests.",
+        blocks=[
+            str(repeats).removeprefix(WARNING).strip(),
+            "All copies of a sentence are resampled together, with the input in which it first occurs. "
+            "Tests count them once, and the segment null swaps their labels together.",
+            Listing("The most frequent. The table `repeats` has all.", ("Sentence", "Copies"), commonest),
+        ],
+    )

@@ -1,7 +1,10 @@
 """The results of `analyze`, in order."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from functools import partial
+from math import nan
+from typing import Any
 
 from ...compute.cluster import current_cluster
 from ...compute.progress import note
@@ -10,21 +13,33 @@ from ...errors import DamageError
 from ...pipeline.damage import array_damage, plan_damage
 from ...pipeline.model import run_model
 from ...query.repeats import census, save_repeats
-from ...store.manifests import Manifest
-from ...store.results import read_parts
+from ...query.scan import Block, scan, together
+from ...store.manifests import Manifest, Part
+from ...store.results import Draft, read_parts
 from ...store.run import StoredRun
-from ..centroids.tables import CENTROIDS
+from ...store.schema import Table
+from ...store.word_types import read_types
 from ..contract import Needs, Step
-from ..polysemy.model import look_up, write_polysemy
-from ..polysemy.tables import POLYSEMY
-from ..reencoding.displacements import sample_pairs, write_reencoding
-from ..reencoding.tables import REENCODING
 from ..reuse import whole_result
-from ..segments.tables import SEGMENT_DIRECTION
-from ..summary import SUMMARY
-from ..type_cohesion.tables import SILHOUETTES
+from ..space import RAW, space_of
+from ..summary import SUMMARY, Metric, of_one_input, summary_rows
 from . import AnalyzeOptions
-from .experiments import Experiments
+from .centroids import Pass, SegmentMoments, first_pass, join_moments
+from .cosines import CosineTally, tally_cosines
+from .piece_cohesion import cohesion_metrics, cohesion_tables, tally_silhouettes
+from .polysemy import look_up, write_polysemy
+from .reencoding import sample_pairs, write_reencoding
+from .segments import SegmentEffect
+from .tables import (
+    CENTROIDS,
+    COSINE_HISTOGRAM,
+    COSINE_P_VALUES,
+    POLYSEMY,
+    REENCODING,
+    SEGMENT_DIRECTION,
+    SILHOUETTES,
+    SINGLE_COSINE_HISTOGRAM,
+)
 
 # Release 1.0 kept the centroids and all three experiments in one result of this name. The centroids have kept
 # the name, and the experiments rest on them, so that a run never shows the rows of both forms at once.
@@ -99,3 +114,80 @@ def _check_tables(run: StoredRun) -> None:
     """Vectors are checked as they are read. The rest is checked here, so that no damage goes unnamed."""
     if damage := plan_damage(run) + array_damage(run.index_arrays()):
         raise DamageError("\n".join(damage))
+
+
+@dataclass(frozen=True)
+class Experiments:
+    run: StoredRun
+    options: AnalyzeOptions
+    _moments: dict[int, SegmentMoments] = field(default_factory=dict)
+    _cosines: dict[int, CosineTally] = field(default_factory=dict)
+
+    def centroids(self, draft: Draft) -> Iterator[Part]:
+        types = read_types(self.run)
+        for layer in self.run.layers:
+            moments = []
+            for found, moment in first_pass(self._pass(layer)):
+                moments.append(moment)
+                columns = {"layer": layer, "type_id": found.ids, "type": types.names_of(found.ids)}
+                columns |= {"count": found.counts, "centroid": found.vectors}
+                yield draft.write(CENTROIDS, columns, f"{layer}-{found.ids[0]}")
+            self._moments[layer] = join_moments(moments)
+
+    def segments(self, draft: Draft) -> Iterator[Part]:
+        for layer in self.run.layers:
+            moments = self._moments.pop(layer, None)
+            effect = SegmentEffect(moments or join_moments([one for _, one in first_pass(self._pass(layer))]))
+            metrics = effect.metrics(self.options.seed)
+            if census(self.run).pair_units < 2 or len(effect.both) < 2:
+                metrics = of_one_input(metrics)
+            yield from _written(draft, layer, effect.tables(read_types(self.run)), metrics)
+
+    def cohesion(self, draft: Draft) -> Iterator[Part]:
+        types, header, cluster = read_types(self.run), self.run.header, current_cluster()
+        cluster.expect_products(2 * header.tokens * len(types.ids) * header.dim * len(header.layers))
+        silhouettes = partial(
+            tally_silhouettes, draft, self.run.contents().parts(CENTROIDS.name), cluster.device
+        )
+        for layer in self.run.layers:
+            if (self.options.keep_special | ~types.special).sum() < 2:  # nothing to be separated from
+                yield from _written(draft, layer, {}, [Metric("tokens", 0), Metric("mean_silhouette", nan)])
+                continue
+            also = [] if "cosines" in (self.options.skip or ()) else [self._cosines_in(layer)]
+            name = f"silhouettes of layer {layer}"
+            tally, *cosines = scan(name, self.run, layer, together(silhouettes, *also), on_device=True)
+            self._cosines.update(zip([layer], cosines, strict=False))
+            yield from tally.rows.parts
+            metrics = cohesion_metrics(tally, self.options.seed)
+            yield from _written(draft, layer, cohesion_tables(tally, types), metrics)
+
+    def cosines(self, draft: Draft) -> Iterator[Part]:
+        seed = self.options.seed
+        for layer in self.run.layers:
+            tally = self._cosines.pop(layer, None) or scan(
+                f"cosines of layer {layer}", self.run, layer, self._cosines_in(layer)
+            )
+            tables = {
+                COSINE_HISTOGRAM: tally.histogram_columns(),
+                SINGLE_COSINE_HISTOGRAM: tally.single_histogram_columns(),
+                COSINE_P_VALUES: {"method": "bert", **tally.p_value_columns(seed)},
+            }
+            metrics = tally.metrics(seed) + tally.single_metrics(seed)
+            yield from _written(draft, layer, tables, metrics, self.options.space)
+
+    def _cosines_in(self, layer: int) -> Callable[[Block], CosineTally]:
+        return partial(tally_cosines, vectors=space_of(self.run, layer, self.options.space).of_block)
+
+    def _pass(self, layer: int) -> Pass:
+        return Pass(self.run, layer, self.options.keep_special, self.options.null_draws, self.options.seed)
+
+
+def _written(
+    draft: Draft, layer: int, tables: dict[Table, dict[str, Any]], metrics: list[Metric], space: str = RAW
+) -> list[Part]:
+    """An experiment is named as its result is."""
+    parts = [draft.write(table, {"layer": layer, **columns}, layer) for table, columns in tables.items()]
+    return [
+        *parts,
+        draft.write(SUMMARY, summary_rows(draft.run, layer, draft.name, metrics, space=space), layer),
+    ]

@@ -9,10 +9,9 @@ from ...report.facts import Facts
 from ...report.numbers import Estimate
 from ...report.papers import BENJAMINI
 from ...store.manifests import Manifest
-from ...wording import counted, listed
-from ..examples import of_items
+from ...wording import counted, in_space, listed
+from ..examples import of_words
 from ..groupings import find_items
-from ..space import in_space
 from .charts import ranking, sense_shares, trajectory
 from .tables import FOUND, RESULT_PREFIX
 
@@ -52,7 +51,7 @@ def sections(facts: Facts) -> list[Section]:
             _METHOD,
             *result.notes,
             *ranking(f"change_by_{slug(key['field'])}", ranked[:_RANKED]),
-            _listing(ranked).leading("Word", of_items(facts.run, items)),
+            _listing(ranked).leading("Word", of_words(facts.run, key=items.key.name, unit=items.unit)),
         ]
         details = [_by_word(facts, query, key, shown) for query in (_NEIGHBORS, _EXAMPLES, _SHARES, _STEPS)]
         for row in shown:

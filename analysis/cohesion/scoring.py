@@ -15,10 +15,10 @@ from ...query.old_selection import pooled
 from ...query.scan import GroupSums, RunningSums
 from ...store.arrays import cut
 from ...store.layout import Store
+from ..analyze.piece_cohesion import silhouette
 from ..space import Space
-from ..type_cohesion.nearest import CentroidSearch
-from ..type_cohesion.silhouettes import silhouette
 from .members import Members
+from .nearest import CentroidSearch
 
 # A shuffle's centroids are of all the words, and this many are measured against them.
 NULL_WORDS = 5000

@@ -9,10 +9,9 @@ from ...report.facts import Facts
 from ...report.numbers import Estimate
 from ...report.papers import ROUSSEEUW
 from ...store.manifests import Manifest
-from ...wording import listed, percent
+from ...wording import in_space, listed, percent
 from ..examples import SHOWN, by_name
-from ..space import in_space
-from .tables import RESULT_PREFIX
+from . import RESULT_PREFIX
 
 _METHOD = (
     "A word pulls its own centroid towards itself, most of all in a small group, so the figures here leave "

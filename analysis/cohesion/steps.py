@@ -19,13 +19,12 @@ from ...store.run import StoredRun
 from ...wording import counted
 from ..contract import Step
 from ..groupings import Grouping, check_grouping, find_grouping, find_items, label_needs, reads_labels
+from ..intervals import BUCKETS, bootstrap
 from ..space import space_of
-from ..statistics import BUCKETS, bootstrap
 from ..summary import Metric
-from . import CohesionOptions
+from . import GROUP_COHESION, GROUP_SILHOUETTES, GROUP_SUMMARY, RESULT_PREFIX, CohesionOptions
 from .members import Grouped, Members, find_members
 from .scoring import MEASURES, NULL_WORDS, Scorer, Scores
-from .tables import GROUP_COHESION, GROUP_SILHOUETTES, GROUP_SUMMARY, RESULT_PREFIX
 
 # Each figure is one of the MEASURES over another.
 _FIGURES = {

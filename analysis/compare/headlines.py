@@ -4,11 +4,9 @@ from typing import Any
 
 from ...store.run import StoredRun
 from ...store.schema import Table
-from ..cosines.tables import COSINE_HISTOGRAM
+from ..analyze.tables import COSINE_HISTOGRAM, SEGMENT_DIRECTION, TYPE_COHESION
 from ..geometry import GeometryOptions
 from ..geometry.steps import geometry_of
-from ..segments.tables import SEGMENT_DIRECTION
-from ..type_cohesion.tables import TYPE_COHESION
 
 # An experiment, a metric and a space.
 Figures = dict[tuple[str, str, str], float]

@@ -10,10 +10,8 @@ from ...report.facts import Facts, column
 from ...report.numbers import number
 from ...report.papers import KORNBLITH
 from ...store.manifests import Manifest
-from ...wording import listed, percent
-from ..examples import of_items
-from ..groupings import find_items
-from ..space import in_space
+from ...wording import in_space, listed, percent
+from ..examples import of_words
 from .tables import RESULT_PREFIX
 
 _METHOD = (
@@ -44,7 +42,7 @@ def sections(facts: Facts) -> list[Section]:
             *result.notes,
             _grid(result, rows),
             _figures(facts, other),
-            _moved(other, moved).leading("Word", of_items(facts.run, find_items(facts.run, "words"))),
+            _moved(other, moved).leading("Word", of_words(facts.run, unit="words")),
         ]
     section = Section(
         "Comparisons",

@@ -8,11 +8,10 @@ from ...report.charts import BLUE, curve, logarithmic, new_chart
 from ...report.facts import Facts, column
 from ...report.numbers import Estimate, number
 from ...report.papers import ETHAYARAJH, RUDMAN
-from ...wording import percent
+from ...wording import in_space, percent
 from ..examples import of_pieces
-from ..repeats.section import ONE_INPUT
-from ..space import in_space
-from .tables import GEOMETRY
+from ..summary import ONE_INPUT
+from . import GEOMETRY
 
 _TITLE = "Geometry"
 _METHOD = (

@@ -1,20 +1,172 @@
 """One result, from one scan of each layer."""
 
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
 
 from ...inputs.corpus.documents import WARNING
+from ...query.numerics import Floats, ratio
 from ...query.repeats import save_repeats
 from ...store.layout import Store
 from ...store.manifests import Part
 from ...store.results import Draft
 from ...store.run import StoredRun
-from ...store.word_types import read_types
+from ...store.schema import Table
+from ...store.word_types import Types, read_types
 from ..contract import Step
-from . import GeometryOptions
-from .figures import LONG, Geometry
-from .tables import GEOMETRY
-from .tally import tally_layer
+from ..intervals import jackknife_margin
+from ..statistics import NO_VARIANCE, Sample
+from ..summary import Metric
+from . import DIMENSIONS, GEOMETRY, NORM_HISTOGRAM, SELF_SIMILARITY, SPECTRUM, GeometryOptions
+from .tally import MEASURES, NORM_EDGES, Tally, tally_layer
+
+# A vector of over this many times the median length is a long one.
+LONG = 10
+
+
+@dataclass(frozen=True)
+class Geometry:
+    tally: Tally
+    shift: Floats
+    min_count: int
+
+    def metrics(self) -> list[Metric]:
+        total, (_, _, firsts, similarities) = self._total, self._types
+        anisotropy = self._estimate(_anisotropy)
+        # In a sentence of one token, that token is the mean.
+        intra = _intra if _sum(total, "directed") > _sum(total, "sentences") else _undefined
+        own = self._self_similarity(similarities, int((firsts >= self.min_count).sum()))
+        norms = Sample(*(_sum(total, name) for name in ("tokens", "norm", "norm2")))
+        estimates = {
+            "anisotropy": anisotropy,
+            "self_similarity": own,
+            "intra_sentence": self._estimate(intra),
+            "adjusted_self_similarity": (own[0] - anisotropy[0], float(np.hypot(own[1], anisotropy[1]))),
+            "adjusted_intra_sentence": self._estimate(lambda sums: intra(sums) - _anisotropy(sums)),
+            "isoscore": self._isoscore(),
+            "mean_norm": self._estimate(lambda sums: ratio(_sum(sums, "norm"), _sum(sums, "tokens"))),
+        }
+        long_tokens, long_squares = self._long()
+        return [
+            Metric("tokens", norms.count),
+            Metric("sentences", _sum(total, "sentences")),
+            Metric("types", len(similarities)),
+            *(Metric(name, one, (one - margin, one + margin)) for name, (one, margin) in estimates.items()),
+            Metric("sd_norm", norms.sd),
+            Metric("long_tokens", long_tokens),
+            Metric("long_token_weight", ratio(long_squares, norms.squares)),
+        ]
+
+    def tables(self, types: Types) -> dict[Table, dict[str, Any]]:
+        moments, direction = self.tally.moments.sum(axis=0), self._total[len(MEASURES) :]
+        count, scatter = moments[0, 0], _scatter(moments) * self._varies
+        squares, eigenvalues = np.diag(scatter).clip(0), np.linalg.eigvalsh(scatter)[::-1].clip(0)
+        ids, tokens, _, similarities = self._types
+        filled = np.flatnonzero(self.tally.norms[0])
+        bins = np.arange(filled[0], filled[-1] + 1) if len(filled) else filled
+        return {
+            DIMENSIONS: {
+                "dim": np.arange(len(direction)),
+                "mean": self.shift + ratio(moments[0, 1:], count),
+                "sd": np.sqrt(ratio(squares, count - 1)),
+                "cosine_share": ratio(direction**2, direction @ direction),
+                "variance_share": ratio(squares, squares.sum()),
+            },
+            SELF_SIMILARITY: {
+                "type_id": ids,
+                "type": types.names_of(ids),
+                "tokens": tokens.astype(np.int64),
+                "self_similarity": similarities,
+                "adjusted": similarities - _anisotropy(self._total),
+            },
+            SPECTRUM: {
+                "component": np.arange(len(direction)) + 1,
+                "variance": ratio(eigenvalues, count - 1),
+                "share": ratio(eigenvalues, eigenvalues.sum()),
+            },
+            NORM_HISTOGRAM: {
+                "bin_low": NORM_EDGES[bins],
+                "bin_high": NORM_EDGES[bins + 1],
+                "count": self.tally.norms[0, bins].astype(np.int64),
+            },
+        }
+
+    @cached_property
+    def _total(self) -> Any:
+        return self.tally.by_bucket.sum(axis=0)
+
+    @cached_property
+    def _types(self) -> tuple[Any, Floats, Floats, Floats]:
+        """Their ids, tokens, tokens that are no repeat, and self-similarities."""
+        keys, sums = self.tally.by_type.keys, self.tally.by_type.sums
+        enough = sums[:, 0] >= self.min_count
+        return keys[enough], sums[enough, 0], sums[enough, 1], _mean_cosine(sums[:, 0], sums[:, 2:])[enough]
+
+    @cached_property
+    def _varies(self) -> bool:
+        return bool(np.trace(_scatter(self.tally.moments.sum(0))) > NO_VARIANCE * _sum(self._total, "norm2"))
+
+    def _estimate(self, statistic: Callable[[Floats], Any]) -> tuple[float, float]:
+        """A value and its margin."""
+        buckets = self.tally.by_bucket[self.tally.by_bucket[:, 0] > 0]
+        return float(statistic(self._total)), jackknife_margin(statistic(self._total - buckets))
+
+    def _self_similarity(self, each: Floats, unrepeated: int) -> tuple[float, float]:
+        """A type that is frequent only through repeats does not narrow the interval."""
+        mean = float(ratio(each.sum(), len(each)))
+        if unrepeated < 2 or np.count_nonzero(self.tally.by_bucket[:, 0]) < 2:
+            return mean, np.nan
+        margin = jackknife_margin((each.sum() - each) / (len(each) - 1))
+        return mean, margin * float(np.sqrt(len(each) / unrepeated))
+
+    def _isoscore(self) -> tuple[float, float]:
+        if not self._varies:
+            return np.nan, np.nan
+        total = self.tally.moments.sum(axis=0)
+        without = [_isoscore(total - one) for one in self.tally.moments if one[0, 0]]
+        return _isoscore(total), jackknife_margin(np.array(without))
+
+    def _long(self) -> Floats:
+        """How many tokens are long, and the sum of their squared lengths."""
+        below = np.cumsum(self.tally.norms[0])
+        median = NORM_EDGES[np.searchsorted(below, below[-1] / 2) + 1]
+        sums: Floats = self.tally.norms[:, NORM_EDGES[:-1] >= LONG * median].sum(axis=1)
+        return sums
+
+
+def _sum(sums: Floats, name: str) -> Any:
+    return sums[..., MEASURES.index(name)]
+
+
+def _mean_cosine(count: Any, directions: Floats) -> Any:
+    """Over all pairs of distinct members."""
+    return ratio(np.vecdot(directions, directions) - count, count * (count - 1))
+
+
+def _anisotropy(sums: Floats) -> Any:
+    return _mean_cosine(_sum(sums, "directed"), sums[..., len(MEASURES) :])
+
+
+def _intra(sums: Floats) -> Any:
+    return ratio(_sum(sums, "intra"), _sum(sums, "sentences"))
+
+
+def _undefined(sums: Floats) -> Any:
+    return _intra(sums) * np.nan
+
+
+def _scatter(moments: Floats) -> Any:
+    """The sum of the outer products of the vectors less their mean."""
+    return moments[1:, 1:] - np.outer(moments[0, 1:], moments[0, 1:]) / max(moments[0, 0], 1)
+
+
+def _isoscore(moments: Floats) -> float:
+    """The eigenvalues' sum is the trace, and the sum of their squares is that of all entries' squares."""
+    scatter = _scatter(moments)
+    return float(ratio(ratio(np.trace(scatter) ** 2, np.vdot(scatter, scatter)) - 1, len(scatter) - 1))
 
 
 def steps(run: StoredRun, options: GeometryOptions) -> Iterator[Step]:

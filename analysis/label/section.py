@@ -8,8 +8,7 @@ from ...report.blocks import SIDE, Block, Heading, Line, Listing, Section
 from ...report.facts import Facts
 from ...report.numbers import Estimate
 from ...store.given_labels import BEHIND, GIVEN_FILE, GIVEN_RESULT
-from ...wording import counted, listed, percent
-from ..space import in_space
+from ...wording import counted, in_space, listed, percent
 from .tables import LABELS
 
 _TITLE = "Labels"

@@ -12,8 +12,8 @@ from ...inputs.labels import GIVEN, SPREAD
 from ...query.numerics import Floats, Rows
 from ...store.manifests import Part
 from ...store.results import Draft
+from ..intervals import share_intervals
 from ..occurrences import Occurrences
-from ..statistics import share_intervals
 from .classifier import Classifier, Examples, Reader, Readers
 from .locating import occurrences_of
 from .tables import LABEL_CONFUSIONS, LABELLED_WORDS, LABELS

@@ -16,9 +16,8 @@ from ...store.arrays import cut
 from ...store.layout import Store
 from ...store.run import StoredRun
 from ...store.word_types import read_types
-from ..centroids.first_pass import Pass, first_pass
-from ..centroids.stored import Centroids, read_centroids
-from ..centroids.tables import CENTROIDS
+from ..analyze.centroids import Centroids, Pass, first_pass, read_centroids
+from ..analyze.tables import CENTROIDS
 from ..occurrences import Occurrences, coverage_notes, find_occurrences
 from ..space import Space, space_of
 from . import NeighborOptions

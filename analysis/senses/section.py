@@ -11,9 +11,8 @@ from ...report.facts import Facts
 from ...report.papers import ROUSSEEUW
 from ...store.database import check_tables
 from ...store.manifests import Contents
-from ...wording import listed, percent, shortened
+from ...wording import in_space, listed, percent, shortened
 from ..examples import lines_for
-from ..space import in_space
 from .stored import WordSenses, read_senses, word_results
 
 _POINTS, _ANSWERED, _BRIEF_SIDE = 1500, 12, 45

@@ -11,8 +11,7 @@ from ...report.facts import Facts
 from ...report.numbers import number, share_text
 from ...sql.named import bound
 from ...store.manifests import Manifest
-from ...wording import counted, percent
-from ..space import in_space
+from ...wording import counted, in_space, percent
 
 RESULT_PREFIX = "senses_"
 _VALUES_SHOWN = 60

@@ -15,8 +15,8 @@ from ...store.layout import Store
 from ...store.manifests import Manifest, Part
 from ...store.results import Draft
 from ...wording import counted
-from .. import paper_setting
-from ..statistics import RESAMPLES, central_interval
+from .. import summary as paper_setting
+from ..intervals import RESAMPLES, central_interval
 from .tables import SIMILARITY, SIMILARITY_PAIRS
 
 PREFIX = "similarity-"

@@ -11,10 +11,8 @@ from ...report.charts import BLUE, GREY, ORANGE, new_chart
 from ...report.facts import Facts, column
 from ...report.numbers import Estimate, number
 from ...report.papers import MICKUS
-from ...wording import counted, listed
-from ..analyze.paper import headlines
-from ..repeats.section import warnings
-from ..space import in_space
+from ...wording import counted, in_space, listed
+from ..analyze.section import headlines, warnings
 from .scores import NOT_RUN, PREFIX, scorings_among, setting_of
 
 _TITLE = "Similarity"

@@ -25,7 +25,7 @@ from ...store.run import StoredRun
 from ...store.schema import Table
 from ..analyze import AnalyzeOptions
 from ..analyze import steps as analyze
-from ..centroids.tables import CENTROIDS
+from ..analyze.tables import CENTROIDS
 from ..contract import Needs, Step
 from ..reuse import forget_skipped
 from ..space import space_of

@@ -1,7 +1,7 @@
 """The tables that `similarity` writes."""
 
 from ...store.schema import TYPE, TYPE_ID, Column, Table
-from ..paper_setting import PAPER_SETTING
+from ..summary import PAPER_SETTING
 
 _SCORED = (
     Column("layer", "INTEGER", "the model layer; NULL for a baseline"),

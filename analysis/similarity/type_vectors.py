@@ -12,9 +12,9 @@ from ...encoder.tokenizer import Tokenizer
 from ...inputs.benchmarks.similarity_sets import Benchmark
 from ...inputs.text.word_list import spelling_key
 from ...store.run import StoredRun
-from ..centroids.stored import read_centroids
-from ..centroids.tables import CENTROIDS
-from ..vocabulary import pieces_of_words
+from ..analyze.centroids import read_centroids
+from ..analyze.tables import CENTROIDS
+from ..word_pieces import pieces_of_words
 from .schemes import Spaces
 from .scores import Cosines
 

@@ -24,10 +24,10 @@ from ...store.manifests import Part
 from ...store.results import Draft, read_parts
 from ...store.word_types import read_types
 from ...wording import storable
-from ..cosines.tables import COSINE_P_VALUES
-from ..cosines.tally import tally_cosines
+from ..analyze.cosines import tally_cosines
+from ..analyze.tables import COSINE_P_VALUES
 from ..summary import SUMMARY, summary_rows
-from ..vocabulary import words_of_pieces
+from ..word_pieces import words_of_pieces
 from . import TRAIN
 from .tables import WORD2VEC
 from .trainer import gensim_version

@@ -9,8 +9,8 @@ import pytest
 from scipy import stats
 
 import bertspace as bs
-from bertspace.analysis.centroids import first_pass
-from bertspace.analysis.centroids.subsets import swapped
+from bertspace.analysis.analyze import centroids as first_pass
+from bertspace.analysis.analyze.centroids import swapped
 
 SEED, DRAWS = 7, 3
 # Shard rows, stored type, further flags, and whether the first pass is cut into many tasks.

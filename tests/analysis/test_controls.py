@@ -11,8 +11,8 @@ import transformers
 from scipy import stats
 from small_runs import stored_run
 
+from bertspace.analysis.analyze import polysemy as polysemy
 from bertspace.analysis.analyze.section import sections
-from bertspace.analysis.polysemy import model as polysemy
 from bertspace.api.options import PRESETS, RunOptions
 from bertspace.encoder.source import find_model
 from bertspace.report.facts import Facts

@@ -15,7 +15,7 @@ from pandas.testing import assert_frame_equal
 from small_runs import embed_here, stored_run
 
 import bertspace as bs
-from bertspace.analysis.centroids.subsets import swapped
+from bertspace.analysis.analyze.centroids import swapped
 from bertspace.analysis.similarity.scores import spearman
 from bertspace.query import repeats as counting
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from small_runs import stored_run
 
-from bertspace.analysis.segments.section import section
+from bertspace.analysis.analyze.segments_section import section
 from bertspace.report.charts import chart_style
 from bertspace.report.facts import Facts
 from bertspace.store.ownership import remove_result

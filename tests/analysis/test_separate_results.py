@@ -8,7 +8,7 @@ from pandas.testing import assert_frame_equal
 from small_runs import stored_run
 
 import bertspace as bs
-from bertspace.analysis.centroids import first_pass
+from bertspace.analysis.analyze import centroids as first_pass
 
 RESULTS = {"analysis", "segments", "cohesion", "cosines", "reencoding"}
 QUICK = {"reencode": 2}

@@ -7,11 +7,12 @@ import torch
 from scipy import stats
 from scipy.spatial.distance import cdist
 
-from bertspace.analysis.centroids.subsets import swapped
-from bertspace.analysis.cosines.tally import CosineTally
-from bertspace.analysis.statistics import Sample, bootstrap, cohens_d, paired_t_test, rank_sum_test, t_test
-from bertspace.analysis.type_cohesion.nearest import CentroidSearch
-from bertspace.analysis.type_cohesion.silhouettes import silhouette
+from bertspace.analysis.analyze.centroids import swapped
+from bertspace.analysis.analyze.cosines import CosineTally
+from bertspace.analysis.analyze.piece_cohesion import silhouette
+from bertspace.analysis.cohesion.nearest import CentroidSearch
+from bertspace.analysis.intervals import bootstrap
+from bertspace.analysis.statistics import Sample, cohens_d, paired_t_test, rank_sum_test, t_test
 from bertspace.query.numerics import ratio
 
 
@@ -140,7 +141,7 @@ def test_the_nearest_other_centroid_is_exact(generator, make, way, monkeypatch):
     if not {"float32": True, "8 bits": x86, "cuda": torch.cuda.is_available()}[way]:
         pytest.skip(f"this machine does not search in {way}")
     if way != "8 bits":
-        monkeypatch.setattr("bertspace.analysis.type_cohesion.nearest.can_quantize", lambda: False)
+        monkeypatch.setattr("bertspace.analysis.cohesion.nearest.can_quantize", lambda: False)
     centroids = make(generator).astype(np.float32)
     own = generator.integers(len(centroids), size=300)
     noise = (

@@ -5,7 +5,7 @@ import gzip
 import numpy as np
 import pytest
 
-from bertspace.analysis.vocabulary import pieces_of_words, words_of_pieces
+from bertspace.analysis.word_pieces import pieces_of_words, words_of_pieces
 from bertspace.encoder.source import find_model
 from bertspace.encoder.tokenizer import load_tokenizer
 from bertspace.errors import InputError

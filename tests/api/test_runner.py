@@ -15,7 +15,7 @@ from outcomes import forget_analyses
 from small_runs import stored
 
 import bertspace as bs
-from bertspace.analysis.centroids.tables import CENTROIDS
+from bertspace.analysis.analyze.tables import CENTROIDS
 from bertspace.analysis.contract import Analysis, AnalysisOptions, Needs, Step
 from bertspace.analysis.senses.tables import SENSES
 from bertspace.analysis.summary import SUMMARY

@@ -15,7 +15,7 @@ import pytest
 from packaging.requirements import Requirement
 from simulated_cuda import NAME, simulated_cuda
 
-from bertspace.analysis.type_cohesion.nearest import CentroidSearch
+from bertspace.analysis.cohesion.nearest import CentroidSearch
 from bertspace.api import device_trials, doctor
 from bertspace.api.device_trials import Trial, trials_with
 from bertspace.encoder import linear

@@ -18,7 +18,7 @@ import torch
 from simulated_cuda import simulated_cuda
 from transformers import AutoConfig, AutoModelForMaskedLM
 
-from bertspace.analysis.type_cohesion.nearest import CentroidSearch
+from bertspace.analysis.cohesion.nearest import CentroidSearch
 from bertspace.encoder.batch import Cloze, ModelInput
 from bertspace.encoder.device import choose_device
 from bertspace.encoder.forward import load_encoder, reference_encoder, segment_term

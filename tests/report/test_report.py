@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from bertspace import open_run
-from bertspace.analysis.segments import section as segments
+from bertspace.analysis.analyze import segments_section as segments
 from bertspace.report.blocks import Line
 from bertspace.report.charts import lay_out
 from bertspace.report.numbers import Estimate, number, p_value

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 from small_runs import embed_here, rows, stored, stored_run, write_records
 
 from bertspace import open_run
-from bertspace.analysis.centroids.subsets import swapped
+from bertspace.analysis.analyze.centroids import swapped
 from bertspace.sql.named import bound, named_queries
 
 

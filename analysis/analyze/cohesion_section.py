@@ -12,7 +12,7 @@ from ...report.numbers import Estimate, number, p_value
 from ...report.papers import MICKUS, ROUSSEEUW
 from ...wording import percent
 from ..examples import of_pieces
-from ..repeats.section import ONE_INPUT
+from ..summary import ONE_INPUT
 
 _TITLE = "Cohesion"
 _LEAST_TOKENS = 10

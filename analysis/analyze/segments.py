@@ -7,9 +7,10 @@ import numpy as np
 from ...query.numerics import Floats, ratio
 from ...store.schema import Table
 from ...store.word_types import Types
-from ..centroids.type_sums import SegmentMoments
-from ..statistics import Sample, bootstrap, cohens_d, doubling_bins, doubling_range, paired_d, paired_t_test
+from ..intervals import bootstrap
+from ..statistics import Sample, cohens_d, doubling_bins, doubling_range, paired_d, paired_t_test
 from ..summary import Metric, significance_metrics
+from .centroids import SegmentMoments
 from .tables import SEGMENT_BY_FREQUENCY, SEGMENT_DIRECTION, SEGMENT_MSE, SEGMENT_NULL, SEGMENT_SHIFT
 
 

@@ -11,10 +11,11 @@ from ...report.charts import GREY, logarithmic, new_chart
 from ...report.facts import Facts, column
 from ...report.numbers import Estimate, p_value, size_of
 from ...report.papers import MICKUS
-from ..repeats.section import ONE_PAIR
-from ..space import in_space
+from ...wording import in_space
+from ..summary import ONE_PAIR
 
 _TITLE = "Cosines"
+BASELINE_LABEL = "any two tokens, with [SEP]"
 _MERGED_BINS = 10
 _FIGURES = {
     "mean_first": "Mean in first sentences",

@@ -12,7 +12,8 @@ from ...query.numerics import Floats, ratio
 from ...query.repeats import copies_at
 from ...query.scan import Block
 from ...store.arrays import cut
-from ..statistics import BUCKETS, Sample, bootstrap, cohens_d, rank_sum_test
+from ..intervals import BUCKETS, bootstrap
+from ..statistics import Sample, cohens_d, rank_sum_test
 from ..summary import Metric, of_one_input, significance_metrics
 
 # The vectors of some of a block's rows. A row of zeros has no direction, and is left out.

@@ -24,7 +24,7 @@ from ...store.layout import Store
 from ...store.manifests import Part
 from ...store.results import Draft, read_parts
 from ...store.run import StoredRun
-from ..statistics import bootstrap
+from ..intervals import bootstrap
 from ..summary import SUMMARY, Metric, summary_rows
 from .tables import REENCODING
 

@@ -8,7 +8,7 @@ from ...report.blocks import Block, Listing, Section
 from ...report.facts import Facts
 from ...report.numbers import Estimate, number, p_value
 from ...report.papers import MICKUS
-from ..repeats.section import ONE_INPUT
+from ..summary import ONE_INPUT
 from .tables import POLYSEMY
 
 _TITLE = "Polysemy"

@@ -14,7 +14,7 @@ from ...report.facts import Facts, column, middle_counts
 from ...report.numbers import Estimate, number, p_value
 from ...report.papers import MICKUS
 from ...wording import percent
-from ..repeats.section import ONE_PAIR
+from ..summary import ONE_PAIR
 
 _TITLE = "Segments"
 _FEW = "too few types occur in both sentences of a pair input"

@@ -1,0 +1,314 @@
+"""Centroids as arrays."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...compute.cluster import current_cluster
+from ...compute.threads import one_blas_thread
+from ...query.numerics import Floats, ratio, squared_norms, widened
+from ...query.repeats import copies_at
+from ...store.arrays import Span, cut
+from ...store.layout import Store
+from ...store.location import Location
+from ...store.manifests import Part
+from ...store.results import read_parts
+from ...store.word_types import read_types
+
+
+@dataclass(frozen=True)
+class Centroids:
+    """`ids` ascend."""
+
+    ids: NDArray[np.int64]
+    counts: NDArray[np.int64]
+    vectors: NDArray[np.float32]
+
+    @classmethod
+    def joined(cls, groups: Iterable["Centroids"]) -> "Centroids":
+        ids, counts, vectors = map(np.concatenate, zip(*(vars(one).values() for one in groups), strict=True))
+        order = np.argsort(ids)
+        return cls(ids[order], counts[order], vectors[order])
+
+
+def read_centroids(run: Location, parts: Iterable[Part], layer: int) -> Centroids:
+    """`parts` are those of a result that has the table `centroids`."""
+    ours = [part for part in parts if part.path.rpartition("/")[2].startswith(f"centroids-{layer}-")]
+    table = read_parts(run, ours).sort_by("type_id")
+    vectors = table["centroid"].combine_chunks().flatten().to_numpy().reshape(len(table), -1).copy()
+    return Centroids(table["type_id"].to_numpy(), table["count"].to_numpy(), vectors)
+
+
+ALL, FIRST, SECOND = 0, 1, 2
+
+
+def swapped(input_ids: NDArray[np.integer], seed: int, draw: int) -> NDArray[np.bool_]:
+    """Whether the null swaps an input's two segment labels: the top bit of a SplitMix64 hash."""
+    key = _mix(np.array([seed << 32 | draw], np.uint64))
+    return (_mix(input_ids.astype(np.uint64) ^ key) >> np.uint64(63)).astype(bool)
+
+
+class Members(NamedTuple):
+    """`subsets` is (row, subset). `copies` is (row, 2): those in the token's own segment and in the other."""
+
+    subsets: NDArray[np.bool_]
+    copies: NDArray[np.int64]
+
+    def part(self, rows: slice) -> "Members":
+        return Members(self.subsets[rows], self.copies[rows])
+
+
+def members(store: Store, rows: NDArray[np.integer], null_draws: int, seed: int) -> Members:
+    """After ALL, FIRST and SECOND comes the second segment under each draw of the null.
+
+    A sentence's copies are swapped together. Swapped apart they would cancel, and noise would pass for real.
+    """
+    paired, second = store.column("paired").gather(rows), store.column("segment").gather(rows) == 1
+    found = copies_at(store, rows)
+    nulls = [paired & (second ^ swapped(found.first_input_id, seed, draw)) for draw in range(null_draws)]
+    return Members(
+        np.stack([np.ones(len(rows), bool), paired & ~second, paired & second, *nulls], axis=1),
+        np.stack([found.same_segment, found.other_segment], axis=1),
+    )
+
+
+def segment_weights(count: int) -> NDArray[np.float64]:
+    """(2, labellings, subsets): each segment as a combination of `count` subsets. Labelling 0 is true."""
+    unit = np.eye(count)
+    return np.stack([unit[FIRST] + unit[SECOND] - unit[SECOND:], unit[SECOND:]])
+
+
+def _mix(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    values = values + np.uint64(0x9E3779B97F4A7C15)
+    values = (values ^ (values >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    values = (values ^ (values >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return values ^ (values >> np.uint64(31))
+
+
+_TILE_ROWS = 128
+
+
+@dataclass(frozen=True)
+class TypeSums:
+    """Axes: type, subset, and dimension; or for `copies`, as in `Members`. `type_ids` ascend."""
+
+    type_ids: NDArray[np.int64]
+    counts: Floats
+    squares: Floats
+    sums: Floats
+    copies: Floats
+
+    @classmethod
+    def zero(cls, type_ids: NDArray[np.int64], subsets: int, dim: int) -> "TypeSums":
+        shape = (len(type_ids), subsets)
+        return cls(type_ids, np.zeros(shape), np.zeros(shape), np.zeros((*shape, dim)), np.zeros((*shape, 2)))
+
+    def add(self, types: NDArray[np.integer], members: Members, vectors: NDArray[Any]) -> None:
+        """Tokens sorted by type, with the subsets that each is in."""
+        if not len(types):
+            return
+        member = members.subsets
+        slots, squares = np.searchsorted(self.type_ids, types), np.empty(len(types))
+        firsts = np.flatnonzero(np.diff(slots, prepend=-1))
+        cuts = np.union1d(firsts, np.arange(0, len(types), _TILE_ROWS)).tolist()
+        for start, stop in zip(cuts, [*cuts[1:], len(types)], strict=True):
+            if not (low := start % _TILE_ROWS):
+                tile = widened(vectors[start : start + _TILE_ROWS]).astype(np.float64)
+                weights = member[start : start + _TILE_ROWS].astype(np.float64)
+                squares[start : start + _TILE_ROWS] = squared_norms(tile)
+            self.sums[slots[start]] += weights[low : low + stop - start].T @ tile[low : low + stop - start]
+        self.counts[slots[firsts]] += np.add.reduceat(member, firsts, dtype=np.float64)
+        self.squares[slots[firsts]] += np.add.reduceat(member * squares[:, None], firsts)
+        for side, copies in enumerate(members.copies.T):
+            self.copies[slots[firsts], :, side] += np.add.reduceat(member * copies[:, None], firsts)
+
+    def in_parts(self, types: int) -> Iterator["TypeSums"]:
+        for first in range(0, len(self.type_ids), types):
+            yield TypeSums(*(values[first : first + types] for values in vars(self).values()))
+
+    def take_in(self, other: "TypeSums") -> "TypeSums":
+        """Adds those of the same types, in place."""
+        for name in ("counts", "squares", "sums", "copies"):
+            getattr(self, name)[...] += getattr(other, name)
+        return self
+
+
+@dataclass(frozen=True)
+class SegmentMoments:
+    """Each type's two segments. Labelling 0 is the true one, and the others are draws of the null.
+
+    `counts` and `deviations` (summed squared distances to their centroid) are (type, segment, labelling).
+    `gaps`, the squared distances between two centroids, are (type, labelling); NaN if a segment is empty.
+    `noise` is what sampling alone adds to a gap; NaN unless each segment has two distinct tokens.
+    `shifts` is (labelling, dimension): second centroid less first, times `weights`, added up over the types.
+    """
+
+    type_ids: NDArray[np.int64]
+    counts: Floats
+    deviations: Floats
+    gaps: Floats
+    noise: Floats
+    shifts: Floats
+
+    @property
+    def weights(self) -> Floats:
+        """What a least-squares fit of one shift for all types gives to each."""
+        return _weights(self.counts)
+
+
+def join_moments(parts: Sequence[SegmentMoments]) -> SegmentMoments:
+    order = np.argsort(np.concatenate([part.type_ids for part in parts]))
+    names = ("type_ids", "counts", "deviations", "gaps", "noise")
+    type_ids, counts, deviations, gaps, noise = (
+        np.concatenate([getattr(part, name) for part in parts])[order] for name in names
+    )
+    return SegmentMoments(
+        type_ids, counts, deviations, gaps, noise, np.sum([part.shifts for part in parts], axis=0)
+    )
+
+
+def centroids_of(sums: TypeSums) -> NDArray[np.float32]:
+    return (sums.sums[:, ALL] / sums.counts[:, ALL, None]).astype(np.float32)
+
+
+def segment_moments(sums: TypeSums) -> SegmentMoments:
+    types, subsets, dim = sums.sums.shape
+    segments = segment_weights(subsets)
+    counts, squares = (np.einsum("slk,tk->tsl", segments, values) for values in (sums.counts, sums.squares))
+    # Every centroid is a combination of the subsets' sums, so their inner products give all lengths.
+    products = sums.sums @ sums.sums.transpose(0, 2, 1)
+    means = ratio(segments[None], counts[..., None])
+    lengths = ((means @ products[:, None]) * means).sum(-1)
+    deviations = np.where(counts > 1, np.maximum(squares - counts * lengths, 0), 0)
+    steps = means[:, 1] - means[:, 0]
+    gaps = np.maximum(((steps @ products) * steps).sum(-1), 0)
+    weighted = np.nan_to_num(steps) * _weights(counts)[..., None]
+    shifts = weighted.transpose(1, 0, 2).reshape(subsets - 2, types * subsets) @ sums.sums.reshape(-1, dim)
+    noise = _noise(counts, deviations, *np.einsum("slk,tkc->ctsl", segments, sums.copies))
+    return SegmentMoments(sums.type_ids, counts, deviations, gaps, noise, shifts)
+
+
+def _noise(counts: Floats, deviations: Floats, same: Floats, other: Floats) -> Floats:
+    """Variance / n of each segment, where tokens have no copies.
+
+    A token with a copies among the A in one segment, and b among B, weighs a / A - b / B in the step between
+    the centroids. The squares of those weights add up from `same`, the sum of a², and `other`, that of a b.
+    """
+    variances = ratio(deviations, counts - ratio(same, counts))
+    weights = ratio(same, counts**2) - ratio(other, counts.prod(axis=1, keepdims=True))
+    noise: Floats = (variances * weights).sum(axis=1)
+    return noise
+
+
+def _weights(counts: Floats) -> Floats:
+    weights: Floats = counts.prod(axis=1) / np.maximum(counts.sum(axis=1), 1)
+    return weights
+
+
+TASK_BYTES = 256 << 20
+SCAN_SHARDS = 256
+_BLOCK_SHARDS = 4
+_BATCH_TYPES = 64
+
+TypeIds = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Pass:
+    store: Store
+    layer: int
+    keep_special: bool = False
+    null_draws: int = 0
+    seed: int = 0
+
+    def zero(self, type_ids: TypeIds) -> TypeSums:
+        return TypeSums.zero(type_ids, 3 + self.null_draws, self.store.header.dim)
+
+    def members(self, rows: NDArray[np.integer]) -> Members:
+        return members(self.store, rows, self.null_draws, self.seed)
+
+
+def first_pass(job: Pass) -> Iterator[tuple[Centroids, SegmentMoments]]:
+    """Of each group of types."""
+    header, types, cluster = job.store.header, read_types(job.store), current_cluster()
+    cluster.expect_reading(header.tokens * header.dim)
+    kept = job.keep_special | ~types.special
+    type_ids, counts = types.ids[kept], types.counts[kept]
+    raw_bytes = counts * header.dim * np.dtype(header.dtype).itemsize
+    sum_bytes = (3 + job.null_draws) * header.dim * 8
+    rare = raw_bytes < sum_bytes
+    spans = cut((0, header.tokens), SCAN_SHARDS * header.shard_rows)
+    frequent = _deal(type_ids[~rare], sum_bytes * int((~rare).sum()))
+    items: list[tuple[TypeIds, Span | None]] = [(group, span) for group in frequent for span in spans]
+    items += [(group, None) for group in _deal(type_ids[rare], int(raw_bytes[rare].sum()))]
+    # Sums are added up here as they come: a graph of merges would let workers hold those of every span.
+    total = None
+    for at, found in enumerate(cluster.map(f"centroids of layer {job.layer}", partial(_task, job), items)):
+        if not isinstance(found, dict):
+            yield found
+            continue
+        total = TypeSums(**found) if total is None else total.take_in(TypeSums(**found))
+        found.clear()  # before the next arrives
+        if (at + 1) % len(spans) == 0:
+            yield _finish(total.in_parts(_BATCH_TYPES))
+            total = None
+
+
+def _deal(type_ids: TypeIds, size: int) -> list[TypeIds]:
+    groups = min(-(-size // TASK_BYTES), len(type_ids))
+    return [type_ids[group::groups] for group in range(groups)]
+
+
+@one_blas_thread()
+def _task(job: Pass, item: tuple[TypeIds, Span | None]) -> dict[str, Any] | tuple[Centroids, SegmentMoments]:
+    """Sums, if other spans have more to add: as bare arrays, which Dask sends without copying them.
+
+    Rare types have no span.
+    """
+    type_ids, span = item
+    if span is None:
+        return _finish(_fetch(job, type_ids))
+    sums = _scan(job, type_ids, span)
+    is_whole = span == (0, job.store.header.tokens)
+    return _finish(sums.in_parts(_BATCH_TYPES)) if is_whole else dict(vars(sums))
+
+
+def _scan(job: Pass, type_ids: TypeIds, span: Span) -> TypeSums:
+    store, sums = job.store, job.zero(type_ids)
+    for start, stop in cut(span, _BLOCK_SHARDS * store.header.shard_rows):
+        types = store.column("type_id").read(start, stop)
+        ours = np.flatnonzero(np.isin(types, type_ids))
+        ours = ours[np.argsort(types[ours], kind="stable")]
+        sums.add(
+            types[ours],
+            job.members(start + ours),
+            store.vectors(job.layer).gather(start + ours),
+        )
+    return sums
+
+
+def _fetch(job: Pass, type_ids: TypeIds) -> Iterator[TypeSums]:
+    """Yields the sums of rare types, a few types at a time."""
+    store = job.store
+    starts, stops = store.offsets.gather(type_ids), store.offsets.gather(type_ids + 1)
+    bounds = np.concatenate([[0], np.cumsum(stops - starts)])
+    rows = store.index("row").gather(np.repeat(starts - bounds[:-1], stops - starts) + np.arange(bounds[-1]))
+    types, member = np.repeat(type_ids, stops - starts), job.members(rows)
+    vectors = store.vectors(job.layer).gather(rows)
+    for first, last in cut((0, len(type_ids)), _BATCH_TYPES):
+        sums, ours = job.zero(type_ids[first:last]), slice(bounds[first], bounds[last])
+        sums.add(types[ours], member.part(ours), vectors[ours])
+        yield sums
+
+
+@one_blas_thread()
+def _finish(groups: Iterable[TypeSums]) -> tuple[Centroids, SegmentMoments]:
+    centroids, moments = [], []
+    for sums in groups:
+        centroids.append(Centroids(sums.type_ids, sums.counts[:, ALL].astype(np.int64), centroids_of(sums)))
+        moments.append(segment_moments(sums))
+    return Centroids.joined(centroids), join_moments(moments)

@@ -1,1 +1,0 @@
-"""Are first sentences more alike within than second ones? The third experiment of `analyze`."""

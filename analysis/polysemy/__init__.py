@@ -1,1 +1,0 @@
-"""Do words with more senses cluster less well? A control of `analyze`."""

@@ -1,1 +1,0 @@
-"""Segment ids or positions? A control of `analyze`."""

@@ -1,1 +1,0 @@
-"""Do the tokens of a type cluster? The first experiment of `analyze`."""
