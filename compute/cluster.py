@@ -1,9 +1,11 @@
 """Where a call's tasks run: in this process while the job is small, and otherwise on a Dask cluster."""
 
+import operator
+import sys
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from .interrupts import interrupts_kept
@@ -148,13 +150,15 @@ class Cluster:
         if not items:
             return
         weights = sizes or [1] * len(items)
-        weighed = zip(items, weights, strict=True)
+        threads = self.threads_in_rounds(len(items)) if on_device else [None] * len(items)
+        tasks = zip(zip(items, threads, strict=True), weights, strict=True)
+        run = partial(_run_task, function, on_device)
         if self.in_process:
-            results = partial(_map_here, name, function, weighed)
+            results = partial(_map_here, name, run, tasks)
         else:
             from .submitting import map_on
 
-            results = partial(map_on, self.client, name, function, weighed, gpu=on_device and self._gpus > 0)
+            results = partial(map_on, self.client, name, run, tasks, gpu=on_device and self._gpus > 0)
         with progress(name, sum(weights), unit) as reach:
             yield from results(reach)
 
@@ -166,23 +170,27 @@ class Cluster:
         An error comes in its item's turn, so a reader that stops early sees the same with any workers.
         Close the stream: that waits for the tasks that were sent ahead, so that none writes afterwards.
         """
+        run = partial(_run_task, function, False)
+        tasks = ((item, None) for item in items)
         if self.in_process:
-            yield from (_here(name, partial(function, item)) for item in items)
+            yield from (_here(name, partial(run, task)) for task in tasks)
         else:
             from .submitting import stream_on
 
-            yield from stream_on(self.client, name, function, items, lambda: self.workers)
+            yield from stream_on(self.client, name, run, tasks, lambda: self.workers)
 
     def call(
         self, name: str, function: Callable[[], Result], *, everywhere: bool = False, on_device: bool = False
     ) -> Result:
         """One task. With `everywhere` each of the `device_workers` gets it, and one result is waited for."""
+        on_device = on_device or everywhere
+        threads = self.threads(1) if on_device and not everywhere else None
+        run: Callable[[], Result] = partial(_run_task, operator.call, on_device, (function, threads))
         if self.in_process:
-            return _here(name, function)
+            return _here(name, run)
         from .submitting import call_on
 
-        gpu = (on_device or everywhere) and self._gpus > 0
-        return call_on(self.client, name, function, everywhere=everywhere, gpu=gpu)
+        return call_on(self.client, name, run, everywhere=everywhere, gpu=on_device and self._gpus > 0)
 
     @property
     def _gpus(self) -> int:
@@ -243,6 +251,39 @@ def current_cluster() -> Cluster:
     cluster = _current.get()
     assert cluster, "tasks run inside `computing`"
     return cluster
+
+
+@contextmanager
+def task_threads(*, on_device: bool = False, threads: int | None = None) -> Iterator[None]:
+    """Give a task its threads, and set them back afterwards. `Cluster` runs every task within this.
+
+    NumPy, SciPy and scikit-learn get one thread, which gives the same sums on every machine, and keeps idle
+    threads from spinning on PyTorch's cores. In a task `on_device`, PyTorch keeps its threads, or gets
+    `threads`. Use this directly only for numerical work that is done outside any task.
+    """
+    with ExitStack() as stack:
+        pools = _thread_pools(len(sys.modules))
+        stack.enter_context(pools.limit(limits=1, user_api="blas" if on_device else None))
+        if threads:
+            import torch
+
+            stack.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(threads)
+        yield
+
+
+@lru_cache(maxsize=1)
+def _thread_pools(modules: int) -> Any:
+    """Find the loaded libraries' thread pools. That is slow, so it is repeated only after an import."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+def _run_task(function: Callable[[Any], Result], on_device: bool, task: tuple[Any, int | None]) -> Result:
+    item, threads = task
+    with task_threads(on_device=on_device, threads=threads):
+        return function(item)
 
 
 def _here(name: str, function: Callable[[], Result]) -> Result:

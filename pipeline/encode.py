@@ -1,12 +1,11 @@
 """The encode stage. On a CPU a task is one shard. On a GPU it is many, encoded in groups of neighbours."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import chain, groupby, pairwise
 
 import numpy as np
-import torch
 
 from ..compute.cluster import current_cluster
 from ..compute.overlap import overlapped
@@ -24,16 +23,13 @@ _TASK_GROUPS = 16
 
 @dataclass(frozen=True)
 class EncodeJob:
-    """`threads` is how many a task may use on a CPU. None leaves the worker as it was started."""
+    """The model that encodes, with its device and precision."""
 
     source: ModelSource
     device: str
     precision: str
-    threads: int | None = None
 
     def encoder(self) -> Encoder:
-        if self.threads:
-            torch.set_num_threads(self.threads)
         return resident_encoder(self.source, self.device, self.precision)
 
 
@@ -64,10 +60,9 @@ def _encode(store: Store, job: EncodeJob, shards: list[int]) -> list[dict[str, s
     count = min(_TASK_GROUPS, -(-len(groups) // cluster.device_workers)) if pieces else 1
     tasks = [list(chain(*groups[at : at + count])) for at in range(0, len(groups), count)]
     sizes = [sum(stop - start for start, stop in map(store.vectors().span, task)) for task in tasks]
-    threads = cluster.threads_in_rounds(len(tasks))
-    encode, items = partial(_encode_task, store, job, together), list(zip(tasks, threads, strict=True))
-    ways = list(chain(*cluster.map("encode", encode, items, sizes=sizes, unit="pieces", on_device=True)))
-    if any(threads):  # these are our own CPU workers, and the next stages can use their memory
+    encode = partial(encode_shards, store, job, together)
+    ways = list(chain(*cluster.map("encode", encode, tasks, sizes=sizes, unit="pieces", on_device=True)))
+    if cluster.threads(1):  # these are our own CPU workers, and the next stages can use their memory
         cluster.call("release model", release_encoder, everywhere=True)
     return ways
 
@@ -80,17 +75,6 @@ def _groups(shards: Iterable[int], most: int) -> list[list[int]]:
     """Runs of neighbours. Batches move a 16-bit vector's last bits, so no cut depends on the cluster."""
     runs = groupby(enumerate(shards), lambda one: (one[1] - one[0], one[1] // most))
     return [[shard for _, shard in run] for _, run in runs]
-
-
-def _encode_task(
-    store: Store, job: EncodeJob, together: int, task: tuple[list[int], int | None]
-) -> list[dict[str, str]]:
-    (shards, threads), usual = task, torch.get_num_threads()
-    try:
-        return encode_shards(store, replace(job, threads=threads), together, shards)
-    finally:
-        if threads:
-            torch.set_num_threads(usual)
 
 
 def encode_shards(store: Store, job: EncodeJob, together: int, shards: list[int]) -> list[dict[str, str]]:

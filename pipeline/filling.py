@@ -67,7 +67,7 @@ def make_index(store: Store) -> None:
 def full_provenance(store: Store, recipe: Recipe, ways: Ways, unknown: Unknown | None) -> dict[str, Any]:
     drift = None
     if any(way["precision"] != "float32" for way in ways):
-        measure = partial(measure_agreement, store, encode_job(recipe, tasks=1))
+        measure = partial(measure_agreement, store, encode_job(recipe))
         drift = current_cluster().call("measure drift", measure, on_device=True)
         note(
             f"Against float32, on {drift.tokens:,} tokens: "
@@ -77,7 +77,6 @@ def full_provenance(store: Store, recipe: Recipe, ways: Ways, unknown: Unknown |
     return store.header.provenance | found
 
 
-def encode_job(recipe: Recipe, tasks: int | None = None) -> EncodeJob:
+def encode_job(recipe: Recipe) -> EncodeJob:
     cluster = current_cluster()
-    threads = None if tasks is None else cluster.threads(tasks)
-    return EncodeJob(recipe.source, cluster.device, recipe.options.precision, threads)
+    return EncodeJob(recipe.source, cluster.device, recipe.options.precision)

@@ -13,7 +13,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..compute.cluster import current_cluster
-from ..compute.threads import one_blas_thread
 from ..store.arrays import Span, cut
 from ..store.layout import Store
 from ..store.manifests import Part
@@ -146,7 +145,6 @@ def _each(statistics: tuple[Callable[[Block], Any], ...], block: Block) -> tuple
     return tuple(statistic(block) for statistic in statistics)
 
 
-@one_blas_thread()
 def _task(store: Store, layer: int | None, statistic: Callable[[Block], Any], span: Span) -> Any:
     """An input belongs to the block that holds its first row. None if no input begins in these rows."""
     bounds = (map(store.next_input, one) for one in cut(span, _BLOCK_SHARDS * store.header.shard_rows))

@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...compute.cluster import current_cluster
-from ...compute.threads import one_blas_thread
 from ...query.numerics import Floats, ratio, squared_norms, widened
 from ...query.repeats import copies_at
 from ...store.arrays import Span, cut
@@ -263,7 +262,6 @@ def _deal(type_ids: TypeIds, size: int) -> list[TypeIds]:
     return [type_ids[group::groups] for group in range(groups)]
 
 
-@one_blas_thread()
 def _task(job: Pass, item: tuple[TypeIds, Span | None]) -> dict[str, Any] | tuple[Centroids, SegmentMoments]:
     """Sums, if other spans have more to add: as bare arrays, which Dask sends without copying them.
 
@@ -305,7 +303,6 @@ def _fetch(job: Pass, type_ids: TypeIds) -> Iterator[TypeSums]:
         yield sums
 
 
-@one_blas_thread()
 def _finish(groups: Iterable[TypeSums]) -> tuple[Centroids, SegmentMoments]:
     centroids, moments = [], []
     for sums in groups:

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from ...compute.cluster import current_cluster
-from ...compute.threads import one_blas_thread
 from ...query.numerics import Floats, unit
 from .ledger import EVERY, Ledger, Wanted
 from .uses import Reader
@@ -50,7 +49,6 @@ def _means(read: Reader, whole_words: bool, batch: Any) -> dict[Key, Floats]:
     }
 
 
-@one_blas_thread()
 def _nearest(read: Reader, wanted: dict[Key, Floats], batch: Any) -> dict[Key, list[tuple[float, str]]]:
     others, found = _means(read, True, batch), dict[Key, list[tuple[float, str]]]()
     for place in {place for _, place in wanted}:

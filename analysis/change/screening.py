@@ -8,7 +8,6 @@ from zlib import crc32
 
 import numpy as np
 
-from ...compute.threads import one_blas_thread
 from ...query.numerics import Floats, Rows, unit
 from ...store.manifests import Part
 from ...store.results import Draft
@@ -63,7 +62,6 @@ class Screen:
     draft: Draft
     key: Row
 
-    @one_blas_thread()
     def __call__(self, numbered: tuple[int, Any]) -> Scored:
         (number, batch), compared, words, examples, shares = numbered, [], [], list[Row](), list[Row]()
         for uses in self.read(batch, whole_words=self.whole_words):

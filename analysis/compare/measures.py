@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ...compute.threads import one_blas_thread
 from ...query.numerics import Floats, Rows, ratio, unit
 from ...query.old_selection import pooled
 from ...query.scan import GroupSums, RunningSums
@@ -56,7 +55,6 @@ class Shifts(NamedTuple):
     shift: Floats
 
 
-@one_blas_thread()
 def spread_of(side: Side) -> Spread:
     count = len(side.rows)
     sums = [side.vectors(*span).sum(axis=0, dtype=np.float64) for span in cut((0, count), _BLOCK_WORDS)]
@@ -69,7 +67,6 @@ def spread_of(side: Side) -> Spread:
     return Spread(mean, float(np.trace(scatter)), float(np.linalg.norm(scatter)) if varies else np.nan)
 
 
-@one_blas_thread()
 def cka(pair: tuple[tuple[Side, Spread], tuple[Side, Spread]]) -> tuple[float, float]:
     """With its mean over all permutations of one side's words."""
     (ours, first), (theirs, second) = pair
@@ -81,7 +78,6 @@ def cka(pair: tuple[tuple[Side, Spread], tuple[Side, Spread]]) -> tuple[float, f
     return float(np.minimum(np.vdot(cross, cross) / scale, 1)), chance / scale
 
 
-@one_blas_thread()
 def shifts_of(types: Rows, chosen: Rows, top: int, sides: tuple[Side, Side]) -> Shifts:
     """`types` numbers each word's spelling, and only the `chosen` numbers take part."""
     directions = [unit(_sums(side, types)[chosen]) for side in sides]

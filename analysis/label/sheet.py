@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 from sklearn.cluster import KMeans
-from threadpoolctl import threadpool_limits
 
+from ...compute.cluster import task_threads
 from ...compute.progress import note
 from ...errors import InputError
 from ...inputs.labels import GIVEN, KEY, LAYERS, PLACE, SPACE, UNIT
@@ -104,7 +104,7 @@ def _ranked(
     some = found[np.random.default_rng(options.seed).permutation(len(found))[:_CANDIDATES]]
     vectors = read(some.rows, some.counts)
     distinct = ~np.tril(vectors @ vectors.T > 0.9999, -1).any(axis=1)
-    with threadpool_limits(1):
+    with task_threads():
         clusters = KMeans(min(options.size, distinct.sum()), random_state=options.seed).fit(vectors[distinct])
     typical = clusters.transform(vectors[distinct]).argmin(axis=0)
     rows: Rows = some.rows[distinct][typical[np.argsort(-np.bincount(clusters.labels_), kind="stable")]]

@@ -6,7 +6,6 @@ from itertools import count
 
 import numpy as np
 
-from ...compute.threads import one_blas_thread
 from ...encoder.batch import Cloze
 from ...encoder.masked import Floats, MaskedModel
 from ...errors import ModelError
@@ -101,8 +100,7 @@ def fit_all(
         answers = _evaluate(model, [losses[number] for number in points], list(points.values()))
         for number, answer in zip(list(points), answers, strict=True):
             try:
-                with one_blas_thread():
-                    points[number] = searches[number].send(answer)
+                points[number] = searches[number].send(answer)
             except StopIteration as stop:
                 del points[number]
                 found = stop.value

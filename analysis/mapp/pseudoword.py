@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ...compute.cluster import task_threads
 from ...compute.progress import note
 from ...encoder.masked import Floats, MaskedModel, resident_masked_model
 from ...encoder.source import ModelSource, find_model
@@ -75,7 +76,8 @@ def fit_probe(
     problems = [
         Problem((site.cloze,), targets, digest([site.identity]), start) for start in settings.start_names
     ]
-    fit = best_of([fit for _, fit in fit_all(network, problems, settings, reach)])
+    with task_threads(on_device=True):
+        fit = best_of([fit for _, fit in fit_all(network, problems, settings, reach)])
     return Pseudoword(probe.frame, fit.vector, targets[0], fit.loss, fit.norm, fit.start, fit.evaluations)
 
 

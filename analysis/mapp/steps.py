@@ -128,7 +128,7 @@ def _fit(fitter: Fitter, groups: Sequence[Sequence[Problem]], batch_pieces: int)
         missing[part]
         for part in batches([one.pieces for one in missing], batch_pieces, cluster.device_workers)
     ]
-    work = partial(fit_batch, replace(fitter, threads=cluster.threads(len(parts))))
+    work = partial(fit_batch, fitter)
     list(cluster.map("fit", work, parts, sizes=list(map(len, parts)), unit="fits", on_device=True))
     return [[_saved(fitter, problem) for problem in group] for group in groups]
 
@@ -139,7 +139,7 @@ def _decode(fitter: Fitter, trials: Sequence[Trial], name: str, *, at_focus: boo
         trials[part]
         for part in batches([one.pieces for one in trials], _DECODE_PIECES, cluster.device_workers)
     ]
-    work = partial(decode_batch, replace(fitter, threads=cluster.threads(len(parts))), at_focus=at_focus)
+    work = partial(decode_batch, fitter, at_focus=at_focus)
     sizes = [sum(len(trial.grid) for trial in part) for part in parts]
     decoded = stage(
         name, lambda: list(cluster.map(name, work, parts, sizes=sizes, unit="vectors", on_device=True))

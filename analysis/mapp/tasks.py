@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass
 from itertools import pairwise
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from ...encoder.masked import Floats, MaskedModel, resident_masked_model
@@ -29,12 +28,8 @@ class Fitter:
     source: ModelSource
     device: str
     settings: FitSettings
-    # None leaves a worker's threads as it was started.
-    threads: int | None = None
 
     def model(self) -> MaskedModel:
-        if self.threads:
-            torch.set_num_threads(self.threads)
         return resident_masked_model(self.source, self.device)
 
     def key(self, problem: Problem) -> str:

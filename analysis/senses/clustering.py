@@ -10,7 +10,8 @@ from scipy.spatial.distance import cdist
 from sklearn import config_context
 from sklearn.cluster import KMeans
 from sklearn.metrics import silhouette_score
-from threadpoolctl import threadpool_limits
+
+from ...compute.cluster import task_threads
 
 Floats = NDArray[np.float64]
 Labels = NDArray[np.intp]
@@ -50,7 +51,7 @@ class Clusters:
 def fit_clusters(vectors: Floats, count: int | None, seed: int) -> Clusters:
     """`count` clusters, or as many as there are distinct vectors. Without it, the best split that holds."""
     # One thread gives the same sums on every machine, and is faster on arrays of this size.
-    with threadpool_limits(1), config_context(skip_parameter_validation=True, assume_finite=True):
+    with task_threads(), config_context(skip_parameter_validation=True, assume_finite=True):
         whole = _one_cluster(vectors)
         points, generator = whole.project(vectors), np.random.default_rng(seed)
         distinct = _distinct(points)

@@ -1,27 +1,22 @@
 """With several threads each, NumPy and PyTorch slow each other down many times over."""
 
-import pytest
+import torch
 from threadpoolctl import threadpool_info, threadpool_limits
 
-import bertspace as bs
-from bertspace.query import numerics as vectors
+from bertspace.compute.cluster import computing
+from bertspace.compute.options import ComputeOptions
 
 
-def blas_threads():
-    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+def threads(item=None):
+    blas = {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+    return blas, torch.get_num_threads()
 
 
-@pytest.mark.parametrize("module", ["scan", "centroids.type_sums"])
-def test_a_pass_in_the_callers_process_has_one_blas_thread_and_gives_the_others_back(
-    tiny, module, monkeypatch
-):
-    run, seen = bs.embed(texts=["We sat on the bank. The bank was shut."], model=tiny), set()
-
-    def widened(given):
-        seen.update(blas_threads())
-        return vectors.widened(given)
-
-    monkeypatch.setattr(f"bertspace.analysis.{module}.widened", widened)
-    with threadpool_limits(2, user_api="blas"):
-        run.analyze(reencode=0)
-        assert (seen, blas_threads()) == ({1}, {2})
+def test_a_task_has_one_blas_thread_the_model_keeps_its_own_and_all_are_given_back():
+    threads()  # PyTorch sets its threads when it is first asked
+    with threadpool_limits(2), computing(ComputeOptions(device="cpu")) as cluster:
+        plain = [cluster.call("a", threads), *cluster.map("b", threads, [0])]
+        plain += cluster.stream("c", threads, [0])
+        assert [blas for blas, _ in plain] == [{1}] * 3
+        assert list(cluster.map("model", threads, [0], on_device=True)) == [({1}, 2)]
+        assert threads() == ({2}, 2)
