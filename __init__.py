@@ -23,6 +23,9 @@ if TYPE_CHECKING:
     from .query.occurrences import Occurrences
     from .query.space import Space
 
+# A saved result is reused only by the version that made it, so raise this with any change to the numbers.
+__version__ = "1.2.0"
+
 __all__ = [
     "BertspaceError",
     "InputError",
@@ -60,8 +63,6 @@ warnings.filterwarnings("ignore", "IProgress not found")
 
 
 def __getattr__(name: str) -> Any:
-    if name == "__version__":
-        return import_module("importlib.metadata").version("bertspace")
     for home, names in _HOMES.items():
         if name in names:
             return getattr(import_module(home, __name__), name)

@@ -10,8 +10,7 @@ from ..analysis.contract import Analysis, AnalysisOptions, Needs, Step
 from ..analysis.reuse import current_result, forget_skipped, record_skipped
 from ..compute.cluster import computing
 from ..compute.options import ComputeOptions
-from ..compute.progress import note
-from ..compute.stages import stage
+from ..compute.progress import note, stage
 from ..errors import BertspaceError, ModelError
 from ..report.blocks import Section, with_distinct_names
 from ..report.facts import Facts

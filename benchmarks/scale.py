@@ -24,7 +24,7 @@ from stopwatch import Stopwatch
 from timing import COMMAND, Targets, alternate
 
 import bertspace as bs
-from bertspace.compute.observer import observer
+from bertspace.compute.progress import observer
 
 MODEL = "google/bert_uncased_L-2_H-128_A-2"
 RARE, COMMON = "hedgehog", "whale"

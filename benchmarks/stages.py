@@ -12,7 +12,7 @@ from timing import Targets
 from transformers import AutoTokenizer, BertConfig, BertModel
 
 import bertspace as bs
-from bertspace.compute.observer import observer
+from bertspace.compute.progress import observer
 
 TOKENIZER = "google/bert_uncased_L-2_H-128_A-2"
 

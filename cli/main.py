@@ -7,7 +7,8 @@ from collections.abc import Sequence
 
 import click
 
-from ..compute.interrupts import interrupts_kept
+from .. import __version__
+from ..compute.cluster import interrupts_kept
 from ..errors import BertspaceError
 from ..wording import printable
 from .commands import CALLS, QUESTIONS
@@ -27,7 +28,7 @@ class _Commands(click.Group):
     commands=[*CALLS, sql, *QUESTIONS, doctor, serve],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-@click.version_option(package_name="bertspace", message="bertspace %(version)s")
+@click.version_option(__version__, message="bertspace %(version)s")
 def commands() -> None:
     """Embed a corpus with BERT once, then measure and probe its token vectors' geometry."""
 

@@ -1,14 +1,15 @@
 """Where a call's tasks run: in this process while the job is small, and otherwise on a Dask cluster."""
 
 import operator
+import signal
 import sys
+import threading
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cached_property, lru_cache, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from .interrupts import interrupts_kept
 from .options import ComputeOptions
 from .progress import note, one_bar, progress
 
@@ -29,10 +30,14 @@ _CHARACTERS_A_SECOND = 1e6
 _NUMPY_OPERATIONS_A_SECOND = 1e11
 _OPERATIONS_A_SECOND = {"cpu": 4e11, "cuda": 5e13, "mps": 2e12}
 WORKER_BYTES = 2 << 30
+# The time that a finaliser gets to return, before the Ctrl-C that it swallowed is sent again.
+_AGAIN_SECONDS = 0.05
 
 
 class Cluster:
-    """Nothing is started until a task needs it. Say what is coming, with `expect_*`, before the tasks.
+    """Runs a call's tasks, here or on Dask's workers. No worker is started until a task needs it.
+
+    Say how much work is coming, with `expect_*`, before the tasks: that decides where they run.
 
     Give `on_device=True` with every task that uses `device`. Those go to the workers that have a GPU, if
     there are any, and the rest to all workers.
@@ -40,28 +45,30 @@ class Cluster:
 
     def __init__(self, options: ComputeOptions, stack: ExitStack) -> None:
         self.device = options.device
-        self._options, self._stack = options, stack
-        self._seconds, self._worker_bytes = 0.0, WORKER_BYTES
+        self._options = options
+        self._stack = stack
+        self._seconds = 0.0
+        self._worker_bytes = WORKER_BYTES
         self._client: Any = None
         self._choice_untold = options.device == "auto" and not options.scheduler
 
     def expect_reading(self, values: float) -> None:
-        """So many stored numbers will be read and added up."""
+        """Announce that so many stored numbers will be read and added up."""
         self._seconds += values / _VALUES_A_SECOND
 
     def expect_numpy(self, operations: float) -> None:
-        """So many multiplications and additions will be done in NumPy's products, on one core."""
+        """Announce so many multiplications and additions in NumPy's products, on one core."""
         self._seconds += operations / _NUMPY_OPERATIONS_A_SECOND
 
     def expect_text(self, characters: float) -> None:
-        """So much text will be split into sentences and pieces."""
+        """Announce that so much text will be split into sentences and pieces."""
         from dask.system import CPU_COUNT
 
         if CPU_COUNT > 1:
             self._seconds += characters / _CHARACTERS_A_SECOND * SMALL_SECONDS / SMALL_TEXT_SECONDS
 
     def expect_products(self, operations: float) -> None:
-        """So many multiplications and additions will be done on the device."""
+        """Announce so many multiplications and additions on the device."""
         if self.in_process:
             from ..encoder.device import choose_device
 
@@ -69,14 +76,13 @@ class Cluster:
         if operations and self._choice_untold:
             from ..encoder.device import automatic_choice, gpus_seen
 
-            if (
-                gpus_seen() or self._seconds > SMALL_SECONDS
-            ):  # otherwise there is no choice, and no need of one
+            # Without a GPU and with little to do, the choice is not worth a note.
+            if gpus_seen() or self._seconds > SMALL_SECONDS:
                 self._choice_untold = False
                 note(automatic_choice())
 
     def expect_holding(self, size: int) -> None:
-        """A worker will hold so many bytes beyond the usual. A running local cluster shrinks to make room."""
+        """Announce that a worker will hold so many more bytes. A running local cluster shrinks to fit."""
         if WORKER_BYTES + size <= self._worker_bytes:
             return
         self._worker_bytes = WORKER_BYTES + size
@@ -90,7 +96,7 @@ class Cluster:
     def expect_model(
         self, source: "ModelSource", pieces: float, *, copies: int = 2, more_bytes: int = 0
     ) -> None:
-        """So many pieces will pass through a model, of which a worker holds `copies`."""
+        """Announce that so many pieces will pass through a model, of which a worker holds `copies`."""
         self.expect_holding(copies * source.size + more_bytes)
         self.expect_products(24 * source.depth * source.dim**2 * pieces)
 
@@ -110,25 +116,25 @@ class Cluster:
 
     @property
     def device_workers(self) -> int:
-        """How many take the tasks that are `on_device`."""
+        """The number of workers that take the tasks which are `on_device`."""
         return self._gpus or self.workers
 
     def threads(self, tasks: int) -> int | None:
-        """PyTorch threads for each of so many tasks. None on a GPU, and in the user's process or cluster."""
+        """Return PyTorch's threads for each of so many tasks, or None unless on our own CPU workers."""
         if self.in_process or self._options.scheduler or self._size.gpus:
             return None
         return self._size.threads(tasks)
 
     def threads_in_rounds(self, tasks: int) -> list[int | None]:
-        """The same for tasks of equal length, in order. A short last round gets the idle workers' cores."""
+        """Return the threads of each task in turn. A short last round gets the idle workers' cores."""
         last = tasks % self.workers
         return [self.threads(tasks)] * (tasks - last) + [self.threads(last)] * last
 
     @property
     def client(self) -> Any:
-        """Connects at first use, and again if a stage is retried after the scheduler was lost."""
-        from .connection import connected
+        """The Dask client. It connects at first use, and again after the scheduler was lost."""
         from .local_cluster import local_cluster
+        from .submitting import connected
 
         if self._client is None or self._client.status != "running":
             where = self._options.scheduler or self._stack.enter_context(local_cluster(self._size))
@@ -146,7 +152,7 @@ class Cluster:
         unit: str = "tasks",
         on_device: bool = False,
     ) -> Iterator[Result]:
-        """A task an item. Results come in the items' order."""
+        """Run a task for each item, with a progress bar. Results come in the items' order."""
         if not items:
             return
         weights = sizes or [1] * len(items)
@@ -165,7 +171,7 @@ class Cluster:
     def stream(
         self, name: str, function: Callable[[Item], Result], items: Iterable[Item]
     ) -> Generator[Result, None, None]:
-        """As `map`, without a bar, for items that are made as they go and of which few fit in memory.
+        """Run a task for each item, where the items are made as they go and few fit in memory.
 
         An error comes in its item's turn, so a reader that stops early sees the same with any workers.
         Close the stream: that waits for the tasks that were sent ahead, so that none writes afterwards.
@@ -182,7 +188,7 @@ class Cluster:
     def call(
         self, name: str, function: Callable[[], Result], *, everywhere: bool = False, on_device: bool = False
     ) -> Result:
-        """One task. With `everywhere` each of the `device_workers` gets it, and one result is waited for."""
+        """Run one task. With `everywhere` all `device_workers` get it, and one result is waited for."""
         on_device = on_device or everywhere
         threads = self.threads(1) if on_device and not everywhere else None
         run: Callable[[], Result] = partial(_run_task, operator.call, on_device, (function, threads))
@@ -231,7 +237,7 @@ _current: ContextVar[Cluster | None] = ContextVar("cluster", default=None)
 
 @contextmanager
 def computing(options: ComputeOptions) -> Iterator[Cluster]:
-    """The cluster of the call that this one is part of, or else a new one."""
+    """Yield the cluster of the call that this one is part of, or else a new one."""
     if outer := _current.get():
         yield outer
         return
@@ -287,7 +293,7 @@ def _run_task(function: Callable[[Any], Result], on_device: bool, task: tuple[An
 
 
 def _here(name: str, function: Callable[[], Result]) -> Result:
-    """Dask's synchronous scheduler, in the caller's own thread, where Ctrl-C arrives."""
+    """Run a task on Dask's synchronous scheduler, in the caller's own thread, where Ctrl-C arrives."""
     from dask.local import get_sync
 
     result: Result = get_sync({name: (function,)}, name)
@@ -303,5 +309,31 @@ def _map_here(
     done = 0
     for item, weight in items:
         result = _here(name, partial(function, item))
-        reach(done := done + weight)
+        done += weight
+        reach(done)
         yield result
+
+
+@contextmanager
+def interrupts_kept() -> Iterator[None]:
+    """Send a Ctrl-C again if it lands in a `__del__`, where Python drops it. Dask runs one for every task."""
+    usual = sys.unraisablehook
+
+    def hook(dropped: "sys.UnraisableHookArgs") -> None:
+        if issubclass(dropped.exc_type, KeyboardInterrupt):
+            threading.Timer(_AGAIN_SECONDS, _interrupt, [threading.get_ident()]).start()
+        else:
+            usual(dropped)
+
+    sys.unraisablehook = hook
+    try:
+        yield
+    finally:
+        sys.unraisablehook = usual
+
+
+def _interrupt(thread: int) -> None:
+    if hasattr(signal, "pthread_kill"):  # only a signal to the thread itself ends a wait that it is in
+        signal.pthread_kill(thread, signal.SIGINT)
+    else:
+        signal.raise_signal(signal.SIGINT)

@@ -1,4 +1,9 @@
-"""A Dask cluster on this machine, bound to loopback and sized to its cores, memory and GPUs."""
+"""A Dask cluster on this machine, sized to its cores, memory and GPUs, which other users cannot enter.
+
+Dask runs the code of whoever connects. So the scheduler, the nannies, the workers and the client know each
+other by a TLS certificate that is made for this cluster alone. The dashboard asks for a secret, and the
+workers serve no HTTP.
+"""
 
 import asyncio
 import logging
@@ -18,10 +23,14 @@ from typing import Any
 import dask
 import psutil
 from dask.system import CPU_COUNT
+from distributed import Nanny, Scheduler, Security, SpecCluster, Worker
 from distributed.system import memory_limit
+from tornado.httputil import HTTPHeaders, HTTPMessageDelegate, HTTPServerRequest
+from tornado.routing import Router
+from tornado.web import Application, OutputTransform, RequestHandler
 
 from .cluster import WORKER_BYTES
-from .private_cluster import PrivateCluster
+from .secret import MAX_BODY_BYTES, Secret, Verdict
 from .submitting import GPU
 
 _HOST = "127.0.0.1"
@@ -40,13 +49,13 @@ _KERNEL_CACHES = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": 32, "LRU_CACHE_CAPACITY": 3
 
 @dataclass(frozen=True)
 class Size:
-    """The first workers have a GPU each, and `gpus` has their CUDA_VISIBLE_DEVICES."""
+    """A cluster's size. The first workers have a GPU each, and `gpus` has their CUDA_VISIBLE_DEVICES."""
 
     workers: int
     gpus: tuple[str, ...] = ()
 
     def threads(self, tasks: int) -> int:
-        """For each of so many tasks, so that together they use every core."""
+        """Return the threads for each of so many tasks, so that together they use every core."""
         return max(1, CPU_COUNT // max(1, min(self.workers, tasks)))
 
 
@@ -55,8 +64,9 @@ def free_memory() -> int:
 
 
 def choose_size(gpus: tuple[str, ...], workers: int | None, worker_bytes: int, memory: int) -> Size:
-    """A worker a core, as far as memory goes, and at least one a GPU. `worker_bytes` includes the model."""
-    gpus, room = gpus[:workers], int(0.8 * memory)
+    """Choose a worker for each core, as far as memory goes, and at least one for each GPU."""
+    gpus = gpus[:workers]
+    room = int(0.8 * memory)
     if gpus:
         room -= len(gpus) * (worker_bytes + _GPU_WORKER_BYTES)
     fitting = len(gpus) + room // (WORKER_BYTES if gpus else worker_bytes)
@@ -64,7 +74,7 @@ def choose_size(gpus: tuple[str, ...], workers: int | None, worker_bytes: int, m
 
 
 def find_gpus(device: str) -> tuple[str, ...]:
-    """CUDA_VISIBLE_DEVICES for each worker that is to have a GPU."""
+    """Return CUDA_VISIBLE_DEVICES for each worker that is to have a GPU."""
     import torch
 
     from ..encoder.device import choose_device
@@ -80,6 +90,7 @@ def find_gpus(device: str) -> tuple[str, ...]:
 
 @contextmanager
 def local_cluster(size: Size) -> Iterator[Any]:
+    """Start the cluster, and end every process of it on leaving."""
     threads = dict.fromkeys(
         ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), size.threads(size.workers)
     )
@@ -205,3 +216,76 @@ def _free_port() -> int:
     except OSError:
         return 0
     return _DASHBOARD_PORT
+
+
+class PrivateCluster(SpecCluster):
+    """A cluster that takes only its own clients, built from the scheduler's and each nanny's options."""
+
+    def __init__(self, scheduler: dict[str, Any], workers: list[dict[str, Any]], **options: Any) -> None:
+        self._secret, security = Secret(), Security.temporary()
+        private = {"security": security, "protocol": "tls"}
+        nannies = [worker | private | {"worker_class": _WorkerWithoutHttp} for worker in workers]
+        super().__init__(
+            {number: {"cls": Nanny, "options": nanny} for number, nanny in enumerate(nannies)},
+            {"cls": _GuardedScheduler, "options": scheduler | private | {"secret": self._secret}},
+            security=security,
+            **options,
+        )
+
+    @property
+    def dashboard_link(self) -> str:
+        return self._secret.address(super().dashboard_link)
+
+
+class _WorkerWithoutHttp(Worker):
+    def start_http_server(self, *arguments: Any, **options: Any) -> None:
+        """Start none. The dashboard learns all that it shows from the scheduler."""
+
+
+class _GuardedScheduler(Scheduler):
+    def __init__(self, secret: Secret, **options: Any) -> None:
+        super().__init__(**options)
+        # Dask listens already, but on this thread's event loop, which has had no turn to take a request.
+        self.http_server.request_callback = _Guard(self.http_application, secret)
+        self.http_server.conn_params.max_body_size = MAX_BODY_BYTES
+
+
+class _Guard(Router):
+    """Hands the dashboard only the requests that carry the secret. A websocket begins as a request too."""
+
+    def __init__(self, dashboard: Any, secret: Secret) -> None:
+        def judge(request: HTTPServerRequest) -> Verdict:
+            return secret.judge(request.method or "", request.path, request.query, request.headers)
+
+        class WithHeaders(OutputTransform):
+            def __init__(self, request: HTTPServerRequest) -> None:
+                self._headers = judge(request).headers
+
+            def transform_first_chunk(
+                self, status_code: int, headers: HTTPHeaders, chunk: bytes, finishing: bool
+            ) -> tuple[int, HTTPHeaders, bytes]:
+                for name, value in self._headers.items():
+                    headers.add(name, value)
+                return status_code, headers, chunk
+
+        self._dashboard, self._judge, self._own = dashboard, judge, Application()
+        for application in (self._own, dashboard, *dashboard.applications):
+            application.add_transform(WithHeaders)
+
+    def find_handler(self, request: HTTPServerRequest, **options: Any) -> HTTPMessageDelegate | None:
+        verdict = self._judge(request)
+        if verdict.status is not None:
+            return self._own.get_handler_delegate(request, _GuardsAnswer, {"verdict": verdict})
+        handler: HTTPMessageDelegate | None = self._dashboard.find_handler(request, **options)
+        return handler
+
+
+class _GuardsAnswer(RequestHandler):
+    def initialize(self, verdict: Verdict) -> None:
+        self._verdict = verdict
+
+    def prepare(self) -> None:
+        assert self._verdict.status
+        self.set_status(self._verdict.status)
+        self.set_header("Content-Type", "text/plain; charset=utf-8")
+        self.finish(self._verdict.text)

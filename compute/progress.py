@@ -1,21 +1,47 @@
-"""Notes, and a call's one progress bar: a line of the terminal, or one output of a notebook's cell."""
+"""How a call tells of its work: notes, one progress bar, and stages that are tried again after a fault.
 
+The bar is a line of the terminal, or one output of a notebook's cell. An `Observer` hears all of it too.
+"""
+
+import errno
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
-from tqdm import tqdm
-
+from ..errors import RETRY_SECONDS as RETRY_SECONDS
 from ..wording import printable
-from .observer import observer
 
 # Where no bar can be drawn, as in a log, a stage that takes this long gets lines instead.
 _LINE_SECONDS = 30
 # An observer's log gets its first line soon, and later ones ever more rarely, down to one a minute.
 _OBSERVER_SECONDS = (5, 60)
+# Faults that another try would meet again.
+_LASTING = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EPIPE}
+
+Result = TypeVar("Result")
+
+
+class Observer(Protocol):
+    """Whatever follows a call besides the user: Prefect, or the explorer's page."""
+
+    # Whether notes are written to standard error too.
+    echo: bool
+    # Whether it draws the bar itself, and so hears of every step. It may raise KeyboardInterrupt then.
+    has_bar: bool
+
+    def stage(self, name: str, work: Callable[[], Result]) -> Result:
+        """Do the work, and try it again as `announce_retry` decides."""
+
+    def log(self, message: str) -> None: ...
+
+    def progress(self, name: str) -> Callable[[float], object]:
+        """Returns a function that hears the share that is done."""
+
+
+observer: ContextVar[Observer | None] = ContextVar("observer", default=None)
 
 
 class _CellOutput:
@@ -58,7 +84,10 @@ def one_bar() -> Iterator[None]:
 
 def note(message: str) -> None:
     """Tell the user something that is not a result."""
-    message, following = printable(message), observer.get()
+    from tqdm import tqdm  # not at the top, where it would slow `--help`
+
+    message = printable(message)
+    following = observer.get()
     if following:
         following.log(message)
     if not following or following.echo:
@@ -67,15 +96,19 @@ def note(message: str) -> None:
 
 @contextmanager
 def progress(name: str, total: int | None, unit: str) -> Iterator[Callable[[int], object]]:
-    """Yields a function that is told how much is done so far. Shows the rate and the time left."""
-    name, following = printable(name), observer.get()
+    """Show a bar with the rate and the time left. Yields a function to call with the amount done so far."""
+    from tqdm import tqdm
+
+    name = printable(name)
+    following = observer.get()
     if following and following.has_bar:
         show = following.progress(name)
         yield lambda done: show(done / total if total else 0)
         return
     began = line_at = told_at = time.monotonic()
     style: dict[str, Any] = {"unit": f" {unit}", "unit_scale": total is None or total >= 10_000}
-    cell, reached = _cell.get(), 0
+    cell = _cell.get()
+    reached = 0
     place: dict[str, Any] = {"file": cell, "mininterval": 0.5} if cell else {"disable": None, "leave": False}
     bar = tqdm(total=total, desc=name, smoothing=0, **place, **style)
     tell = following.progress(name) if following and total else None
@@ -92,7 +125,8 @@ def progress(name: str, total: int | None, unit: str) -> Iterator[Callable[[int]
     def reach(done: int) -> None:
         nonlocal reached, line_at, told_at
         bar.update(done - reached)
-        reached, now = done, time.monotonic()
+        reached = done
+        now = time.monotonic()
         if done == total:  # the closing line says so
             return
         if prints_lines and now - line_at > _LINE_SECONDS:
@@ -113,3 +147,34 @@ def progress(name: str, total: int | None, unit: str) -> Iterator[Callable[[int]
         following.log(line())
     if tell:
         tell(1)
+
+
+def stage(name: str, work: Callable[[], Result]) -> Result:
+    """Do one coarse part of a call, and try it again after a passing fault. It must be safe to repeat."""
+    if following := observer.get():
+        return following.stage(name, work)
+    tries = 0
+    while True:
+        tries += 1
+        try:
+            return work()
+        except OSError as error:
+            if not announce_retry(name, error, tries):
+                raise
+        time.sleep(RETRY_SECONDS[tries - 1])
+
+
+def announce_retry(name: str, error: object, tries: int) -> bool:
+    """Whether a stage that has failed so many times gets another try. If it does, a note says so."""
+    again = tries <= len(RETRY_SECONDS) and _is_passing(error)
+    if again:
+        seconds = RETRY_SECONDS[tries - 1]
+        note(f"The stage `{name}` failed ({error}), and is tried again in {seconds:g} seconds.")
+    return again
+
+
+def _is_passing(error: object) -> bool:
+    """A lost connection or a failed read may pass. Bad input, a full disk and a bug do not."""
+    if isinstance(error, PermissionError | FileNotFoundError | NotADirectoryError | IsADirectoryError):
+        return False
+    return isinstance(error, OSError) and error.errno not in _LASTING

@@ -1,20 +1,27 @@
-"""Hands tasks to a Dask cluster, and puts its failures in words that say what to do."""
+"""Connects to a Dask cluster, hands it tasks, and puts its failures in words that say what to do."""
 
+import os
+import pickle
+import socket
 import uuid
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from functools import partial
+from importlib import import_module
 from itertools import count, islice
 from typing import Any, TypeVar
 
 import cloudpickle
-from distributed import KilledWorker, as_completed, fire_and_forget
+import dask
+from distributed import Client, KilledWorker, Security, as_completed, fire_and_forget, performance_report
 from distributed.client import ClosedClientError
 
+from .. import __version__
 from ..errors import InputError
-from .sealed import sealed
+from ..wording import counted
+from .progress import note
 
 Result = TypeVar("Result")
 
@@ -24,6 +31,70 @@ GPU = "GPU"
 _AHEAD_A_THREAD, _STREAM_AHEAD_A_WORKER = 8, 3
 # Workers may join or leave, so they are counted again after so many tasks.
 _RECOUNT = 16
+
+
+@contextmanager
+def connected(where: Any, report: str | None, *, again: bool) -> Iterator[Any]:
+    """Yield a client of a local cluster, or of the user's scheduler at an address, which is checked."""
+    is_users = isinstance(where, str)
+    if is_users:
+        _refuse_unfit_security(where)
+    try:
+        # Our own scheduler is in this process, and would hold a second copy of each result that it passed on.
+        client = Client(where, set_as_default=False, direct_to_workers=None if is_users else True)
+    except (OSError, ValueError) as error:
+        if not is_users:
+            raise
+        # An address that never answered is a mistake. One that did may answer again.
+        kind = ConnectionError if again else InputError
+        raise kind(f"--scheduler {where}: no Dask scheduler answers there ({error}).") from None
+    with client:
+        if is_users:
+            _refuse_broken_installs(client, where)
+        workers = len(client.nthreads())
+        waiting = "" if workers else "; waiting for one"
+        note(f"Dask dashboard: {client.dashboard_link} ({counted(workers, 'worker')}{waiting})")
+        if not report:
+            yield client
+            return
+        recording = performance_report(filename=report)
+        with client.as_current():
+            recording.__enter__()
+        try:
+            yield client
+        finally:
+            if client.status == "running":
+                with client.as_current():
+                    recording.__exit__(None, None, None)
+
+
+def _refuse_unfit_security(address: str) -> None:
+    """Check the address against Dask's TLS settings. A client that fails on them takes a minute to end."""
+    if dask.config.get("distributed.client.security-loader"):
+        return
+    security = Security()
+    protocol = address.rpartition("://")[0] or dask.config.get("distributed.comm.default-scheme")
+    if protocol == "tls" and not (security.tls_ca_file and security.tls_client_cert):
+        raise InputError(
+            f"--scheduler {address}: Dask has no certificate to connect with. "
+            "Set the DASK_DISTRIBUTED__COMM__TLS__ variables, as docs/access.md shows."
+        )
+    if protocol == "tcp" and security.require_encryption:
+        raise InputError(
+            f"--scheduler {address}: Dask is set to require encryption, so begin it with tls://."
+        )
+
+
+def _refuse_broken_installs(client: Any, address: str) -> None:
+    """Refuse a worker that cannot load bertspace now, and not when a late stage reaches it."""
+    for worker, error in client.run(_packed(_import_tasks), on_error="return").items():
+        if isinstance(error, ImportError):
+            raise InputError(f"--scheduler {address}: worker {worker} cannot load bertspace: {error}.")
+
+
+def _import_tasks() -> None:
+    for name in ("..pipeline.encode", "..analysis.analyze.steps"):
+        import_module(name, __package__)
 
 
 def gpu_workers(client: Any) -> list[str]:
@@ -40,12 +111,14 @@ def map_on(
     *,
     gpu: bool,
 ) -> Iterator[Result]:
-    """Each item has its weight. Results come in the items' order. `reach` hears of each as it finishes."""
-    prefix, running = _key(name), as_completed(loop=client.loop)
-    task = sealed(partial(_unpacking, function))
+    """Run a task for each item, and yield the results in order. `reach` hears the finished weight."""
+    prefix = _key(name)
+    running = as_completed(loop=client.loop)
+    task = _packed(partial(_unpacking, function))
     waiting: deque[Any] = deque()
     weight: dict[Any, int] = {}
-    coming, done = enumerate(items), 0
+    coming = enumerate(items)
+    done = 0
     try:
         with _explained(name):
             for turn in count():
@@ -79,9 +152,13 @@ def stream_on(
     items: Iterable[Any],
     workers: Callable[[], int],
 ) -> Iterator[Result]:
-    prefix, task = _key(name), sealed(partial(_unpacking, function))
+    """Yield the tasks' results in order, taking only a few items ahead. An error comes in its turn."""
+    prefix = _key(name)
+    task = _packed(partial(_unpacking, function))
     waiting: deque[Any] = deque()
-    coming, ahead, failure = enumerate(items), _STREAM_AHEAD_A_WORKER * workers(), None
+    coming = enumerate(items)
+    ahead = _STREAM_AHEAD_A_WORKER * workers()
+    failure = None
     try:
         while True:
             try:
@@ -112,9 +189,9 @@ def stream_on(
 def call_on(client: Any, name: str, function: Callable[[], Result], *, everywhere: bool, gpu: bool) -> Result:
     with _explained(name):
         workers = (gpu_workers(client) if gpu else client.nthreads()) if everywhere else []
-        places = [{"workers": [one], "allow_other_workers": True} for one in workers]
+        places = [{"workers": [worker], "allow_other_workers": True} for worker in workers]
         first, *others = (
-            client.submit(sealed(function), key=_key(name), **place) for place in places or [_needs(gpu)]
+            client.submit(_packed(function), key=_key(name), **place) for place in places or [_needs(gpu)]
         )
         fire_and_forget(others)
         result: Result = first.result()
@@ -147,3 +224,27 @@ def _explained(stage: str) -> Iterator[None]:
         raise InputError(f"A Dask worker failed in the stage `{stage}`: {error}.") from error
     except (CancelledError, ClosedClientError) as error:
         raise ConnectionError(f"The Dask scheduler was lost in the stage `{stage}`.") from error
+
+
+def _packed(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Wrap a task so that it travels as bytes, and is unpacked only as it runs.
+
+    A Dask worker that cannot import a task's code leaves the cluster without a word, and the task waits for
+    ever. This task raises ImportError instead, as it does on a worker with another release of bertspace.
+    """
+    content = cloudpickle.dumps(function)
+    release = __version__
+
+    # Being nested, this is sent whole. It must use nothing of bertspace's.
+    def unpack_and_run(*given: Any) -> Any:
+        worker = f"the worker on {socket.gethostname()} (process {os.getpid()})"
+        try:
+            found = import_module("bertspace").__version__
+            loaded = pickle.loads(content) if found == release else None
+        except Exception as error:
+            raise ImportError(f"{worker} cannot unpack a task ({error}). Install {release} there") from None
+        if loaded is None:  # another release could compute something else under the same name
+            raise ImportError(f"{worker} has bertspace {found}. Install {release} there")
+        return loaded(*given)
+
+    return unpack_and_run

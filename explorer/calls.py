@@ -11,7 +11,7 @@ from typing import Any
 from fastapi import Request
 from pydantic import ValidationError
 
-from ..compute.observer import observer
+from ..compute.progress import observer
 from ..errors import BertspaceError
 from .following import Cancelled, Follower
 

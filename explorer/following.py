@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from ..compute.observer import Result
-from ..compute.progress import progress
+from ..compute.progress import Result, progress
 
 
 class Cancelled(KeyboardInterrupt):

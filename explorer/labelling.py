@@ -15,7 +15,7 @@ from ..analysis.label.current import Label, current_labels, spread_labels
 from ..analysis.label.edits import Edit
 from ..api.run import Run
 from ..api.runner import catch_up_report, report_put_off
-from ..compute.observer import observer
+from ..compute.progress import observer
 from ..errors import BUSY, BertspaceError
 from ..store.given_labels import GIVEN_RESULT, given_digest
 from ..store.header import digest

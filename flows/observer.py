@@ -12,8 +12,8 @@ from prefect.artifacts import create_progress_artifact, update_progress_artifact
 from prefect.cache_policies import NO_CACHE
 from prefect.logging import get_run_logger
 
-from ..compute import stages
-from ..compute.observer import Result
+from ..compute import progress as stages
+from ..compute.progress import Result
 from ..errors import BertspaceError
 from ..inputs.corpus.documents import WARNING
 from .text import prose, shown

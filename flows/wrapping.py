@@ -9,7 +9,7 @@ from prefect import Flow
 from prefect.context import FlowRunContext
 
 from ..api.commands import Command, Outcome, description
-from ..compute.observer import observer
+from ..compute.progress import observer
 from .artifacts import publish
 from .form import as_meant, signature_of
 from .log_filters import dask_kept_quiet, tidy_run_logs

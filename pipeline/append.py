@@ -4,8 +4,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from ..compute.progress import note
-from ..compute.stages import stage
+from ..compute.progress import note, stage
 from ..errors import StoreError
 from ..inputs.corpus.corpus import Corpus
 from ..options import flag

@@ -4,8 +4,7 @@ import os
 from functools import partial
 
 from ..compute.cluster import current_cluster
-from ..compute.progress import note
-from ..compute.stages import stage
+from ..compute.progress import note, stage
 from ..errors import StoreError
 from ..inputs.corpus.corpus import Corpus
 from ..store.header import UNFINISHED

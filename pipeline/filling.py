@@ -5,8 +5,7 @@ from functools import partial
 from typing import Any
 
 from ..compute.cluster import current_cluster
-from ..compute.progress import note
-from ..compute.stages import stage
+from ..compute.progress import note, stage
 from ..encoder.device import bfloat16_advice
 from ..store.header import Header, read_header
 from ..store.layout import Store

@@ -9,6 +9,7 @@ from functools import cache
 from importlib import metadata
 from typing import Any
 
+from .. import __version__
 from ..errors import REPAIR, DamageError, StoreError
 from .location import Location
 from .older_formats import adapt_header
@@ -21,8 +22,11 @@ UNFINISHED = ".bertspace.unfinished"
 ASIDE = ".bertspace.aside"
 _LONGEST_HINT = 4000
 
-# Of an installed library. It is the one that this process imported, whatever is installed meanwhile.
-version = cache(metadata.version)
+
+@cache
+def version(library: str) -> str:
+    """Return the version of a library as this process imported it, whatever is installed meanwhile."""
+    return __version__ if library == "bertspace" else metadata.version(library)
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,7 @@ from math import nan
 from typing import Any
 
 from ...compute.cluster import current_cluster
-from ...compute.progress import note
-from ...compute.stages import stage
+from ...compute.progress import note, stage
 from ...errors import DamageError
 from ...pipeline.damage import array_damage, plan_damage
 from ...pipeline.model import run_model

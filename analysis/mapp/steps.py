@@ -6,8 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from ...compute.cluster import current_cluster
-from ...compute.progress import note
-from ...compute.stages import stage
+from ...compute.progress import note, stage
 from ...encoder.source import find_model
 from ...encoder.tokenizer import load_tokenizer
 from ...errors import StoreError

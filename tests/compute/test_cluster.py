@@ -13,6 +13,7 @@ from distributed import Client, LocalCluster
 from outcomes import assert_same_figures, assert_same_store, finished_shards
 from processes import PATIENCE, free_port, started, wait_for
 
+import bertspace
 from bertspace import InputError
 from bertspace.compute.cluster import computing
 from bertspace.compute.options import ComputeOptions
@@ -84,10 +85,8 @@ def workers_changed(scheduler, change, undo):
 
 
 def test_workers_with_another_release_are_refused(command, own_run, scheduler, tmp_path):
-    (tmp_path / "bertspace-0.1.dist-info").mkdir()
-    (tmp_path / "bertspace-0.1.dist-info/METADATA").write_text("Name: bertspace\nVersion: 0.1\n")
-    folder = repr(str(tmp_path))
-    with workers_changed(scheduler, f"sys.path.insert(0, {folder})", f"sys.path.remove({folder})"):
+    version = "import bertspace; bertspace.__version__ = {!r}".format
+    with workers_changed(scheduler, version("0.1"), version(bertspace.__version__)):
         refused = command("analyze", own_run, "--seed", 1, "--scheduler", scheduler, status=2)
     assert "has bertspace 0.1. Install" in refused.err
 

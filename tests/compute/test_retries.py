@@ -7,7 +7,7 @@ from outcomes import assert_same_store
 from reported import flow_run, reporting_to
 
 import bertspace as bs
-from bertspace.compute import stages
+from bertspace.compute import progress as stages
 from bertspace.store.location import Location
 
 FAILED_WRITE = OSError(errno.EIO, "Input/output error")
