@@ -15,8 +15,7 @@ from ..compute.cluster import computing
 from ..compute.options import ComputeOptions
 from ..compute.progress import progress
 from ..errors import InputError
-from ..inputs.probes.probe import Probe
-from ..inputs.probes.probe_words import Span, occurrences, overlap, word_spans
+from ..inputs.probes.probe import Probe, Span, occurrences, overlap, word_spans
 from ..query.old_lines import lines_of
 from ..store.run import StoredRun
 from ..wording import clean

@@ -14,8 +14,8 @@ import numpy as np
 import pyarrow as pa
 
 from ..encoder.tokenizer import Cut, Cutter, Numbers
+from ..inputs.corpus.corpus import OVERHEAD, CorpusPart, Heading, Item, Remark, batches, size_of
 from ..inputs.corpus.documents import Sentence
-from ..inputs.corpus.parts import OVERHEAD, CorpusPart, Heading, Item, Remark, batches, size_of
 from ..store.results import arrow_schema
 from ..store.schema import TARGETS, WORDS
 from .passages import Passage, Tokenised, passages, word_filter

@@ -13,10 +13,8 @@ import pyarrow as pa
 from ..compute.cluster import current_cluster
 from ..compute.progress import progress
 from ..errors import InputError, StoreError
-from ..inputs.corpus.corpus import Corpus
+from ..inputs.corpus.corpus import Corpus, CorpusPart, Log, cut_corpus
 from ..inputs.corpus.documents import WARNING
-from ..inputs.corpus.log import Log
-from ..inputs.corpus.parts import CorpusPart, cut_corpus
 from ..inputs.corpus.sources import SAMPLE
 from ..inputs.text.decoding import Note
 from ..store.header import Header, digest, version

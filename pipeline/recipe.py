@@ -12,8 +12,8 @@ from ..encoder.tokenizer import Tokenizer, load_tokenizer
 from ..errors import InputError, ModelError
 from ..inputs.corpus.corpus import Corpus
 from ..inputs.corpus.documents import ReadOptions
-from ..inputs.corpus.prose.splitter import SPLITTER_VERSION
-from ..inputs.text.word_list import read_word_list
+from ..inputs.corpus.splitter import SPLITTER_VERSION
+from ..inputs.text.matching import read_word_list
 from ..options import flag
 from ..store.header import Header, digest, version
 from ..store.mapp import PROBE_CORPUS

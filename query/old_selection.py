@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import InputError
-from ..inputs.corpus.metadata import json_safe
+from ..inputs.corpus.documents import json_safe
 from ..sql.fields import check_fields, json_pointer, metadata_fields, no_such_field, spelling_among
 from ..sql.word_search import ASKED, MATCHES, by_key, searching
 from ..store.layout import Store

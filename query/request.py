@@ -12,7 +12,7 @@ import duckdb
 import pyarrow as pa
 
 from ..errors import InputError
-from ..inputs.corpus.metadata import json_safe
+from ..inputs.corpus.documents import json_safe
 from ..inputs.text.matching import match_key
 from ..sql.fields import json_pointer, metadata_fields, no_such_field, spelling_among
 from ..sql.word_search import ASKED, MATCHES, by_key, searching

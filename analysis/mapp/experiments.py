@@ -8,7 +8,7 @@ import numpy as np
 
 from ...encoder.batch import Cloze
 from ...encoder.masked import Floats
-from ...inputs.probes.probe_set import ProbeSet
+from ...inputs.probes.probe import ProbeSet
 from .fitting import Fit, best_of, seeded
 from .settings import ALPHAS, DIRECTIONS, EPSILONS
 from .sites import Site

@@ -6,10 +6,8 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
-from ...inputs.probes.lexicon import Lexicon
-from ...inputs.probes.probe import NEITHER, UNJUDGED
-from ...inputs.probes.probe_words import folded
-from ...inputs.probes.sheet import Question
+from ...inputs.probes.lexicon import Lexicon, Question
+from ...inputs.probes.probe import NEITHER, UNJUDGED, folded
 
 _CASES = "SELECT DISTINCT focus, word, sense_a, sense_b, pair_id IS NOT NULL AS paired FROM predictions"
 _JUDGED = """

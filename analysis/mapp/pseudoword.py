@@ -13,8 +13,7 @@ from ...encoder.masked import Floats, MaskedModel, resident_masked_model
 from ...encoder.source import ModelSource, find_model
 from ...encoder.tokenizer import Tokenizer, load_tokenizer
 from ...errors import InputError
-from ...inputs.probes.probe import Findings, Probe, make_probe
-from ...inputs.probes.probe_words import blanks
+from ...inputs.probes.probe import Findings, Probe, blanks, make_probe
 from ...store.header import digest
 from .fitting import Problem, best_of, fit_all
 from .settings import DEFAULT_MODEL, FitSettings

@@ -6,10 +6,8 @@ from typing import Any
 import duckdb
 
 from ...errors import InputError
-from ...inputs.probes.probe import Findings, Probe, sense_name
-from ...inputs.probes.probe_set import Entry, ProbeSet, gather
-from ...inputs.probes.probe_table import is_test
-from ...inputs.probes.probe_words import word_spans
+from ...inputs.probes.probe import Entry, Findings, Probe, ProbeSet, gather, sense_name, word_spans
+from ...inputs.probes.probe_files import is_test
 from ...inputs.text.decoding import Note
 from ...store.run import StoredRun
 

@@ -6,9 +6,8 @@ from pathlib import Path
 
 from ...errors import DamageError, InputError
 from ...inputs.probes.lexicon import Lexicon, open_lexicon
+from ...inputs.probes.probe import ProbeSet, folded
 from ...inputs.probes.probe_files import open_probes
-from ...inputs.probes.probe_set import ProbeSet
-from ...inputs.probes.probe_words import folded
 from ...inputs.text.decoding import Note
 from ...options import path_names
 from ...store.header import digest

@@ -5,8 +5,7 @@ from dataclasses import asdict
 from typing import Any
 
 from ...encoder.source import ModelSource
-from ...inputs.probes.lexicon import Lexicon
-from ...inputs.probes.sheet import sheet_bytes
+from ...inputs.probes.lexicon import Lexicon, sheet_bytes
 from ...inputs.text.decoding import Note
 from ...store.header import digest
 from ...store.location import Location

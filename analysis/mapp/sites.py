@@ -6,8 +6,7 @@ from dataclasses import astuple, dataclass
 from ...encoder.batch import Cloze
 from ...encoder.tokenizer import Tokenizer
 from ...errors import InputError, ModelError
-from ...inputs.probes.probe import Probe
-from ...inputs.probes.probe_words import Span
+from ...inputs.probes.probe import Probe, Span
 from ...store.header import digest
 
 

@@ -10,7 +10,7 @@ from ...encoder.tokenizer import Tokenizer
 from ...errors import StoreError
 from ...inputs.corpus.corpus import Corpus
 from ...inputs.corpus.sources import corpus_of
-from ...inputs.probes.probe_set import ProbeSet
+from ...inputs.probes.probe import ProbeSet
 from ...store.header import digest
 from ...store.mapp import PROBE_CORPUS
 from ...store.run import StoredRun

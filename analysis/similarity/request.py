@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...errors import InputError
-from ...inputs.benchmarks.sentence_vectors import SentenceVectors, read_sentence_vectors
 from ...inputs.benchmarks.similarity_sets import Benchmark, read_sentence_pairs, read_word_pairs
-from ...inputs.benchmarks.word_vectors import check_word_vectors
+from ...inputs.benchmarks.vectors import SentenceVectors, check_word_vectors, read_sentence_vectors
 from ...inputs.text.decoding import Note
 from . import TRAIN
 

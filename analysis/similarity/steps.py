@@ -12,8 +12,8 @@ from ...encoder.pooling import Pooling, find_encoders
 from ...encoder.source import ModelSource
 from ...encoder.tokenizer import Tokenizer, load_tokenizer
 from ...errors import DamageError
-from ...inputs.benchmarks.sentence_vectors import sentences_in_order
 from ...inputs.benchmarks.similarity_sets import Benchmark
+from ...inputs.benchmarks.vectors import sentences_in_order
 from ...inputs.text.decoding import overriding
 from ...pipeline.encode import EncodeJob
 from ...pipeline.model import run_model, run_tokenizer

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ...encoder.cosine import cosine
 from ...encoder.tokenizer import Tokenizer
 from ...inputs.benchmarks.similarity_sets import Benchmark
-from ...inputs.text.word_list import spelling_key
+from ...inputs.text.matching import spelling_key
 from ...store.run import StoredRun
 from ..analyze.centroids import read_centroids
 from ..analyze.tables import CENTROIDS

@@ -14,7 +14,7 @@ from ...compute.cluster import current_cluster
 from ...compute.progress import note
 from ...encoder.tokenizer import Tokenizer
 from ...errors import InputError
-from ...inputs.benchmarks.word_vectors import read_word_vectors
+from ...inputs.benchmarks.vectors import read_word_vectors
 from ...inputs.download import file_sha256
 from ...query.scan import Block, scan
 from ...store.arrays import cut

@@ -9,13 +9,12 @@ from pathlib import Path
 
 from ...errors import InputError
 from ...wording import clean, storable
-from ..download import file_sha256
-from ..nltk_data import locate_package, read_package_file
+from ..download import file_sha256, locate_package, read_package_file
 from ..text.decoding import Note
+from ..text.delimited import open_number_table
 from ..text.json_lines import is_json, json_objects
-from ..text.number_table import open_number_table
+from ..text.matching import spelling_key
 from ..text.table import parse_number
-from ..text.word_list import spelling_key
 
 WORDNET_SHA256 = "cbda5ea6eef7f36a97a43d4a75f85e07fccbb4f23657d27b4ccbc93e2646ab59"
 _WORDNET_INDEXES = ("index.noun", "index.verb", "index.adj", "index.adv")

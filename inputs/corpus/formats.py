@@ -1,5 +1,8 @@
-"""The reader of each format, and how a corpus file is settled on one."""
+"""Recognises the format of a corpus file, and chooses its reader."""
 
+import csv
+import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -7,19 +10,25 @@ from pathlib import Path
 
 from ...errors import InputError
 from ..download import file_sha256
-from ..text.decoding import Note, first_line, note_guess, text_encoding
-from .annotated.conllu import check_conllu, read_conllu
-from .annotated.vertical import check_vertical, read_vertical
-from .documents import Document, ReadOptions, Record, Source
-from .markup.reading import check_html, check_xml, read_html, read_xml
-from .prose.languages import find_language
-from .prose.plain_text import read_lines, read_text
-from .prose.subtitles import check_subtitles, read_subtitles
-from .recognition import binary_format, text_format
-from .records.json_files import json_records, jsonl_records
-from .records.parquet import parquet_records
-from .records.reading import find_text_column, read_records, text_columns
-from .records.tables import csv_records, typed_csv_records
+from ..text.decoding import Note, first_line, note_guess, open_bytes, open_text, text_encoding
+from ..text.table import column_key, list_columns
+from ..text.workbook import is_workbook
+from .documents import Document, Format, ReadOptions, Record, Source
+from .languages import find_language
+from .readers.markup import check_html, check_xml, read_html, read_xml
+from .readers.parquet import MAGIC, parquet_records
+from .readers.plain_text import read_lines, read_text
+from .readers.records import (
+    csv_records,
+    find_text_column,
+    json_records,
+    jsonl_records,
+    read_records,
+    text_columns,
+    typed_csv_records,
+)
+from .readers.subtitles import check_subtitles, read_subtitles
+from .readers.token_files import check_conllu, check_vertical, looks_vertical, read_conllu, read_vertical
 
 Reader = Callable[[Path, str, ReadOptions, Note], Iterator[Document]]
 
@@ -95,3 +104,147 @@ def _read(path: Path, name: str, given: ReadOptions, settled: ReadOptions, note:
     if settled.text_column != text_columns(given)[0]:
         note(f"{path.name}: the text is taken from the column {settled.text_column!r}.")
     return read_records(RECORDS[settled.format](path, settled, note), path, name, settled, note)
+
+
+# Recognising a format by a file's name and beginning. What is plainly not prose never passes for it.
+
+
+_HEAD = 1 << 16
+_SUFFIXES: dict[Format, str] = {
+    "jsonl": ".jsonl .ndjson",
+    "json": ".json",
+    "csv": ".csv .tsv .tab .psv",
+    "conllu": ".conllu .conll .conllup .cupt .conllulex",
+    "vrt": ".vrt .vert .vertical",
+    "html": ".html .htm .xhtml",
+    "xml": ".xml .tei",
+    "subtitles": ".srt .vtt",
+}
+_BEGINNINGS: dict[Format, str] = {
+    "json": r'\{\s*"[^"]*"\s*:|\[\s*(?:\{\s*"|"(?:[^"\\\n]|\\.)*+"\s*(?:,\s*"|\]\s*\Z))',
+    "conllu": r"(?m)(?:#.*\n+)*?(?:# *global\.columns|1(?:-[0-9]+)?(?:(?:\t[^\t\n]+){9}){1,2}$)",
+    "subtitles": r"WEBVTT\b|(?:\d+ *\n)?[\d:]+[,.]\d+ *--> *\d",
+    "html": r"(?is)(?:<\?xml[^>]*>\s*|<!--.*?-->\s*)*+<(?:!doctype\s+html|html|head|body|div|p|h1|meta)[\s>]",
+    # Prose may open with a word in italics, or with a placeholder such as <unk>, which nothing closes.
+    "xml": r"(?s)<\?xml|<!DOCTYPE|(?:<!--.*?-->\s*)*+"
+    r"<(?![ibu]>|em>)([^\W\d][\w:.-]*+)(?:\s[^<>]*=|\s*>\s*<(?!unk>)|>.*?</\1>)",
+}
+# What is recognised and not read: its suffixes, and how it begins.
+_UNREAD = {
+    "a subtitle file, but not SRT or WebVTT": (
+        ".ass .ssa .sbv .sub",
+        r"\[Script Info\]|\{\d+\}\{\d+\}|\d+:\d\d:\d\d\.\d+,\d",
+    ),
+    "a transcript with times on its lines": (
+        ".lrc .stm .ctm",
+        r"\[?[\d:]+[,.]\d+ *--> *[\d:,.]+\] |(?:(?:\S+ +){1,3}\d+\.\d\d+ +\d+\.\d\d+ +\S.*\n){2}",
+    ),
+    "tiers of annotation, or translations side by side": (
+        ".eaf .exb .flextext .tmx .xlf .xliff",
+        r"\\_sh v\d|\\ref .*\n\\\w+ |(?:<\?xml[^>]*>\s*)?<(?:ANNOTATION_DOCUMENT|tmx|xliff)\s",
+    ),
+    "e-mail": (".eml .mbox", r"(?:From .*\n)?(?:[\w-]+:.*\n(?:[ \t].*\n)*+)*?(?i:MIME-Version): 1"),
+    "text with fastText's labels": ("", r"__label__\S"),
+    "a CHAT transcript": (".cha", r"@(?:UTF8|Begin)\s"),
+    "a Praat TextGrid": (".textgrid", r'File type = "ooTextFile'),
+    "a treebank in brackets": (".mrg .psd .ptb", r"(?:\(\s*)+[A-Z0-9][\w=-]*\s+\([A-Z0-9][\w$=-]*\s"),
+    "LaTeX or BibTeX": (".tex .bib", r"(?:%.*\n\s*)*+\\documentclass"),
+    "a web archive": (".warc .wet", r"WARC/\d"),
+    "a program, or its settings": (".py .r .js .css .sh .ipynb .yaml .yml .toml .xsl .xsd .dtd .rng", r"#!/"),
+}
+_TAGGED_WORD = re.compile(r"[^\s/_]+[/_](?:[A-Za-z][\w$*+-]{0,9}|[^\w\s]{1,2})")
+_TAG = re.compile(r"[BIES]-[A-Za-z_-]+|[A-Z][A-Z$0-9-]*|[^\w\s]+")
+
+
+def binary_format(path: Path) -> Format | None:
+    with open_bytes(path) as raw:
+        head = raw.read(len(MAGIC) + 1)
+    if (head.startswith(MAGIC) and head[-1] < ord(" ")) or suffix(path) in (".parquet", ".pq"):
+        return "parquet"
+    return "excel" if is_workbook(path) else None
+
+
+def suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def text_format(path: Path, options: ReadOptions) -> Format:
+    with open_text(path, options.encoding) as text:
+        head = text.read(_HEAD)
+    # The last line may have been cut.
+    lines = head.split("\n")[: -1 if len(head) == _HEAD and "\n" in head else None]
+    head = head.lstrip()
+    named = next((name for name, suffixes in _SUFFIXES.items() if suffix(path) in suffixes.split()), None)
+    if named in (None, "xml") and looks_vertical(lines):
+        return "vrt"
+    if named:
+        return "json" if named == "jsonl" and head.startswith(("[", "{\n")) else named
+    for kind, (suffixes, beginning) in _UNREAD.items():
+        if suffix(path) in suffixes.split() or re.match(beginning, head):
+            raise _not_prose(path, kind, "Extract its text, or leave it out with --include")
+    found = next((name for name, beginning in _BEGINNINGS.items() if re.match(beginning, head)), None)
+    return found or _by_shape(path, [line for line in lines if line.strip()], options)
+
+
+def _by_shape(path: Path, lines: list[str], options: ReadOptions) -> Format:
+    if options.token_columns:
+        return "vrt"
+    # Prose has commas too, so they make a header only with no space after them.
+    cells = re.split(r"\t|[,;|](?! )", lines[0]) if lines else []
+    if len(cells) > 1 and set(map(column_key, cells)) & set(map(column_key, text_columns(options))):
+        return "csv"
+    if _has_token_columns(lines):
+        raise _not_prose(
+            path, "a file with a token a line and its tags in columns", "Give --format vrt to read it"
+        )
+    if columns := _table_header(lines):
+        if options.text_column:
+            return "csv"
+        remedy = "Name the column with its text by --text-column, below a header if it has none"
+        raise _not_prose(path, f"a table, whose first row is {list_columns(columns)}", remedy)
+    words = " ".join(lines).split()[:500]
+    if len(words) > 2 and sum(bool(_TAGGED_WORD.fullmatch(word)) for word in words) > 0.8 * len(words):
+        raise _not_prose(
+            path, f"tagged text, such as {words[0][:40]!r}", "Convert it to a token a line, for --format vrt"
+        )
+    return "text"
+
+
+def _has_token_columns(lines: list[str]) -> bool:
+    """A word and at least one tag on each line, as in CoNLL-2003 and TreeTagger's output."""
+    rows = [line.split() for line in lines[:500] if not line.startswith(("#", "-DOCSTART-"))]
+    width, count = Counter(map(len, rows)).most_common(1)[0] if rows else (0, 0)
+    if width < 2 or count < max(3, 0.9 * len(rows)):
+        return False
+    rows = [row for row in rows if len(row) == width]
+    tags = [
+        sum(bool(_TAG.fullmatch(cell)) for cell in column) > 0.9 * count for column in zip(*rows, strict=True)
+    ]
+    # Headings in capitals are all tags, and lines that each end in a spaced full stop have no real one.
+    return not all(tags) and any(
+        tag and any(cell[0].isalpha() for cell in column)
+        for tag, column in zip(tags[1:], list(zip(*rows, strict=True))[1:], strict=True)
+    )
+
+
+def _table_header(lines: list[str]) -> list[str]:
+    """The first row, if nearly all have one number of cells. A tab that indents a line is no separator."""
+    lines = [line.strip()[:10_000] for line in lines[:200]]
+    for separator in "\t,;|":
+        quoting = csv.QUOTE_NONE if separator == "\t" else csv.QUOTE_MINIMAL
+        rows = list(csv.reader(lines, delimiter=separator, quoting=quoting))  # type: ignore[arg-type]
+        width, count = Counter(map(len, rows)).most_common(1)[0] if rows else (0, 0)
+        if width > 1 and count >= max(2, 0.8 * len(rows)):
+            first = next(row for row in rows if len(row) == width)
+            named = all(re.fullmatch(r"\w[\w .-]{0,40}(?<!\.)", cell) for cell in first[1:])
+            # In prose a space follows the mark, or a figure does, as in 1,000.
+            labelled = sum(bool(re.match(rf'(?a)"?[\w-]+"?[{separator}][^\s\d]', line)) for line in lines)
+            if separator == "\t" or named or labelled >= max(3, count):
+                return first
+    return []
+
+
+def _not_prose(path: Path, kind: str, remedy: str) -> InputError:
+    return InputError(
+        f"{path}: is not prose, but {kind}. {remedy}. To embed it as it stands, give --format text."
+    )

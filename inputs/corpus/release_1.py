@@ -14,7 +14,7 @@ from ..text.decoding import codec_name, open_bytes, text_encoding
 from ..text.table import column_key
 from .corpus import Corpus
 from .documents import ReadOptions, Source
-from .prose.languages import find_language
+from .languages import find_language
 
 _TEXT_COLUMNS = ("text", "sentence", "content", "body")
 _SUFFIXES = {

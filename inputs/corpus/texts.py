@@ -14,10 +14,9 @@ from typing import IO, Any
 from ...errors import InputError
 from ..text.decoding import Note
 from .corpus import Corpus
-from .documents import Document, ReadOptions, Record, Sentence, Source
-from .metadata import json_safe
-from .prose.languages import find_language
-from .records.reading import find_text_column, record_texts, text_columns
+from .documents import Document, ReadOptions, Record, Sentence, Source, json_safe
+from .languages import find_language
+from .readers.records import find_text_column, record_texts, text_columns
 
 TEXTS = "texts"
 _BATCH_ROWS = 1024

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
@@ -13,10 +13,9 @@ from ...wording import clean, counted, storable
 from ..download import file_sha256
 from ..text.decoding import Note
 from ..text.delimited import open_table
-from ..text.sheets import unguarded
-from ..text.word_list import spelling_key
-from .probe import NEITHER, UNJUDGED, Findings, sense_name
-from .probe_words import folded
+from ..text.matching import spelling_key
+from ..text.sheets import csv_bytes, unguarded
+from .probe import NEITHER, UNJUDGED, Findings, folded, sense_name
 
 BUILT_IN = Path(__file__).parents[1] / "data" / "mapp_lexicon.csv"
 
@@ -142,3 +141,25 @@ def _read(path: Path, note: Note, encoding: str | None) -> tuple[Labels, dict[st
 
 def _names(cell: str) -> frozenset[str]:
     return frozenset(name for part in re.split(r"[|;,]", cell) if (name := sense_name(part)))
+
+
+# The sheet of unjudged words that a person fills in. Once filled in, it is a lexicon.
+
+
+@dataclass(frozen=True, order=True)
+class Question:
+    """Which of `choices` has `focus` when `word` fills the blank? Nothing here says what predicted it."""
+
+    focus: str
+    word: str
+    context: str
+    choices: tuple[str, ...]
+
+
+def sheet_bytes(questions: Iterable[Question]) -> bytes:
+    """CSV in alphabetical order, which hides rank and method."""
+    rows = (
+        [one.focus, one.word, "", " | ".join([*one.choices, NEITHER]), one.context]
+        for one in sorted(questions)
+    )
+    return csv_bytes(["focus", "word", "sense", "choices", "context"], rows)

@@ -1,15 +1,114 @@
-"""A probe: a sentence, its ambiguous focus word, and the word that settles the sense and is masked."""
+"""MaPP's probes, and which of them take part in which experiment.
+
+A probe is a sentence, its ambiguous focus word, and the word that settles the sense and is masked.
+"""
 
 import re
+import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import groupby
 
 from ...errors import InputError
 from ...wording import clean
 from ..text.decoding import Note
-from .probe_words import BLANK, Span, blanks, occurrences, only, overlap, with_blank, word_spans
+from ..text.matching import UNSEEN, match_key
+
+# Finding the focus word and the masked word in a sentence, as whole words.
+
+
+# Code points: the first of a word, and the one after its last.
+Span = tuple[int, int]
+
+# Stands for the masked word in a sentence that has none. Brackets could fuse with a full stop into one piece.
+BLANK = "MASK"
+_MASK_TOKEN = re.compile(r"\[MASK\]|<mask>", re.IGNORECASE)
+_UNSEEN_INSIDE = re.compile(rf"(?<=\w)[{UNSEEN}]+(?=\w)")
+
+
+def folded(word: str) -> str:
+    """What a word's spellings have in common, whatever their case and typesetting."""
+    return match_key(word, fold_case=True)
+
+
+def with_blank(text: str) -> str:
+    return _MASK_TOKEN.sub(BLANK, text)
+
+
+def word_spans(sentence: str) -> list[Span]:
+    """Runs of letters, digits and accents. As for BERT, an ideograph is a word, and a soft hyphen no gap."""
+    spans: list[Span] = []
+    start = 0
+    for kind, run in groupby(sentence, _kind):
+        end = start + len(list(run))
+        if kind == "letter":
+            joined = spans and _UNSEEN_INSIDE.match(sentence, spans[-1][1])
+            if joined and joined.end() == start and _kind(sentence[spans[-1][0]]) == "letter":
+                start = spans.pop()[0]
+            spans.append((start, end))
+        elif kind == "ideograph":
+            spans += [(at, at + 1) for at in range(start, end)]
+        start = end
+    return spans
+
+
+def occurrences(sentence: str, word: str) -> list[Span]:
+    """Where `word` stands whole, in any case: "on" is not in "Monday"."""
+    inside = {at for start, end in word_spans(sentence) for at in range(start + 1, end)}
+    key, found = folded(word), []
+    seen = [at for at, character in enumerate(sentence) if folded(character)]
+    for index, start in enumerate(seen):
+        # A ligature stands for several letters, so the word may be shorter than its key.
+        ends = () if start in inside else (last + 1 for last in seen[index : index + len(key)])
+        found += [(start, end) for end in ends if end not in inside and folded(sentence[start:end]) == key]
+    return found
+
+
+def blanks(sentence: str) -> list[Span]:
+    return [(start, end) for start, end in word_spans(sentence) if sentence[start:end] == BLANK]
+
+
+def at_index(sentence: str, spans: list[Span], index: int) -> list[Span]:
+    """Those of `spans` that begin in the sentence's word number `index`, counted at spaces from 0."""
+    return [span for span in spans if index_of(sentence, span) == index]
+
+
+def index_of(sentence: str, span: Span) -> int:
+    return sentence.count(" ", 0, span[0])
+
+
+def only(sentence: str, word: str, spans: list[Span], index: int | None, role: str) -> Span:
+    """The one occurrence that is meant. `role` is `focus` or `mask`, which names the index's column too."""
+    chosen = spans if index is None else at_index(sentence, spans, index)
+    if len(chosen) == 1:
+        return chosen[0]
+    indices = " or ".join(str(index_of(sentence, span)) for span in spans)
+    if not spans:
+        cause = f"the {role} word {word!r} is not in {sentence!r}."
+    elif index is None:
+        cause = (
+            f"the {role} word {word!r} occurs {len(spans)} times in {sentence!r}. Give {role}_index {indices}"
+        )
+    else:
+        cause = f"{role}_index {index} does not pick one {word!r} in {sentence!r}. It is at {indices}"
+    raise InputError(cause + (" (words are counted at spaces, from 0)." if spans else ""))
+
+
+def overlap(first: Span, second: Span) -> bool:
+    return first[0] < second[1] and second[0] < first[1]
+
+
+def _kind(character: str) -> str:
+    if unicodedata.category(character)[0] not in "LNM":
+        return "other"
+    ideograph = unicodedata.name(character, "").startswith(("CJK UNIFIED", "CJK COMPATIBILITY"))
+    return "ideograph" if ideograph else "letter"
+
+
+# A probe, made from what a file says of it.
+
 
 NEITHER, UNJUDGED = "neither", "unjudged"
 FULL_STOP = "no full stop, so the mask would predict one; it was appended"
@@ -142,3 +241,128 @@ def _place(source: str, lines: list[int]) -> str:
             runs.append([line, line])
     text = ", ".join(str(first) if first == last else f"{first}-{last}" for first, last in runs)
     return f"{source}, line {text}" if len(set(lines)) == 1 else f"{source}, lines {text}"
+
+
+# The probes of each experiment.
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A probe as a file lists it. Two entries with one `pair` are a minimal pair.
+
+    `test` is None outside generalization. `group` tells families apart where a file names no senses.
+    """
+
+    probe: Probe
+    pair: Hashable = None
+    test: bool | None = None
+    group: Hashable = None
+
+
+@dataclass(frozen=True)
+class Family:
+    """One sense of one word: the probes that its pseudoword is fitted to, and those it is tried on."""
+
+    training: tuple[int, ...]
+    tests: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class ProbeSet:
+    """A probe's id is its place in `probes`. `singles` are those for specialization and perturbation."""
+
+    probes: tuple[Probe, ...]
+    singles: tuple[int, ...]
+    pairs: tuple[tuple[int, int], ...]
+    families: tuple[Family, ...]
+
+    @property
+    def with_targets(self) -> list[int]:
+        """Every probe that some experiment fits. The others are only frames to decode in."""
+        training = [member for family in self.families for member in family.training]
+        return sorted({*self.singles, *training, *(member for pair in self.pairs for member in pair)})
+
+    @property
+    def sentences(self) -> list[str]:
+        """Those that targets are read from, each once."""
+        return sorted({self.probes[one].sentence for one in self.with_targets})
+
+
+def gather(files: Sequence[Sequence[Entry]], note: Note) -> ProbeSet:
+    """Files with neither pairs nor a test split give the singles. Without such a file, all sentences do."""
+    files = [_once(entries, note) for entries in files]
+    everything = [entry for entries in files for entry in entries]
+    ids = {probe: number for number, probe in enumerate(dict.fromkeys(entry.probe for entry in everything))}
+    plain = [entries for entries in files if all(one.pair is None and one.test is None for one in entries)]
+    singles = (ids[entry.probe] for entries in plain or files for entry in entries if not entry.test)
+    pairs = ((ids[first], ids[second]) for entries in files for first, second in _pairs(entries, note))
+    return ProbeSet(
+        tuple(ids),
+        tuple(dict.fromkeys(singles)),
+        tuple(dict.fromkeys(pairs)),
+        _families(everything, ids, note),
+    )
+
+
+def _frame(probe: Probe) -> Hashable:
+    """What is left of a probe when its word is masked."""
+    start, end = probe.mask_span
+    return probe.frame, probe.focus_span[0] - (end - start) * (start < probe.focus_span[0])
+
+
+def _once(entries: Sequence[Entry], note: Note) -> list[Entry]:
+    kept: dict[Hashable, Entry] = {}
+    for entry in entries:
+        same = (_frame(entry.probe), entry.probe.sense) if entry.test else entry.probe
+        first = kept.setdefault((same, entry.pair, entry.test, entry.group), entry)
+        if first is not entry:
+            text = entry.probe.frame if entry.test else entry.probe.sentence
+            note(f"{entry.probe.place}: {text!r} repeats line {first.probe.line}, and counts once.")
+    return list(kept.values())
+
+
+def _pairs(entries: Sequence[Entry], note: Note) -> list[tuple[Probe, Probe]]:
+    members: dict[Hashable, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        if entry.pair is not None:
+            members[entry.pair].append(entry)
+    pairs: list[tuple[Probe, Probe]] = []
+    for found in members.values():
+        first, second = found[0].probe, found[-1].probe
+        if len(found) != 2:
+            raise InputError(f"{second.place}: a pair needs two different sentences, and has {len(found)}.")
+        if any(entry.test for entry in found):
+            raise InputError(f"{second.place}: a test row has no target, so it cannot be in a pair.")
+        if folded(first.focus) != folded(second.focus):
+            raise InputError(
+                f"{second.place}: a pair has one focus word, not {first.focus!r} and {second.focus!r}."
+            )
+        if (first, second) in pairs:
+            note(f"{second.place}: this pair came before, and counts once.")
+        pairs.append((first, second))
+    return pairs
+
+
+def _families(entries: Sequence[Entry], ids: dict[Probe, int], note: Note) -> tuple[Family, ...]:
+    members: dict[Hashable, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        if entry.test is not None:
+            members[folded(entry.probe.focus), entry.probe.sense, entry.group].append(entry)
+    families = []
+    for found in members.values():
+        training = dict.fromkeys(entry.probe for entry in found if not entry.test)
+        first = found[0].probe
+        name = f"{first.focus!r} as {first.sense}" if first.sense else repr(first.focus)
+        if not training:
+            raise InputError(f"{first.place}: there is no training sentence (test = 0) for {name}.")
+        seen, tests = set(map(_frame, training)), {}
+        for probe in (entry.probe for entry in found if entry.test):
+            if _frame(probe) in seen:
+                note(f"{probe.place}: {probe.frame!r} is a training frame, so it is not counted as unseen.")
+            else:
+                tests[_frame(probe)] = ids[probe]
+        if tests:
+            families.append(Family(tuple(ids[probe] for probe in training), tuple(tests.values())))
+        else:
+            note(f"{first.place}: there is no unseen test frame for {name}, so generalization leaves it out.")
+    return tuple(families)

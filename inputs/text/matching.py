@@ -1,8 +1,12 @@
-"""The one rule by which a word that a user names matches a word in a text, in Python and in SQL."""
+"""The one rule by which a word that a user names matches a word in a text, and users' lists of words."""
 
+import os
 import unicodedata
+from pathlib import Path
 
+from ...errors import InputError
 from ...wording import clean
+from .decoding import Note, numbered_lines, open_text
 
 # Typesetting, and not spelling: a reader sees the same word with or without it.
 UNSEEN = (
@@ -55,3 +59,27 @@ def match_key_macro() -> str:
 def any_of(characters: str) -> str:
     """A class for DuckDB's regular expressions, with no character that an editor would hide."""
     return "[" + "".join(f"\\x{{{ord(one):x}}}" for one in characters) + "]"
+
+
+# Words that a user lists, in a file of one a line or in a dictionary.
+
+
+def spelling_key(word: str) -> str:
+    """For matching a model's vocabulary, where a lone ligature or curly apostrophe is a piece of its own."""
+    return match_key(word, fold_case=False) if len(word) > 1 else word
+
+
+def read_word_list(path: str, encoding: str | None = None, note: Note | None = None) -> tuple[str, ...]:
+    """The distinct words of a file, in their order there."""
+    file = Path(os.path.expanduser(path))
+    words: dict[str, None] = {}
+    with open_text(file, encoding, note) as text:
+        for number, line in numbered_lines(text, file):
+            word = clean(line)
+            if " " in word:
+                raise InputError(f"{file}, line {number}: expected one word a line, but found {word[:60]!r}.")
+            if word:
+                words[word] = None
+    if not words:
+        raise InputError(f"{file}: the file has no words.")
+    return tuple(words)

@@ -12,9 +12,8 @@ from typing import TYPE_CHECKING
 from ...errors import InputError
 from ...wording import counted
 from .decoding import Note
-from .header_row import SAMPLE_ROWS, filled, named_header
 from .limits import MAX_RECORD, Allowance, check_columns
-from .table import Row, list_columns
+from .table import SAMPLE_ROWS, Row, filled, list_columns, named_header
 from .trial_read import TrialError, try_workbook
 
 if TYPE_CHECKING:

@@ -221,7 +221,7 @@ def test_run_goes_on_without_public_data_segment_ids_or_the_model(command, tiny,
     corpus.write_text(TEXT)
     (tmp_path / "own.tsv").write_text("bank\triver\t3\nbank\tmoney\t4\nriver\tmoney\t1\n")
     monkeypatch.setenv("BERTSPACE_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setattr("bertspace.inputs.nltk_data._data_path", list)
+    monkeypatch.setattr("bertspace.inputs.download._data_path", list)
     monkeypatch.setattr(pooch, "retrieve", no_network)
     common = (corpus, "--out", run, "--model", folder, "--precision", "bfloat16")
 

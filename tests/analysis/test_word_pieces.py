@@ -9,7 +9,7 @@ from bertspace.analysis.word_pieces import pieces_of_words, words_of_pieces
 from bertspace.encoder.source import find_model
 from bertspace.encoder.tokenizer import load_tokenizer
 from bertspace.errors import InputError
-from bertspace.inputs.benchmarks.word_vectors import read_word_vectors
+from bertspace.inputs.benchmarks.vectors import read_word_vectors
 
 
 def test_word2vec_files_read_as_gensim_wrote_them(tmp_path):

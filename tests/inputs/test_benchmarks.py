@@ -11,8 +11,8 @@ import pytest
 from bertspace.errors import InputError
 from bertspace.inputs.benchmarks.sense_counts import check_sense_counts, read_sense_counts
 from bertspace.inputs.benchmarks.similarity_sets import PUBLIC_SETS, read_sentence_pairs, read_word_pairs
-from bertspace.inputs.benchmarks.word_vectors import read_word_vectors
-from bertspace.inputs.text.word_list import read_word_list
+from bertspace.inputs.benchmarks.vectors import read_word_vectors
+from bertspace.inputs.text.matching import read_word_list
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from bertspace.errors import InputError
 from bertspace.inputs.text.decoding import first_line, open_text, text_encoding
-from bertspace.inputs.text.word_list import read_word_list
+from bertspace.inputs.text.matching import read_word_list
 
 PLAIN = "The heron waits by the river.\n"
 

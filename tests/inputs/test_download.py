@@ -11,11 +11,11 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 from bertspace.errors import InputError
-from bertspace.inputs import download, nltk_data
+from bertspace.inputs import download
 from bertspace.inputs.benchmarks import similarity_sets as benchmarks
 from bertspace.inputs.benchmarks.sense_counts import check_sense_counts
-from bertspace.inputs.corpus import nltk_gutenberg
 from bertspace.inputs.corpus.documents import ReadOptions
+from bertspace.inputs.corpus.readers import gutenberg
 from bertspace.inputs.corpus.sources import open_corpus
 
 CONTENT = b"sun moon 5\nsun car 1\n"
@@ -26,7 +26,7 @@ SHA256 = hashlib.sha256(CONTENT).hexdigest()
 def cache(tmp_path, monkeypatch):
     monkeypatch.setenv("BERTSPACE_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(nltk_data, "_data_path", lambda: [tmp_path / "nltk_data"])
+    monkeypatch.setattr(download, "_data_path", lambda: [tmp_path / "nltk_data"])
     return tmp_path / "cache"
 
 
@@ -36,7 +36,7 @@ def url(tmp_path, monkeypatch):
     with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         address = f"http://127.0.0.1:{server.server_port}"
-        monkeypatch.setattr(nltk_data, "CORPORA_URL", address)
+        monkeypatch.setattr(download, "CORPORA_URL", address)
         yield address
         server.shutdown()
 
@@ -73,7 +73,7 @@ def test_a_benchmark_is_downloaded_by_name(url, monkeypatch):
 def test_gutenberg_is_the_same_downloaded_or_found(url, tmp_path, monkeypatch):
     with zipfile.ZipFile(served := tmp_path / "gutenberg.zip", "w") as archive:
         archive.writestr("gutenberg/owls.txt", b"[Owls by A. Author 1851]\r\n\r\nA caf\xe9.")
-    monkeypatch.setattr(nltk_gutenberg, "SHA256", download.file_sha256(served))
+    monkeypatch.setattr(gutenberg, "SHA256", download.file_sha256(served))
     downloaded = open_corpus(["gutenberg:owls"], ReadOptions())
     (document,) = downloaded.documents(print)
     assert document.metadata == {"title": "Owls", "author": "A. Author", "year": 1851}
@@ -81,7 +81,7 @@ def test_gutenberg_is_the_same_downloaded_or_found(url, tmp_path, monkeypatch):
 
     with zipfile.ZipFile(served) as archive:
         archive.extractall(tmp_path / "nltk_data" / "corpora")
-    monkeypatch.setattr(nltk_gutenberg, "SHA256", "0" * 64)
+    monkeypatch.setattr(gutenberg, "SHA256", "0" * 64)
     assert open_corpus(["gutenberg:owls.txt"], ReadOptions()).fingerprint == downloaded.fingerprint
 
 

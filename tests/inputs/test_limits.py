@@ -18,8 +18,8 @@ from readings import reading, reading_of, saved
 from bertspace.errors import InputError
 from bertspace.inputs.benchmarks.sense_counts import read_sense_counts
 from bertspace.inputs.benchmarks.similarity_sets import read_word_pairs
-from bertspace.inputs.corpus.metadata import metadata_keys
-from bertspace.inputs.corpus.records import parquet
+from bertspace.inputs.corpus.documents import metadata_keys
+from bertspace.inputs.corpus.readers import parquet
 from bertspace.inputs.labels import read_labels
 from bertspace.inputs.probes import probe_files
 from bertspace.inputs.probes.lexicon import open_lexicon

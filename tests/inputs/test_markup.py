@@ -8,10 +8,8 @@ import pytest
 
 from bertspace.errors import InputError
 from bertspace.inputs.corpus.documents import ReadOptions
-from bertspace.inputs.corpus.markup import body as markup_body
-from bertspace.inputs.corpus.markup import parsing as markup_source
-from bertspace.inputs.corpus.markup import reading as markup
-from bertspace.inputs.corpus.prose.stray_markup import markup_in
+from bertspace.inputs.corpus.readers import markup, markup_body
+from bertspace.inputs.corpus.readers.plain_text import markup_in
 
 READERS = {"xml": (markup.check_xml, markup.read_xml), "html": (markup.check_html, markup.read_html)}
 
@@ -308,7 +306,7 @@ def test_limits(read, monkeypatch):
 def test_where_the_file_is_cut_for_the_parser_changes_nothing(read):
     unit = "<p>caf&eacute; <![CDATA[&eacute;]]> &yogh;</p>"
     for shift in range(0, len(unit), 3):
-        content = "<a>" + " " * (markup_source._CHUNK - 3 - shift) + unit * 2 + "</a>"
+        content = "<a>" + " " * (markup._CHUNK - 3 - shift) + unit * 2 + "</a>"
         assert read(content)[0][2] == ["café &eacute; &yogh;"] * 2
 
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from readings import reading, reading_of
 
 from bertspace import InputError
-from bertspace.inputs.corpus.records.spans import marked_sentence
+from bertspace.inputs.corpus.readers.records import marked_sentence
 
 AROUND = st.text("ab \t\n\u00a0é😀\u0301\u00ad.", max_size=12)
 

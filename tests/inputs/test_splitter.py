@@ -9,9 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bertspace.errors import InputError
+from bertspace.inputs.corpus import splitter
 from bertspace.inputs.corpus.documents import ReadOptions
-from bertspace.inputs.corpus.prose import splitter
-from bertspace.inputs.corpus.prose.languages import find_language
+from bertspace.inputs.corpus.languages import find_language
 from bertspace.inputs.corpus.sources import open_corpus
 from bertspace.wording import clean
 

@@ -4,7 +4,7 @@ import pytest
 
 from bertspace.errors import InputError
 from bertspace.inputs.corpus.documents import ReadOptions
-from bertspace.inputs.corpus.prose.subtitles import check_subtitles, read_subtitles
+from bertspace.inputs.corpus.readers.subtitles import check_subtitles, read_subtitles
 
 SRT = """1
 00:00:01,000 --> 00:00:03,200

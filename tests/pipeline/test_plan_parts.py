@@ -7,7 +7,7 @@ import pytest
 from outcomes import assert_same_corpus, assert_same_store, leftovers
 
 import bertspace as bs
-from bertspace.inputs.corpus.prose import running_text
+from bertspace.inputs.corpus import splitter
 from bertspace.pipeline import placing, plan
 
 WORDS = [
@@ -47,8 +47,8 @@ def small_parts(monkeypatch):
     def shrink():
         monkeypatch.setattr(plan, "PART_SIZE", 900)
         monkeypatch.setattr(plan, "GROUP_SIZE", 5000)
-        monkeypatch.setattr(running_text, "_BLOCK", 50)
-        monkeypatch.setattr(running_text, "_LONGEST_HELD", 2500)
+        monkeypatch.setattr(splitter, "_HANDED_ON", 50)
+        monkeypatch.setattr(splitter, "_LONGEST_HELD", 2500)
 
     return shrink
 

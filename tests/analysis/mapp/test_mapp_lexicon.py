@@ -7,9 +7,8 @@ import pytest
 
 from bertspace.analysis.mapp.judging import verdict_on
 from bertspace.errors import InputError
-from bertspace.inputs.probes.lexicon import open_lexicon
+from bertspace.inputs.probes.lexicon import Question, open_lexicon, sheet_bytes
 from bertspace.inputs.probes.probe_files import open_probes
-from bertspace.inputs.probes.sheet import Question, sheet_bytes
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,4 @@
-"""Subtitles in SRT or WebVTT: what is said, run on from cue to cue. A file is one document."""
+"""Reads subtitles in SRT or WebVTT: what is said, run on from cue to cue. A file is one document."""
 
 import re
 from collections import Counter
@@ -10,10 +10,9 @@ from pathlib import Path
 from ....errors import InputError
 from ....wording import counted
 from ...text.decoding import Note, numbered_lines, open_text
-from ..documents import Document, ReadOptions
-from .languages import find_language
-from .lost_text import text_size, warn_of_loss
-from .running_text import RunningText
+from ..documents import Document, ReadOptions, text_size, warn_of_loss
+from ..languages import find_language
+from ..splitter import RunningText
 
 _TIME = r"-?(?:\d+:)?\d\d?:\d\d?(?:[,.:]\d{1,3})?"
 _TIMES = re.compile(rf"{_TIME}\s*(?:-{{1,2}}|[–—])\s?>\s*{_TIME}")

@@ -1,4 +1,4 @@
-"""The running text of an XML or HTML file, gathered a paragraph at a time from the parser's events."""
+"""Gathers the running text of an XML or HTML file from the parser's events, a paragraph at a time."""
 
 import re
 from collections import Counter
@@ -9,11 +9,21 @@ from xml.etree.ElementTree import TreeBuilder
 
 from ....errors import InputError
 from ...text.limits import MAX_RECORD
-from ..prose.lost_text import text_size
-from .header import edition_date, header_fields
-from .parsing import OUTERMOST
-from .roles import ANNOTATIONS, FIELDS, PREFERRED_READINGS, XML_ROLES, Role, html_role, is_html_block
+from ..documents import text_size
+from .markup_elements import (
+    ANNOTATIONS,
+    FIELDS,
+    PREFERRED_READINGS,
+    XML_ROLES,
+    Role,
+    edition_date,
+    header_fields,
+    html_role,
+    is_html_block,
+)
 
+# Put around the elements of a file, which may have several at the top. Errors name it if a file stops short.
+OUTERMOST = "end-of-file"
 MAX_DEPTH = 10_000
 
 # No parser lets these characters through, so they can mark places in a paragraph until it is complete.

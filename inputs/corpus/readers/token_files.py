@@ -1,19 +1,219 @@
-"""Files with a token a line: vertical files, as CWB and Sketch Engine have them, and bare columns."""
+"""Reads corpora that come with their own tokens: CoNLL-U treebanks and vertical files."""
 
 import html
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import chain, dropwhile, groupby, islice
 from pathlib import Path
 from typing import Any
 
+from conllu.exceptions import ParseException
+from conllu.parser import DEFAULT_FIELDS, parse_id_value, parse_pair_value
+
 from ....errors import InputError
 from ....wording import clean, counted
 from ...text.decoding import Note, numbered_lines, open_text
-from ..documents import MAX_SENTENCE, Document, ReadOptions, Sentence, Word, within_limit
-from ..metadata import number_or_text
-from .tokens import Token, spelt_out
+from ..documents import (
+    MAX_SENTENCE,
+    Annotation,
+    Document,
+    ReadOptions,
+    Sentence,
+    Word,
+    number_or_text,
+    within_limit,
+)
+
+
+@dataclass
+class Token:
+    """What stands in the text. A multiword token, such as Spanish "del", holds several words."""
+
+    form: str
+    space_after: bool = True
+    words: list[Word] = field(default_factory=list)
+
+
+def spelt_out(tokens: Sequence[Token]) -> Sentence:
+    text = clean("".join(token.form + " " * token.space_after for token in tokens))
+    # Without a space, a form that begins with a combining mark merges with the one before.
+    sentence = aligned(text, tokens) or aligned(clean(" ".join(token.form for token in tokens)), tokens)
+    assert sentence is not None
+    return sentence
+
+
+def aligned(text: str, tokens: Sequence[Token]) -> Sentence | None:
+    """The text with its annotations, if the tokens spell it."""
+    annotations: list[Annotation] = []
+    position = 0
+    for token in tokens:
+        position += text.startswith(" ", position)
+        if not text.startswith(token.form, position):
+            return None
+        annotations += _annotations(token, position)
+        position += len(token.form)
+    return Sentence(text, tuple(annotations)) if position == len(text) else None
+
+
+def _annotations(token: Token, offset: int) -> Iterator[Annotation]:
+    """A word has its own letters where the token shows them (do, n't), and else the whole token (à, le)."""
+    start, end = -1, 0
+    for word in token.words:
+        if word.form == token.form:
+            yield Annotation(offset, offset + len(token.form), word)
+            continue
+        letters = re.compile(re.escape(word.form), re.IGNORECASE)
+        # In "del", de and el share a letter.
+        found = word.form and (letters.search(token.form, end) or letters.search(token.form, start + 1))
+        if found:
+            start, end = found.span()
+            yield Annotation(offset + start, offset + end, word)
+        else:
+            yield Annotation(offset, offset + len(token.form), word)
+
+
+# CoNLL-U and CoNLL-U Plus treebanks, with their own documents, sentences and words.
+
+
+# STREUSLE's .conllulex files do not name their columns.
+_CONLLULEX = ("smwe", "lexcat", "lexlemma", "ss", "ss2", "wmwe", "wcat", "wlemma", "lextag")
+_NEW_DOCUMENT = ("newdoc", "newdoc id", "newdoc_id")
+
+
+@dataclass(frozen=True)
+class _ConlluBlock:
+    """One sentence as the file has it. `document` counts the `newdoc` comments so far."""
+
+    line: int
+    document: int
+    comments: dict[str, str]
+    tokens: list[Token]
+
+
+def check_conllu(path: Path, options: ReadOptions) -> None:
+    """Refuse a file whose first sentences are not CoNLL-U."""
+    if not list(islice(_conllu_blocks(path, options), 20)):
+        raise InputError(f"{path}: the file has no CoNLL-U sentences.")
+
+
+def read_conllu(path: Path, name: str, options: ReadOptions, note: Note) -> Iterator[Document]:
+    """A document for each `newdoc` comment, or else one for the file."""
+    for number, blocks in groupby(_conllu_blocks(path, options), lambda block: block.document):
+        yield _conllu_document(path, name, number, blocks, note)
+
+
+def _conllu_document(
+    path: Path, name: str, number: int, blocks: Iterator[_ConlluBlock], note: Note
+) -> Document:
+    first = next(blocks)
+    metadata = {
+        key.removeprefix("meta::").lower(): value
+        for key, value in first.comments.items()
+        if key.startswith("meta::")
+    }
+    if own_id := first.comments.get("newdoc id") or first.comments.get("newdoc_id"):
+        metadata["id"] = own_id
+    sentences = (_conllu_sentence(block, path, note) for block in chain([first], blocks))
+    return Document(f"{name}#{own_id or number}" if number else name, metadata, sentences)
+
+
+def _conllu_blocks(path: Path, options: ReadOptions) -> Iterator[_ConlluBlock]:
+    comments: dict[str, str] = {}
+    rows: list[tuple[int, dict[str, str]]] = []
+    columns = given = _conllu_columns(
+        (options.token_columns or "").replace(",", " "), f"{path}: --token-columns"
+    )
+    document = size = 0
+    with open_text(path, options.encoding) as text:
+        for number, line in chain(numbered_lines(text, path), [(0, "")]):
+            line = line.strip()
+            # Where the form comes first, it may be a #.
+            comment = line.startswith("#") and not (columns[:1] == ("form",) and "\t" in line)
+            if rows and (comment or not line):
+                yield _ConlluBlock(rows[0][0], document, comments, _conllu_tokens(rows, path))
+                comments, rows, size = {}, [], 0
+            if comment:
+                key, value = (clean(part or "") for part in parse_pair_value(line[1:]))
+                document += key in _NEW_DOCUMENT
+                if key == "global.columns":
+                    columns = given or _conllu_columns(value, f"{path}, line {number}: global.columns")
+                elif value:
+                    comments[key] = value
+            elif line:
+                cells = line.split("\t")
+                columns = columns or DEFAULT_FIELDS + _CONLLULEX * (len(cells) == 19)
+                if len(cells) != len(columns):
+                    raise InputError(
+                        f"{path}, line {number}: {counted(len(cells), 'field')} between tabs, where "
+                        f"CoNLL-U has {len(columns)}. Name other columns with --token-columns, or give "
+                        "--format vrt for any file with a token a line."
+                    )
+                rows.append((number, dict(zip(columns, map(clean, cells), strict=True))))
+                if (size := size + len(rows[-1][1]["form"]) + 1) > MAX_SENTENCE + 1:
+                    within_limit(" ".join(row["form"] for _, row in rows), f"{path}, line {number}")
+
+
+def _conllu_columns(names: str, where: str) -> tuple[str, ...]:
+    columns = tuple({"word": "form", "pos": "upos"}.get(name, name) for name in names.lower().split())
+    if columns and ("form" not in columns or len(set(columns)) < len(columns)):
+        raise InputError(f"{where} must name each column once, FORM among them.")
+    return columns
+
+
+def _conllu_tokens(rows: Sequence[tuple[int, dict[str, str]]], path: Path) -> list[Token]:
+    tokens: list[Token] = []
+    count = covered = 0
+    for number, row in rows:
+        written = row.pop("id", str(count + 1))
+        try:
+            own = parse_id_value(written[:30])
+        except ParseException:
+            own = None
+        first, mark, last = own if isinstance(own, tuple) else (own, "", 0)
+        if mark == ".":  # an empty node stands for a word that the text leaves out
+            continue
+        if first != count + 1:
+            raise InputError(
+                f"{path}, line {number}: the word's id is {written[:20]!r}, where {count + 1} should follow. "
+                "Sentences need a blank line between them."
+            )
+        if count >= covered:
+            tokens.append(Token(row["form"], "SpaceAfter=No" not in row.get("misc", "").split("|")))
+        if last:
+            covered = last
+        else:
+            count += 1
+            tokens[-1].words.append(_conllu_word(count, row))
+    if covered > count:
+        raise InputError(f"{path}, line {rows[-1][0]}: the sentence ends within a multiword token.")
+    return tokens
+
+
+def _conllu_word(number: int, row: dict[str, str]) -> Word:
+    form = row.pop("form")
+    known = {
+        key: cell for key, cell in row.items() if cell and (cell != "_" or (key, form) == ("lemma", "_"))
+    }
+    head = int(known.pop("head")) if known.get("head", "").isdecimal() and len(known["head"]) < 9 else None
+    lemma, pos, xpos, feats, deprel = (
+        known.pop(name, None) for name in ("lemma", "upos", "xpos", "feats", "deprel")
+    )
+    return Word(form, lemma, pos, number, xpos, feats, head, deprel, known)
+
+
+def _conllu_sentence(block: _ConlluBlock, path: Path, note: Note) -> Sentence:
+    comments = dict(block.comments)
+    text = comments.pop("text", None)
+    sentence = aligned(within_limit(text, f"{path}, line {block.line}"), block.tokens) if text else None
+    if text and not sentence:
+        note(f"{path.name}, line {block.line}: the words differ from the `# text` comment, and replace it.")
+    own = {key: value for key, value in comments.items() if not key.startswith(("newdoc", "meta::"))}
+    return replace(sentence or spelt_out(block.tokens), attributes=own)
+
+
+# Files with a token a line: vertical files, as CWB and Sketch Engine have them, and bare columns.
+
 
 _TAG = re.compile(r"<(?P<closes>/?)(?P<name>[^\W\d][\w:.-]*+)(?P<rest>\s.*?)?(?P<empty>/?)>|<[?!].*>")
 _ATTRIBUTE = re.compile(r"""([\w:.-]++)\s*=\s*(?:"([^"]*)"|'([^']*)'|([^\s>]+))""")
@@ -30,7 +230,7 @@ _SAMPLE_LINES = 2000
 
 
 @dataclass(frozen=True)
-class _Layout:
+class _VerticalLayout:
     """With `bounded`, blank lines end the sentences. `guessed` is whether nothing named the columns."""
 
     columns: list[str]
@@ -41,7 +241,7 @@ class _Layout:
 
 
 @dataclass(frozen=True)
-class _Placed:
+class _VerticalSentence:
     """A sentence, with the number and the metadata of its document."""
 
     document: int
@@ -58,24 +258,24 @@ def looks_vertical(lines: Sequence[str]) -> bool:
 
 
 def check_vertical(path: Path, options: ReadOptions) -> None:
-    if not list(islice(_sentences(path, options, _layout(path, options)), 20)):
+    if not list(islice(_vertical_sentences(path, options, _vertical_layout(path, options)), 20)):
         raise InputError(f"{path}: the file has no tokens.")
 
 
 def read_vertical(path: Path, name: str, options: ReadOptions, note: Note) -> Iterator[Document]:
     """A document for each `text` or `doc`, or else one for the file."""
-    layout = _layout(path, options)
+    layout = _vertical_layout(path, options)
     if layout.guessed and len(layout.columns) > 1:
         note(
             f"{path.name}: its columns are taken as {','.join(layout.columns)}. --token-columns names others."
         )
-    for number, group in groupby(_sentences(path, options, layout), lambda placed: placed.document):
+    for number, group in groupby(_vertical_sentences(path, options, layout), lambda placed: placed.document):
         first = next(group)
         own = f"{name}#{first.metadata.get('id') or number}" if number else name
         yield Document(own, first.metadata, (placed.sentence for placed in chain([first], group)))
 
 
-def _layout(path: Path, options: ReadOptions) -> _Layout:
+def _vertical_layout(path: Path, options: ReadOptions) -> _VerticalLayout:
     with open_text(path, options.encoding) as text:
         lines = [line.strip(" \n") for _, line in islice(numbered_lines(text, path), _SAMPLE_LINES)]
     marked_up = any(map(_TAG.fullmatch, lines))
@@ -88,7 +288,7 @@ def _layout(path: Path, options: ReadOptions) -> _Layout:
     if names and ("word" not in columns or len(set(columns)) < len(columns)):
         raise InputError(f"{path}: --token-columns must name each column once, and one of them `word`.")
     bounded = not marked_up and "\n\n" in "\n".join(lines).strip()
-    return _Layout(columns or _guessed_columns(rows), separator, marked_up, bounded, not names)
+    return _VerticalLayout(columns or _guessed_columns(rows), separator, marked_up, bounded, not names)
 
 
 def _is_token(line: str, separator: str | None) -> bool:
@@ -125,18 +325,20 @@ def _guessed_columns(rows: list[list[str]]) -> list[str]:
     return names
 
 
-def _sentences(path: Path, options: ReadOptions, layout: _Layout) -> Iterator[_Placed]:
+def _vertical_sentences(
+    path: Path, options: ReadOptions, layout: _VerticalLayout
+) -> Iterator[_VerticalSentence]:
     # The elements that are open, the outermost first, with their attributes.
     around: dict[str, dict[str, Any]] = {}
     tokens: list[Token] = []
     document = size = 0
     stopped, opening = False, around
 
-    def finished() -> Iterator[_Placed]:
+    def finished() -> Iterator[_VerticalSentence]:
         nonlocal size, stopped
         if tokens:
             metadata, attributes = _attributes(opening)
-            yield _Placed(document, metadata, replace(spelt_out(tokens), attributes=attributes))
+            yield _VerticalSentence(document, metadata, replace(spelt_out(tokens), attributes=attributes))
         tokens.clear()
         size, stopped = 0, False
 
@@ -145,7 +347,7 @@ def _sentences(path: Path, options: ReadOptions, layout: _Layout) -> Iterator[_P
             line = line.strip(" \n")
             in_sentence = any(name in around for name in _SENTENCES)
             if _is_token(line, layout.separator):
-                word = _word(line, layout, f"{path}, line {number}", _stretches(around))
+                word = _vertical_word(line, layout, f"{path}, line {number}", _stretches(around))
                 # Where nothing marks the sentences, a full stop that is a token of its own ends one.
                 if stopped and word.form.strip(".!?…)]”’»"):
                     yield from finished()
@@ -199,7 +401,7 @@ def _stretches(around: dict[str, dict[str, Any]]) -> dict[str, Any]:
     return found
 
 
-def _word(line: str, layout: _Layout, where: str, stretches: dict[str, Any]) -> Word:
+def _vertical_word(line: str, layout: _VerticalLayout, where: str, stretches: dict[str, Any]) -> Word:
     cells = [clean(_unescaped(cell) if layout.marked_up else cell) for cell in line.split(layout.separator)]
     if len(cells) != len(layout.columns) and (len(cells) > 1 or " " in cells[0]):
         raise InputError(

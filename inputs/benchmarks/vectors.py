@@ -1,18 +1,25 @@
-"""Word vectors in word2vec's text or binary format, streamed so that only the wanted words are held."""
+"""Vectors that other systems made: words in word2vec's formats, and sentences in a NumPy file.
+
+Word vectors are streamed, so that only the wanted words are held in memory.
+"""
 
 import os
 import re
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack
+from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...errors import InputError
+from ...wording import storable
+from ..download import file_sha256
 from ..text.decoding import Note, codec_name, numbered_lines, open_bytes, open_text
+from .similarity_sets import Benchmark
 
 # A word, and its numbers as text or as the bytes of float32s.
 _Entry = tuple[str, list[bytes] | bytes]
@@ -114,3 +121,38 @@ def _vector(path: Path, entry: _Entry) -> NDArray[np.float32]:
     if not len(vector) or not np.isfinite(vector).all():
         raise InputError(f"{path}: the vector of {word[:40]!r} is not a row of finite numbers.")
     return vector.astype(np.float32)
+
+
+# Sentence vectors.
+
+
+@dataclass(frozen=True)
+class SentenceVectors:
+    """`rows` follow `sentences_in_order`."""
+
+    name: str
+    source: str
+    rows: NDArray[Any]
+
+
+def sentences_in_order(benchmark: Benchmark) -> list[str]:
+    """The first pair's two sentences, then the second pair's, and so on. Repeats stay."""
+    return [text for pair in zip(benchmark.first, benchmark.second, strict=True) for text in pair]
+
+
+def read_sentence_vectors(file: str, benchmark: Benchmark) -> SentenceVectors:
+    path = Path(os.path.expanduser(file))
+    sha256, wanted = file_sha256(path), 2 * len(benchmark.scores)
+    try:
+        rows = np.lib.format.open_memmap(path, mode="r")  # never unpickles
+    except (ValueError, EOFError, OSError) as error:
+        raise InputError(f"{path}: not an array of numbers written by numpy.save ({error}).") from None
+    if rows.dtype.kind not in "fiu" or rows.ndim != 2 or len(rows) != wanted or not rows.size:
+        raise InputError(
+            f"{path}: it holds {rows.dtype} in the shape {rows.shape}, but {benchmark.name} needs numbers in "
+            f"the shape ({wanted}, dimensions): a row for each line that --print-sentences gives."
+        )
+    if len(bad := np.flatnonzero(~np.isfinite(rows).all(axis=1))):
+        raise InputError(f"{path}: row {bad[0]} (from 0) has NaN or infinity. Zeros drop a sentence's pair.")
+    name = storable(path.name)
+    return SentenceVectors(name.removesuffix(".npy"), f"{name} (sha256 {sha256})", rows)

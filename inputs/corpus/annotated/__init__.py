@@ -1,1 +1,0 @@
-"""Corpora that come with their own tokens: treebanks and vertical files."""

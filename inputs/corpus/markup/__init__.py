@@ -1,1 +1,0 @@
-"""TEI, other XML and HTML."""

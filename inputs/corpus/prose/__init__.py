@@ -1,1 +1,0 @@
-"""Running text: sentence splitting, plain files, subtitles and Project Gutenberg."""

@@ -1,0 +1,365 @@
+"""Reads corpora in which a record is a document: CSV files, workbooks and JSON.
+
+One column of a record holds its text, and the others its metadata. Parquet files and texts in memory give
+records too, which become documents here.
+"""
+
+import json
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, TextIO
+
+from ....errors import InputError
+from ....wording import clean, counted
+from ...text.decoding import Note, open_text
+from ...text.delimited import open_table
+from ...text.json_lines import check_values, json_objects
+from ...text.limits import MAX_RECORD, Allowance, check_columns
+from ...text.table import find_column, missing_column
+from ..documents import (
+    WARNING,
+    Document,
+    ReadOptions,
+    Record,
+    Sentence,
+    exact_number,
+    json_safe,
+    metadata_keys,
+    within_limit,
+)
+from ..languages import find_language
+from ..splitter import RunningText
+from .plain_text import markup_in
+
+TEXT_COLUMNS = ("text", "sentence", "content", "body")
+_CHECKED_RECORDS = 1000
+_CHECKED_SIZE = 1 << 20
+_LINE_END = re.compile(r"\r*\n|\r")
+_REMARKS = {
+    "empty": ("record has", "records have", "no text, the first at {}."),
+    "markup": ("record holds", "records hold", "markup, which is embedded as it stands: {}."),
+    "cut": (
+        "target begins or ends",
+        "targets begin or end",
+        "within a word: {}. A span counts characters from 0, and its END is one past the last.",
+    ),
+}
+
+
+def text_columns(options: ReadOptions) -> tuple[str, ...]:
+    """The names that the text column may have, the likeliest first."""
+    if options.text_column:
+        return (options.text_column,)
+    # The name in DWUG and its kin.
+    return (*TEXT_COLUMNS, "context") if options.span_column else TEXT_COLUMNS
+
+
+def find_text_column(records: Iterator[Record], path: Path, options: ReadOptions) -> str:
+    """The column that holds the text, judged by the first records. Their spans are checked too."""
+    names = text_columns(options)
+    sample: list[Record] = []
+    size, whole = 0, True
+    for record in _flat(records, path, options):
+        sample.append(record)
+        size += len(str(record[2]))
+        if len(sample) >= _CHECKED_RECORDS or size >= _CHECKED_SIZE:
+            whole = False
+            break
+    if not sample:
+        raise InputError(f"{path}: the file has no records.")
+    layouts = dict.fromkeys(columns for _, columns, _ in sample)
+    present = list(dict.fromkeys(name for _, *record in sample[:20] for name in nested_names(*record)))  # type: ignore[arg-type]
+    if (span := options.span_column) and all(find_column(path, one, [span]) is None for one in layouts):
+        raise InputError(f"{missing_column(path, present, [span])} Choose one with --span-column.")
+    for name in names:
+        indexes = {columns: find_column(path, columns, [name]) for columns in layouts}
+        texts = [
+            _text(values[index], name, f"{path}, {place}")
+            for place, columns, values in sample
+            if (index := indexes[columns]) is not None
+        ]
+        if texts and whole and not any(map(str.strip, texts)):
+            raise _no_text(path, name)
+        if texts:
+            return name
+    raise InputError(f"{missing_column(path, present, names)} Choose one with --text-column.")
+
+
+def read_records(
+    records: Iterator[Record], path: Path, name: str, options: ReadOptions, note: Note
+) -> Iterator[Document]:
+    """A document for each record that has text, named by its number among the file's records."""
+    found = False
+    for number, (metadata, sentences) in enumerate(record_texts(records, path, options, note), 1):
+        if sentences is not None:
+            found = True
+            yield Document(f"{name}#{number}", metadata, sentences)
+    if not found:
+        raise _no_text(path, text_columns(options)[0])
+
+
+def record_texts(
+    records: Iterator[Record], path: Path, options: ReadOptions, note: Note, *, split: bool = True
+) -> Iterator[tuple[dict[str, Any], Iterable[Sentence] | None]]:
+    """Each record's other columns, and its sentences if it has text."""
+
+    @lru_cache(maxsize=256)
+    def layout(columns: tuple[str, ...]) -> tuple[int | None, int | None, list[tuple[int, str]]]:
+        text = find_column(path, columns, text_columns(options))
+        span = find_column(path, columns, filter(None, [options.span_column]))
+        return text, span, [(index, key) for index, key in enumerate(metadata_keys(columns)) if index != text]
+
+    def remark(kind: str, example: str) -> None:
+        counts[kind] += 1
+        firsts.setdefault(kind, example)
+
+    language, file, counts, firsts = (
+        find_language(options.language),
+        str(path),
+        Counter[str](),
+        dict[str, str](),
+    )
+    total = 0
+    for place, columns, values in _flat(records, path, options):
+        where, total = f"{file}, {place}", total + 1
+        column, span, others = layout(columns)
+        try:
+            metadata = {
+                key: json_safe(values[index])
+                for index, key in others
+                if columns[index] or values[index] is not None
+            }
+        except RecursionError as error:
+            raise InputError(f"{where}: the record is nested too deeply.") from error
+        text = "" if column is None else _text(values[column], columns[column], where)
+        if found := markup_in(text):
+            remark("markup", f"{found[:40]!r} at {place}")
+        if not text or text.isspace():
+            remark("empty", place)
+            yield metadata, None
+        elif options.span_column:
+            sentence = marked_sentence(text, None if span is None else values[span], where)
+            if sentence.target and cuts_a_word(sentence):
+                remark("cut", f"{sentence.text[slice(*sentence.target)][:40]!r} at {place}")
+            yield metadata, [sentence]
+        elif split:
+            yield metadata, RunningText(_LINE_END.split(text), language, where)
+        else:
+            yield metadata, [Sentence(within_limit(clean(text), where))]
+    for kind, count in counts.items():
+        most = f"{WARNING} " * (kind != "markup" and 2 * count > total)
+        one, many, what = _REMARKS[kind]
+        note(f"{most}{path.name}: {counted(count, one, many)} {what.format(firsts[kind])}")
+
+
+def _flat(records: Iterator[Record], path: Path, options: ReadOptions) -> Iterator[Record]:
+    return unnested(records, path, [options.text_column or "", options.span_column or ""])
+
+
+def _no_text(path: Path, column: str) -> InputError:
+    return InputError(f"{path}: the column {column!r} is empty in every record.")
+
+
+def _text(value: Any, column: str, where: str) -> str:
+    if isinstance(value, bytes):
+        try:
+            value = value.decode()
+        except UnicodeDecodeError as error:
+            raise InputError(f"{where}: the column {column!r} holds bytes that are not UTF-8.") from error
+    if isinstance(value, str):
+        if len(value) > MAX_RECORD:
+            raise InputError(f"{where}: the text is longer than the limit of {MAX_RECORD:,} characters.")
+        return value
+    if isinstance(value, list | dict):
+        raise InputError(
+            f"{where}: the column {column!r} holds a list or an object, and not one string. "
+            "--text-column a.b names a nested field."
+        )
+    # pandas writes a missing text as NaN, and a text such as "1984" may have been saved as a number.
+    return "" if (safe := json_safe(value)) is None else str(safe)
+
+
+# A record's marked target, carried over from the text as it was written to the text as it is stored.
+
+
+_SPAN = re.compile(r"[\[(]?\s*([0-9]{1,9})\s*[:,-]\s*([0-9]{1,9})\s*[\])]?")
+
+
+def marked_sentence(text: str, span: Any, where: str) -> Sentence:
+    """`span` is START:END or a list of the two, in code points from 0. END is one past the last."""
+    if not (found := _SPAN.fullmatch(str(span).strip())):
+        shown = "is missing" if span is None else f"is {str(span)[:40]!r}"
+        raise InputError(f"{where}: the span {shown}. It must be START:END, such as 4:8.")
+    start, end = map(int, found.groups())
+    if not start < end <= len(text):
+        raise InputError(
+            f"{where}: the span {start}:{end} marks nothing in a text of {len(text):,} characters."
+        )
+    target, whole = clean(text[start:end]), within_limit(clean(text), where)
+    if all(unicodedata.category(one)[0] in "CZ" for one in target):
+        raise InputError(f"{where}: the span {start}:{end} marks only white space.")
+    # The letter keeps a space before the target from being stripped.
+    at = len(clean(text[: end - len(text[start:end].lstrip())] + "x")) - 1
+    if not whole.startswith(target, at):
+        raise InputError(f"{where}: the span {start}:{end} parts a letter from its accent.")
+    return Sentence(whole, target=(at, at + len(target)))
+
+
+def cuts_a_word(sentence: Sentence) -> bool:
+    """As a span does that counts bytes or words, counts from 1, or includes its end."""
+    edges = [sentence.text[at - 1 : at + 1] for at in sentence.target or () if at]
+    # Scripts without case mostly have no spaces or no free words either.
+    return any(len(pair) == 2 and all(one.islower() or one.isupper() for one in pair) for pair in edges)
+
+
+# The rows of CSV files and workbooks as records.
+
+
+def csv_records(path: Path, options: ReadOptions, note: Note, names: Sequence[str] = ()) -> Iterator[Record]:
+    """With every cell as text, or None if it is empty. The header has one of `names`, or the text column."""
+    names = names or text_columns(options)
+    # A span counts from the start of its cell, spaces included.
+    with open_table(
+        path, names, note=note, encoding=options.encoding, strip=not options.span_column, held=False
+    ) as table:
+        text = table.find(*names) if options.span_column else None
+        for row in table.rows:
+            cells = row.cells[: len(table.columns)]
+            yield (
+                f"line {row.line}",
+                table.columns,
+                [(cell if at == text else cell.strip()) or None for at, cell in enumerate(cells)],
+            )
+
+
+def typed_csv_records(
+    path: Path, options: ReadOptions, note: Note, names: Sequence[str] = ()
+) -> Iterator[Record]:
+    """With numbers in the columns that hold nothing else. That takes a pass to learn."""
+    numeric: Collection[int] | None = None
+    for _, columns, cells in csv_records(path, options, lambda message: None, names):
+        candidates = range(len(columns)) if numeric is None else numeric
+        numeric = [i for i in candidates if cells[i] is None or exact_number(cells[i]) is not None]
+        if not numeric:
+            break
+    for place, columns, cells in csv_records(path, options, note, names):
+        values = list(cells)
+        for index in numeric or ():
+            values[index] = cells[index] and exact_number(cells[index])
+        yield place, columns, values
+
+
+# JSON as records: an array of them, or objects one after another, and the fields nested in them.
+
+
+_BLOCK = 1 << 20
+_BETWEEN = re.compile(r"[\s,\ufeff]*")
+
+
+def jsonl_records(path: Path, options: ReadOptions, note: Note) -> Iterator[Record]:
+    for line, record in json_objects(path, options.encoding):
+        yield f"line {line}", tuple(record), tuple(record.values())
+
+
+def json_records(path: Path, options: ReadOptions, note: Note) -> Iterator[Record]:
+    """A string in place of an object is a record with only a text."""
+    with open_text(path, options.encoding) as text:
+        for line, record in _json_values(text, path):
+            if isinstance(record, str) or record is None:
+                record = {options.text_column or "text": record}
+            if not isinstance(record, dict):
+                raise InputError(f"{path}, line {line}: {json.dumps(record)[:40]} is not a JSON object.")
+            check_columns(len(record), path, line)
+            yield f"line {line}", tuple(record), tuple(record.values())
+
+
+def _json_values(text: TextIO, path: Path) -> Iterator[tuple[int, Any]]:
+    """Each value at the top, or in an array at the top, with its line. Only one is in memory at a time."""
+    decode, held, at, line, in_array, ended = json.JSONDecoder().raw_decode, "", 0, 1, False, False
+    while True:
+        start = _BETWEEN.match(held, at).end()  # type: ignore[union-attr]
+        line, at = line + held.count("\n", at, start), start
+        if held.startswith("]" if in_array else "[", at):
+            in_array, at = not in_array, at + 1
+            continue
+        if ended and at == len(held) and not in_array:
+            return
+        try:
+            value, end = decode(held, at)
+        except (ValueError, RecursionError) as error:
+            if ended or len(held) - at > MAX_RECORD:
+                line += held.count("\n", at, getattr(error, "pos", at))
+                limit = "" if ended else f", or a record longer than the limit of {MAX_RECORD:,} characters"
+                cause = "it is cut short" if at == len(held) else getattr(error, "msg", str(error))
+                raise InputError(f"{path}, line {line}: not valid JSON ({cause}){limit}.") from error
+            held, at = held[at:], 0
+            check_values(held, path, line)
+            more = text.read(min(max(_BLOCK, len(held)), MAX_RECORD + 1 - len(held)))
+            held, ended = held + more, not more
+            continue
+        check_values(held[at:end], path, line)
+        yield line, value
+        line, at = line + held.count("\n", at, end), end
+
+
+def unnested(records: Iterator[Record], path: Path, names: Sequence[str]) -> Iterator[Record]:
+    """Makes a column of each nested field that `names` has as `a.b`.
+
+    A list on the way gives a record for each item, whose fields come beside those around the list.
+    """
+    for name in (name for name in names if "." in name):
+        records = _with_column(records, path, name)
+    return records
+
+
+def nested_names(columns: Sequence[str], values: Sequence[Any], depth: int = 4) -> Iterator[str]:
+    """The columns, with the paths to their fields in place of those that have some."""
+    for name, value in zip(columns, values, strict=True):
+        value = value[0] if isinstance(value, list) and value else value
+        if isinstance(value, dict) and value and depth:
+            yield from (f"{name}.{one}" for one in nested_names(list(value), list(value.values()), depth - 1))
+        else:
+            yield name
+
+
+def _with_column(records: Iterator[Record], path: Path, name: str) -> Iterator[Record]:
+    # What stands around a list is repeated for each of its items.
+    allowance = Allowance(path, 0)
+    for place, columns, values in records:
+        if find_column(path, columns, [name]) is not None:
+            yield place, columns, values
+            continue
+        allowance.size += len(str(values))
+        for value, rest, beside in _lifted(dict(zip(columns, values, strict=True)), name.split("."), path):
+            record = rest | beside | ({} if value is ... else {name: value})
+            allowance.spend(len(str(record)), len(record))
+            yield place, tuple(record), tuple(record.values())
+
+
+def _lifted(holder: Any, steps: list[str], path: Path) -> Iterator[tuple[Any, Any, dict[str, Any]]]:
+    """Each value that the steps lead to (or ...), the rest of `holder`, and the fields of lists' items."""
+    if not steps:
+        yield holder, ..., {}
+    elif isinstance(holder, list) and steps[0].isdecimal():
+        for value, rest, beside in _lifted({str(at): one for at, one in enumerate(holder)}, steps, path):
+            yield value, list(rest.values()), beside
+    elif isinstance(holder, list) and holder:
+        for item in holder:
+            for value, rest, beside in _lifted(item, steps, path):
+                yield value, ..., (rest if isinstance(rest, dict) else {}) | beside
+    elif isinstance(holder, dict) and (at := find_column(path, list(holder), steps[:1])) is not None:
+        key = list(holder)[at]
+        for value, rest, beside in _lifted(holder[key], steps[1:], path):
+            left = {name: one for name, one in (holder | {key: rest}).items() if one is not ...}
+            # An item's field must not hide one of the same name around its list.
+            yield (
+                value,
+                left,
+                {f"{key}.{name}" if name in left else name: one for name, one in beside.items()},
+            )
+    else:
+        yield ..., holder, {}

@@ -1,1 +1,0 @@
-"""Corpora in which a record is a document: tables, JSON and Parquet."""
