@@ -4,13 +4,11 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from ..analysis.groupings import label_needs
 from ..analysis.label.current import current_labels
-from ..analysis.maps.uses import Term, find_uses
 from ..analysis.maps.word_map import WordMap
-from ..analysis.occurrences import coverage_notes
 from ..compute.progress import note
 from ..errors import InputError
+from ..query.options import WordOptions
 from ..report.blocks import Chart
 from ..report.charts import USUAL_INCHES, chart_style, saved_for_print
 from ..store.run import StoredRun
@@ -44,10 +42,8 @@ def _of_report(run: StoredRun, options: ExportOptions, scale: float) -> dict[Pat
 
 
 def _map(run: StoredRun, options: ExportOptions) -> dict[Path, Figure]:
-    label_needs(run, options.where)
-    found = WordMap(run, find_uses(run, [Term("word", word) for word in options.word], options.where))
-    facet = found.facet(options.colour, current_labels(run), options.layer)
-    caveat = found.layout(options.layer, options.projection).caveat
-    for text in (*found.uses.sample_notes, *coverage_notes(run, options.word), caveat):
+    found = WordMap.of(run, options.word, WordOptions(where=options.where, layer=options.layer))
+    colouring = found.colouring(options.colour, current_labels(run))
+    for text in (*found.notes, found.projection(method=options.projection).caveat):
         note(text)
-    return {options.file: found.figure(options.layer, options.projection, facet)}
+    return {options.file: found.figure(colouring, options.projection)}

@@ -1,1 +1,1 @@
-"""A map of some words' occurrences: a question that is answered at once, and stores nothing."""
+"""Maps of words' uses, for the explorer, the report and exported pictures. A map stores nothing."""

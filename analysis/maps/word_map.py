@@ -1,106 +1,217 @@
-"""Some words' occurrences, laid out in any layer."""
+"""`WordMap`: the uses of a few words, projected in any layer and coloured by anything that groups them."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
+from matplotlib.figure import Figure
 
 from ...errors import InputError
-from ...query.numerics import Rows
-from ...report.charts import new_chart
-from ...sql.fields import spelling_among
+from ...query.bins import natural
+from ...query.columns import FIELD, OWN, annotations, word_layer
+from ...query.finding import coverage_notes, find_studied, groupings_of, refuse_absent
+from ...query.groups import groups_of
+from ...query.numerics import Integers
+from ...query.occurrences import Occurrences, concatenated
+from ...query.options import WordOptions
+from ...query.request import word_key, word_name
+from ...query.space import Space, word_space
+from ...sql.fields import typed_fields
+from ...store.corpus_tables import DOCUMENTS, SENTENCES
 from ...store.run import StoredRun
-from ..label.current import Label
-from .facets import NONE, Facet, cluster_facets, fixed_facets, label_facets
-from .projection import Layout, Method, lay_out
-from .uses import Uses
+from .projection import Method, Projection, project
+from .scatter import Colouring, brief, colour_groups, colour_names, scatter
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
+MOST_POINTS, MOST_WORDS = 100_000, 12
+METHOD_NAMES = {"pca": "PCA", "tsne": "t-SNE"}
+# Of a word and a phrase that begin at one token, the word comes last, and so gives the cluster.
+_CLUSTERS = """
+    SELECT layer, token_id, word, sense FROM senses WHERE token_id IN (SELECT unnest($ids::JSON::BIGINT[]))
+    ORDER BY layer DESC, word_end - word_start DESC, word
+"""
 
-_NAMES = {"pca": "PCA", "tsne": "t-SNE"}
-_MARKERS = {
-    "square": "s",
-    "triangle": "^",
-    "diamond": "D",
-    "inverted_triangle": "v",
-    "plus": "P",
-    "star": "*",
-}
-# With more points than this, a file of lines and curves gets too heavy to open.
-_MOST_DRAWN = 20_000
-_LONGEST_NAME = 30
+
+class Labelled(Protocol):
+    """A use's label, and whether it was `given` or `spread`."""
+
+    @property
+    def label(self) -> str: ...
+    @property
+    def source(self) -> str: ...
 
 
 class WordMap:
-    def __init__(self, run: StoredRun, uses: Uses) -> None:
-        self.run, self.uses = run, uses
-        self._layouts: dict[tuple[int, Method], Layout] = {}
+    """A map of some `words`, each given by its name on the map and its uses. `options` say how to read them.
+
+    `uses` has the points, in corpus order, and its column `word_number` says whose each is. A use of two of
+    the words is drawn once, for the rarer. Past `MOST_POINTS` the commonest words are sampled, so that a rare
+    one beside them keeps its points; `total` counts them all.
+    """
+
+    def __init__(self, words: Mapping[str, Occurrences], options: WordOptions) -> None:
+        if not 0 < len(words) <= MOST_WORDS:
+            raise InputError(f"A map takes from 1 to {MOST_WORDS} words, and not {len(words)}.")
+        self.words, self.options = dict(words), options
+        self.notes: list[str] = []
+        self.uses, self.total = self._points()
+        self.run = self.uses.run
+        self.layer = word_layer(self.run, options.layer)
+        self._projections: dict[tuple[int, Method], Projection] = {}
+
+    @classmethod
+    def of(cls, run: StoredRun, words: Sequence[str], options: WordOptions) -> "WordMap":
+        """Map the words that a command names."""
+        named = {word_key(run, word): word for word in reversed(words)}
+        different = [word for word in dict.fromkeys(words) if word in named.values()]
+        return cls({word_name(run, word): find_studied(run, [word], options) for word in different}, options)
+
+    def space(self, layer: int | None = None) -> Space:
+        """Return the map's space in this layer, or by default in its own."""
+        layer = self.layer if layer is None else layer
+        return word_space(self.run, layer, self.options.pool, self.options.space)
+
+    def projection(self, layer: int | None = None, method: Method = "pca") -> Projection:
+        """Project the uses. Each picture faces the PCA of the map's own layer, so that points move little."""
+        key = (self.layer if layer is None else self.run.stored_layer(layer)), method
+        if key not in self._projections:
+            made = project(self.uses, self.space(key[0]), method)
+            self._projections[key] = made if key == (self.layer, "pca") else made.facing(self.projection())
+        return self._projections[key]
+
+    def figure(
+        self, colouring: Colouring, method: Method, layer: int | None = None, shown: Integers | None = None
+    ) -> Figure:
+        """Draw the map, or the uses whose numbers are `shown`. Call it in `chart_style`."""
+        drawn, space = len(self.uses if shown is None else shown), self.space(layer)
+        count = f"{drawn:,} of {self.total:,}" if drawn < self.total else f"{drawn:,}"
+        below = f"{METHOD_NAMES[method]} of layer {space.layer}, {space.transform}; {count} occurrences"
+        title = ", ".join(map(brief, self.words))
+        return scatter(self.projection(layer, method).points, colouring, title, below, shown)
+
+    def colouring(
+        self, name: str | None, labels: Mapping[int, Labelled], layer: int | None = None
+    ) -> Colouring:
+        """Return the colouring of this name, which is any `--by`. `labels` are by their first token.
+
+        By default it is that of the options' `by`; or else the word, the label or the cluster, whichever
+        first tells some points apart. `cluster` is of this layer, or else of the highest that has any.
+        """
+        if name is None and self.asked_colourings:
+            return self.asked_colourings[0]
+        layer = self.layer if layer is None else self.run.stored_layer(layer)
+        clusters = sorted(self.cluster_colourings(), key=lambda colouring: colouring.layer != layer)
+        by_label, by_source = self.label_colourings(labels)
+        usual = [self.word_colouring, by_label, *clusters]
+        if name is None:
+            return next((colouring for colouring in usual if len(colouring.values) > 1), usual[0])
+        known = {colouring.name: colouring for colouring in (*usual, by_source, *self.asked_colourings)}
+        if clusters:
+            known[self._own_name("cluster")] = clusters[0]
+        if name in known:
+            return known[name]
+        return colour_groups(groups_of(self.uses, self.uses.grouping(name, "--colour"), None))
 
     @cached_property
-    def facets(self) -> list[Facet]:
-        return fixed_facets(self.run, self.uses)
+    def word_colouring(self) -> Colouring:
+        names = list(self.words)
+        each = [names[number] for number in self.uses["word_number"]]
+        return colour_names(self._own_name("word"), each, names, "word")
 
-    def facet(self, name: str | None, labels: Mapping[int, Label], layer: int | None) -> Facet:
-        """By default, the word if there are several; or else labels, or clusters, if there are any.
+    @cached_property
+    def asked_colourings(self) -> list[Colouring]:
+        """A colouring for each of the options' `by`, in their `bins`."""
+        groupings = groupings_of(self.uses, self.options)
+        return [colour_groups(groups_of(self.uses, grouping, bins)) for grouping, bins in groupings.items()]
 
-        `cluster` is of this layer, or else of the highest that has any.
+    def corpus_colourings(self) -> Iterator[Colouring]:
+        """Yield a colouring for each field, attribute of sentences and annotation, and a few more."""
+        request = self.uses.request
+        fields = typed_fields(self.run, DOCUMENTS, request.date_format)
+        roles = {FIELD + name: "field" for name in fields}
+        for name in typed_fields(self.run, SENTENCES, request.date_format):
+            if name not in fields and not request.columns.is_own(name):
+                roles[name] = "field"
+        # A marked target is no row of `words`, and so has no annotations.
+        tags = [] if request.unit == "targets" else [name for name in annotations(self.run) if name != "head"]
+        roles |= {f"{OWN}.{name}": name for name in ("document", "spelling", *tags, "segment", "position")}
+        for name, role in roles.items():
+            try:
+                yield colour_groups(self.uses.groupby(name), role)
+            except InputError as error:  # such as dates whose day and month cannot be told apart
+                self.notes.append(str(error))
+
+    def label_colourings(self, labels: Mapping[int, Labelled]) -> tuple[Colouring, Colouring]:
+        """Colour by label, and by whether that was given or spread.
+
+        Labels are in the order of `labels`, so that a new one does not change the others' colours.
         """
-        layer = self.run.stored_layer(layer)
-        clusters = sorted(cluster_facets(self.run, self.uses), key=lambda one: one.layer != layer)
-        by_label, by_source = label_facets(self.run, self.uses, labels)
-        marks = [by_label, *clusters]
-        facets = {"cluster": clusters[0]} if clusters else {}
-        facets |= {one.name: one for one in (self.facets[0], *marks, by_source, *self.facets)}
-        if name is None:
-            return next((one for one in (self.facets[0], *marks) if len(one.values) > 1), self.facets[0])
-        if not (found := spelling_among(list(facets), name)):
-            raise InputError(f"--colour {name}: choose from {', '.join(facets)}.")
-        return facets[found]
-
-    def layout(self, layer: int | None, method: Method) -> Layout:
-        """Each is turned to face the last layer's PCA, so that points move little from one to the next."""
-        key = self.run.stored_layer(layer), method
-        if key not in self._layouts:
-            made, last = lay_out(self.run, self.uses.occurrences, *key), (self.run.layers[-1], "pca")
-            self._layouts[key] = made if key == last else made.facing(self.layout(None, "pca"))
-        return self._layouts[key]
-
-    def figure(self, layer: int | None, method: Method, colour: Facet, shown: Rows | None = None) -> "Figure":
-        """Inside `chart_style`. `shown` has the places of the occurrences to draw; by default all."""
-        shown = np.arange(len(self.uses)) if shown is None else shown
-        points, styles = (
-            self.layout(layer, method).points[shown],
-            np.take(colour.style_of, colour.codes)[shown],
+        found = [labels.get(token) for token in self.uses["token_id"].tolist()]
+        names = [label.label if label else None for label in found]
+        sources = [label.source if label else None for label in found]
+        order = list(dict.fromkeys(label.label for label in labels.values()))
+        return (
+            colour_names(self._own_name("label"), names, order, "label"),
+            colour_names(self._own_name("label_source"), sources, ["given", "spread"], "label_source"),
         )
-        figure, axes = new_chart("", "")
-        size = float(np.clip(600 / np.sqrt(max(len(shown), 1)), 2, 22))
-        for number, style in enumerate(colour.styles):
-            if len(own := points[styles == number]):
-                axes.scatter(
-                    own[:, 0],
-                    own[:, 1],
-                    s=size,
-                    color=style.colour,
-                    marker=_MARKERS.get(style.marker, "o"),
-                    alpha=0.8,
-                    linewidths=0,
-                    label=f" {_brief(style.name)} ({len(own):,})",  # the space keeps `_a` in the legend
-                    zorder=style.name != NONE,
-                    rasterized=len(shown) > _MOST_DRAWN,
+
+    def cluster_colourings(self) -> list[Colouring]:
+        """Colour by cluster, once for each layer in which some of the uses have one, the highest first.
+
+        A use may have been clustered as a spelling and as a lemma. Then it has the cluster of the map's word.
+        """
+        tokens = self.uses["token_id"].tolist()
+        mapped_as = dict(zip(tokens, self.uses["query"], strict=True))
+        rows = self.run.database.columns(_CLUSTERS, {"ids": json.dumps(tokens)})
+        layers: dict[int, dict[int, tuple[str, int]]] = {}
+        for layer, token, word, sense in zip(*(column.tolist() for column in rows.values()), strict=True):
+            clusters = layers.setdefault(layer, {})
+            if token not in clusters or clusters[token][0] != mapped_as[token]:
+                clusters[token] = word, sense
+        colourings = []
+        for layer, clusters in layers.items():
+            pattern = "{0} {1}" if len({word for word, _ in clusters.values()}) > 1 else "{1}"
+            names = {token: pattern.format(*cluster) for token, cluster in clusters.items()}
+            order = sorted(set(names.values()), key=natural)
+            colouring = colour_names(f"cluster.{layer}", list(map(names.get, tokens)), order, "cluster")
+            colourings.append(replace(colouring, layer=layer))
+        return colourings
+
+    def _own_name(self, column: str) -> str:
+        """As in every `--by`, a metadata field has first right to its name."""
+        is_field = self.uses.request.columns.field(column, of_sentences=False)
+        return f"{OWN}.{column}" if is_field else column
+
+    def _points(self) -> tuple[Occurrences, int]:
+        """Return the uses to draw, and the number of all."""
+        names, words = list(self.words), list(self.words.values())
+        room, parts = MOST_POINTS, []
+        for number in sorted(range(len(words)), key=lambda number: len(words[number])):
+            uses = words[number]
+            if not len(uses):
+                refuse_absent(uses)
+            drawn = uses.sample(room // (len(words) - len(parts)))
+            room -= len(drawn)
+            parts.append(drawn.with_columns(word_number=np.full(len(drawn), number)))
+            if len(drawn) < len(uses):
+                self.notes.append(
+                    f"“{names[number]}” has {len(uses):,} occurrences. A random sample of {len(drawn):,} "
+                    "is shown."
                 )
-        words, total = ", ".join(_brief(str(one)) for one in self.uses.terms), sum(self.uses.totals)
-        count = f"{len(shown):,} of {total:,}" if len(shown) < total else f"{total:,}"
-        axes.set(xticks=[], yticks=[], title=words)
-        axes.set_xlabel(f"{_NAMES[method]} of layer {self.run.stored_layer(layer)}; {count} occurrences")
-        axes.spines[:].set(visible=True, color="#d1d5db")
-        axes.set_aspect("equal", adjustable="datalim")
-        if len(colour.styles) > 1 and len(shown):
-            title = _brief(colour.name) if colour.layer is None else f"cluster in\nlayer {colour.layer}"
-            figure.legend(title=title, loc="outside right upper", markerscale=np.sqrt(22 / size))
-        return figure
+            self.notes += coverage_notes(uses)
+        points, total = concatenated(parts), sum(map(len, words))
+        # Different words that are found in one way have no use in common.
+        if len({(uses.request.unit, uses.request.key) for uses in words}) > 1:
+            naming = [
+                name for name in ("token_id", "token_count", "word_id") if name in points.table.schema.names
+            ]
+            points = points[np.unique(_rows(points, naming), axis=0, return_index=True)[1]]
+            every = [_rows(block, naming) for uses in words for block in uses.blocks()]
+            total = len(np.unique(np.concatenate(every), axis=0))
+        return points[np.lexsort([points[name] for name in ("word_number", "word_start", "token_id")])], total
 
 
-def _brief(name: str) -> str:
-    return name if len(name) <= _LONGEST_NAME else name[:_LONGEST_NAME] + "…"
+def _rows(uses: Occurrences, columns: list[str]) -> Integers:
+    return np.column_stack([uses[name] for name in columns])

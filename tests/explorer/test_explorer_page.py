@@ -253,7 +253,7 @@ def test_a_typed_sentence_of_the_corpus_falls_on_its_own_point(tab, bank):
 def test_slow_work_shows_its_progress_and_stops_when_cancelled(tab, monkeypatch):
     from processes import wait_for
 
-    from bertspace.analysis.maps import word_map
+    from bertspace.analysis.maps import old_word_map as word_map
     from bertspace.compute.progress import progress
 
     stopped = []
