@@ -20,8 +20,8 @@ from ...query.options import WordOptions
 from ...query.request import word_key, word_name
 from ...query.space import Space, word_space
 from ...sql.fields import typed_fields
-from ...store.corpus_tables import DOCUMENTS, SENTENCES
 from ...store.run import StoredRun
+from ...store.schema import DOCUMENTS, SENTENCES
 from .projection import Method, Projection, project
 from .scatter import Colouring, brief, colour_groups, colour_names, scatter
 
