@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import torch
 import xarray as xr
+from huggingface_hub import snapshot_download, try_to_load_from_cache
 from transformers import AutoConfig, AutoModel, AutoTokenizer
 
 import bertspace as bs
@@ -30,15 +31,37 @@ def stored_run(run):
     return RunFolder(Location.of(run), TABLES).open()
 
 
+# Each architecture's name for a size, and its value in a miniature.
+SMALL = {
+    **dict.fromkeys(("hidden_size", "intermediate_size", "hidden_dim", "d_ff"), 16),
+    **dict.fromkeys(("num_attention_heads", "num_key_value_heads"), 2),
+    **dict.fromkeys(("head_dim", "d_kv"), 8),
+}
+TOKENIZER_FILES = ("tokenizer.json", "tokenizer_config.json", "vocab.txt", "vocab.json", "merges.txt")
+
+
+@cache
+def without_weights(name):
+    """The folder of a hub model's configuration and tokenizer. Nothing else is downloaded."""
+    patterns = ["config.json", *TOKENIZER_FILES]
+    if isinstance(cached := try_to_load_from_cache(name, "config.json"), str):
+        folder = Path(cached).parent
+        if any((folder / file).exists() for file in ("tokenizer.json", "vocab.txt")):
+            return folder
+    return Path(snapshot_download(name, allow_patterns=patterns))
+
+
 def miniature(name, folder, positions, layers=1):
-    """A model of few random layers and few positions, with a real model's tokenizer."""
-    source = Path(find_model(name).folder)
-    small = {"hidden_size": 16, "intermediate_size": 16, "num_attention_heads": 2}
-    torch.manual_seed(0)
+    """A hub model's architecture and tokenizer, with few positions and a few narrow, random layers."""
+    source = without_weights(name)
     config = AutoConfig.from_pretrained(source)
-    config.update({"max_position_embeddings": positions, "num_hidden_layers": layers, **small})
+    config.update({key: size for key, size in SMALL.items() if hasattr(config, key)})
+    config.update({"max_position_embeddings": positions, "num_hidden_layers": layers})
+    if getattr(config, "layer_types", None):
+        config.layer_types = config.layer_types[:layers]
+    torch.manual_seed(0)
     AutoModel.from_config(config).save_pretrained(folder)
-    for file in ("tokenizer.json", "tokenizer_config.json", "vocab.txt", "vocab.json", "merges.txt"):
+    for file in TOKENIZER_FILES:
         if (source / file).exists():
             shutil.copyfile(source / file, folder / file)
     return folder

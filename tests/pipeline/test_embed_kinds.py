@@ -1,4 +1,4 @@
-"""Decoders, T5's encoder and ModernBERT, against transformers' own hidden states."""
+"""Miniatures of decoders, T5's encoder and ModernBERT, against transformers' own hidden states."""
 
 import numpy as np
 import pytest
@@ -46,15 +46,16 @@ def decoder(tmp_path_factory):
     return miniature(GPT2, tmp_path_factory.mktemp("decoder"), 100_000, layers=3)
 
 
-@pytest.mark.parametrize("model", MODELS)
-def test_every_layer_is_that_of_transformers_alone_and_in_a_batch(model):
+@pytest.mark.parametrize(("name", "kind"), MODELS.items())
+def test_every_layer_is_that_of_transformers_alone_and_in_a_batch(name, kind, tmp_path):
+    model = miniature(name, tmp_path, 256, layers=3)
     tokenizer = plain_tokenizer(model)
-    start = [tokenizer.bos_token_id] * (MODELS[model] == "decoder")
+    start = [tokenizer.bos_token_id] * (kind == "decoder")
     inputs = [start + tokenizer(text).input_ids for text in TEXTS]
-    if MODELS[model] == "encoder-decoder":  # T5's tokenizer would let the text's own </s> end the input
+    if kind == "encoder-decoder":  # T5's tokenizer would let the text's own </s> end the input
         inputs = [[{1: tokenizer.unk_token_id}.get(one, one) for one in ids[:-1]] + [1] for ids in inputs]
     expected, run = hidden_states(model, inputs), embed(TEXTS, model, layers="all")
-    assert run.provenance["model"]["kind"] == MODELS[model]
+    assert run.provenance["model"]["kind"] == kind
     assert run.sql("SELECT list(type_id ORDER BY token_id) AS ids FROM tokens").ids[0].tolist() == sum(
         inputs, []
     )
@@ -69,9 +70,7 @@ def test_every_layer_is_that_of_transformers_alone_and_in_a_batch(model):
     [river] = words[words.word == "Wandle"].itertuples()
     pieces = expected[-1, river.token_start : river.token_start + river.token_count]
     assert len(pieces) > 1
-    assert_near(
-        run.select(word="Wandle").values, pieces[-1] if MODELS[model] == "decoder" else pieces.mean(0)
-    )
+    assert_near(run.select(word="Wandle").values, pieces[-1] if kind == "decoder" else pieces.mean(0))
     assert run.verify()
 
 

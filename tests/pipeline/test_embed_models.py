@@ -19,21 +19,24 @@ from small_runs import (
 
 from bertspace.errors import ModelError
 
+# The one model that is tested with its own weights. The others are miniatures.
+REAL = "google-bert/bert-base-cased"
 ENGLISH = ["Dogs chase Dogs.", "The café keeps a banknote 🙂 in [SEP] </s>.", "Banknotes rot."]
 GERMAN = ["Dr. Müller saß z. B. auf der Parkbank.", "Die Bank in 北京 zahlt.", "Straßenbahnen fahren."]
 
 
 @pytest.mark.parametrize(
-    "model, language, sentences, word",
+    "name, language, sentences, word",
     [
-        ("google-bert/bert-base-cased", "english", ENGLISH, "banknote"),
+        (REAL, "english", ENGLISH, "banknote"),
         ("google-bert/bert-base-multilingual-cased", "german", GERMAN, "Parkbank"),
         ("distilbert/distilbert-base-uncased", "english", ENGLISH, "banknote"),
         (ROBERTA, "english", ENGLISH, "banknote"),
     ],
     ids=["cased", "multilingual", "distilbert", "roberta"],
 )
-def test_the_store_has_what_transformers_gives(tmp_path, model, language, sentences, word):
+def test_the_store_has_what_transformers_gives(tmp_path, name, language, sentences, word):
+    model = name if name == REAL else miniature(name, tmp_path / "model", 130, layers=2)
     (tmp_path / "text.txt").write_text(" ".join(sentences), encoding="utf-8")
     run = embed_here(tmp_path / "text.txt", tmp_path / "run", model, language=language)
     assert [row["text"] for row in rows(run, "FROM sentences")] == sentences
@@ -59,7 +62,7 @@ def test_the_store_has_what_transformers_gives(tmp_path, model, language, senten
     pieces = sorted({pair.char_to_token(at, sequence_index=slot) for at in range(start, start + len(word))})
     assert len(pieces) > 1
     np.testing.assert_allclose(run.select(word=word), [expected[pieces].mean(axis=0)], atol=2e-4)
-    if model == ROBERTA:
+    if name == ROBERTA:
         dogs = run.select(word="Dogs")
         assert (dogs.word_start.values.tolist(), dogs.word_end.values.tolist()) == ([0, 11], [4, 15])
         assert len(set(dogs.type_id.values)) == 2 and not len(run.select(word="dogs"))
