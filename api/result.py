@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 from ..analysis.contract import Analysis
 from ..errors import DamageError, InputError, StoreError
 from ..report.blocks import Block, Chart, Section
-from ..report.card import Card
 from ..report.facts import Facts
+from ..report.html import Card
 from ..store.manifests import CORPUS, Contents, Manifest, corpus_manifest
 from .runner import sections_of
 

@@ -23,7 +23,7 @@ from ..query.options import STANDARDIZED, Pool, Transform
 from ..query.request import SPELLING
 from ..query.select import having, labelled_vectors, pieces_having, wanted_values
 from ..query.space import Space, model_space, word_space
-from ..report.card import Card
+from ..report.html import Card
 from ..sql.fields import check_fields, metadata_fields
 from ..sql.named import answering, find_query
 from ..sql.statements import executing, uncomputed_note

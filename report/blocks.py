@@ -17,7 +17,7 @@ _LONGEST_SLUG = 24
 
 
 class Heading(str):
-    """Opens a part of a section."""
+    """A heading that opens a part of a section."""
 
 
 class Line(str):
@@ -34,7 +34,7 @@ class Line(str):
 
     @classmethod
     def of_row(cls, row: Mapping[str, Any], side: int = SIDE) -> Self:
-        """From a row of the macro `in_context`."""
+        """Make a line from a row of the macro `in_context`."""
         return cls.of(row["before"], row["match"], row["after"], side)
 
 
@@ -44,9 +44,10 @@ LineFinder = Callable[[list[str]], Mapping[str, Sequence[Line]]]
 
 @dataclass(frozen=True)
 class Chart:
-    """Saved as `figures/NAME.svg` and PNG. A user's text goes into `name` through `slug`.
+    """A figure, which is saved as `figures/NAME.svg` and PNG.
 
-    Each of `points` is a place on the figure's first axes, and the line that shows when it is pointed at.
+    A user's text goes into `name` through `slug`. Each of `points` is a place on the figure's first axes,
+    and the line that shows when it is pointed at.
     """
 
     name: str
@@ -71,13 +72,13 @@ class Listing:
     def of(
         cls, caption: str, rows: Sequence[Mapping[str, Any]], headings: Mapping[str, str] | None = None
     ) -> "Listing":
-        """From a query's rows. `headings` has the columns to show, and what to call each; or else all."""
+        """List a query's rows. `headings` has the columns to show, and what to call each; or else all."""
         if headings is None:
             headings = {name: name for row in rows[:1] for name in row}
         return cls(caption, list(headings.values()), [[row[name] for name in headings] for row in rows])
 
     def leading(self, heading: str, find: LineFinder) -> "Listing":
-        """The words under this heading lead to some of their sentences."""
+        """Have the words under this heading lead to some of their sentences."""
         return replace(self, leads=(self.headings.index(heading), find))
 
 
@@ -87,12 +88,12 @@ Block = str | Chart | Listing
 
 @dataclass(frozen=True)
 class Section:
-    """It opens with its `question` and a plain `answer`. Its `findings` give the figures in sentences.
+    """A section of the report, which opens with its `question` and a plain `answer`.
 
-    The page names its `papers`, and defines the glossary's terms where they first appear. `method` is for
-    the methods paragraph. `missing` says what was not computed, and how to get it. A section without blocks
-    gets no heading, and a listing without rows is left out. With `warns`, the findings are warnings, which
-    stand above all others.
+    Its `findings` give the figures in sentences. `papers` are those that it draws on, and `method` is for the
+    methods paragraph. `missing` says what was not computed, and how to get it. A section without blocks gets
+    no heading, and a listing without rows is left out. With `warns`, the findings are warnings, which stand
+    above all others.
     """
 
     title: str
@@ -107,24 +108,30 @@ class Section:
 
 
 def slug(text: str) -> str:
-    """Fit for a file's name on any system."""
-    kept = "".join(one if unicodedata.category(one)[0] in "LMN" else " " for one in text.lower())
+    """Make a text fit for a file's name on any system."""
+    kept = "".join(letter if unicodedata.category(letter)[0] in "LMN" else " " for letter in text.lower())
     return "_".join(kept.split())[:_LONGEST_SLUG].rstrip("_") or "sign"
 
 
 def distinct(names: Iterable[str]) -> list[str]:
-    """`Bank` and `bank` have one slug, so a name that comes again gets a number."""
-    taken: dict[str, None] = {}
+    """Number the names that come again, as the slugs of `Bank` and `bank` do."""
+    taken: list[str] = []
     for name in names:
-        tried = (f"{name}_{number}" if number > 1 else name for number in range(1, len(taken) + 2))
-        taken[next(one for one in tried if one not in taken)] = None
-    return list(taken)
+        free, number = name, 1
+        while free in taken:
+            number += 1
+            free = f"{name}_{number}"
+        taken.append(free)
+    return taken
+
+
+def charts_in(sections: Sequence[Section]) -> list[Chart]:
+    return [block for section in sections for block in section.blocks if isinstance(block, Chart)]
 
 
 def with_distinct_names(sections: Sequence[Section]) -> list[Section]:
-    names = iter(
-        distinct(one.name for section in sections for one in section.blocks if isinstance(one, Chart))
-    )
+    """Give every chart of these sections a name of its own."""
+    names = iter(distinct(chart.name for chart in charts_in(sections)))
 
     def named(block: Block) -> Block:
         return replace(block, name=next(names)) if isinstance(block, Chart) else block
@@ -133,11 +140,12 @@ def with_distinct_names(sections: Sequence[Section]) -> list[Section]:
 
 
 def named_listings(sections: Sequence[Section]) -> dict[str, Listing]:
-    """By the names that `export --table` takes, which no table of the run or named query may have."""
+    """Name the tables for `export --table`. No table of the run and no named query may have such a name."""
     listings = [
         ("report_" + slug(section.title.partition(",")[0]), block)
         for section in sections
         for block in section.blocks
         if isinstance(block, Listing) and block.rows
     ]
-    return dict(zip(distinct(name for name, _ in listings), (one for _, one in listings), strict=True))
+    names = distinct(name for name, _ in listings)
+    return {name: listing for name, (_, listing) in zip(names, listings, strict=True)}

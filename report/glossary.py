@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Term:
-    """`pattern` finds it in a text. One without is for the manual alone."""
+    """A term and its meaning. `pattern` finds it in a text; a term without one is for the manual alone."""
 
     name: str
     pattern: str | None
@@ -167,9 +167,9 @@ TERMS = (
 
 
 def new_terms(text: str, known: Collection[Term]) -> list[Term]:
-    """Those that the text uses and that are not yet known, with those that their meanings use."""
+    """Return the terms that a text uses and that are not yet known, with those that their meanings use."""
     found: list[Term] = []
     for term in reversed(TERMS):
-        if term not in known and any(map(term.is_in, (text, *(one.meaning for one in found)))):
+        if term not in known and any(map(term.is_in, (text, *(later.meaning for later in found)))):
             found.append(term)
     return found[::-1]

@@ -1,59 +1,113 @@
-"""How a run's results were made, as a paragraph for a paper and as BibTeX."""
+"""Says how a run's results were made: in the report's last section, in a paper's paragraph, and in BibTeX."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
 
+from ..store.description import describe
+from ..store.manifests import CORPUS
 from ..store.run import StoredRun
 from ..wording import counted, listed
-from .blocks import Section
-from .papers import Paper
+from .blocks import Listing, Section
+from .facts import Facts
+
+_MOST_LISTED = 8
+
+
+def provenance_section(facts: Facts) -> Section:
+    """Describe the store, and list each result with its options."""
+    header = facts.run.header
+    store = describe(facts.run) | {
+        "command": header.provenance["command"],
+        "fingerprint": header.fingerprints["vectors"][:16],
+    }
+    results = [
+        (re.sub(r"[-_][0-9a-f]{12,}$", "", name), result.created[:10], _settings(result.options))
+        for name, result in facts.results.items()
+        if name != CORPUS
+    ]
+    return Section(
+        "Provenance",
+        question="How was this made?",
+        answer="The vectors were stored once, and every result was computed from them with the settings "
+        "below. `bertspace export RUN --out methods.txt` writes this as a paragraph for a paper.",
+        blocks=[
+            Listing("The store.", ("What", "Value"), list(store.items())),
+            Listing(
+                "The results. Their manifests in tables/ have more.", ("Result", "Made", "Options"), results
+            ),
+        ],
+    )
 
 
 def methods_paragraph(run: StoredRun, sections: Sequence[Section]) -> str:
-    return " ".join([*_encoding(run), *dict.fromkeys(one.method for one in sections if one.method)]) + "\n"
+    """Write how the corpus was encoded, and then the method of each section."""
+    methods = dict.fromkeys(section.method for section in sections if section.method)
+    return " ".join([_what_was_encoded(run), *_how_it_was_read(run), *_what_was_stored(run), *methods]) + "\n"
 
 
 def bibliography(run: StoredRun, sections: Sequence[Section]) -> str:
+    """Write the papers that the sections draw on as BibTeX."""
+    papers = dict.fromkeys(paper for section in sections for paper in section.papers)
     opening = "% The methods behind this run's results. Cite the model and the corpus too.\n"
-    return "\n".join([opening, *(one.bibtex for one in papers_of(sections))])
+    return "\n".join([opening, *(paper.bibtex for paper in papers)])
 
 
-def papers_of(sections: Sequence[Section]) -> list[Paper]:
-    return list(dict.fromkeys(paper for one in sections for paper in one.papers))
-
-
-def _encoding(run: StoredRun) -> list[str]:
+def _what_was_encoded(run: StoredRun) -> str:
     provenance, settings = run.provenance, run.header.settings
-    model, counts, appended = provenance["model"], provenance["counts"], provenance.get("appended", ())
+    model, counts = provenance["model"], provenance["counts"]
+    sittings = [provenance, *provenance.get("appended", ())]
+    corpora = listed(list(dict.fromkeys(name for sitting in sittings for name in sitting["corpus"])))
     revision = f"revision {model['revision']}" if model["revision"] else f"weights {model['weights'][:12]}"
-    precisions = dict.fromkeys(way["precision"] for way in provenance["encoded_by"])
+    programs = []
+    for program in ("bertspace", "transformers"):
+        versions = dict.fromkeys(sitting["versions"][program] for sitting in sittings)
+        programs.append(f"{program} {listed(list(versions))}")
+    source = "from among" if settings["limit"] or settings["only_words"] else "from"
+    return (
+        f"We encoded {corpora} ({counted(counts['sentences'], 'sentence')} {source} "
+        f"{counted(counts['documents'], 'document')}, in {counted(run.header.tokens, 'token')} with the "
+        f"model's special ones) with {model['name']} ({revision}), using {', with '.join(programs)}."
+    )
+
+
+def _how_it_was_read(run: StoredRun) -> Iterator[str]:
+    counts, settings = run.provenance["counts"], run.header.settings
     kinds = {"pairs": "sentence pair", "singles": "single sentence", "windows": "window"}
-    inputs = [counted(counts[name], noun) for name, noun in kinds.items() if counts[name]]
-    added = [name for one in appended for name in one["corpus"]]
-    among = "among " * bool(settings["limit"] or settings["only_words"])
-    programs = [
-        f"{name} {listed(list(dict.fromkeys(one['versions'][name] for one in (provenance, *appended))))}"
-        for name in ("bertspace", "transformers")
-    ]
-    lines = [
-        f"We encoded {listed(list(dict.fromkeys([*provenance['corpus'], *added])))} "
-        f"({counted(counts['sentences'], 'sentence')} from {among}{counted(counts['documents'], 'document')}"
-        f", in {counted(run.header.tokens, 'token')} with the model's special ones) with {model['name']} "
-        f"({revision}), using {', with '.join(programs)}.",
-        f"The model read {listed(inputs)}" + " of overlong sentences" * bool(counts["windows"]) + ".",
-    ]
+    inputs = listed([counted(counts[name], noun) for name, noun in kinds.items() if counts[name]])
+    yield f"The model read {inputs}{' of overlong sentences' if counts['windows'] else ''}."
     if settings["limit"]:
-        lines.append(f"Only the first {counted(settings['limit'], 'input')} of the corpus were kept.")
+        yield f"Only the first {counted(settings['limit'], 'input')} of the corpus were kept."
     if settings["only_words"]:
-        lines.append(
-            f"Only inputs with one of {counted(len(settings['only_words']), 'listed word')} were kept."
-        )
+        yield f"Only inputs with one of {counted(len(settings['only_words']), 'listed word')} were kept."
     if settings.get("no_start_token"):
-        lines.append("No start token was put before an input.")
-    layers = f"layer{'s' * (len(run.layers) > 1)} {listed(list(map(str, run.layers)))}"
+        yield "No start token was put before an input."
+
+
+def _what_was_stored(run: StoredRun) -> Iterator[str]:
+    precisions = listed(list(dict.fromkeys(way["precision"] for way in run.provenance["encoded_by"])))
+    layers = f"{'layers' if len(run.layers) > 1 else 'layer'} {listed(list(map(str, run.layers)))}"
+    yield (
+        f"We computed in {precisions}, and stored {layers} as {run.header.dtype} (0 is the embedding layer, "
+        f"and {run.provenance['model']['depth']} the last)."
+    )
     pooled = "that of its last piece" if run.usual_pool == "last" else "the mean of its pieces"
-    return [
-        *lines,
-        f"We computed in {listed(list(precisions))}, and stored {layers} as {run.header.dtype} "
-        f"(0 is the embedding layer, and {model['depth']} the last).",
-        f"A whole word's vector is {pooled}, unless stated otherwise.",
-    ]
+    yield f"A whole word's vector is {pooled}, unless stated otherwise."
+
+
+def _brief(value: Any) -> str:
+    """Write an option's value. A long list and a digest are cut short, but never a name."""
+    if isinstance(value, dict):
+        named = value.get("name")
+        return str(named) if named else f"({_settings(value)})"
+    if isinstance(value, list):
+        text = ", ".join(map(_brief, value[:_MOST_LISTED]))
+        return f"{text}, and {len(value) - _MOST_LISTED:,} more" if len(value) > _MOST_LISTED else text
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return re.sub(r"\b([0-9a-f]{12})[0-9a-f]{20,}", r"\1", str(value))
+
+
+def _settings(options: dict[str, Any]) -> str:
+    given = {name: value for name, value in options.items() if value not in (None, [], {})}
+    return "; ".join(f"{name.replace('_', ' ')}: {_brief(value)}" for name, value in given.items())

@@ -8,7 +8,7 @@ from typing import TypeGuard
 
 
 def number(value: float) -> str:
-    """Whole numbers in full, and others to three significant digits or more."""
+    """Write a whole number in full, and any other to three significant digits or more."""
     if not math.isfinite(value):
         return "undefined"
     if value == int(value) or abs(value) >= 1000:
@@ -21,21 +21,23 @@ def number(value: float) -> str:
 
 
 def quoted(value: float | None) -> str:
-    """Another's figure, with no more digits than they gave."""
+    """Write a figure from another's paper, with no more digits than they gave."""
     return "" if value is None else f"{value:g}".replace("-", "−")
 
 
 def share_text(share: float, low: float | None, high: float | None) -> str:
+    """Write a share in percent, with its interval if it has one."""
     return f"{share:.1%}" + ("" if low is None or high is None else f" ({100 * low:.0f}–{100 * high:.0f})")
 
 
 def p_value(log10_p: float) -> str:
+    """Write a p-value, or its logarithm where it is very small."""
     return f"p = {10**log10_p:.2g}" if log10_p > -4 else f"log₁₀ p = {number(log10_p)}"
 
 
 @dataclass(frozen=True)
 class Estimate:
-    """A row of `summary`. In a sentence it reads as its value."""
+    """A measured value, with its 95% interval and any published value. In a sentence it reads as its value."""
 
     value: float
     low: float | None = None
@@ -49,7 +51,8 @@ class Estimate:
         return "" if self.low is None or self.high is None else f"{write(self.low)} to {write(self.high)}"
 
     def with_interval(self, write: Callable[[float], str] = number) -> str:
-        return write(self.value) + (f" (95% interval {span})" if (span := self.span(write)) else "")
+        span = self.span(write)
+        return f"{write(self.value)} (95% interval {span})" if span else write(self.value)
 
     def excludes(self, value: float) -> bool:
         """Whether there is an interval, and `value` lies outside it."""
@@ -61,9 +64,11 @@ def is_number(value: object) -> TypeGuard[float]:
 
 
 def cell_text(value: object) -> str:
-    return "" if value is None else number(value) if is_number(value) else str(value)
+    if value is None:
+        return ""
+    return number(value) if is_number(value) else str(value)
 
 
 def size_of(d: float) -> str:
-    """Cohen's d in a word, by his convention."""
+    """Put Cohen's d in a word, by his convention."""
     return ("negligible", "small", "of medium size", "large")[bisect_right((0.2, 0.5, 0.8), abs(d))]

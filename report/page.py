@@ -1,9 +1,11 @@
 """Puts sections together as one HTML file that needs nothing else, and saves the figures beside it."""
 
 import base64
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, replace
+from itertools import groupby
+from typing import Any
 
 from ..errors import DamageError
 from ..inputs.corpus.documents import WARNING
@@ -14,52 +16,89 @@ from ..store.ownership import has_figures, replace_figures
 from ..store.run import StoredRun
 from ..store.word_types import read_types
 from ..wording import counted
-from . import provenance
-from .blocks import Chart, Section
+from .blocks import Block, Chart, Line, Listing, Section, charts_in, named_listings
 from .facts import Facts
+from .glossary import Term, new_terms
 from .html import render
-from .outline import outline, with_lines
+from .methods import provenance_section
+from .papers import Paper
 
 REPORT = "report.html"
+# An analysis gives the report such a function. The report knows nothing else of it.
 Source = Callable[[Facts], Sequence[Section]]
+# The glossary's terms that the page's own opening uses.
+_OPENING_TERMS = "token type vector layer"
+
+
+@dataclass(frozen=True)
+class Word:
+    """A table's cell that leads to some of its word's lines."""
+
+    text: str
+    lines: Sequence[Line]
+
+
+@dataclass(frozen=True)
+class Part:
+    """A section as the page shows it, with the terms and the papers that no earlier section has.
+
+    `groups` are neighbouring blocks of one kind, each under the name of its class.
+    """
+
+    section: Section
+    terms: list[Term]
+    new_papers: list[Paper]
+    groups: list[tuple[str, list[Any]]]
+
+
+@dataclass(frozen=True)
+class Outline:
+    """The terms that the page opens with, its parts, and each listing's name for `export`, by its `id`."""
+
+    terms: list[Term]
+    parts: list[Part]
+    table_names: dict[int, str]
 
 
 def write_report(run: StoredRun, sources: Iterable[Source]) -> list[str]:
-    """A source whose tables are damaged is left out, and the page says so. Returns that damage."""
-    from .charts import chart_style
-    from .figures import Figures
+    """Write the page and its figures. A source whose tables are damaged is left out; that is returned."""
+    from .charts import ChartFiles, chart_style
 
-    facts, sections = Facts(run, run.contents()), list[Section]()
-    damage, stamp = list(facts.contents.damaged.values()), _stamp(run, facts.contents)
+    facts = Facts(run, run.contents())
+    damage = list(facts.contents.damaged.values())
+    stamp = _stamp(run, facts.contents)
     earlier = _page(run)
     # Whoever asks for a page that is current wants it made afresh.
-    figures = Figures(run.location, b"" if stamp.encode() in earlier else earlier)
+    charts = ChartFiles(run.location, b"" if stamp.encode() in earlier else earlier)
+    sections: list[Section] = []
     with chart_style():
         for source in (_warnings, *sources):
             facts.tables_read.clear()
             try:
-                own = list(map(with_lines, source(facts)))
+                made = [replace(part, blocks=list(map(_with_lines, part.blocks))) for part in source(facts)]
             except DamageError as error:
                 damage.append(str(error))
                 continue
-            sections += own
-            figures.add((block for one in own for block in one.blocks if isinstance(block, Chart)), facts)
-    missing = [line for section in sections for line in section.missing]
+            sections += made
+            charts.add(charts_in(made), facts)
+    missing = [text.replace(f"{run.location}/", "") for text in damage]
+    missing += [line for section in sections for line in section.missing]
+    warnings = [line for section in sections if section.warns for line in section.findings]
     page = render(
         REPORT,
         model=run.provenance["model"]["name"],
         corpus=", ".join(run.provenance["corpus"]),
         size=_size(run),
         layer=facts.layer,
-        outline=outline([*sections, provenance.section(facts)]),
-        points=figures.points,
-        missing=list(dict.fromkeys([*(one.replace(f"{run.location}/", "") for one in damage), *missing])),
-        image=lambda chart: base64.b64encode(figures.files[f"{chart.name}.svg"]).decode(),
+        outline=_outline([*sections, provenance_section(facts)]),
+        points=charts.points,
+        missing=list(dict.fromkeys(missing)),
+        image=lambda chart: base64.b64encode(charts.files[f"{chart.name}.svg"]).decode(),
         stamp="" if damage else stamp,
-        seals=figures.seals,
-        warnings=list(dict.fromkeys(line for one in sections if one.warns for line in one.findings)),
+        seals=charts.seals,
+        warnings=list(dict.fromkeys(warnings)),
     )
-    replace_figures(run.location, figures.files)
+    replace_figures(run.location, charts.files)
     (run.location / REPORT).write_bytes(page.encode())
     return list(dict.fromkeys(damage))
 
@@ -69,8 +108,51 @@ def report_is_current(run: StoredRun) -> bool:
     return _stamp(run, run.contents()).encode() in _page(run) and has_figures(run.location)
 
 
+def _outline(sections: Sequence[Section]) -> Outline:
+    """Arrange the sections so that each term is defined, and each paper named, where it first appears."""
+    answers = (section.answer or " ".join(section.findings) for section in sections)
+    opening = new_terms("\n".join([_OPENING_TERMS, *answers]), ())
+    known = set(opening)
+    cited: set[Paper] = set()
+    parts = []
+    for section in sections:
+        terms = new_terms("\n".join(_texts(section)), known) if section.blocks else []
+        blocks = [block for block in section.blocks if not isinstance(block, Listing) or block.rows]
+        # The top of the page has only the plain answer, so the findings open the section.
+        findings = [line for line in section.findings if line not in section.blocks]
+        if section.answer and findings:
+            blocks.insert(0, " ".join(findings))
+        groups = [(kind.__name__, list(group)) for kind, group in groupby(blocks, type)]
+        parts.append(Part(section, terms, [paper for paper in section.papers if paper not in cited], groups))
+        known.update(terms)
+        cited.update(section.papers)
+    return Outline(opening, parts, {id(listing): name for name, listing in named_listings(sections).items()})
+
+
+def _with_lines(block: Block) -> Block:
+    """Fetch the lines that a table's words lead to."""
+    if not (isinstance(block, Listing) and block.leads and block.rows):
+        return block
+    at, find = block.leads
+    lines = find([row[at] for row in block.rows])
+    rows = [[*row[:at], Word(row[at], lines.get(row[at], ())), *row[at + 1 :]] for row in block.rows]
+    return replace(block, rows=rows)
+
+
+def _texts(section: Section) -> Iterator[str]:
+    """Yield a section's own words, and not its tables' cells, which are the corpus's."""
+    yield from section.findings
+    for block in section.blocks:
+        if isinstance(block, Listing) and block.rows:
+            yield from (block.caption, *block.headings)
+        elif isinstance(block, Chart):
+            yield block.caption
+        elif isinstance(block, str):
+            yield block
+
+
 def _size(run: StoredRun) -> str:
-    """Most figures leave the special tokens out, and so count fewer than the store."""
+    """Say how large the corpus is, with and without the special tokens that most figures leave out."""
     sentences = counted(run.provenance["counts"]["sentences"], "sentence")
     text = f"{sentences} in {counted(run.header.tokens, 'token')}."
     with suppress(DamageError):
@@ -84,7 +166,8 @@ def _size(run: StoredRun) -> str:
 
 
 def _warnings(facts: Facts) -> list[Section]:
-    stale = [f"{WARNING} {text}"] if (text := facts.contents.staleness) else []
+    staleness = facts.contents.staleness
+    stale = [f"{WARNING} {staleness}"] if staleness else []
     return [Section("Warnings", [*stale, *description.warnings(facts.run)], warns=True)]
 
 
@@ -94,4 +177,5 @@ def _page(run: StoredRun) -> bytes:
 
 
 def _stamp(run: StoredRun, contents: Contents) -> str:
+    """Return a digest of all that a page is written from, which the page keeps."""
     return digest([version("bertspace"), asdict(run.header), asdict(contents)])

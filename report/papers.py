@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Paper:
-    """`authors` are as BibTeX has them. In a sentence it reads as a citation, which the report links."""
+    """A paper, with its `authors` as BibTeX has them. In a sentence it reads as a citation."""
 
     authors: str
     year: int
@@ -19,15 +19,17 @@ class Paper:
 
     def __str__(self) -> str:
         names = self._surnames
-        return f"{' and '.join(names) if len(names) < 3 else f'{names[0]} et al.'} ({self.year})"
+        authors = " and ".join(names) if len(names) < 3 else f"{names[0]} et al."
+        return f"{authors} ({self.year})"
 
     @property
     def aside(self) -> str:
+        """The citation in brackets, as in (Rousseeuw, 1987)."""
         return "(" + str(self).replace(" (", ", ")
 
     @property
     def bibtex(self) -> str:
-        """One with a volume is a journal's article."""
+        """The paper's entry for BibTeX. With a volume it is a journal's article."""
         fields = {"author": self.authors, "year": self.year, "title": f"{{{self.title}}}"}
         fields |= {"journal" if self.volume else "booktitle": self.venue}
         fields |= {"volume": self.volume, "pages": self.pages, "url": self.url}
@@ -37,7 +39,7 @@ class Paper:
 
     @property
     def _surnames(self) -> list[str]:
-        return [one.partition(",")[0] for one in self.authors.split(" and ")]
+        return [author.partition(",")[0] for author in self.authors.split(" and ")]
 
 
 MICKUS = Paper(

@@ -3,7 +3,8 @@
 import pytest
 
 import bertspace as bs
-from bertspace.report import charts, figures, page
+from bertspace.report import charts, page
+from bertspace.report import charts as figures
 
 pytestmark = pytest.mark.report
 
