@@ -50,6 +50,9 @@ deployments:
   - name: mapp
     entrypoint: bertspace.flows.mapp:mapp
     work_pool: *pool
+  - name: refresh
+    entrypoint: bertspace.flows.deployments:refresh
+    work_pool: *pool
   - name: report
     entrypoint: bertspace.flows.report:report
     work_pool: *pool

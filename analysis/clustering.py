@@ -206,9 +206,10 @@ def _k_means(points: Floats, count: int, seed: int, starts: int = _STARTS) -> tu
     """Return the centres, and each point's cluster."""
     from sklearn import config_context
     from sklearn.cluster import KMeans
-    from threadpoolctl import threadpool_limits
 
-    with threadpool_limits(1), config_context(skip_parameter_validation=True, assume_finite=True):
+    from ..compute.cluster import task_threads
+
+    with task_threads(), config_context(skip_parameter_validation=True, assume_finite=True):
         fitted = KMeans(count, n_init=starts, random_state=seed).fit(points)
     return fitted.cluster_centers_, fitted.labels_.astype(np.int64)
 

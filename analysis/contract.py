@@ -78,7 +78,7 @@ class Analysis(Generic[Keywords]):
 class Needs:
     """A step is skipped, and the reason recorded, where the run lacks one of these.
 
-    It goes stale when the result that holds one of `tables` is computed again with other settings.
+    It rests on every result that holds one of `tables`, and goes stale when one of those changes.
     """
 
     layers: tuple[int, ...] = ()
@@ -95,6 +95,10 @@ class Step:
     are all that decides its numbers, in JSON's types. `compute` writes its tables with `draft.write`, returns
     the parts, and may add to `draft.notes`. Without `reusable`, it is computed every time. An
     `incidental` one is saved in the run, but is no part of the `Result` that the call returns.
+
+    `asked` are the options that compute this result again, for `refresh` and for naming it. By default they
+    are the call's. Give them where those ask for more, such as other words, or for an action, such as writing
+    a sheet. With `survives_append`, new rows in the store do not make the result stale.
     """
 
     name: str
@@ -104,3 +108,5 @@ class Step:
     needs: Needs = Needs()
     reusable: bool = True
     incidental: bool = False
+    asked: AnalysisOptions | None = None
+    survives_append: bool = False

@@ -1,4 +1,4 @@
-"""Results that need not be computed again, and results that could not be computed."""
+"""Finds results that need not be computed again, and records those that could not be computed."""
 
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
@@ -13,9 +13,9 @@ from .summary import SUMMARY
 
 
 def whole_result(run: StoredRun, name: str, fits: Callable[[Manifest], bool] = bool) -> Manifest | None:
-    """The result of this name, if it is of these vectors, `fits`, and has its files as they were written.
+    """Return the result of this name, if it is of these vectors, `fits`, and has undamaged files.
 
-    The files come last, since that reads every byte.
+    The files are checked last, since that reads every byte.
     """
     try:
         found = read_manifest(run.location, name)
@@ -31,20 +31,20 @@ def whole_result(run: StoredRun, name: str, fits: Callable[[Manifest], bool] = b
 def current_result(
     run: StoredRun, name: str, settings: Mapping[str, Any], sources: Iterable[Manifest]
 ) -> Manifest | None:
-    """The same, if computing it again from these settings and other results would give the same."""
+    """Return the saved result, if computing it from these settings and sources would give the same."""
 
     def same(found: Manifest) -> bool:
         return (
             found.version == version("bertspace")  # a later release may have corrected it
             and digest(found.options) == digest(settings)
-            and found.needs == {one.name: one.identity for one in sources}
+            and found.needs == {source.name: source.identity for source in sources}
         )
 
     return whole_result(run, name, same)
 
 
 def record_skipped(run: StoredRun, name: str, reason: str) -> Manifest:
-    """A result that holds only the reason, for the report. The same reason again changes nothing."""
+    """Save why a result was skipped, for the report. The same reason again changes nothing."""
     if earlier := whole_result(run, f"skipped-{name}", lambda found: found.notes == (reason,)):
         return earlier
     draft = new_draft(run, f"skipped-{name}")

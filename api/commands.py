@@ -14,7 +14,7 @@ from ..options import Options
 from ..pipeline.options import EmbedOptions
 from ..report.blocks import Block, Listing
 from .analyses import ANALYSES
-from .options import RunOptions
+from .options import RefreshOptions, RunOptions
 
 RUN_HELP = "An embedded run: a folder or an fsspec URL."
 
@@ -84,6 +84,14 @@ def _report(run: str, options: ReportOptions) -> Outcome:
     return Outcome(str(opened.path), page, [page])
 
 
+def _refresh(run: str, options: RefreshOptions) -> Outcome:
+    from .refresh import refresh
+    from .run import open_run
+
+    opened = open_run(run)
+    return Outcome(str(opened.path), str(opened.path), refresh(opened._folder, options).lines)
+
+
 def _on_run(analysis: Analysis[...], run: str, options: Any) -> Outcome:
     from .run import open_run
 
@@ -120,6 +128,7 @@ COMMANDS = {
             )
             for one in ANALYSES
         ),
+        Command("refresh", RefreshOptions, _refresh, takes_run=True),
         Command("report", ReportOptions, _report, takes_run=True),
     )
 }

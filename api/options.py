@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal
 
 from ..analysis.analyze import REENCODE, REENCODE_HELP, ExperimentOptions
 from ..analysis.similarity import TRAIN, BenchmarkOptions
+from ..compute.options import ComputeOptions
 from ..options import Option, Options, PathNames
 from ..pipeline.options import CORPUS_HELP, DEFAULT_MODEL, Out, StoreOptions
 
@@ -66,3 +67,15 @@ class ExploreOptions(Options):
         int | None, Option("By default 8642, or another if that is taken. 0 takes any.", least=0, most=65535)
     ] = None
     no_browser: Annotated[bool, Option("Do not open a browser.")] = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class RefreshOptions(ComputeOptions):
+    """Compute every stale result again, with its own options.
+
+    A result is stale after an append, or when a result that it rests on has changed. One that cannot be
+    computed, because a file or another run is gone, is named, and the rest go on.
+
+    >>> run.refresh().failed
+    {}
+    """

@@ -1,6 +1,5 @@
 """A run, as users hold it."""
 
-import re
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
@@ -24,17 +23,17 @@ from ..query.request import SPELLING
 from ..query.select import having, labelled_vectors, pieces_having, wanted_values
 from ..query.space import Space, model_space, word_space
 from ..report.html import Card
-from ..sql.fields import check_fields, metadata_fields
-from ..sql.named import answering, find_query
-from ..sql.statements import executing, uncomputed_note
+from ..sql.fields import metadata_fields
+from ..sql.named import NamedQuery, find_query
+from ..sql.statements import document_fields_view, run_query
 from ..store.description import describe, warning_rows, warnings
 from ..store.location import Location
 from ..store.lock import writing
-from ..store.manifests import CORPUS, SKIPPED
+from ..store.manifests import commands_of
 from ..store.permissions import made_from
 from ..store.run import RunFolder, StoredRun, copy_run
 from .analyses import TABLES, Analyses
-from .options import ExploreOptions
+from .options import ExploreOptions, RefreshOptions
 from .signatures import method_of
 from .temporary import TemporaryFolder
 
@@ -44,6 +43,7 @@ if TYPE_CHECKING:
 
     from ..explorer.server import Explorer
     from ..pipeline.verify import Verdict
+    from .refresh import Refreshed
     from .result import Result
 
 
@@ -214,13 +214,12 @@ class Run(Analyses):
         """
         if name not in (names := [table.name for table in TABLES]):
             raise InputError(f"There is no table {name!r}. The tables are: {', '.join(sorted(names))}.")
-        run, query = self._stored, f"FROM {name}"
-        with run.database.reading(query) as connection:
-            return _noted(run, query, connection.execute(query).df())
+        return self.sql(f"FROM {name}")
 
     def sql(self, query: str | None = None, /, **values: Any) -> "pd.DataFrame":
-        """The rows of a DuckDB query over the run's tables. `$word` in it stands for the keyword `word`.
+        """Return the rows of a DuckDB query over the run's tables. `$word` stands for the keyword `word`.
 
+        The view `document_fields` has each document's metadata as typed columns.
         In place of a query, `name` picks one of the named queries that `bertspace sql --list` shows.
 
         >>> run.sql("SELECT DISTINCT word FROM words WHERE word = $word", word="bank").word.tolist()
@@ -230,18 +229,16 @@ class Run(Analyses):
         """
         import pandas as pd
 
-        run = self._stored
-        if query is None and "name" in values:
-            with answering(run, name := values.pop("name"), values) as result:
-                return _noted(run, find_query(name).text, result.df())
-        if query is None and (query := values.pop("query", None)) is None:
+        asked: str | NamedQuery | None = query
+        if asked is None:
+            asked = find_query(values.pop("name")) if "name" in values else values.pop("query", None)
+        if asked is None:
             raise InputError("sql needs a query, or the name= of one.")
-        if unused := sorted(values.keys() - set(re.findall(r"\$(\w+)", query))):
-            raise InputError(f"The query has no ${unused[0]}, so {unused[0]}= would change nothing.")
-        check_fields(run, query, values)
-        with executing(run, query, values) as results:
-            frames = [result.df() for result in results]
-        return _noted(run, query, frames[-1] if frames else pd.DataFrame())
+        with run_query(self._stored, asked, values) as answer:
+            frames = [result.df() for result in answer.results]
+        if answer.note:
+            note(answer.note)
+        return frames[-1] if frames else pd.DataFrame()
 
     def connect(self) -> duckdb.DuckDBPyConnection:
         """A DuckDB connection of your own, in memory, with every table as it is now.
@@ -251,6 +248,7 @@ class Run(Analyses):
         (1,)
         """
         with self._stored.new_database().reading() as connection:
+            connection.execute(document_fields_view(self._stored))
             weakref.finalize(connection, id, self._temporary)  # which keeps a temporary run meanwhile
             return connection
 
@@ -285,7 +283,7 @@ class Run(Analyses):
     def append(self, options: CorpusOptions) -> "Run":
         """Add files or `texts` to this run, and return it. Settings are the run's; other ones are refused.
 
-        Old rows keep their ids. What the run has already is skipped. Results go stale until computed again.
+        Old rows keep their ids. What the run has already is skipped. Results are stale until `refresh`.
 
         >>> growing = bs.embed(texts=["A bank."])
         >>> growing.append(texts=["A river."]).table("documents").name.tolist()
@@ -296,6 +294,15 @@ class Run(Analyses):
         given = {name: getattr(options, name) for name in {"corpus", *options.named}}
         embed_with(EmbedOptions(out=self._folder.location.url, append=True, **given))
         return self
+
+    @method_of(RefreshOptions)
+    def refresh(self, options: RefreshOptions) -> "Refreshed":
+        from .refresh import refresh
+
+        refreshed = refresh(self._folder, options)
+        for command, reason in refreshed.failed.items():
+            note(f"Still stale: {command}. {reason}")
+        return refreshed
 
     def report(self) -> Path | str:
         """Write report.html and its figures from the results that the run has. Returns the page's place.
@@ -332,12 +339,14 @@ class Run(Analyses):
         """
         run = self._stored
         contents = run.contents()
-        results = {name: one for name, one in contents.results.items() if name != CORPUS}
-        made = {name: {"options": one.options, "created": one.created} for name, one in results.items()}
+        made = {
+            name: {"command": result.key or None, "options": result.options, "created": result.created}
+            for name, result in contents.shown.items()
+        }
         damage = sorted(set(contents.damaged.values()))
         return asdict(run.header) | {
             "results": made,
-            "stale": list(contents.stale),
+            "stale": commands_of(contents.stale.values()),
             "damage": damage,
             "warnings": warnings(run),
         }
@@ -396,14 +405,12 @@ class Run(Analyses):
         shown, contents = describe(run), run.contents()
         brief = ("corpus", "text", "tokens", "unknown", "model", "layers", "vectors")
         rows = [*warning_rows(run), *((label, shown[label]) for label in brief if label in shown)]
-        rows += [("metadata", ", ".join(fields))] if (fields := metadata_fields(run)) else []
-        holders = (
-            one for name, one in contents.results.items() if name != CORPUS and not name.startswith(SKIPPED)
-        )
-        tables = dict.fromkeys(table for one in holders for table in one.tables)
-        rows += [("results", ", ".join(tables) or "none yet")]
-        rows += [("stale", ", ".join(contents.stale))] if contents.stale else []
-        rows += [("damage", one) for one in sorted(set(contents.damaged.values()))]
+        if fields := metadata_fields(run):
+            rows.append(("metadata", ", ".join(fields)))
+        rows.append(("results", "; ".join(commands_of(contents.results.values())) or "none yet"))
+        if contents.stale:
+            rows.append(("stale", "; ".join(commands_of(contents.stale.values()))))
+        rows += [("damage", message) for message in sorted(set(contents.damaged.values()))]
         if self._temporary and self._temporary.labels.file:
             rows.append(("labels kept in", str(self._temporary.labels.file)))
         title = "A temporary run; save(PATH) keeps it" if self._temporary else f"The run {run.location}"
@@ -448,12 +455,6 @@ def _noted_uses(
     if not len(found):
         note_absent_values(found.run, metadata or {})
     return found
-
-
-def _noted(run: StoredRun, query: str, frame: "pd.DataFrame") -> "pd.DataFrame":
-    if text := uncomputed_note(run, query):
-        note(text)
-    return frame
 
 
 def _path(location: Location) -> Path | str:

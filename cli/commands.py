@@ -69,11 +69,11 @@ def info(run: str, format: str) -> None:
     if format == "json":
         print(json.dumps(found, indent=2))
         return
-    more = [
-        ("results", ", ".join(found["results"]) or "none yet"),
-        *[("stale", ", ".join(found["stale"]))] * bool(found["stale"]),
-        *(("damage", one) for one in found["damage"]),
-    ]
+    made = dict.fromkeys(result["command"] for result in found["results"].values() if result["command"])
+    more = [("results", "; ".join(made) or "none yet")]
+    if found["stale"]:
+        more.append(("stale", "; ".join(found["stale"])))
+    more += [("damage", message) for message in found["damage"]]
     print_blocks([Listing("", (), [*store_listing(run).rows, *more])])
 
 

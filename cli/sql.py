@@ -1,6 +1,5 @@
-"""`bertspace sql`."""
+"""The command `bertspace sql`: one query, statements from a pipe, or a prompt."""
 
-import re
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -9,23 +8,17 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from ..errors import InputError
+from ..wording import printable
 from .printing import FORMATS, print_rows
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
+    from ..sql.named import NamedQuery
     from ..store.run import StoredRun
 
-_COMMENT = re.compile(r"--[^=\s]*\s")
 
-
-class _SqlCommand(click.Command):
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """A query that opens with a comment is no flag."""
-        return super().parse_args(ctx, [" " * bool(_COMMENT.match(word)) + word for word in args])
-
-
-@click.command(cls=_SqlCommand)
+@click.command()
 @click.argument("run", required=False)
 @click.argument("query", required=False)
 @click.option("--name", metavar="QUERY", help="Run a named query.")
@@ -40,6 +33,7 @@ def sql(
     Without a QUERY, a prompt reads statements.
     """
     from ..api.analyses import TABLES
+    from ..sql.named import find_query
     from ..sql.statements import parameters
     from ..store.location import Location
     from ..store.run import RunFolder
@@ -53,7 +47,7 @@ def sql(
         raise InputError("Give a QUERY or --name, not both.")
     values, stored = parameters(param), RunFolder(Location.of(run), TABLES).open()
     if name:
-        _run_named(stored, name, values, format)
+        _run(stored, find_query(name), values, format)
     elif query is not None or not sys.stdin.isatty():
         _run(stored, sys.stdin.read() if query is None else query, values, format)
     else:
@@ -66,7 +60,9 @@ def _list_queries(format: str) -> None:
     rows = [
         (
             query.name,
-            " ".join(one.name if one.default is None else f"[{one.name}]" for one in query.parameters),
+            " ".join(
+                known.name if known.default is None else f"[{known.name}]" for known in query.parameters
+            ),
             query.description,
         )
         for query in named_queries().values()
@@ -74,29 +70,14 @@ def _list_queries(format: str) -> None:
     print_rows(("name", "parameters", "description"), rows, format)
 
 
-def _run_named(run: "StoredRun", name: str, values: dict[str, Any], format: str) -> None:
-    from ..sql.named import answering, find_query
-    from ..sql.statements import uncomputed_note
+def _run(run: "StoredRun", query: "str | NamedQuery", values: dict[str, Any], format: str) -> None:
+    from ..sql.statements import run_query
 
-    with answering(run, name, values) as result:
-        _print(result, format)
-    if missing := uncomputed_note(run, find_query(name).text):
-        print(missing, file=sys.stderr)
-
-
-def _run(run: "StoredRun", text: str, values: dict[str, Any], format: str) -> None:
-    from ..sql.fields import check_fields
-    from ..sql.statements import executing, uncomputed_note
-
-    with executing(run, text, values) as results:
-        for result in results:
+    with run_query(run, query, values) as answer:
+        for result in answer.results:
             _print(result, format)
-    if missing := uncomputed_note(run, text):
-        print(missing, file=sys.stderr)
-    try:
-        check_fields(run, text, values)
-    except InputError as error:  # only a note: scripts may count on the NULL
-        print(error, file=sys.stderr)
+    if answer.note:
+        print(printable(answer.note), file=sys.stderr)
 
 
 def _print(result: "DuckDBPyConnection", format: str) -> None:
@@ -112,7 +93,7 @@ def _print(result: "DuckDBPyConnection", format: str) -> None:
 
 
 def _prompt(run: "StoredRun", values: dict[str, str], format: str) -> None:
-    """An error ends only its statement."""
+    """Read and run statements until the input ends. An error ends only its statement."""
     with suppress(ImportError):
         import readline  # noqa: F401  (gives `input` its editing and history)
     print("End a statement with ;   SHOW TABLES; lists the tables   Ctrl-D leaves", file=sys.stderr)
@@ -125,7 +106,8 @@ def _prompt(run: "StoredRun", values: dict[str, str], format: str) -> None:
             if _is_finished(text):
                 statement, text = text, ""
                 run = _as_it_is_now(run)
-                _run(run, statement, values, format)
+                # A --param serves the whole sitting, so a statement need not use it.
+                _run(run, statement, _used_by(statement, values), format)
         except EOFError:
             print(file=sys.stderr)
             return
@@ -134,6 +116,15 @@ def _prompt(run: "StoredRun", values: dict[str, str], format: str) -> None:
             text = ""
         except InputError as error:
             print(error, file=sys.stderr)
+
+
+def _used_by(text: str, values: dict[str, str]) -> dict[str, str]:
+    import duckdb
+
+    with suppress(duckdb.Error):  # running the text reports it
+        names = {name for statement in duckdb.extract_statements(text) for name in statement.named_parameters}
+        return {name: value for name, value in values.items() if name in names}
+    return values
 
 
 def _as_it_is_now(run: "StoredRun") -> "StoredRun":

@@ -12,8 +12,8 @@ from ..analysis.label import edits
 from ..analysis.label.current import Label
 from ..analysis.maps.facets import Facet, cluster_columns, cluster_facets, label_facets
 from ..analysis.maps.old_projection import Method
-from ..analysis.maps.uses import Term, Uses, find_uses, items_of
 from ..analysis.maps.old_word_map import WordMap
+from ..analysis.maps.uses import Term, Uses, find_uses, items_of
 from ..analysis.occurrences import coverage_notes
 from ..api.run import Run
 from ..compute.progress import note

@@ -1,6 +1,5 @@
 """What `--table` and `--query` name."""
 
-import re
 import tempfile
 import warnings
 from collections.abc import Iterator
@@ -15,9 +14,8 @@ from ..compute.progress import note
 from ..errors import InputError
 from ..report.blocks import named_listings
 from ..report.numbers import cell_text, is_number
-from ..sql.fields import check_fields
-from ..sql.named import answering, find_query, named_queries
-from ..sql.statements import executing, parameters, uncomputed_note
+from ..sql.named import find_query, named_queries
+from ..sql.statements import parameters, run_query
 from ..store.run import StoredRun
 from .options import ExportOptions
 from .sections import report_sections
@@ -38,25 +36,18 @@ def table_of(run: StoredRun, options: ExportOptions) -> Iterator[Table]:
     if name is not None and not is_named and name not in run.database.tables:
         yield _of_report(run, name)
         return
-    text = find_query(name).text if name and is_named else options.query or f"FROM {name}"
-    if unused := sorted(values.keys() - set(re.findall(r"\$(\w+)", text))):
-        raise InputError(f"The query has no ${unused[0]}, so --param {unused[0]} would change nothing.")
+    query = find_query(name) if name and is_named else options.query or f"FROM {name}"
     with tempfile.TemporaryDirectory() as folder:
         spool, count = str(Path(folder) / "rows.arrow"), None
-        if name and is_named:
-            with answering(run, name, values) as result:
+        with run_query(run, query, values) as answer:
+            for result in answer.results:
                 count = _spooled(result, spool)
-        else:
-            check_fields(run, text, values)
-            with executing(run, text, values) as results:
-                for result in results:
-                    count = _spooled(result, spool)
         if count is None:
-            raise InputError(f"--query {text!r}: no statement in it gives rows.")
-        if said := uncomputed_note(run, text):
+            raise InputError(f"--query {query!r}: no statement in it gives rows.")
+        if answer.note:
             if not count:
-                raise InputError(said)
-            note(said)
+                raise InputError(answer.note)
+            note(answer.note)
         with pa.OSFile(spool) as file:
             rows = pa.ipc.open_stream(file)
             batches = (pa.table(one) for one in rows) if count else [rows.schema.empty_table()]

@@ -14,7 +14,7 @@ from ..store.location import Location
 from ..store.lock import writing
 from ..store.manifests import Manifest, Part, check_part, read_manifest
 from ..store.permissions import made_from
-from ..store.results import arrow_table, new_draft, read_parts
+from ..store.results import arrow_table, columns_of, new_draft, read_parts
 from ..store.schema import Table
 
 _MOST_UNSAVED = 32
@@ -80,7 +80,7 @@ def saved(
         draft = new_draft(store, name)
         draft.notes.extend(computed.notes)
         parts = [draft.write(table, columns, number) for number, columns in computed.blocks]
-        return _files_of(store, draft.commit(parts, options=computed.figures))
+        return _files_of(store, draft.commit(parts, options=computed.figures, columns=columns_of([table])))
 
 
 @lru_cache(maxsize=2)

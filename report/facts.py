@@ -29,6 +29,10 @@ class Facts:
     def results(self) -> dict[str, Manifest]:
         return self.contents.results
 
+    def results_of(self, analysis: str) -> list[Manifest]:
+        """Return the results that the command of this name made, such as `senses`."""
+        return self.contents.results_of(analysis)
+
     @property
     def layer(self) -> int:
         """The one that the report is about: the last one stored."""

@@ -178,4 +178,5 @@ def _page(run: StoredRun) -> bytes:
 
 def _stamp(run: StoredRun, contents: Contents) -> str:
     """Return a digest of all that a page is written from, which the page keeps."""
-    return digest([version("bertspace"), asdict(run.header), asdict(contents)])
+    shown = replace(contents, results=contents.shown)
+    return digest([version("bertspace"), asdict(run.header), asdict(shown)])

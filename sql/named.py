@@ -7,24 +7,19 @@ A named query is a file in `queries/`. Its opening comment says what it gives, a
     -- $limit BIGINT = 20: how many
 
 A default of NULL means that the query chooses, as it does for `$layer`. A query that reads `search.matches`
-finds the occurrences of its `$word` there, in any case.
+finds the occurrences of its `$word` there. `{field}` stands for the typed value of its `$field`, in a query
+of `documents`. `$_fold_case` is true if the model ignores case, and so every door does.
 """
 
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-import duckdb
-
 from ..errors import InputError
-from ..store.database import as_dicts
 from ..store.layout import Store
-from ..store.run import StoredRun
-from .word_search import MATCHES, searching
 
 _PARAMETER = re.compile(r"\$(?P<name>\w+) (?P<type>[A-Z]+)(?: = (?P<default>.+?))?: (?P<meaning>.+)")
 _TYPES: dict[str, Any] = {"BIGINT": int, "DOUBLE": float, "VARCHAR": str}
@@ -32,7 +27,7 @@ _TYPES: dict[str, Any] = {"BIGINT": int, "DOUBLE": float, "VARCHAR": str}
 
 @dataclass(frozen=True)
 class Parameter:
-    """`default` is None where the parameter is required."""
+    """A parameter of a named query. `default` is None where it is required."""
 
     name: str
     type: str
@@ -42,19 +37,21 @@ class Parameter:
 
 @dataclass(frozen=True)
 class NamedQuery:
+    """A query that ships with bertspace, as read from its file."""
+
     name: str
     description: str
     parameters: tuple[Parameter, ...]
     text: str
 
     def bind(self, given: Mapping[str, Any]) -> dict[str, Any]:
-        """Every parameter's value, in its type."""
+        """Return every parameter's value, in its type."""
         names = [parameter.name for parameter in self.parameters]
         if unknown := sorted(given.keys() - set(names)):
             raise InputError(
                 f"The query {self.name} has no parameter {unknown[0]}. It has: {', '.join(names) or 'none'}."
             )
-        return {one.name: self._value(one, given.get(one.name)) for one in self.parameters}
+        return {known.name: self._value(known, given.get(known.name)) for known in self.parameters}
 
     def _value(self, parameter: Parameter, value: Any) -> Any:
         if value is None:
@@ -86,34 +83,16 @@ def find_query(name: str) -> NamedQuery:
 
 
 def bound(run: Store, name: str, given: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
-    """A named query's text and values. `$layer` is the last layer stored unless another is given."""
+    """Return a named query's text and values. `$layer` is by default the last layer stored."""
     query = find_query(name)
     values = query.bind(given)
     if "layer" in values:
         values["layer"] = run.stored_layer(values["layer"])
+    if "$_fold_case" in query.text:
+        values["_fold_case"] = run.header.provenance["lowercases"]
     if values.get("width", 0) < 0:
         raise InputError(f"--param width={values['width']}: it cannot be negative.")
     return query.text, values
-
-
-@contextmanager
-def answering(run: StoredRun, name: str, given: Mapping[str, Any]) -> Iterator[duckdb.DuckDBPyConnection]:
-    """A named query's result, to be fetched."""
-    text, values = bound(run, name, given)
-    if MATCHES in text:
-        ready = searching(run, text, [values.pop("word")], fold_case=True)
-    else:
-        ready = run.database.reading(text)
-    try:
-        with ready as connection:
-            yield connection.execute(text, values)
-    except duckdb.Error as error:  # a named query refuses its parameters so
-        raise InputError(str(error)) from None
-
-
-def named_rows(run: StoredRun, name: str, **given: Any) -> list[dict[str, Any]]:
-    with answering(run, name, given) as result:
-        return as_dicts(result)
 
 
 def _read(file: Path) -> NamedQuery:

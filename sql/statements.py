@@ -1,55 +1,136 @@
-"""Runs a user's SQL on a run."""
+"""Runs a user's SQL, or a named query, on a run. Every door calls `run_query`, and so has the same checks."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 import duckdb
+from duckdb import DuckDBPyConnection
 
 from ..errors import InputError
+from ..store.database import as_dicts
 from ..store.given_labels import BEHIND
 from ..store.run import StoredRun
+from .fields import check_fields, no_such_field, spelling_among, typed_fields
+from .named import NamedQuery, bound, find_query
+from .word_search import MATCHES, searching
+
+DOCUMENT_FIELDS = "document_fields"
+
+
+@dataclass(frozen=True)
+class Answer:
+    """The results of a query's statements that have rows. Fetch each before asking for the next.
+
+    `note` says what the user must know to read them, such as that a table was never computed.
+    """
+
+    results: Iterator[DuckDBPyConnection]
+    note: str | None
 
 
 @contextmanager
-def executing(
-    run: StoredRun, text: str, values: Mapping[str, Any]
-) -> Iterator[Iterator[duckdb.DuckDBPyConnection]]:
-    """Yields the results of those statements that have rows. Fetch each before asking for the next."""
+def run_query(run: StoredRun, query: str | NamedQuery, values: Mapping[str, Any]) -> Iterator[Answer]:
+    """Run SQL text or a named query, with `values` bound to its parameters.
+
+    A metadata field that no document has, a parameter without a value and a value without a parameter are
+    refused before anything is run. DuckDB's errors become `InputError`, also while rows are fetched.
+    """
+    text = query.text if isinstance(query, NamedQuery) else query
+    running = _named(run, query, values) if isinstance(query, NamedQuery) else _own(run, query, values)
     try:
-        # With every table, since their own views and macros can read one without its name in the text.
-        with run.database.for_statements(text).reading() as connection:
-            yield _results(connection, text, values)
+        with running as results:
+            yield Answer(results, _note_on(run, text))
     except duckdb.Error as error:
         raise InputError(str(error)) from None
 
 
+def named_rows(run: StoredRun, name: str, **values: Any) -> list[dict[str, Any]]:
+    """Return all the rows of a named query."""
+    with run_query(run, find_query(name), values) as answer:
+        return as_dicts(next(answer.results))
+
+
 def parameters(given: Sequence[str]) -> dict[str, str]:
-    if malformed := [one for one in given if "=" not in one]:
+    """Read the values of `--param NAME=VALUE`."""
+    if malformed := [text for text in given if "=" not in text]:
         raise InputError(f"--param {malformed[0]}: write NAME=VALUE.")
-    return dict(one.split("=", 1) for one in given)
+    return dict(text.split("=", 1) for text in given)
 
 
-def uncomputed_note(run: StoredRun, text: str) -> str | None:
-    """An empty table would otherwise pass for a finding."""
-    read = set(re.findall(r'\b(?:from|join)\s+"?(\w+)', re.sub(r"--.*", "", text.lower())))
-    contents = run.contents()
-    stale = read & {table for one in contents.stale.values() for table in one.tables}
-    missing = sorted(name for name in (read - stale) & run.database.tables.keys() if not contents.parts(name))
-    said = [f"Not computed for this run, and so empty: {', '.join(missing)}."] * bool(missing)
-    said += [f"Rows of {', '.join(sorted(stale))} are left out. {contents.staleness}"] * bool(stale)
-    said += [BEHIND] * (any("label" in name for name in read) and contents.labels_are_behind(run.location))
-    return " ".join(said) or None
+def document_fields_view(run: StoredRun) -> str:
+    """Return the statement that makes the view with a typed column for each metadata field."""
+    columns = ["document_id"]
+    for name, field in typed_fields(run).items():
+        quoted = (name or "unnamed").replace('"', '""')
+        columns.append(f'{field.sql} AS "{quoted}"')
+    return f"CREATE VIEW IF NOT EXISTS {DOCUMENT_FIELDS} AS SELECT {', '.join(columns)} FROM documents"
+
+
+@contextmanager
+def _own(run: StoredRun, text: str, values: Mapping[str, Any]) -> Iterator[Iterator[DuckDBPyConnection]]:
+    check_fields(run, text, values)
+    # With every table, since the user's views and macros can read one without its name in the text.
+    with run.database.for_statements(text).reading() as connection:
+        statements = connection.extract_statements(text)
+        wanted = {name for statement in statements for name in statement.named_parameters}
+        if missing := sorted(wanted - values.keys()):
+            raise InputError(f"The query needs --param {missing[0]}=... (in Python, {missing[0]}=...).")
+        if unused := sorted(values.keys() - wanted):
+            raise InputError(f"The query has no ${unused[0]}, so a value for it would change nothing.")
+        if DOCUMENT_FIELDS in text.lower():
+            connection.execute(document_fields_view(run))
+        yield _results(connection, statements, values)
 
 
 def _results(
-    connection: duckdb.DuckDBPyConnection, text: str, values: Mapping[str, Any]
-) -> Iterator[duckdb.DuckDBPyConnection]:
-    for statement in connection.extract_statements(text):
-        if missing := sorted(set(statement.named_parameters) - values.keys()):
-            raise InputError(f"The query needs --param {missing[0]}=... (in Python, {missing[0]}=...).")
+    connection: DuckDBPyConnection, statements: Sequence[Any], values: Mapping[str, Any]
+) -> Iterator[DuckDBPyConnection]:
+    for statement in statements:
         result = connection.execute(statement, {name: values[name] for name in statement.named_parameters})
         silent = statement.type.name in ("CREATE", "SET")
         if not silent and [column[0] for column in result.description] != ["Success"]:
             yield result
+
+
+@contextmanager
+def _named(
+    run: StoredRun, query: NamedQuery, given: Mapping[str, Any]
+) -> Iterator[Iterator[DuckDBPyConnection]]:
+    text, values = bound(run, query.name, given)
+    if "{field}" in text:
+        fields = typed_fields(run)
+        asked = values.pop("field")
+        if (name := spelling_among(list(fields), asked)) is None:
+            raise no_such_field(asked, list(fields))
+        text = text.replace("{field}", fields[name].sql)
+    if MATCHES in text:
+        ready = searching(run, text, [values.pop("word")], fold_case=run.provenance["lowercases"])
+    else:
+        ready = run.database.reading(text)
+    with ready as connection:
+        yield iter([connection.execute(text, values)])
+
+
+def _note_on(run: StoredRun, text: str) -> str | None:
+    """Say which of the query's tables are empty or out of date, since that would pass for a finding."""
+    text = re.sub(r"--.*", "", text.lower())
+    read = set(re.findall(r'\b(?:from|join)\s+"?(\w+)', text))
+    contents = run.contents()
+    stale = read & {table for result in contents.stale.values() for table in result.tables}
+    said = []
+    if missing := sorted(
+        name for name in (read - stale) & run.database.tables.keys() if not contents.parts(name)
+    ):
+        said.append(f"Not computed for this run, and so empty: {', '.join(missing)}.")
+    if stale:
+        said.append(f"Rows of {', '.join(sorted(stale))} are left out. {contents.staleness}")
+    if any("label" in name for name in read) and contents.labels_are_behind(run.location):
+        said.append(BEHIND)
+    if DOCUMENT_FIELDS in read:
+        for name, field in typed_fields(run).items():
+            if field.reading.doubt and name.lower() in text:
+                said.append(f"The field {name} is text here, not dates: {field.reading.doubt}.")
+    return " ".join(said) or None

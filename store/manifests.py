@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import lru_cache
@@ -13,7 +14,6 @@ from .given_labels import GIVEN_RESULT, is_behind
 from .header import ASIDE, Header, digest, later_header
 from .ledger import read_ledger
 from .location import Location
-from .mapp import rests_on_probes
 from .older_formats import adapt_manifest
 
 CORPUS = "corpus"
@@ -42,7 +42,11 @@ class EarlierCorpus:
 
 @dataclass(frozen=True)
 class Manifest:
-    """One analysis's result. `needs` has the identity of each other result that it was computed from."""
+    """The record of one result: its files, and what it was made from.
+
+    `options` are the settings that decide its numbers. `needs` has the identity of each other result that it
+    was computed from.
+    """
 
     name: str
     fingerprint: str
@@ -55,6 +59,16 @@ class Manifest:
     created: str = ""
     # Of the corpus only, for readers that opened the run before an append.
     earlier: tuple[EarlierCorpus, ...] = ()
+    # The command that computes it again, and that command's options. A file is a path from the run.
+    # There is none for the corpus, for a fact that is kept for speed, and for a result that was skipped.
+    analysis: str = ""
+    asked: dict[str, Any] = field(default_factory=dict)
+    # How messages name it, as in `senses bank --by genre`.
+    key: str = ""
+    # Each table's columns with their types. Releases before 1.2 recorded none.
+    columns: dict[str, dict[str, str]] = field(default_factory=dict)
+    # Whether new rows leave it true.
+    survives_append: bool = False
     # Of one that was read: its identity before older_formats adapted it, which is what other results name.
     stored_identity: str = field(default="", compare=False)
 
@@ -63,13 +77,18 @@ class Manifest:
         return list(dict.fromkeys(part.table for part in self.parts))
 
     @property
+    def is_internal(self) -> bool:
+        """Whether this is the corpus, or a fact that is only kept for speed and has nothing to tell."""
+        return self.name == CORPUS or not (self.analysis or self.notes)
+
+    @property
     def identity(self) -> str:
         return self.stored_identity or digest([self.fingerprint, self.options, self.needs])
 
 
 @dataclass(frozen=True)
 class Contents:
-    """The results that hold, and those that an append made `stale`.
+    """The results that hold, and those that are `stale` since an append or a change in what they rest on.
 
     `damaged` has, for each table that a damaged manifest bears on, the message.
     """
@@ -83,20 +102,38 @@ class Contents:
         if not self.stale:
             return None
         return (
-            f"Stale since an append, and not shown: {', '.join(self.stale)}. "
-            "Run the commands that made them again."
+            f"Stale, and not shown: {'; '.join(commands_of(self.stale.values()))}. The corpus, or a result "
+            "that they rest on, has changed. `bertspace refresh RUN` computes them again."
         )
 
+    @property
+    def shown(self) -> dict[str, Manifest]:
+        """The results that a user is told of, by name."""
+        return {name: result for name, result in self.results.items() if not result.is_internal}
+
+    def results_of(self, analysis: str) -> list[Manifest]:
+        """Return the results that this command made, and that hold."""
+        return [result for result in self.results.values() if result.analysis == analysis]
+
+    def holders(self, table: str) -> list[Manifest]:
+        """Return all the results that have rows of this table."""
+        return [result for result in self.results.values() if table in result.tables]
+
     def parts(self, table: str) -> tuple[Part, ...]:
-        return tuple(part for one in self.results.values() for part in one.parts if part.table == table)
+        return tuple(part for result in self.results.values() for part in result.parts if part.table == table)
 
     def labels_are_behind(self, run: Location) -> bool:
         """The explorer saves labels even while a command holds the run, and people edit their file."""
         return GIVEN_RESULT in self.results and is_behind(run, self.results[GIVEN_RESULT].options)
 
     def holder(self, table: str) -> Manifest | None:
-        """The result that has this table, for a table that only one result writes."""
-        return next((one for one in self.results.values() if table in one.tables), None)
+        """Return the result that has this table, for a table that only one result writes."""
+        return next(iter(self.holders(table)), None)
+
+
+def commands_of(results: Iterable[Manifest]) -> list[str]:
+    """Name these results as the commands that made them, each command once."""
+    return list(dict.fromkeys(result.key for result in results if result.key))
 
 
 def write_manifest(run: Location, manifest: Manifest) -> None:
@@ -106,7 +143,7 @@ def write_manifest(run: Location, manifest: Manifest) -> None:
 
 
 def read_manifest(run: Location, name: str, version: str | None = None) -> Manifest | None:
-    """With the `version` that a listing gave, a file that was fetched before is not fetched again."""
+    """Read a manifest, if it is there. With the `version` from a listing, it is fetched only once."""
     file = run / f"tables/{name}.json"
     try:
         content = _fetched(file, version) if version else file.read_bytes()
@@ -116,7 +153,7 @@ def read_manifest(run: Location, name: str, version: str | None = None) -> Manif
         found = json.loads(content)
         found["stored_identity"] = digest([found["fingerprint"], found["options"], found["needs"]])
         adapt_manifest(found)
-        known = {one.name: found[one.name] for one in fields(Manifest) if one.name in found}
+        known = {entry.name: found[entry.name] for entry in fields(Manifest) if entry.name in found}
         parts = tuple(map(_part, known["parts"]))
         earlier = tuple(
             EarlierCorpus(state["fingerprint"], state["shared"], _part(state["types"]))
@@ -142,13 +179,13 @@ def _fetched(file: Location, version: str) -> bytes:
 
 
 def manifest_names(run: Location) -> dict[str, str | None]:
-    """Each with its version. A user's JSON files are among them."""
+    """List the manifests with their versions. A user's JSON files are among them."""
     found = (run / "tables").listing().items()
     return {name[:-5]: version for name, version in found if name.endswith(".json") and name[0] != "."}
 
 
 def sound_manifests(run: Location) -> list[Manifest]:
-    """All that can be read, whether their results still hold or not."""
+    """Return all manifests that can be read, whether their results still hold or not."""
     found = []
     for name, version in manifest_names(run).items():
         with suppress(DamageError):
@@ -195,9 +232,13 @@ def corpus_manifest(run: Location, header: Header, version: str | None = None) -
 
 
 def read_contents(run: Location, header: Header) -> Contents:
-    """The corpus and the results that still hold: those made from these vectors, and from current results."""
-    current, broken, damaged = dict[str, Manifest](), dict[str, str](), dict[str, str]()
-    versions, outdated = manifest_names(run), dict[str, Manifest]()
+    """Read the manifests. A result holds if it was made from these vectors, and from results that hold."""
+    current: dict[str, Manifest] = {}
+    outdated: dict[str, Manifest] = {}
+    broken: dict[str, str] = {}  # the message, by result
+    damaged: dict[str, str] = {}  # the message, by table
+    versions = manifest_names(run)
+    before_appends = {state["vectors"] for state in header.earlier}
     for name, version in versions.items():
         try:
             found = None if name == CORPUS else read_manifest(run, name, version)
@@ -207,27 +248,31 @@ def read_contents(run: Location, header: Header) -> Contents:
             continue
         if found and found.fingerprint == header.fingerprints["vectors"]:
             current[name] = found
-        elif found and any(found.fingerprint == one["vectors"] for one in header.earlier):
-            if name == GIVEN_RESULT or rests_on_probes(name, found.options):
-                current[name] = found
-            elif not name.startswith(SKIPPED):
-                outdated[name] = found
-    while stale := [
-        (name, need)
-        for name, one in current.items()
-        for need, was in one.needs.items()
-        if need not in current or current[need].identity != was
-    ]:
-        for name, need in stale:
-            # What rests on a damaged result may or may not hold, and must not pass for not computed.
-            if (dropped := current.pop(name, None)) and need in broken:
-                broken[name] = broken[need]
-                damaged |= dict.fromkeys(dropped.tables, broken[need])
-    return Contents({CORPUS: corpus_manifest(run, header, versions.get(CORPUS))} | current, damaged, outdated)
+        elif found and found.fingerprint in before_appends:
+            (current if found.survives_append else outdated)[name] = found
+    while unmet := _unmet_need(current):
+        name, need = unmet
+        dropped = current.pop(name)
+        if need in broken:  # it may or may not hold, and must not pass for not computed
+            broken[name] = broken[need]
+            damaged |= dict.fromkeys(dropped.tables, broken[need])
+        else:
+            outdated[name] = dropped
+    stale = {name: result for name, result in outdated.items() if result.analysis}
+    return Contents({CORPUS: corpus_manifest(run, header, versions.get(CORPUS))} | current, damaged, stale)
+
+
+def _unmet_need(results: dict[str, Manifest]) -> tuple[str, str] | None:
+    """Find a result that rests on one which is gone or has changed, and return the names of both."""
+    for name, result in results.items():
+        for need, identity in result.needs.items():
+            if need not in results or results[need].identity != identity:
+                return name, need
+    return None
 
 
 def read_part(run: Location, part: Part) -> bytes:
-    """A small file's checked bytes."""
+    """Return a small file's bytes, once they have passed their checksum."""
     try:
         content = (run / part.path).read_bytes()
     except FileNotFoundError:
@@ -257,7 +302,7 @@ def check_part(run: Location, part: Part, *, content: bool = True) -> None:
 def remedy(name: str) -> str:
     if name == CORPUS:
         return REPAIR
-    return f"Compute the result `{name}` again, or delete tables/{name}.json to go on without it."
+    return f"Run the command that made it again, or delete tables/{name}.json to go on without it."
 
 
 def _damage(run: Location, part: Part, what: str) -> DamageError:

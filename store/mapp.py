@@ -24,11 +24,6 @@ def holds_probes(header: Header) -> bool:
     return bool(header.provenance["corpus"] == [PROBE_CORPUS])
 
 
-def rests_on_probes(name: str, options: dict[str, Any]) -> bool:
-    """Whether a result is MaPP's, of probes that were not drawn from the corpus. New rows leave it true."""
-    return name == RESULT and not options.get("query")
-
-
 def save_fit(run: Location, key: str, fit: dict[str, Any]) -> None:
     """`key` is a digest of all that determines the fit."""
     content = {"fit": fit, "sha256": digest([key, fit])}

@@ -48,7 +48,7 @@ class Draft:
     notes: list[str] = field(default_factory=list)
 
     def write(self, table: Table, data: Data, label: object = 0, group_rows: int | None = None) -> Part:
-        """One file of a table. Give each file its own `label`. NaN is stored as NULL."""
+        """Write one file of a table. Give each file its own `label`. NaN is stored as NULL."""
         buffer = io.BytesIO()
         pq.write_table(arrow_table(table, data), buffer, group_rows, compression="zstd")
         content, path = buffer.getvalue(), f"{self.folder}/{table.name}-{label}.parquet"
@@ -62,8 +62,12 @@ class Draft:
         options: Mapping[str, Any],
         needs: Iterable[Manifest] = (),
         earlier: Iterable[EarlierCorpus] = (),
+        **described: Any,
     ) -> Manifest:
-        """Replace the result of this name. It goes stale if one it `needs` is redone with other options."""
+        """Replace the result of this name. It goes stale if one it `needs` is redone with other options.
+
+        `described` are the further fields of its `Manifest`, such as `analysis` and `key`.
+        """
         location = self.run.location
         manifest = Manifest(
             self.name,
@@ -75,6 +79,7 @@ class Draft:
             version("bertspace"),
             now(),
             tuple(earlier),
+            **described,
         )
         check_tables(location, manifest.parts)
         written = [f"{self.folder}/{name}" for name in (location / self.folder).names()]
@@ -85,7 +90,7 @@ class Draft:
 
 
 def new_draft(run: Store, name: str, key: str | None = None) -> Draft:
-    """`name` becomes a file name: build it from fixed words and digests, never from a user's text.
+    """Begin a result. `name` becomes a file name: build it from fixed words and digests, never a user's text.
 
     A draft with a digest as its `key` has what an earlier one with that key wrote.
     """
@@ -96,8 +101,13 @@ def new_draft(run: Store, name: str, key: str | None = None) -> Draft:
 
 
 def read_parts(run: Location, parts: Iterable[Part]) -> Any:
-    """Small files, checked, as one Arrow table."""
+    """Read small files, checked, as one Arrow table."""
     return pa.concat_tables(pq.ParquetFile(pa.BufferReader(read_part(run, part))).read() for part in parts)
+
+
+def columns_of(tables: Iterable[Table]) -> dict[str, dict[str, str]]:
+    """Return the tables' columns and types, as a manifest records them."""
+    return {table.name: {column.name: column.type for column in table.columns} for table in tables}
 
 
 def arrow_schema(table: Table) -> Any:
@@ -113,10 +123,10 @@ def arrow_table(table: Table, data: Data) -> Any:
     single = {name for name, values in data.items() if values is None or np.isscalar(values)}
     rows = next((len(values) for name, values in data.items() if name not in single), 1)
     columns = [
-        pa.repeat(_column([data[one.name]], one.type)[0], rows)
-        if one.name in single
-        else _column(data[one.name], one.type)
-        for one in schema
+        pa.repeat(_column([data[column.name]], column.type)[0], rows)
+        if column.name in single
+        else _column(data[column.name], column.type)
+        for column in schema
     ]
     return pa.table(columns, schema=schema)
 

@@ -1,6 +1,7 @@
 """A result for each grouping and condition, so that they accumulate."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -54,6 +55,7 @@ def steps(run: StoredRun, options: CohesionOptions) -> Iterator[Step]:
             key | settings,
             compute,
             label_needs(run, grouping.sql, options.where),
+            asked=replace(options, by=[grouping.name]),
         )
 
 

@@ -9,6 +9,7 @@ from ...inputs.labels import GIVEN, NO_LABEL
 from ...store.given_labels import GIVEN_RESULT, given_digest
 from ...store.header import digest
 from ...store.manifests import Part
+from ...store.ownership import remove_result
 from ...store.results import Draft
 from ...store.run import StoredRun
 from ..contract import Needs, Step
@@ -44,10 +45,14 @@ def steps(run: StoredRun, options: LabelOptions) -> Iterator[Step]:
             word.name: word.scheme._asdict() | asdict(word.settings) for word in placement.words.values()
         }
         settings = {"file": file_digest, "labels": digest(placed), "words": words}
-        yield Step(GIVEN_RESULT, "given labels", settings, partial(_write_given, placement))
+        again = LabelOptions(tables_only=True)  # `refresh` must not repeat an edit
+        write = partial(_write_given, placement)
+        yield Step(GIVEN_RESULT, "given labels", settings, write, asked=again, survives_append=True)
         if any(word.is_spread for word in placement.words.values()):
             compute = partial(write_spread, placement, readers)
-            yield Step(LABELS.name, "spread labels", {}, compute, Needs(tables=(GIVEN_LABELS,)))
+            yield Step(LABELS.name, "spread labels", {}, compute, Needs(tables=(GIVEN_LABELS,)), asked=again)
+        else:  # earlier guesses would count as stale
+            remove_result(run.location, LABELS.name)
     if sheet:
         write_sheet(placement, readers, options, sheet)
 

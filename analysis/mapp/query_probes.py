@@ -5,10 +5,11 @@ from typing import Any
 
 import duckdb
 
-from ...errors import InputError
+from ...errors import InputError, StoreError
 from ...inputs.probes.probe import Entry, Findings, Probe, ProbeSet, gather, sense_name, word_spans
 from ...inputs.probes.probe_files import is_test
 from ...inputs.text.decoding import Note
+from ...sql.statements import run_query
 from ...store.run import StoredRun
 
 _WORDS = """
@@ -21,8 +22,8 @@ WHERE t.token_id IN (SELECT unnest($tokens))
 def pick_probes(run: StoredRun, query: str, note: Note) -> ProbeSet:
     """The query gives `token_id`, and may give `mask_token_id`, `sense`, `pair` and `test`."""
     run.stored_layer(run.provenance["model"]["depth"])
-    with run.database.reading() as connection:
-        rows = _rows(connection, query)
+    rows = _rows(run, query, note)
+    with run.database.reading(_WORDS) as connection:
         tokens = [row.get(name) for row in rows for name in ("token_id", "mask_token_id")]
         found = connection.execute(_WORDS, {"tokens": [one for one in tokens if type(one) is int]})
         words = {word["token_id"]: word for word in _records(found)}
@@ -36,14 +37,22 @@ def pick_probes(run: StoredRun, query: str, note: Note) -> ProbeSet:
     return gather([entries], note)
 
 
-def _rows(connection: duckdb.DuckDBPyConnection, query: str) -> list[dict[str, Any]]:
+def _rows(run: StoredRun, query: str, note: Note) -> list[dict[str, Any]]:
     try:
-        if [one.type for one in connection.extract_statements(query)] != [duckdb.StatementType.SELECT]:
-            raise InputError("--query: it must be one SELECT statement.")
-        result = connection.execute(query)
-        names, rows = _names(result), _records(result)
-    except (duckdb.ProgrammingError, duckdb.DataError) as error:
+        if [statement.type for statement in duckdb.extract_statements(query)] != [
+            duckdb.StatementType.SELECT
+        ]:
+            raise InputError("it must be one SELECT statement.")
+        with run_query(run, query, {}) as answer:
+            result = next(answer.results)
+            names = _names(result)
+            rows = _records(result)
+    except StoreError:
+        raise
+    except (duckdb.Error, InputError) as error:
         raise InputError(f"--query: {error}") from None
+    if answer.note:
+        note(answer.note)
     if names.count("token_id") != 1:
         raise InputError(f"--query: it needs one column token_id, the focus. It has: {', '.join(names)}.")
     if not rows:

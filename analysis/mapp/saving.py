@@ -55,7 +55,8 @@ def result_step(tables: Mapping[Table, Any], lexicon: Lexicon, provenance: dict[
 
     lexicons = [{"name": name, "sha256": sha256} for name, sha256 in lexicon.files]
     # What is costly, the fits, is kept in checkpoints of its own.
-    return Step(RESULT, "judge", provenance | {"lexicons": lexicons}, write, reusable=False)
+    settings = provenance | {"lexicons": lexicons}
+    return Step(RESULT, "judge", settings, write, reusable=False, survives_append=not provenance["query"])
 
 
 def rescoring_step(run: StoredRun, lexicon: Lexicon, note: Note) -> Step:

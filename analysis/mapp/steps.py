@@ -39,9 +39,13 @@ _MODEL_COPIES = 4
 def steps(out: RunFolder, options: MappOptions) -> Iterator[Step]:
     request, lexicon = read_request(out, options, note)
     if request:
-        yield from _probe(request, lexicon, out)
+        for step in _probe(request, lexicon, out):
+            yield replace(step, asked=replace(options, sheet=None, overwrite=False))
     else:
-        yield rescoring_step(out.open(), lexicon, note)
+        step = rescoring_step(out.open(), lexicon, note)
+        fitted = ("query", "experiments", "optimizer", "evaluations", "starts", "seed")
+        asked = replace(options, sheet=None, rescore=False, **{name: step.settings[name] for name in fitted})
+        yield replace(step, asked=asked)
     if sheet := options.sheet:
         words = write_sheet(out.open(), lexicon, options.sheet_top, Location.of(sheet))
         note(

@@ -1,6 +1,7 @@
 """Clusters a word's occurrences: fitted on a sample, then every one is assigned."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import cache, partial
 from typing import Any
 
@@ -56,7 +57,14 @@ def steps(run: StoredRun, options: SensesOptions) -> Iterator[Step]:
     for word, occurrences in found.items():
         key = {"layer": layer, "word": word}
         compute = partial(_write, run, word, layer, occurrences, by, space, options)
-        yield Step(f"{RESULT_PREFIX}{digest(key)[:16]}", f"senses of {word}", key | chosen, compute, needs)
+        yield Step(
+            f"{RESULT_PREFIX}{digest(key)[:16]}",
+            f"senses of {word}",
+            key | chosen,
+            compute,
+            needs,
+            asked=replace(options, words=[word]),
+        )
 
 
 def _write(

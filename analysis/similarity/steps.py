@@ -55,8 +55,9 @@ def steps(run: StoredRun, options: SimilarityOptions) -> Iterator[Step | Manifes
         if damage := contents.damaged.get(CENTROIDS.name):  # the options that they had are not known
             raise DamageError(damage)
         note("The run has no centroids yet, so it is analysed first.")
-        for step in analyze.steps(run, AnalyzeOptions(reencode=0, seed=options.seed)):
-            yield replace(step, incidental=True) if isinstance(step, Step) else step
+        asked = AnalyzeOptions(reencode=0, seed=options.seed)
+        for step in analyze.steps(run, asked):
+            yield replace(step, incidental=True, asked=asked) if isinstance(step, Step) else step
     yield from scores.of_centroids()
     if source:
         yield from scores.of_schemes(source, options.precision or run.header.settings["precision"])

@@ -1,5 +1,5 @@
 -- A word's occurrences in context, in corpus order.
--- $word VARCHAR: a whole word or phrase, in any case
+-- $word VARCHAR: a whole word or phrase
 -- $width BIGINT = 45: characters of context on each side
 -- $limit BIGINT = NULL: how many; by default all
 WITH shown AS (FROM search.matches ORDER BY sentence_id, word_id LIMIT $limit)

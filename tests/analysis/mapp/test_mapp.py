@@ -20,7 +20,7 @@ from bertspace.encoder.source import find_model
 from bertspace.inputs.probes.lexicon import open_lexicon
 from bertspace.inputs.probes.probe_files import DEFAULT_PROBES
 from bertspace.report.facts import Facts
-from bertspace.sql.named import named_rows
+from bertspace.sql.statements import named_rows
 
 QUICK = ("--evaluations", 12)
 ONE = ("--experiments", "specialization")
