@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ..store.description import describe
-from ..store.manifests import CORPUS
 from ..store.run import StoredRun
 from ..wording import counted, listed
 from .blocks import Listing, Section
@@ -22,9 +21,8 @@ def provenance_section(facts: Facts) -> Section:
         "fingerprint": header.fingerprints["vectors"][:16],
     }
     results = [
-        (re.sub(r"[-_][0-9a-f]{12,}$", "", name), result.created[:10], _settings(result.options))
-        for name, result in facts.results.items()
-        if name != CORPUS
+        (result.key or name, result.created[:10], _settings(result.options))
+        for name, result in facts.contents.shown.items()
     ]
     return Section(
         "Provenance",

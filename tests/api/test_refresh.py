@@ -39,7 +39,7 @@ def test_refresh_gives_what_the_same_commands_give_on_the_grown_run(tiny, tmp_pa
     stale = run.info()["stale"]
     assert {"senses water --clusters 3", "geometry --min-count 2", "compare other"} < set(stale)
     assert not re.search("[0-9a-f]{12}|moments|repeats", " ".join(stale))
-    assert "senses water --clusters 3" in repr(run)
+    assert "senses water --clusters 3" in " ".join(repr(run).split())
 
     assert "Still stale: compare other" in command("refresh", run.path).out
     assert run.info()["stale"] == ["compare other"]
@@ -80,7 +80,7 @@ def test_manifests_of_earlier_releases_are_described_from_their_settings(tiny, t
 
 def test_a_step_that_would_rest_on_itself_is_refused(tiny):
     from bertspace.analysis.contract import Needs, Step
-    from bertspace.analysis.geometry.tables import GEOMETRY
+    from bertspace.analysis.geometry import GEOMETRY
     from bertspace.api.runner import _sources
 
     run = bs.embed(texts=FIRST, model=tiny)
