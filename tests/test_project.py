@@ -31,7 +31,7 @@ ORDER = (
     "flows",
     "cli",
 )
-SHARED = ("errors", "options", "wording")
+SHARED = ("__version__", "errors", "options", "wording")
 # `Run.explore` opens a door.
 UPWARD = {ROOT / "api/run.py": ".explorer"}
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
