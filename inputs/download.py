@@ -15,14 +15,14 @@ TIMEOUT_SECONDS = 10.0
 
 
 def cache_folder() -> Path:
-    """Where downloads are kept. The folder need not exist yet."""
-    if own := os.environ.get("BERTSPACE_CACHE"):
-        return Path(own).expanduser()
+    """Return the folder in which downloads are kept. It need not exist yet."""
+    if chosen := os.environ.get("BERTSPACE_CACHE"):
+        return Path(chosen).expanduser()
     return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "bertspace"
 
 
 def file_sha256(path: Path) -> str:
-    """The checksum of a file's bytes."""
+    """Return the checksum of a file's bytes."""
     try:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
@@ -31,7 +31,7 @@ def file_sha256(path: Path) -> str:
 
 
 def fetch(url: str, sha256: str, name: str) -> Path:
-    """The cached file called `name`, downloaded from `url` unless it is there with the right checksum."""
+    """Return the cached file called `name`. It is downloaded unless it is there with the right checksum."""
     target = cache_folder() / name
     cached = os.path.isfile(target)
     if cached and file_sha256(target) == sha256:
@@ -59,11 +59,13 @@ CORPORA_URL = "https://raw.githubusercontent.com/nltk/nltk_data/550b6625bcef1f2a
 
 
 def locate_package(name: str, sha256: str) -> Path:
-    """The folder or zip file of one of NLTK's corpora: on its data path, or else downloaded."""
+    """Return the folder or zip file of one of NLTK's corpora: on its data path, or else downloaded."""
     for root in _data_path():
-        if os.path.isdir(folder := root / "corpora" / name):
+        folder = root / "corpora" / name
+        archive = root / "corpora" / f"{name}.zip"
+        if os.path.isdir(folder):
             return folder
-        if os.path.isfile(archive := root / "corpora" / f"{name}.zip"):
+        if os.path.isfile(archive):
             return archive
     try:
         return fetch(f"{CORPORA_URL}/{name}.zip", sha256, f"{name}.zip")
@@ -75,7 +77,7 @@ def locate_package(name: str, sha256: str) -> Path:
 
 
 def package_files(package: Path) -> list[str]:
-    """The names of a package's files, sorted."""
+    """Return the names of a package's files, sorted."""
     try:
         return sorted(entry.name for entry in _root(package).iterdir() if entry.is_file())
     except (OSError, ValueError, zipfile.BadZipFile) as error:
@@ -83,7 +85,7 @@ def package_files(package: Path) -> list[str]:
 
 
 def read_package_file(package: Path, name: str) -> bytes:
-    """One file of a package."""
+    """Return the bytes of one file of a package."""
     try:
         return (_root(package) / name).read_bytes()
     except (OSError, EOFError, zipfile.BadZipFile, zlib.error) as error:
@@ -99,6 +101,7 @@ def _damaged(package: Path, error: Exception) -> InputError:
 
 
 def _data_path() -> Iterator[Path]:
+    """Return the folders in which NLTK looks for its data."""
     folders = os.environ.get("NLTK_DATA", "").split(os.pathsep)
     folders += ["~/nltk_data", *(f"{sys.prefix}/{part}nltk_data" for part in ("", "share/", "lib/"))]
     folders += [f"/usr/{part}/nltk_data" for part in ("share", "local/share", "lib", "local/lib")]

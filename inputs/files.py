@@ -22,24 +22,26 @@ RUN_NAMES = (
 
 @dataclass(frozen=True)
 class CorpusFile:
-    """`depth` is how many parts of the path, from the end, make the file's name."""
+    """A file that was found. `depth` is how many parts of the path, from the end, make the file's name."""
 
     path: Path
     depth: int
 
 
 def list_files(path: Path, note: Note, include: Sequence[str] = ()) -> list[CorpusFile]:
-    """A file itself, or the visible files in and under a folder that are not empty, sorted.
+    """Return a file itself, or the visible files in and under a folder that are not empty, sorted.
 
-    With `include`, only those in the folder whose path ends as one of these patterns does, in any case.
+    With `include`, a folder gives only the files whose path ends as one of these patterns does, in any case.
     """
     if not os.path.isdir(path):
         if not os.path.exists(path):
             raise InputError(f"{path}: no such file or folder.")
         return [CorpusFile(path, 1)]
-    files, empty, others = [], [], 0
+    files, empty = [], []
+    others = 0
     patterns = [
-        clean(one).lower().replace("\\", "/").removeprefix("./").replace("**/", "*") for one in include
+        clean(pattern).lower().replace("\\", "/").removeprefix("./").replace("**/", "*")
+        for pattern in include
     ]
     for file in _walk(path, set(), note):
         within = file.relative_to(path)
@@ -53,8 +55,12 @@ def list_files(path: Path, note: Note, include: Sequence[str] = ()) -> list[Corp
         else:
             empty.append(file.name)
     if not files:
-        cause = f"holds only empty files, such as {empty[0]}" if empty else "is empty"
-        cause = f"has no file that matches --include {' '.join(include)}" if others and not empty else cause
+        if empty:
+            cause = f"holds only empty files, such as {empty[0]}"
+        elif others:
+            cause = f"has no file that matches --include {' '.join(include)}"
+        else:
+            cause = "is empty"
         raise InputError(f"{path}: the folder {cause}.")
     if others:
         note(f"{path.name}: --include takes {counted(len(files), 'file')}, and leaves out {others:,}.")
@@ -64,7 +70,7 @@ def list_files(path: Path, note: Note, include: Sequence[str] = ()) -> list[Corp
 
 
 def distinct_names(files: Sequence[CorpusFile]) -> list[str]:
-    """Each file's name, with as many folders before it as it takes to tell it from the others."""
+    """Name each file, with as many folders before it as it takes to tell it from the others."""
     parts = [Path(os.path.abspath(file.path)).parts[1:] for file in files]
     depths = [file.depth for file in files]
     while True:
@@ -78,8 +84,10 @@ def distinct_names(files: Sequence[CorpusFile]) -> list[str]:
 
 
 def _walk(folder: Path, visited: set[str], note: Note) -> Iterator[Path]:
+    """Yield the files in and under a folder, but for hidden files, clutter and bertspace's runs."""
     # A link can lead back up the tree.
-    if (real := os.path.realpath(folder)) in visited:
+    real = os.path.realpath(folder)
+    if real in visited:
         return
     visited.add(real)
     try:
@@ -87,11 +95,12 @@ def _walk(folder: Path, visited: set[str], note: Note) -> Iterator[Path]:
     except OSError as error:
         raise InputError(f"{folder}: cannot be read ({error.strerror}).") from error
     # A run that was written in its own corpus folder, or below it, must not become part of the corpus.
-    own = RUN_NAMES if _is_run(folder) else ()
+    of_run = RUN_NAMES if _is_run(folder) else ()
     for name in names:
-        if name.startswith((".", "~$")) or name.endswith("~") or name.lower() in _CLUTTER or name in own:
+        if name.startswith((".", "~$")) or name.endswith("~") or name.lower() in _CLUTTER or name in of_run:
             continue
-        if not os.path.isdir(entry := folder / name):
+        entry = folder / name
+        if not os.path.isdir(entry):
             yield entry
         elif not _is_run(entry):
             yield from _walk(entry, visited, note)

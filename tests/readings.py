@@ -15,8 +15,11 @@ def saved(folder, files):
 
 def reading(*paths, **options):
     corpus, notes = open_corpus(list(map(str, paths)), ReadOptions(**options)), []
-    documents = [(one.name, one.metadata, list(one.sentences)) for one in corpus.documents(notes.append)]
-    sentences = [sentence for _, _, own in documents for sentence in own]
+    documents = [
+        (document.name, document.metadata, list(document.sentences))
+        for document in corpus.documents(notes.append)
+    ]
+    sentences = [sentence for _, _, found in documents for sentence in found]
     return SimpleNamespace(
         corpus=corpus,
         formats=[source.settings["format"] for source in corpus.sources],
@@ -24,7 +27,7 @@ def reading(*paths, **options):
         metadata=[metadata for _, metadata, _ in documents],
         sentences=sentences,
         texts=[sentence.text for sentence in sentences],
-        words=[one.word for sentence in sentences for one in sentence.annotations],
+        words=[placed.word for sentence in sentences for placed in sentence.annotations],
         notes=notes,
     )
 

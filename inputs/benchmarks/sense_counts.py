@@ -1,4 +1,4 @@
-"""How many senses a dictionary gives each word: Wiktionary through Wiktextract, WordNet, or a table."""
+"""Reads how many senses a dictionary gives each word: Wiktionary through Wiktextract, WordNet, or a table."""
 
 import hashlib
 import os
@@ -23,7 +23,10 @@ _COLUMNS = (("word", "lemma"), ("senses", "sense_count", "n_senses", "count"))
 
 @dataclass(frozen=True)
 class SenseCounts:
-    """`source` gives the kind of dictionary, its file's name and its checksum. Every count is 1 or more."""
+    """A dictionary's number of senses for each word.
+
+    `source` gives the kind of dictionary, its file's name and its checksum. Every count is 1 or more.
+    """
 
     source: str
     counts: dict[str, int]
@@ -41,24 +44,27 @@ def check_sense_counts(source: str, encoding: str | None = None) -> None:
 def read_sense_counts(
     source: str, words: Collection[str], note: Note, encoding: str | None = None
 ) -> SenseCounts:
-    """The counts of those of `words` that the source lists. Case matters, and typesetting does not."""
+    """Return the counts of those `words` that the source lists. Case matters, and typesetting does not."""
     if source == "wordnet":
         package = locate_package("wordnet", WORDNET_SHA256)
         indexes = b"".join(read_package_file(package, name) for name in _WORDNET_INDEXES)
-        kind, name, entries = "WordNet", "index.*", _wordnet(indexes, package)
+        kind, name = "WordNet", "index.*"
+        entries = _wordnet(indexes, package)
         sha256 = hashlib.sha256(indexes).hexdigest()
     else:
         path = _existing(source)
         kind, entries = _file_entries(path, note, encoding)
-        name, sha256 = storable(path.name), file_sha256(path)
+        name = storable(path.name)
+        sha256 = file_sha256(path)
     spellings: dict[str, Counter[str]] = {spelling_key(word): Counter() for word in words}
     for word, count in entries:
         if count and (key := spelling_key(word)) in spellings:
             spellings[key][word] += count
     # Wiktionary lists "ﬁsh" as a form of "fish", which has no more senses for that.
-    counts = {
-        word: one[word] or max(one.values()) for word in words if (one := spellings[spelling_key(word)])
-    }
+    counts = {}
+    for word in words:
+        if listed := spellings[spelling_key(word)]:
+            counts[word] = listed[word] or max(listed.values())
     return SenseCounts(f"{kind}: {name} (sha256 {sha256})", counts)
 
 
@@ -73,6 +79,7 @@ def _existing(source: str) -> Path:
 
 
 def _file_entries(path: Path, note: Note, encoding: str | None) -> tuple[str, Iterator[tuple[str, int]]]:
+    """Return the kind of dictionary that a file is, and its words with their counts."""
     if is_json(path, encoding):
         return "Wiktextract", _wiktextract(path, note, encoding)
     return "table", _table(path, note, encoding)
@@ -89,7 +96,10 @@ def _wordnet(indexes: bytes, package: Path) -> Iterator[tuple[str, int]]:
 
 
 def _wiktextract(path: Path, note: Note, encoding: str | None) -> Iterator[tuple[str, int]]:
-    """A word has a line for each language, etymology and part of speech. Other languages count 0."""
+    """Yield each entry's word and its number of senses, which is 0 in languages other than English.
+
+    A word has an entry for each language, etymology and part of speech.
+    """
     english = 0
     for number, entry in json_objects(path, encoding, note):
         # Redirects and thesaurus lines have no senses.
@@ -109,14 +119,19 @@ def _wiktextract(path: Path, note: Note, encoding: str | None) -> Iterator[tuple
 
 
 def _table(path: Path, note: Note, encoding: str | None) -> Iterator[tuple[str, int]]:
+    """Yield each word of a table with its count. A table of more than two columns must name those two."""
     seen: dict[str, tuple[int, object]] = {}
     with open_number_table(path, (), 2, note, encoding) as table:
         count_first = None
-        named = [table.find(*names) for names in _COLUMNS] if sum(map(bool, table.columns)) > 2 else [None]
+        named: list[int] = []
+        if sum(map(bool, table.columns)) > 2:
+            word_column, count_column = (table.find(*names) for names in _COLUMNS)
+            if word_column is not None and count_column is not None:
+                named = [word_column, count_column]
         for row in table.rows:
             cells = whole = [cell for cell in row.cells if cell]
-            if None not in named:
-                cells = [(*row.cells, *[""] * len(table.columns))[index or 0] for index in named]
+            if named:
+                cells = [row.cells[index] if index < len(row.cells) else "" for index in named]
             if count_first is None:
                 count_first = parse_number(cells[0]) is not None and parse_number(cells[-1]) is None
             if count_first:
@@ -130,7 +145,7 @@ def _table(path: Path, note: Note, encoding: str | None) -> Iterator[tuple[str, 
                 )
             word = clean(cells[0])
             # Rows for a noun and a verb may have one count by chance, and are no repeat.
-            entry = count if None in named else tuple(whole)
+            entry = tuple(whole) if named else count
             line, earlier = seen.setdefault(word, (row.line, entry))
             if earlier != entry:
                 raise InputError(

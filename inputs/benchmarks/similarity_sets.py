@@ -30,9 +30,10 @@ _MEN_TAG = re.compile(r".+-[nvj]")
 
 @dataclass(frozen=True)
 class Benchmark:
-    """`sha256` is the file's. `known` names the public set that these pairs are, if they are one.
+    """Pairs of texts, with the scores that people gave them.
 
-    `encoding` is one that the user named, if that changed the pairs.
+    `sha256` is the file's checksum. `known` names the public set that these pairs are, if they are one.
+    `encoding` is the one that the user named, if that changed the pairs.
     """
 
     name: str
@@ -46,7 +47,10 @@ class Benchmark:
 
 @dataclass(frozen=True)
 class PublicSet:
-    """`sha256` is the checksum of the file, and `content_sha256` that of its pairs."""
+    """A benchmark that can be downloaded by name.
+
+    `sha256` is the checksum of the file, and `content_sha256` that of its pairs.
+    """
 
     unit: Unit
     url: str
@@ -85,12 +89,12 @@ PUBLIC_SETS = {
 
 
 def read_word_pairs(name_or_file: str, note: Note, encoding: str | None = None) -> Benchmark:
-    """`men`, `simlex`, or a file of two words and a score a row."""
+    """Read `men`, `simlex`, or a file with two words and a score in each row."""
     return _read(name_or_file, "word", note, encoding)
 
 
 def read_sentence_pairs(name_or_file: str, note: Note, encoding: str | None = None) -> Benchmark:
-    """`sts` or `sick` (their test splits), or a file of two sentences and a score a row."""
+    """Read the test split of `sts` or `sick`, or a file with two sentences and a score in each row."""
     return _read(name_or_file, "sentence", note, encoding)
 
 
@@ -110,6 +114,7 @@ def _read(given: str, unit: Unit, note: Note, encoding: str | None) -> Benchmark
 
 
 def _locate(given: str, unit: Unit, note: Note) -> tuple[str, Path]:
+    """Return a benchmark's name and its file. A public set is downloaded if need be."""
     names = ", ".join(key for key, public in PUBLIC_SETS.items() if public.unit == unit)
     path = Path(os.path.expanduser(given))
     if public := PUBLIC_SETS.get(given):
@@ -124,7 +129,7 @@ def _locate(given: str, unit: Unit, note: Note) -> tuple[str, Path]:
 
 
 def _content_sha256(pairs: Sequence[Pair]) -> str:
-    """The same for the same pairs and scores, in any order and any file format."""
+    """Return a checksum that is the same for the same pairs and scores, in any order and any format."""
     rows = sorted([first, second, f"{score:.3f}"] for first, second, score in pairs)
     return hashlib.sha256(json.dumps(rows).encode()).hexdigest()
 
@@ -149,7 +154,7 @@ _CLASS = {
 
 
 def read_pairs(path: Path, unit: Unit, note: Note, encoding: str | None = None) -> list[Pair]:
-    """A file's rows as (first, second, score). Rows with no score are counted, and other faults refused."""
+    """Return a file's rows as (first, second, score). Rows with no score are counted, and faults refused."""
     names = [(f"{stem}1", f"{stem}2") for stem in _STEMS[unit]]
     names += [(f"{stem}_a", f"{stem}_b") for stem in _STEMS[unit] if len(stem) > 1]
     if is_json(path, encoding):
@@ -177,7 +182,7 @@ def read_pairs(path: Path, unit: Unit, note: Note, encoding: str | None = None) 
 
 
 def _json_table(path: Path, note: Note, encoding: str | None) -> tuple[Table, list[Row]]:
-    """Lists and objects, such as each annotator's rating, count as empty."""
+    """Read JSON Lines as a table. Lists and objects, such as each annotator's rating, count as empty."""
     allowance = Allowance.for_file(path, held=True)
     records = list(json_objects(path, encoding, note, allowance))
     keys = tuple(dict.fromkeys(key for _, record in records for key in record))
@@ -186,7 +191,9 @@ def _json_table(path: Path, note: Note, encoding: str | None) -> tuple[Table, li
     rows = [
         Row(
             line,
-            tuple(str(one) if isinstance(one, str | int | float) else "" for one in map(record.get, keys)),
+            tuple(
+                str(value) if isinstance(value, str | int | float) else "" for value in map(record.get, keys)
+            ),
         )
         for line, record in records
     ]
@@ -194,6 +201,7 @@ def _json_table(path: Path, note: Note, encoding: str | None) -> tuple[Table, li
 
 
 def _is_sts(table: Table, rows: Sequence[Row]) -> bool:
+    """Return whether a table has the STS benchmark's layout, with numbers in its fourth and fifth columns."""
     shape = [False, False, True, True, False, False]
     scored = [row for row in rows if len(row.cells) < 5 or row.cells[4].lower() not in NO_VALUE]
     alike = sum(
@@ -206,6 +214,7 @@ def _is_sts(table: Table, rows: Sequence[Row]) -> bool:
 def _columns(
     table: Table, rows: Sequence[Row], names: list[tuple[str, str]], unit: Unit, note: Note
 ) -> tuple[int, int, int]:
+    """Return the columns of the two texts and of the score, found by their names or else by their content."""
     width = len(table.columns) or len(rows[0].cells)
     for row in rows:
         if any(row.cells[width:]):
@@ -237,20 +246,26 @@ def _columns(
         if table.find(first, second) is not None:
             return table.column(first), table.column(second), scores[0]
     texts = [index for index in textual if index != scores[0]]
-    classes = [one for one in texts if all(_CLASS[unit].fullmatch(_cell(row, one) or "X") for row in rows)]
+    classes = [index for index in texts if _holds_classes(rows, index, unit)]
     if classes and len(texts) - len(classes) == 2:
         texts = sorted(set(texts) - set(classes))
         if not table.columns:
             note(f"{table.path.name}: the pairs are taken from columns {texts[0] + 1} and {texts[1] + 1}.")
     if len(texts) != 2:
         wanted = " and ".join(map(repr, names[0]))
-        raise _unclear(table, rows, f"{counted(len(texts), 'column')}", "two texts of a pair", wanted)
+        raise _unclear(table, rows, counted(len(texts), "column"), "two texts of a pair", wanted)
     if table.columns:
         note(f"{table.path.name}: the pairs are taken from {header[texts[0]]!r} and {header[texts[1]]!r}.")
     return texts[0], texts[1], scores[0]
 
 
+def _holds_classes(rows: Sequence[Row], column: int, unit: Unit) -> bool:
+    cells = (_cell(row, column) for row in rows)
+    return all(_CLASS[unit].fullmatch(cell) for cell in cells if cell)
+
+
 def _unclear(table: Table, rows: Sequence[Row], found: str, role: str, wanted: str) -> InputError:
+    """Return the error for a role that no column, or more than one, could have."""
     shown = "The columns are" if table.columns else f"There is no header, and line {rows[0].line} has"
     return InputError(
         f"{table.path}: {found} could hold the {role}. {shown}: "
@@ -264,6 +279,7 @@ def _cell(row: Row, index: int) -> str:
 
 
 def _pair(path: Path, row: Row, columns: tuple[int, int, int]) -> Pair | None:
+    """Return a row's pair, or None if it has no score."""
     where = f"{path}, line {row.line}"
     first, second, cell = (clean(_cell(row, index)) for index in columns)
     if not first or not second:
@@ -276,6 +292,7 @@ def _pair(path: Path, row: Row, columns: tuple[int, int, int]) -> Pair | None:
 
 
 def _check_decimal_marks(path: Path, rows: Sequence[Row], column: int) -> None:
+    """Refuse scores with both points and commas, since either could separate thousands."""
     point, comma = (next((row for row in rows if mark in row.cells[column]), None) for mark in ".,")
     if point and comma:
         raise InputError(

@@ -40,8 +40,12 @@ def check_word_vectors(file: str, encoding: str | None = None, note: Note | None
 def read_word_vectors(
     file: str, words: Collection[str], encoding: str | None = None
 ) -> dict[str, NDArray[np.float32]]:
-    """Those of `words` that the file has in exactly that spelling. A repeated word keeps its first vector."""
-    path, found = Path(os.path.expanduser(file)), {}
+    """Return the vectors of those `words` that the file has in exactly that spelling.
+
+    A word that the file repeats keeps its first vector.
+    """
+    path = Path(os.path.expanduser(file))
+    found = {}
     for entry in _entries(path, encoding):
         if entry[0] in words and entry[0] not in found:
             found[entry[0]] = _vector(path, entry)
@@ -49,10 +53,12 @@ def read_word_vectors(
 
 
 def _entries(path: Path, encoding: str | None, note: Note | None = None) -> Iterator[_Entry]:
+    """Stream a file's words with their numbers unparsed, and check their count against the header."""
     with open_bytes(path) as stream, ExitStack() as stack:
         # As bytes, a line is not split at the no-break spaces that some published words hold.
         lines = filter(bytes.strip, iter(lambda: stream.readline(_LONGEST_LINE), b""))
-        first, start = next(lines, b""), stream.tell()
+        first = next(lines, b"")
+        start = stream.tell()
         binary = _HEADER.fullmatch(first) and not _TEXT_ROW.fullmatch(next(lines, b""))
         stream.seek(start)
         if first and not binary:
@@ -60,10 +66,12 @@ def _entries(path: Path, encoding: str | None, note: Note | None = None) -> Iter
             lines = filter(bytes.strip, (line.encode() for _, line in numbered_lines(text, path)))
             first = next(lines, b"")
         if header := _HEADER.fullmatch(first):
-            promised, dim, codec = int(header[1]), int(header[2]), codec_name(encoding or "utf-8")
+            promised, dim = int(header[1]), int(header[2])
+            codec = codec_name(encoding or "utf-8")
             entries = _binary(path, stream, dim, codec) if binary else _text(path, lines, dim)
         elif _TEXT_ROW.fullmatch(first) and len(first.split()) > 2:  # GloVe's files have no header
-            promised, entries = None, _text(path, chain([first], lines), len(first.split()) - 1)
+            promised = None
+            entries = _text(path, chain([first], lines), len(first.split()) - 1)
         else:
             raise InputError(
                 f"{path}: not a word2vec file, whose first line has the numbers of words and of dimensions. "
@@ -88,7 +96,9 @@ def _text(path: Path, lines: Iterator[bytes], dim: int) -> Iterator[_Entry]:
 
 
 def _binary(path: Path, stream: BinaryIO, dim: int, codec: str) -> Iterator[_Entry]:
-    held, at, size = b"", 0, 4 * dim
+    """Yield the entries of the binary format, each of which is a word, a space and `dim` float32s."""
+    size = 4 * dim
+    held, at = b"", 0
     while True:
         space = held.find(b" ", at)
         if space >= 0 and space + size < len(held):
@@ -128,7 +138,7 @@ def _vector(path: Path, entry: _Entry) -> NDArray[np.float32]:
 
 @dataclass(frozen=True)
 class SentenceVectors:
-    """`rows` follow `sentences_in_order`."""
+    """Another system's vectors for a benchmark. `rows` follow `sentences_in_order`."""
 
     name: str
     source: str
@@ -136,13 +146,15 @@ class SentenceVectors:
 
 
 def sentences_in_order(benchmark: Benchmark) -> list[str]:
-    """The first pair's two sentences, then the second pair's, and so on. Repeats stay."""
+    """Return the first pair's two sentences, then the second pair's, and so on. Repeats stay."""
     return [text for pair in zip(benchmark.first, benchmark.second, strict=True) for text in pair]
 
 
 def read_sentence_vectors(file: str, benchmark: Benchmark) -> SentenceVectors:
+    """Open a .npy file that has a row of finite numbers for each sentence of the benchmark."""
     path = Path(os.path.expanduser(file))
-    sha256, wanted = file_sha256(path), 2 * len(benchmark.scores)
+    sha256 = file_sha256(path)
+    wanted = 2 * len(benchmark.scores)
     try:
         rows = np.lib.format.open_memmap(path, mode="r")  # never unpickles
     except (ValueError, EOFError, OSError) as error:
@@ -152,7 +164,8 @@ def read_sentence_vectors(file: str, benchmark: Benchmark) -> SentenceVectors:
             f"{path}: it holds {rows.dtype} in the shape {rows.shape}, but {benchmark.name} needs numbers in "
             f"the shape ({wanted}, dimensions): a row for each line that --print-sentences gives."
         )
-    if len(bad := np.flatnonzero(~np.isfinite(rows).all(axis=1))):
+    bad = np.flatnonzero(~np.isfinite(rows).all(axis=1))
+    if len(bad):
         raise InputError(f"{path}: row {bad[0]} (from 0) has NaN or infinity. Zeros drop a sentence's pair.")
     name = storable(path.name)
     return SentenceVectors(name.removesuffix(".npy"), f"{name} (sha256 {sha256})", rows)

@@ -21,15 +21,26 @@ _ALIKE = 3
 
 
 class Log:
+    """Keeps the readers' notes for each file, and shows the user the first of them."""
+
     def __init__(self) -> None:
         self.files: dict[str, list[str]] = defaultdict(list)
         self.warnings: list[str] = []
-        self._alike, self._shown, self._hidden = Counter[str](), Counter[bool](), Counter[bool]()
+        self._alike = Counter[str]()
+        # These two count warnings (True) apart from other notes (False).
+        self._shown = Counter[bool]()
+        self._hidden = Counter[bool]()
 
     def tell(self, note: Note, file: str, message: str) -> None:
-        """`file` is empty for a remark on the whole corpus."""
-        message, warns, bare = storable(message), message.startswith(WARNING), file.rpartition("/")[2]
-        self._alike[kind := message.replace(bare, "")] += 1
+        """Keep a message, and pass it to `note` unless enough have been shown.
+
+        `file` is empty for a remark on the whole corpus.
+        """
+        warns = message.startswith(WARNING)
+        message = storable(message)
+        bare = file.rpartition("/")[2]
+        kind = message.replace(bare, "")
+        self._alike[kind] += 1
         if file not in message:  # a reader knows its file by the bare name, which others may have too
             message = message.replace(bare, file, 1)
         if len(self.files[file]) < MAX_NOTES or warns:
@@ -37,15 +48,19 @@ class Log:
         if self._shown[warns] < MAX_NOTES and (warns or self._alike[kind] <= _ALIKE):
             self._shown[warns] += 1
             note(message)
-            self.warnings += [message] * warns
+            if warns:
+                self.warnings.append(message)
         else:
             self._hidden[warns] += 1
 
     def close(self, note: Note) -> None:
+        """Say how many notes and warnings were not shown."""
         for warns, count in self._hidden.items():
             more = f"{WARNING} {counted(count, 'more warning')}" if warns else counted(count, "more note")
-            note(message := f"{more} on the corpus cannot be shown here. The table `files` has each file's.")
-            self.warnings += [message] * warns
+            message = f"{more} on the corpus cannot be shown here. The table `files` has each file's."
+            note(message)
+            if warns:
+                self.warnings.append(message)
 
 
 Text = TypeVar("Text", str, Sentence)
@@ -57,7 +72,11 @@ _FILES_NAMED = 5
 
 @dataclass(frozen=True)
 class Corpus:
-    """`names` is what the user asked for, without the folders above it; `arguments` has them."""
+    """The sources of a corpus, checked but not read yet.
+
+    `names` is what the user asked for, without the folders above it, and `arguments` has the whole paths.
+    `remarks` are notes on the corpus as a whole.
+    """
 
     names: tuple[str, ...]
     sources: tuple[Source, ...]
@@ -70,25 +89,27 @@ class Corpus:
 
     @cached_property
     def identities(self) -> list[str]:
-        """Each source's changes with its content, its name and the way it is read, but not with its path."""
+        """A checksum for each source: of its content, its name and the way it is read, but not its path."""
+        versions = [SPLITTER_VERSION, READER_VERSION]
         return [
-            _digest([one.name, one.settings, one.metadata, checksum, SPLITTER_VERSION, READER_VERSION])
-            for one, checksum in zip(self.sources, self.checksums, strict=True)
+            _digest([source.name, source.settings, source.metadata, checksum, *versions])
+            for source, checksum in zip(self.sources, self.checksums, strict=True)
         ]
 
     @property
     def fingerprint(self) -> str:
+        """A checksum of all the sources, by which a run knows its corpus again."""
         return self.fingerprint_after("")
 
     def fingerprint_after(self, fingerprint: str) -> str:
-        """Of another corpus followed by this one. It is the same as if the two were given at once."""
+        """Return the fingerprint of another corpus followed by this one, as if both were given at once."""
         for identity in self.identities:
             fingerprint = _digest([fingerprint, identity])
         return fingerprint
 
     @cached_property
     def content(self) -> str:
-        """As `fingerprint`, without the way of reading, which a later release may better."""
+        """A checksum like `fingerprint`, but without the way of reading, which a release may improve."""
         return self.digest([source.metadata for source in self.sources])
 
     def digest(self, details: Iterable[Any], **versions: int) -> str:
@@ -96,7 +117,7 @@ class Corpus:
         return _digest({**versions, "sources": list(zip(names, details, self.checksums, strict=True))})
 
     def formats(self) -> list[str]:
-        """Which format each file is read as, in words."""
+        """Return a line for each format, which names the files that are read as it."""
         files = defaultdict(list)
         for source in self.sources:
             files[source.settings["format"]].append(source.name)
@@ -113,28 +134,33 @@ class Corpus:
 
 
 def some_of(names: Iterable[str], most: int = _FILES_NAMED) -> str:
+    """List the first few names for a message, and say how many more there are."""
     names = list(names)
-    return ", ".join(names[:most]) + f" and {len(names) - most:,} more" * (len(names) > most)
+    shown = ", ".join(names[:most])
+    return f"{shown} and {len(names) - most:,} more" if len(names) > most else shown
 
 
 def documents_of(source: Source, note: Note) -> Iterator[Document]:
-    """With the file's name and metadata. A file that gives nothing is never passed over in silence."""
-    found, replaced = False, set[str]()
+    """Stream a source's documents, with the file's name and metadata. Warn if it gives no sentence."""
+    found = False
+    replaced: set[str] = set()
 
     def watched(texts: Iterable[Text]) -> Iterator[Text]:
         nonlocal found
-        for one in texts:
-            text = one if isinstance(one, str) else one.text
+        for item in texts:
+            text = item if isinstance(item, str) else item.text
             found = found or any(map(str.isprintable, text.replace(" ", "")))
-            yield one
+            yield item
 
     for document in source.documents(note):
-        own = document.metadata
-        given = {key: one for key, one in source.metadata.items() if one is not None or key not in own}
-        replaced |= {key for key, one in given.items() if own.get(key) not in (None, one)}
+        recorded = document.metadata
+        given = {
+            key: value for key, value in source.metadata.items() if value is not None or key not in recorded
+        }
+        replaced |= {key for key, value in given.items() if recorded.get(key) not in (None, value)}
         text = document.sentences
         text = replace(text, lines=watched(text.lines)) if isinstance(text, RunningText) else watched(text)
-        yield Document(document.name, own | given, text, source.name)
+        yield Document(document.name, recorded | given, text, source.name)
     if replaced:
         note(f"{source.name}: --metadata replaces its own {', '.join(sorted(replaced))}.")
     if not found:
@@ -157,7 +183,7 @@ _PACKED = ("parquet", "excel")
 
 @dataclass(frozen=True)
 class Heading:
-    """A document without its sentences. `metadata` is JSON."""
+    """The start of a document, without its sentences. `metadata` is JSON."""
 
     name: str
     metadata: str
@@ -166,7 +192,7 @@ class Heading:
 
 @dataclass(frozen=True)
 class Remark:
-    """A reader's note. One that `refuses` its file is the last item."""
+    """A reader's note. A remark that `refuses` its file is the last item of a corpus."""
 
     text: str
     file: str
@@ -178,22 +204,30 @@ Item = Heading | Sentence | Remark
 
 @dataclass(frozen=True)
 class CorpusPart:
-    """Two parts with the same `place` have the same content."""
+    """A stretch of a corpus that one task reads. Two parts with the same `place` have the same content."""
 
     place: str
     contents: list[Item | RunningText | Source]
 
     def items(self) -> Iterator[Item]:
+        """Stream the headings, sentences and remarks. Files are opened, and running text is split, here."""
         try:
             for content in self.contents:
-                for item in _streamed(content) if isinstance(content, Source) else [content]:
-                    yield from item if isinstance(item, RunningText) else [item]
+                unsplit = _streamed(content) if isinstance(content, Source) else [content]
+                for item in unsplit:
+                    if isinstance(item, RunningText):
+                        yield from item
+                    else:
+                        yield item
         except InputError as error:
             yield Remark(str(error), "", refuses=True)
 
 
 def cut_corpus(corpus: Corpus, size: int, *, whole_files: bool) -> Iterator[CorpusPart]:
-    """Parts of about `size` characters. With `whole_files`, a small file is left for its part to open."""
+    """Yield parts of about `size` characters.
+
+    With `whole_files`, a small file is left for its part to open.
+    """
     contents: list[Item | RunningText | Source] = []
     firsts: dict[str, int] = {}
     filled = 0
@@ -203,12 +237,12 @@ def cut_corpus(corpus: Corpus, size: int, *, whole_files: bool) -> Iterator[Corp
 
     try:
         for source, identity in zip(corpus.sources, corpus.identities, strict=True):
-            for at, item in enumerate(
-                [source] if whole_files and _small(source, size) else _streamed(source)
-            ):
+            left_whole = whole_files and _small(source, size)
+            for at, item in enumerate([source] if left_whole else _streamed(source)):
                 firsts.setdefault(identity, at)
                 contents.append(item)
-                if (filled := filled + _size(item) + OVERHEAD) >= size:
+                filled += _size(item) + OVERHEAD
+                if filled >= size:
                     yield part()
                     contents, firsts, filled = [], {}, 0
     except InputError as error:
@@ -218,7 +252,7 @@ def cut_corpus(corpus: Corpus, size: int, *, whole_files: bool) -> Iterator[Corp
 
 
 def _small(source: Source, size: int) -> bool:
-    """A compressed file may hold any amount."""
+    """Return whether a file is surely small enough for one part. A compressed file may hold any amount."""
     format = source.settings["format"]
     if not source.origin or format in _PACKED or source.size > size * _PARSED.get(format, 1):
         return False
@@ -227,6 +261,7 @@ def _small(source: Source, size: int) -> bool:
 
 
 def _streamed(source: Source) -> Iterator[Item | RunningText]:
+    """Stream a source's items, each after the remarks that were made while it was read."""
     remarks: list[Remark] = []
 
     def read() -> Iterator[Item | RunningText]:
@@ -249,16 +284,19 @@ def _size(item: Item | RunningText | Source) -> int:
 
 
 def size_of(item: Item) -> int:
+    """Return about how many characters an item holds."""
     if isinstance(item, Sentence):
         return len(item.text) + OVERHEAD * len(item.annotations)
     return len(item.metadata if isinstance(item, Heading) else item.text)
 
 
 def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    """Group items into lists of about `size` characters. The last list may be empty."""
     batch, filled = list[Item](), 0
     for item in items:
         batch.append(item)
-        if (filled := filled + size_of(item) + OVERHEAD) >= size:
+        filled += size_of(item) + OVERHEAD
+        if filled >= size:
             yield batch
             batch, filled = [], 0
     yield batch

@@ -20,7 +20,7 @@ from ..text.decoding import Encoding, Note
 MAX_SENTENCE = 1_000_000
 # A note that begins so is kept with the run, and heads its report.
 WARNING = "Warning:"
-# Where it is ("line 3"), its columns' names, and their values.
+# A row of a table or a JSON object: where it is ("line 3"), its columns' names, and their values.
 Record = tuple[str, tuple[str, ...], Sequence[Any]]
 
 Format = Literal[
@@ -95,7 +95,10 @@ class Annotation:
 
 @dataclass(frozen=True)
 class Sentence:
-    """`text` has been through `clean`. `target` is the start and end of what is marked in it."""
+    """A sentence, with any words and attributes that its file gives it.
+
+    `text` has been through `clean`. `target` is the start and end of what is marked in it.
+    """
 
     text: str
     annotations: tuple[Annotation, ...] = ()
@@ -105,7 +108,10 @@ class Sentence:
 
 @dataclass(frozen=True)
 class Document:
-    """`sentences` may be a stream from an open file: read it once, before asking for the next document."""
+    """A named run of sentences with its metadata.
+
+    `sentences` may be a stream from an open file: read it once, before asking for the next document.
+    """
 
     name: str
     metadata: dict[str, Any]
@@ -122,15 +128,15 @@ class Source:
     settings: dict[str, str]
     sha256: Callable[[], str]
     documents: Callable[[Note], Iterator[Document]]
-    # Of a file, with the options that were given for it.
+    # If the source is a file: its path, and the options that were given for it.
     origin: tuple[Path, ReadOptions] | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
-    # In bytes, as it is stored.
+    # Its size in bytes, as it is stored.
     size: int = 0
 
 
 def within_limit(sentence: str, where: str) -> str:
-    """The sentence itself, unless it is too long to be one."""
+    """Return the sentence unchanged, or refuse it if it is too long to be one."""
     if len(sentence) > MAX_SENTENCE:
         raise InputError(
             f"{where}: a sentence is longer than the limit of {MAX_SENTENCE:,} characters. It begins "
@@ -143,12 +149,12 @@ def within_limit(sentence: str, where: str) -> str:
 
 
 def text_size(text: str) -> int:
-    """Characters other than white space, so that indentation weighs nothing."""
+    """Count the characters other than white space, so that indentation weighs nothing."""
     return len("".join(text.split()))
 
 
 def warn_of_loss(name: str, kept: int, lost: int, what: str, note: Note) -> None:
-    """`what` says what the lost characters were taken for."""
+    """Warn if more characters were lost than kept. `what` says what the lost characters were taken for."""
     if lost > kept:
         share = 100 * lost // (kept + lost)
         note(f"{WARNING} {name}: {share}% of the text was left out as {what}. Check that this is right.")
@@ -163,7 +169,7 @@ _DECIMAL = re.compile(r"-?[0-9]+\.[0-9]+(?:e[+-][0-9]+)?|-?[0-9]e[+-][0-9]+")
 
 
 def metadata_keys(columns: Sequence[str]) -> list[str]:
-    """Column names in lower case, and distinct, so that no column hides another."""
+    """Return the columns' names in lower case, made distinct so that no column hides another."""
     names = [clean(column) or f"column_{number}" for number, column in enumerate(columns, 1)]
     lowered = Counter(name.lower() for name in set(names))
     keys: dict[str, None] = {}
@@ -178,7 +184,7 @@ def metadata_keys(columns: Sequence[str]) -> list[str]:
 
 
 def exact_number(cell: str) -> int | float | None:
-    """The number that would be written exactly as this cell is. There is none for 007 or 1.10."""
+    """Return the number that would be written exactly as this cell is. There is none for 007 or 1.10."""
     if _INTEGER.fullmatch(cell):
         return int(cell)
     if _DECIMAL.fullmatch(cell) and repr(number := float(cell)) == cell:
@@ -191,7 +197,7 @@ def number_or_text(cell: str) -> int | float | str:
 
 
 def json_safe(value: Any) -> Any:
-    """A value from JSON, Parquet, NumPy or pandas that strict JSON can hold."""
+    """Convert a value from JSON, Parquet, NumPy or pandas to one that strict JSON can hold."""
     match value:
         case str():
             return value if value.isascii() else unicodedata.normalize("NFC", storable(value))

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import compress
 from pathlib import Path
 
 from ...errors import InputError
@@ -56,7 +57,7 @@ _SELF_DECLARED = ("xml", "html")
 
 
 def settled_format(path: Path, options: ReadOptions) -> ReadOptions:
-    """The options with this file's format and, unless that format has its own, its encoding."""
+    """Return the options with this file's format and, unless that format has its own, its encoding."""
     if options.format in ("auto", "csv"):
         options = replace(options, format=binary_format(path) or options.format)
     if options.format in _BINARY:
@@ -157,6 +158,7 @@ _TAG = re.compile(r"[BIES]-[A-Za-z_-]+|[A-Z][A-Z$0-9-]*|[^\w\s]+")
 
 
 def binary_format(path: Path) -> Format | None:
+    """Return `parquet` or `excel` if the file is one of those, and otherwise None."""
     with open_bytes(path) as raw:
         head = raw.read(len(MAGIC) + 1)
     if (head.startswith(MAGIC) and head[-1] < ord(" ")) or suffix(path) in (".parquet", ".pq"):
@@ -165,14 +167,18 @@ def binary_format(path: Path) -> Format | None:
 
 
 def suffix(path: Path) -> str:
+    """Return a file's suffix in lower case, leaving aside a final `.gz`."""
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def text_format(path: Path, options: ReadOptions) -> Format:
+    """Recognise a text file by its suffix, its beginning or its shape. Refuse kinds that have no reader."""
     with open_text(path, options.encoding) as text:
         head = text.read(_HEAD)
     # The last line may have been cut.
-    lines = head.split("\n")[: -1 if len(head) == _HEAD and "\n" in head else None]
+    lines = head.split("\n")
+    if len(head) == _HEAD and len(lines) > 1:
+        lines.pop()
     head = head.lstrip()
     named = next((name for name, suffixes in _SUFFIXES.items() if suffix(path) in suffixes.split()), None)
     if named in (None, "xml") and looks_vertical(lines):
@@ -187,6 +193,7 @@ def text_format(path: Path, options: ReadOptions) -> Format:
 
 
 def _by_shape(path: Path, lines: list[str], options: ReadOptions) -> Format:
+    """Tell tables, columns of tokens and tagged text from prose, by the look of their lines."""
     if options.token_columns:
         return "vrt"
     # Prose has commas too, so they make a header only with no space after them.
@@ -211,24 +218,25 @@ def _by_shape(path: Path, lines: list[str], options: ReadOptions) -> Format:
 
 
 def _has_token_columns(lines: list[str]) -> bool:
-    """A word and at least one tag on each line, as in CoNLL-2003 and TreeTagger's output."""
+    """Return whether each line has a word and at least one tag, as in CoNLL-2003 and TreeTagger's output."""
     rows = [line.split() for line in lines[:500] if not line.startswith(("#", "-DOCSTART-"))]
     width, count = Counter(map(len, rows)).most_common(1)[0] if rows else (0, 0)
     if width < 2 or count < max(3, 0.9 * len(rows)):
         return False
-    rows = [row for row in rows if len(row) == width]
-    tags = [
-        sum(bool(_TAG.fullmatch(cell)) for cell in column) > 0.9 * count for column in zip(*rows, strict=True)
-    ]
-    # Headings in capitals are all tags, and lines that each end in a spaced full stop have no real one.
-    return not all(tags) and any(
-        tag and any(cell[0].isalpha() for cell in column)
-        for tag, column in zip(tags[1:], list(zip(*rows, strict=True))[1:], strict=True)
-    )
+    columns = list(zip(*(row for row in rows if len(row) == width), strict=True))
+    has_tags = [sum(bool(_TAG.fullmatch(cell)) for cell in column) > 0.9 * count for column in columns]
+    if all(has_tags):  # as headings in capitals are
+        return False
+    # Lines that each end in a spaced full stop have no real tag, so some tag must begin with a letter.
+    tag_columns = compress(columns[1:], has_tags[1:])
+    return any(cell[0].isalpha() for column in tag_columns for cell in column)
 
 
 def _table_header(lines: list[str]) -> list[str]:
-    """The first row, if nearly all have one number of cells. A tab that indents a line is no separator."""
+    """Return the first row if nearly all rows have one number of cells, and otherwise no cells.
+
+    A tab that indents a line is no separator.
+    """
     lines = [line.strip()[:10_000] for line in lines[:200]]
     for separator in "\t,;|":
         quoting = csv.QUOTE_NONE if separator == "\t" else csv.QUOTE_MINIMAL

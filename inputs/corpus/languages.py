@@ -7,7 +7,10 @@ from ...errors import InputError
 
 @dataclass(frozen=True)
 class Language:
-    """Word lists are in lower case, separated by spaces, without final full stops."""
+    """A language's abbreviations and sentence starters.
+
+    Word lists are in lower case, separated by spaces, without final full stops.
+    """
 
     name: str
     code: str
@@ -138,7 +141,7 @@ LANGUAGES = (
 
 
 def find_language(name: str) -> Language:
-    """A language by its English name or its ISO 639-1 code."""
+    """Return a language by its English name or its ISO 639-1 code."""
     for language in LANGUAGES:
         if name.strip().lower() in (language.name, language.code):
             return language

@@ -1,4 +1,4 @@
-"""A corpus, from the names that a user gives.
+"""Opens a corpus from the names that a user gives.
 
 corpus = open_corpus(["gutenberg:carroll-alice.txt", "letters/"], ReadOptions())
 for document in corpus.documents(note=print):
@@ -79,8 +79,7 @@ def open_corpus(corpus: Sequence[str], options: ReadOptions, *, keep_refused: bo
             )
         if repeats < len(found):
             arguments.append(given if built_in else os.path.abspath(os.path.expanduser(given)))
-            own = storable(os.path.basename(arguments[-1]))
-            names.append(given if built_in else "./" * (own.partition(":")[0] in _BUILT_IN) + own)
+            names.append(given if built_in else _as_path(storable(os.path.basename(arguments[-1]))))
         members |= {key: member for key, member in found.items() if key not in members}
     if table and members.pop(os.path.realpath(table), None) and not members:
         raise InputError(f"{table}: is the table of --metadata, and the corpus has no other file.")
@@ -94,26 +93,32 @@ def open_corpus(corpus: Sequence[str], options: ReadOptions, *, keep_refused: bo
 
 
 def corpus_of(name: str, sentences: Sequence[str]) -> Corpus:
-    """One document, in which each string is exactly one sentence, even an empty one."""
+    """Make a corpus of one document, in which each string is exactly one sentence, even an empty one."""
     texts = tuple(within_limit(clean(text), f"{name}, sentence {n}") for n, text in enumerate(sentences, 1))
     source = Source(name, {"format": "sentences"}, partial(_sha256, texts), partial(_listed, name, texts))
     return Corpus((name,), (source,))
 
 
+def _as_path(name: str) -> str:
+    """Put `./` before a file's name if it would otherwise mean a built-in corpus."""
+    return f"./{name}" if name.partition(":")[0] in _BUILT_IN else name
+
+
 def _expanded(given: str) -> list[str]:
-    """As a shell would, which Python, a form and Windows do not."""
+    """Expand a pattern as a shell would, since Python, a form and Windows do not."""
     pattern = os.path.expanduser(given)
     if os.path.exists(pattern) or not re.search(r"[*?[]", given) or not _PATH_LIKE.fullmatch(given):
         return [given]
     found = sorted(glob.glob(pattern, recursive=True))
     # `**` finds the folders and also all that is in them.
-    found = [one for one in found if os.path.isfile(one)] if "**" in given else found
+    found = [name for name in found if os.path.isfile(name)] if "**" in given else found
     if not found:
         raise InputError(f"{given[:200]}: no such file or folder, and none matches it as a pattern.")
-    return [f"./{one}" if one.partition(":")[0] in _BUILT_IN else one for one in found]
+    return [_as_path(name) for name in found]
 
 
 def _files(given: str, options: ReadOptions, note: Note) -> dict[str, Source | CorpusFile]:
+    """Return the files that a name stands for, by their real paths, so that none is read twice."""
     if not given.strip():
         raise InputError("A corpus name is empty.")
     if not os.path.exists(os.path.expanduser(given)) and not _PATH_LIKE.fullmatch(given):
@@ -141,6 +146,7 @@ def _sources(members: list[Source | CorpusFile], options: ReadOptions, keep_refu
 
 
 def _refuse_idle_options(sources: list[Source], options: ReadOptions, arguments: list[str]) -> None:
+    """Refuse an option that applies to none of the corpus's files, and so must be a mistake."""
     formats = {source.settings["format"] for source in sources}
     for flag, given, suited in (
         ("--text-column", options.text_column, [*RECORDS, "xml"]),
@@ -153,7 +159,7 @@ def _refuse_idle_options(sources: list[Source], options: ReadOptions, arguments:
                 f"{flag} is for {kind}, but {sources[0].name} is read as {sources[0].settings['format']}. "
                 f"Leave it out, or give --format {' or '.join(suited)}."
             )
-    if options.include and not any(os.path.isabs(one) and os.path.isdir(one) for one in arguments):
+    if options.include and not any(os.path.isabs(name) and os.path.isdir(name) for name in arguments):
         raise InputError("--include picks files within a folder, but the corpus has no folder.")
 
 
@@ -176,7 +182,10 @@ _KEY_COLUMNS = ("file", "filename", "path", "name", "document", "id")
 
 
 def with_metadata(sources: Sequence[Source], path: Path, options: ReadOptions, note: Note) -> list[Source]:
-    """A row names its file by the end of its path, in any case, with or without the suffix."""
+    """Return the sources, each with its row of the table at `path` as metadata.
+
+    A row names its file by the end of its path, in any case, with or without the suffix.
+    """
     named: dict[str, set[int]] = defaultdict(set)
     for at, source in enumerate(sources):
         for name in _names_of_file(source):
@@ -211,7 +220,9 @@ def with_metadata(sources: Sequence[Source], path: Path, options: ReadOptions, n
             f"{WARNING} {counted(len(missing), 'file has', 'files have')} no row in {path.name}: "
             f"{some_of(missing)}."
         )
-    return [replace(one, metadata=found[at][1]) if at in found else one for at, one in enumerate(sources)]
+    return [
+        replace(source, metadata=found[at][1]) if at in found else source for at, source in enumerate(sources)
+    ]
 
 
 def _metadata_rows(path: Path, options: ReadOptions, note: Note) -> list[tuple[str, dict[str, Any]]]:
@@ -220,7 +231,9 @@ def _metadata_rows(path: Path, options: ReadOptions, note: Note) -> list[tuple[s
         records = RECORDS[settled.format](path, settled, note)
     else:
         records = typed_csv_records(path, ReadOptions(encoding=options.encoding), note, _KEY_COLUMNS)
-    rows, allowance, keys_of = [], Allowance.for_file(path, held=True), lru_cache(metadata_keys)
+    rows = []
+    allowance = Allowance.for_file(path, held=True)
+    keys_of = lru_cache(metadata_keys)
     for place, columns, values in records:
         written = str(values)
         # Each list or object among the values takes the memory of a cell, or more.
@@ -235,12 +248,13 @@ def _metadata_rows(path: Path, options: ReadOptions, note: Note) -> list[tuple[s
 
 
 def _key_column(path: Path, rows: list[tuple[str, dict[str, Any]]], named: dict[str, set[int]]) -> str:
-    """The one that names most files; of several, the one that is called so."""
+    """Return the column that names most files. Of several, prefer one with a name such as `file`."""
     files: dict[str, set[str]] = defaultdict(set)
     for _, row in rows:
         for column, value in row.items():
             files[column] |= named.keys() & {_spelling(value)}
-    columns, hits = list(files), {column: len(names) for column, names in files.items()}
+    columns = list(files)
+    hits = {column: len(names) for column, names in files.items()}
     if not any(hits.values()):
         raise InputError(
             f"{path}: no column names the corpus's files, such as {min(named, key=len)!r}. It needs a "
@@ -252,6 +266,7 @@ def _key_column(path: Path, rows: list[tuple[str, dict[str, Any]]], named: dict[
 
 
 def _names_of_file(source: Source) -> set[str]:
+    """Return every way in which a row may name a source."""
     whole = PurePosixPath(_spelling(os.path.abspath(source.origin[0]) if source.origin else source.name))
     ends = {"/".join(whole.parts[at:]).replace("//", "/") for at in range(len(whole.parts))}
     unzipped = {end.removesuffix(".gz") for end in ends}

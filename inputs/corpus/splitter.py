@@ -33,12 +33,14 @@ _ROMAN = [
 
 
 def with_item_starts(lines: Iterable[str]) -> Iterator[tuple[str, bool]]:
-    """Each line, and whether an item begins with it.
+    """Yield each line, and whether a list's item begins with it.
 
-    Wrapped prose can put a marker at the start of a line, so one counts only if it opens a paragraph, follows
-    a colon, or is in step with its neighbour.
+    Wrapped prose can put a marker at the start of a line, so a marker counts only if it opens a paragraph,
+    follows a colon, or is in step with its neighbour.
     """
-    before, line, marker = "", None, None
+    before = ""
+    line: str | None = None
+    marker: re.Match[str] | None = None
     last: re.Match[str] | None = None
     in_list = False
     for following in chain(lines, [""]):
@@ -61,15 +63,16 @@ def with_item_starts(lines: Iterable[str]) -> Iterator[tuple[str, bool]]:
 
 
 def _in_step(first: re.Match[str] | None, second: re.Match[str] | None) -> bool:
+    """Return whether two markers are the same bullet, or consecutive numbers, letters or Roman numerals."""
     if not first or not second:
         return False
     if first["bullet"] or second["bullet"]:
         return first["bullet"] == second["bullet"]
-    one, two = (marker["label"].rpartition(".")[2].lower() for marker in (first, second))
-    if one.isdigit() and two.isdigit():
-        return int(two) == int(one) + 1
-    letters = len(one) == len(two) == 1 and ord(two) == ord(one) + 1
-    return letters or (one in _ROMAN[:-1] and _ROMAN[_ROMAN.index(one) + 1] == two)
+    earlier, later = (marker["label"].rpartition(".")[2].lower() for marker in (first, second))
+    if earlier.isdigit() and later.isdigit():
+        return int(later) == int(earlier) + 1
+    letters = len(earlier) == len(later) == 1 and ord(later) == ord(earlier) + 1
+    return letters or (earlier in _ROMAN[:-1] and _ROMAN[_ROMAN.index(earlier) + 1] == later)
 
 
 # Splitting paragraphs into sentences.
@@ -134,14 +137,15 @@ def split_sentences(lines: Iterable[str], language: Language, where: str) -> Ite
             if line.strip():
                 yield from _sentences(split_paragraph(line, language), where)
             continue
-        for part in (line,) if len(line) <= _BLOCK else (one[0] for one in _PART_OF_LINE.finditer(line)):
+        parts = (line,) if len(line) <= _BLOCK else (found[0] for found in _PART_OF_LINE.finditer(line))
+        for part in parts:
             pending.append(part)
             size += len(part)
             if size >= _BLOCK:
                 # What follows can still move the last boundary, so two sentences wait for it.
                 text = clean(" ".join(pending))
                 starts = [0, *_boundaries(text, language)]
-                kept = starts[-2:][0]
+                kept = starts[-2] if len(starts) > 1 else 0
                 yield from _sentences(_cut(text[:kept], starts[1:-2]), where)
                 within_limit(text[starts[-1] :], where)
                 pending, size = [text[kept:]], 0
@@ -149,7 +153,7 @@ def split_sentences(lines: Iterable[str], language: Language, where: str) -> Ite
 
 
 def split_paragraph(paragraph: str, language: Language) -> list[str]:
-    """The sentences of one paragraph, cleaned. Only the spaces between them are lost."""
+    """Return the sentences of one paragraph, cleaned. Only the spaces between them are lost."""
     text = clean(paragraph)
     return _cut(text, list(_boundaries(text, language)))
 
@@ -164,12 +168,14 @@ def _cut(text: str, boundaries: list[int]) -> list[str]:
 
 
 def _boundaries(text: str, language: Language) -> Iterator[int]:
+    """Yield the offset at which each sentence but the last ends."""
     start = 0
     for found in _END.finditer(text):
         first, end = found.span()
         if end == len(text):
             return
-        if text[first] in ".…" and text[(last := found.end("marks")) - 1] in ".…":
+        last = found.end("marks")
+        if text[first] in ".…" and text[last - 1] in ".…":
             if _LIST_LABEL.fullmatch(text, start, end) or text.endswith(_FIRST_LABELS, start, end):
                 continue
             before = text[max(start, first - _LONGEST_WORD) : first]
@@ -183,14 +189,15 @@ def _boundaries(text: str, language: Language) -> Iterator[int]:
                 ends = _full_stop_judge(language)(word, following, end > last)
             if not ends:
                 continue
-        yield (start := end)
+        start = end
+        yield end
 
 
 @cache
 def _full_stop_judge(language: Language) -> Callable[[str, str, bool], bool]:
-    """Whether a full stop after `word` and before `following` ends a sentence.
+    """Return a function that says whether a full stop between `word` and `following` ends a sentence.
 
-    `closed` says that a quotation mark or a bracket closes after it.
+    Its argument `closed` says that a quotation mark or a bracket closes after the full stop.
     """
     prefixes, before_numbers = set(language.prefixes.split()), set(language.before_numbers.split())
     abbreviations, starters = set(language.abbreviations.split()), set(language.starters.split())
@@ -235,14 +242,18 @@ def _last_token(word: str) -> str:
     return re.split(r"[^\w.,'’-]", word)[-1].replace("'", "x").replace("’", "x")
 
 
-# Characters.
+# Running text is handed to workers in blocks of about this many characters.
 _HANDED_ON = 1 << 13
+# A longer paragraph is split where it is read.
 _LONGEST_HELD = 1 << 19
 
 
 @dataclass(frozen=True)
 class RunningText:
-    """Iterating over it gives its sentences."""
+    """Text that has not been split yet, so that a worker can do that.
+
+    Iterating over it gives its sentences.
+    """
 
     lines: Iterable[str]
     language: Language
@@ -252,9 +263,13 @@ class RunningText:
         return split_sentences(self.lines, self.language, self.where)
 
     def blocks(self) -> Iterator["RunningText | Sentence"]:
-        """Cut at blank lines, where the splitter forgets all. A huge paragraph comes as sentences."""
+        """Cut the text at blank lines, where the splitter keeps no state.
+
+        A huge paragraph comes as sentences.
+        """
         held: list[str] = []
-        lines, size = iter(self.lines), 0
+        size = 0
+        lines = iter(self.lines)
         for line in lines:
             held.append(line)
             size += len(line) + 1

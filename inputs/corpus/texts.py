@@ -24,13 +24,16 @@ _BATCH_ROWS = 1024
 
 @contextmanager
 def texts_corpus(texts: Any, options: ReadOptions, *, split: bool) -> Iterator[Corpus]:
-    """Each item is a document, even one without text, so that `document_id` is the item's position.
+    """Make a corpus of texts in memory, which can be read while the context lasts.
 
-    A generator can be read only once, and a corpus is read for its fingerprint first. So it goes to a file.
+    Each item is a document, even one without text, so that `document_id` is the item's position. The items
+    are copied to a temporary file, since a generator can be read only once, and a corpus is read for its
+    fingerprint first.
     """
     language = find_language(options.language).name
     with tempfile.TemporaryFile() as file:
-        checksum, remarks = hashlib.sha256(), []
+        checksum = hashlib.sha256()
+        remarks = []
         if hasattr(texts, "to_frame") and hasattr(texts, "iloc"):
             texts = _series_items(texts, text_columns(options)[0])
         for index, item in enumerate(_items(texts)):
@@ -44,8 +47,11 @@ def texts_corpus(texts: Any, options: ReadOptions, *, split: bool) -> Iterator[C
         if not (size := file.tell()):
             raise InputError("texts= is empty. A generator is used up once it has been read.")
         column = find_text_column(_records(file), Path(TEXTS), options)
-        settings = {"format": TEXTS, "text_column": column} | ({"language": language} if split else {})
-        settings |= {"span_column": options.span_column} if options.span_column else {}
+        settings = {"format": TEXTS, "text_column": column}
+        if split:
+            settings["language"] = language
+        if options.span_column:
+            settings["span_column"] = options.span_column
         read = partial(_documents, file, replace(options, text_column=column), split)
         if column != text_columns(options)[0]:
             remarks.append(f"The text is taken from the column {column!r}.")
@@ -55,8 +61,9 @@ def texts_corpus(texts: Any, options: ReadOptions, *, split: bool) -> Iterator[C
 
 
 def _items(texts: Any) -> Iterable[Any]:
+    """Return the strings or records that any accepted kind of collection holds."""
     if isinstance(texts, Mapping):
-        if not all(isinstance(one, Iterable) and not isinstance(one, str) for one in texts.values()):
+        if not all(isinstance(value, Iterable) and not isinstance(value, str) for value in texts.values()):
             return [texts]
         columns = [list(_items(column)) for column in texts.values()]
         if len(set(map(len, columns))) > 1:
@@ -74,18 +81,21 @@ def _items(texts: Any) -> Iterable[Any]:
 
 
 def _frame_rows(frame: Any) -> Iterator[dict[Any, Any]]:
-    """The index is a column too, unless it only counts the rows, since a sorted frame is joined by it."""
+    """Return the rows of a DataFrame as dicts.
+
+    The index is a column too, unless it only counts the rows, since a sorted frame is joined by it.
+    """
     if frame.index.names == [None] and frame.index.tolist() != list(range(len(frame))):
         frame = frame.rename_axis("index")
     frame = frame.reset_index([name for name in frame.index.names if name and name not in frame.columns])
     if frame.columns.has_duplicates:
         raise InputError(f"texts=: two columns are called {frame.columns[frame.columns.duplicated()][0]!r}.")
-    columns = [_items(one) for _, one in frame.items()]
+    columns = [_items(series) for _, series in frame.items()]
     return (dict(zip(frame.columns, row, strict=True)) for row in zip(*columns, strict=True))
 
 
 def _series_items(series: Any, column: str) -> Iterator[Any]:
-    """With its index as metadata, as a DataFrame has it."""
+    """Yield the items of a pandas Series with its index as metadata, as a DataFrame has it."""
     for at, row in enumerate(_frame_rows(series.to_frame(column))):
         item = row.pop(column)
         yield row | dict(zip(*_columns_and_values(item, at, column), strict=True)) if row else item
@@ -111,7 +121,7 @@ def _columns_and_values(item: Any, index: int, column: str) -> tuple[list[str], 
 
 
 def _as_given(value: Any) -> Any:
-    """A span counts the characters of a text before it is normalised."""
+    """Make a value fit for JSON, but leave strings alone, since a span counts their characters as given."""
     if isinstance(value, dict):
         return {str(key): _as_given(item) for key, item in value.items()}
     return value if isinstance(value, str) else json_safe(value)
@@ -126,5 +136,7 @@ def _records(file: IO[bytes]) -> Iterator[Record]:
 def _documents(file: IO[bytes], options: ReadOptions, split: bool, note: Note) -> Iterator[Document]:
     records = record_texts(_records(file), Path(TEXTS), options, note, split=split)
     for index, (metadata, sentences) in enumerate(records):
-        # Without splitting, an empty text keeps its sentence id too.
-        yield Document(f"{TEXTS}[{index}]", metadata, sentences or [Sentence("")] * (not split))
+        if sentences is None:
+            # Without splitting, an empty text keeps its sentence id too.
+            sentences = [] if split else [Sentence("")]
+        yield Document(f"{TEXTS}[{index}]", metadata, sentences)

@@ -1,4 +1,4 @@
-"""Which sense a focus word has when a given word fills the mask. A table says so; the model never does."""
+"""Lexicons say which sense a focus word has when a given word fills the mask. The model never judges."""
 
 import os
 import re
@@ -25,19 +25,26 @@ Labels = dict[tuple[str, str], frozenset[str]]
 
 @dataclass(frozen=True)
 class Judgement:
-    """A word gives its focus `senses`, and none of the others in `considered`. The rest are open."""
+    """A lexicon's entry for a word that fills the mask.
+
+    The word gives its focus `senses`, and none of the others in `considered`. Any further sense is unjudged.
+    """
 
     senses: frozenset[str] = frozenset()
     considered: frozenset[str] = frozenset()
     is_word: bool = True
 
     def has(self, sense: str) -> bool | None:
+        """Return whether the word gives its focus this sense, or None if that is unjudged."""
         return sense in self.senses if sense in self.considered or not self.is_word else None
 
 
 @dataclass
 class Lexicon:
-    """`files` holds each file's name and checksum. Focus words are keys in lower case."""
+    """Judgements by (focus, word), both in each word's `exact` spelling and `folded` to any case.
+
+    `files` holds each file's name and checksum. Focus words are in lower case.
+    """
 
     files: list[tuple[str, str]] = field(default_factory=list)
     senses: dict[str, frozenset[str]] = field(default_factory=dict)
@@ -45,7 +52,7 @@ class Lexicon:
     folded: dict[tuple[str, str], Judgement] = field(default_factory=dict)
 
     def judge(self, focus: str, word: str) -> Judgement | None:
-        """A word's own spelling first, so that `Joy` is a person and `joy` a feeling; then any case."""
+        """Look a word up in its own spelling first, so that `Joy` is a person and `joy` a feeling."""
         focus = folded(focus)
         if listed := self.exact.get((focus, spelling_key(word))) or self.folded.get((focus, folded(word))):
             return listed
@@ -54,14 +61,14 @@ class Lexicon:
         return None
 
     def without_case(self) -> "Lexicon":
-        """For an uncased model, whose `march` stands for `March` too: a word has every spelling's senses."""
+        """Return the lexicon for an uncased model, whose `march` has the senses of `March` too."""
         return replace(self, exact={})
 
 
 def open_lexicon(
     names: Sequence[str], note: Note, *, built_in: bool = True, encoding: str | None = None
 ) -> Lexicon:
-    """The built-in lexicon, then each file. A later file's entry for a word replaces an earlier one's."""
+    """Read the built-in lexicon, then each file. A later entry for a word replaces an earlier one."""
     lexicon = _built_in() if built_in else Lexicon()
     for name in names:
         lexicon = _extended(lexicon, Path(os.path.expanduser(name)), note, encoding)
@@ -74,6 +81,7 @@ def _built_in() -> Lexicon:
 
 
 def _extended(earlier: Lexicon, path: Path, note: Note, encoding: str | None) -> Lexicon:
+    """Return a copy of a lexicon with the entries of one more file."""
     lexicon = Lexicon([*earlier.files], {**earlier.senses}, {**earlier.exact}, {**earlier.folded})
     words, senses = _read(path, note, encoding)
     for focus, known in senses.items():
@@ -97,7 +105,7 @@ def _extended(earlier: Lexicon, path: Path, note: Note, encoding: str | None) ->
 
 @cache
 def _judgement(names: frozenset[str], considered: frozenset[str]) -> Judgement:
-    """Tens of thousands of words share a few of these."""
+    """Return a shared `Judgement`, since tens of thousands of words have only a few different ones."""
     return Judgement(names - {NEITHER}, considered)
 
 
@@ -107,16 +115,18 @@ def _add(labels: Labels, key: tuple[str, str], names: frozenset[str]) -> frozens
 
 
 def _read(path: Path, note: Note, encoding: str | None) -> tuple[Labels, dict[str, set[str]]]:
-    """The senses of each (focus, word), and all the senses that the file knows for each focus."""
+    """Return the senses of each (focus, word) in a file, and all the senses that it knows for each focus."""
     labels: Labels = {}
     senses: dict[str, set[str]] = defaultdict(set)
-    findings, blank = Findings(storable(path.name)), 0
+    findings = Findings(storable(path.name))
+    blank = 0
     with open_table(path, ["focus", "word"], note=note, encoding=encoding) as table:
         columns = [table.column(name) for name in ("focus", "sense", "word")]
         choices = table.find("choices")
         for row in table.rows:
             focus, answer, words = (clean(unguarded(row.cells[column])) for column in columns)
-            focus, given = folded(focus), _names(answer) - {UNJUDGED}
+            focus = folded(focus)
+            given = _names(answer) - {UNJUDGED}
             offered = _names("" if choices is None else unguarded(row.cells[choices]))
             if not given:
                 blank += 1
@@ -148,7 +158,7 @@ def _names(cell: str) -> frozenset[str]:
 
 @dataclass(frozen=True, order=True)
 class Question:
-    """Which of `choices` has `focus` when `word` fills the blank? Nothing here says what predicted it."""
+    """A row of the sheet, which asks which of `choices` the focus has when `word` fills the mask."""
 
     focus: str
     word: str
@@ -157,9 +167,9 @@ class Question:
 
 
 def sheet_bytes(questions: Iterable[Question]) -> bytes:
-    """CSV in alphabetical order, which hides rank and method."""
+    """Return the sheet as CSV. It is in alphabetical order, which hides each word's rank and method."""
     rows = (
-        [one.focus, one.word, "", " | ".join([*one.choices, NEITHER]), one.context]
-        for one in sorted(questions)
+        [asked.focus, asked.word, "", " | ".join([*asked.choices, NEITHER]), asked.context]
+        for asked in sorted(questions)
     )
     return csv_bytes(["focus", "word", "sense", "choices", "context"], rows)

@@ -29,16 +29,20 @@ _UNSEEN_INSIDE = re.compile(rf"(?<=\w)[{UNSEEN}]+(?=\w)")
 
 
 def folded(word: str) -> str:
-    """What a word's spellings have in common, whatever their case and typesetting."""
+    """Return what a word's spellings have in common, whatever their case and typesetting."""
     return match_key(word, fold_case=True)
 
 
 def with_blank(text: str) -> str:
+    """Replace any model's mask token by `BLANK`."""
     return _MASK_TOKEN.sub(BLANK, text)
 
 
 def word_spans(sentence: str) -> list[Span]:
-    """Runs of letters, digits and accents. As for BERT, an ideograph is a word, and a soft hyphen no gap."""
+    """Return the runs of letters, digits and accents in a sentence.
+
+    As for BERT, an ideograph is a word, and a soft hyphen is no gap.
+    """
     spans: list[Span] = []
     start = 0
     for kind, run in groupby(sentence, _kind):
@@ -55,9 +59,10 @@ def word_spans(sentence: str) -> list[Span]:
 
 
 def occurrences(sentence: str, word: str) -> list[Span]:
-    """Where `word` stands whole, in any case: "on" is not in "Monday"."""
+    """Return where `word` stands whole, in any case: "on" is not in "Monday"."""
     inside = {at for start, end in word_spans(sentence) for at in range(start + 1, end)}
-    key, found = folded(word), []
+    key = folded(word)
+    found = []
     seen = [at for at, character in enumerate(sentence) if folded(character)]
     for index, start in enumerate(seen):
         # A ligature stands for several letters, so the word may be shorter than its key.
@@ -67,20 +72,25 @@ def occurrences(sentence: str, word: str) -> list[Span]:
 
 
 def blanks(sentence: str) -> list[Span]:
+    """Return where a sentence has a mask in place of a word."""
     return [(start, end) for start, end in word_spans(sentence) if sentence[start:end] == BLANK]
 
 
 def at_index(sentence: str, spans: list[Span], index: int) -> list[Span]:
-    """Those of `spans` that begin in the sentence's word number `index`, counted at spaces from 0."""
+    """Return those `spans` that begin in the sentence's word number `index`, counted at spaces from 0."""
     return [span for span in spans if index_of(sentence, span) == index]
 
 
 def index_of(sentence: str, span: Span) -> int:
+    """Return the number of the word in which a span begins, counted at spaces from 0."""
     return sentence.count(" ", 0, span[0])
 
 
 def only(sentence: str, word: str, spans: list[Span], index: int | None, role: str) -> Span:
-    """The one occurrence that is meant. `role` is `focus` or `mask`, which names the index's column too."""
+    """Return the one occurrence of a word that is meant, or say why there is no such one.
+
+    `role` is `focus` or `mask`, which names the index's column too.
+    """
     chosen = spans if index is None else at_index(sentence, spans, index)
     if len(chosen) == 1:
         return chosen[0]
@@ -117,7 +127,11 @@ _SHOWN = 10
 
 @dataclass(frozen=True)
 class Probe:
-    """`token_id` is the focus's row in a corpus's store, for a probe that was picked from one."""
+    """A sentence, with the spans of its focus word and of the word that is masked.
+
+    `token_id` is the focus's row in a corpus's store, for a probe that was picked from one. `source` and
+    `line` say where a file has it.
+    """
 
     sentence: str
     focus_span: Span
@@ -143,20 +157,25 @@ class Probe:
 
     @property
     def frame(self) -> str:
+        """The sentence with [MASK] in place of its masked word."""
         return f"{self.sentence[: self.mask_span[0]]}[MASK]{self.sentence[self.mask_span[1] :]}"
 
     @property
     def place(self) -> str:
+        """Where the probe comes from, for a message."""
         return _place(self.source, [self.line]) if self.token_id is None else f"token {self.token_id}"
 
 
 def sense_name(text: str) -> str | None:
-    """`Social event` and `social_event` are one sense."""
+    """Normalise the name of a sense, so that `Social event` and `social_event` are one."""
     return re.sub(r"[\s|;,]+", "_", clean(text).casefold()) or None
 
 
 class Findings:
-    """One file's repairs and faults. A repair is told once with all its lines, and the faults together."""
+    """Collects one file's repairs and faults.
+
+    A repair is told once with all its lines, and faults together.
+    """
 
     def __init__(self, source: str) -> None:
         self.source = source
@@ -166,6 +185,7 @@ class Findings:
 
     @contextmanager
     def at(self, line: int, entry: str = "") -> Iterator[None]:
+        """Work on one line of the file. An `InputError` is kept as a fault of that line."""
         self.line = line
         try:
             yield
@@ -176,6 +196,7 @@ class Findings:
         self._repairs[what].append(self.line)
 
     def tell(self, note: Note) -> None:
+        """Raise the faults if there are any, and otherwise make a note of each repair."""
         if self._faults:
             more = [f"... and {len(self._faults) - _SHOWN:,} more."] if len(self._faults) > _SHOWN else []
             raise InputError("\n".join(self._faults[:_SHOWN] + more))
@@ -194,8 +215,10 @@ def make_probe(
     mask_index: int | None = None,
     frame_only: bool = False,
 ) -> Probe:
-    """Locate both words. With `frame_only`, the sentence may hold a mask in place of a word."""
-    sentence, focus, mask = with_blank(clean(text)), clean(focus), with_blank(clean(mask))
+    """Make a probe by locating both words. With `frame_only`, the sentence may have a mask for a word."""
+    sentence = with_blank(clean(text))
+    focus = clean(focus)
+    mask = with_blank(clean(mask))
     if not sentence or not focus:
         raise InputError(f"the {'focus word' if sentence else 'sentence'} is empty.")
     focus_span = only(sentence, focus, occurrences(sentence, focus), focus_index, "focus")
@@ -214,6 +237,7 @@ def make_probe(
 
 
 def _masked(findings: Findings, sentence: str, mask: str, index: int | None, focus_span: Span) -> Span:
+    """Return the span of the word to mask, which is the last word if none that is named is there."""
     named = occurrences(sentence, mask)
     if named or index is not None:
         others = [span for span in named if not overlap(span, focus_span)]
@@ -230,7 +254,7 @@ def _masked(findings: Findings, sentence: str, mask: str, index: int | None, foc
 
 
 def _place(source: str, lines: list[int]) -> str:
-    """`basic.csv, lines 62, 71-74`. Line 0 is for a probe that is in no file."""
+    """Write a place such as `basic.csv, lines 62, 71-74`. Line 0 is for a probe that is in no file."""
     if not any(lines):
         return source
     runs: list[list[int]] = []
@@ -269,7 +293,11 @@ class Family:
 
 @dataclass(frozen=True)
 class ProbeSet:
-    """A probe's id is its place in `probes`. `singles` are those for specialization and perturbation."""
+    """All the probes, and the ids of those in each experiment.
+
+    A probe's id is its place in `probes`. `singles` are for specialization and perturbation, `pairs` for
+    interpolation, and `families` for generalization.
+    """
 
     probes: tuple[Probe, ...]
     singles: tuple[int, ...]
@@ -278,22 +306,27 @@ class ProbeSet:
 
     @property
     def with_targets(self) -> list[int]:
-        """Every probe that some experiment fits. The others are only frames to decode in."""
+        """The ids of the probes that some experiment fits. The others are only frames to decode in."""
         training = [member for family in self.families for member in family.training]
         return sorted({*self.singles, *training, *(member for pair in self.pairs for member in pair)})
 
     @property
     def sentences(self) -> list[str]:
-        """Those that targets are read from, each once."""
-        return sorted({self.probes[one].sentence for one in self.with_targets})
+        """The distinct sentences that targets are read from."""
+        return sorted({self.probes[probe_id].sentence for probe_id in self.with_targets})
 
 
 def gather(files: Sequence[Sequence[Entry]], note: Note) -> ProbeSet:
-    """Files with neither pairs nor a test split give the singles. Without such a file, all sentences do."""
+    """Assign the entries of some files to the experiments.
+
+    Files with neither pairs nor a test split give the singles. Without such a file, all sentences do.
+    """
     files = [_once(entries, note) for entries in files]
     everything = [entry for entries in files for entry in entries]
     ids = {probe: number for number, probe in enumerate(dict.fromkeys(entry.probe for entry in everything))}
-    plain = [entries for entries in files if all(one.pair is None and one.test is None for one in entries)]
+    plain = [
+        entries for entries in files if all(entry.pair is None and entry.test is None for entry in entries)
+    ]
     singles = (ids[entry.probe] for entries in plain or files for entry in entries if not entry.test)
     pairs = ((ids[first], ids[second]) for entries in files for first, second in _pairs(entries, note))
     return ProbeSet(
@@ -305,12 +338,16 @@ def gather(files: Sequence[Sequence[Entry]], note: Note) -> ProbeSet:
 
 
 def _frame(probe: Probe) -> Hashable:
-    """What is left of a probe when its word is masked."""
+    """Return what is left of a probe when its word is masked: the frame, and the focus's place in it."""
     start, end = probe.mask_span
-    return probe.frame, probe.focus_span[0] - (end - start) * (start < probe.focus_span[0])
+    focus_start = probe.focus_span[0]
+    if start < focus_start:
+        focus_start -= end - start
+    return probe.frame, focus_start
 
 
 def _once(entries: Sequence[Entry], note: Note) -> list[Entry]:
+    """Return the entries without their repeats, each of which gets a note."""
     kept: dict[Hashable, Entry] = {}
     for entry in entries:
         same = (_frame(entry.probe), entry.probe.sense) if entry.test else entry.probe
@@ -322,6 +359,7 @@ def _once(entries: Sequence[Entry], note: Note) -> list[Entry]:
 
 
 def _pairs(entries: Sequence[Entry], note: Note) -> list[tuple[Probe, Probe]]:
+    """Return the minimal pairs of one file, and refuse any that is not two sentences with one focus word."""
     members: dict[Hashable, list[Entry]] = defaultdict(list)
     for entry in entries:
         if entry.pair is not None:
@@ -344,6 +382,7 @@ def _pairs(entries: Sequence[Entry], note: Note) -> list[tuple[Probe, Probe]]:
 
 
 def _families(entries: Sequence[Entry], ids: dict[Probe, int], note: Note) -> tuple[Family, ...]:
+    """Group the entries of generalization by word and sense. A test frame must not be a training frame."""
     members: dict[Hashable, list[Entry]] = defaultdict(list)
     for entry in entries:
         if entry.test is not None:
@@ -355,7 +394,8 @@ def _families(entries: Sequence[Entry], ids: dict[Probe, int], note: Note) -> tu
         name = f"{first.focus!r} as {first.sense}" if first.sense else repr(first.focus)
         if not training:
             raise InputError(f"{first.place}: there is no training sentence (test = 0) for {name}.")
-        seen, tests = set(map(_frame, training)), {}
+        seen = set(map(_frame, training))
+        tests = {}
         for probe in (entry.probe for entry in found if entry.test):
             if _frame(probe) in seen:
                 note(f"{probe.place}: {probe.frame!r} is a training frame, so it is not counted as unseen.")

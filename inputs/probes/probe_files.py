@@ -108,7 +108,9 @@ _YES, _NO = ("1", "true", "yes", "y", "test"), ("0", "false", "no", "n", "train"
 
 
 def read_table(path: Path, source: str, note: Note, encoding: str | None) -> list[Entry]:
-    findings, entries = Findings(source), []
+    """Read the probes of a CSV file or a workbook."""
+    findings = Findings(source)
+    entries = []
     with open_table(path, _COLUMNS["sentence"] + _COLUMNS["focus"], note=note, encoding=encoding) as table:
         found = {
             name: table.column(*names) if name in _REQUIRED else table.find(*names)
@@ -127,6 +129,7 @@ def read_table(path: Path, source: str, note: Note, encoding: str | None) -> lis
 
 
 def is_test(cell: str) -> bool:
+    """Return whether a cell of the column `test` says yes."""
     answer = re.sub(r"[.,]0+$", "", cell.casefold())
     if answer not in _YES + _NO:
         raise InputError(f"test is {cell!r}, but must be 1 (a test row) or 0 (a training row).")
@@ -134,6 +137,7 @@ def is_test(cell: str) -> bool:
 
 
 def _entries(findings: Findings, cells: dict[str, str]) -> list[Entry]:
+    """Return a row's probe, followed by its partner if the row has a minimal pair."""
     test = is_test(cells["test"]) if "test" in cells else None
     probe = make_probe(
         findings,
@@ -167,8 +171,13 @@ def _index(cells: dict[str, str], name: str) -> int | None:
 
 
 def read_queries(text: str, source: str, note: Note) -> list[Entry]:
-    """A query that is its one target with a word masked is a probe. Any other is a generalization test."""
-    findings, entries, groups = Findings(source), [], set()
+    """Read the authors' JSON queries.
+
+    A query that is its one target with a word masked is a probe. Any other is a generalization test.
+    """
+    findings = Findings(source)
+    entries = []
+    groups = set()
     for number, (line, query) in enumerate(_objects(text, source), 1):
         with findings.at(line, f", query {number}"):
             frame = _probe(findings, query, "query")
@@ -181,11 +190,11 @@ def read_queries(text: str, source: str, note: Note) -> list[Entry]:
                 entries.append(Entry(whole))
                 continue
             targets = tuple(_probe(findings, query, name) for name in names)
-            if any(folded(one.focus) != folded(frame.focus) for one in targets):
+            if any(folded(probe.focus) != folded(frame.focus) for probe in targets):
                 raise InputError(f"the indices do not all point at the query's word, {frame.focus!r}.")
             if targets not in groups:
                 groups.add(targets)
-                entries += [Entry(one, test=False, group=targets) for one in targets]
+                entries += [Entry(probe, test=False, group=targets) for probe in targets]
             entries.append(Entry(frame, test=True, group=targets))
     findings.tell(note)
     note(f"{source}: these queries name no senses, so their predictions are listed but not scored.")
@@ -193,7 +202,7 @@ def read_queries(text: str, source: str, note: Note) -> list[Entry]:
 
 
 def _objects(text: str, source: str) -> Iterator[tuple[int, Any]]:
-    """Each member of the file's list, with the line on which it starts."""
+    """Yield each member of the file's list, with the line on which it starts."""
     try:
         queries = json.loads(text)
     except json.JSONDecodeError as error:
@@ -215,6 +224,7 @@ def _text(query: Any, name: str) -> str:
 
 
 def _focus(sentence: str, query: dict[str, Any], name: str) -> tuple[int, int]:
+    """Return the span of the word that a query's `NAME_idx` points at."""
     given = query.get(f"{name}_idx")
     index = parse_number(str(given))
     if index is None or index % 1 or not (spans := at_index(sentence, word_spans(sentence), int(index))):
@@ -227,12 +237,13 @@ def _probe(findings: Findings, query: Any, name: str) -> Probe:
     if name == "query" and not blanks(sentence):
         raise InputError(f"the query {sentence!r} has no [MASK].")
     span = _focus(sentence, query, name)
-    focus, index = sentence[slice(*span)], index_of(sentence, span)
+    focus = sentence[slice(*span)]
+    index = index_of(sentence, span)
     return make_probe(findings, sentence, focus, focus_index=index, frame_only=name == "query")
 
 
 def _filled(frame: Probe, target: str) -> Probe | None:
-    """The probe whose sentence is `target`, if `frame` is that sentence with something masked."""
+    """Return the probe whose sentence is `target`, if `frame` is that sentence with something masked."""
     before, after = frame.sentence[: frame.mask_span[0]], frame.sentence[frame.mask_span[1] :]
     if after == "." and target[-1:].isalnum():
         target += "."
@@ -240,6 +251,6 @@ def _filled(frame: Probe, target: str) -> Probe | None:
     start, end = frame.mask_span[0], frame.mask_span[1] + grown
     if not (target.startswith(before) and target.endswith(after) and start < end) or blanks(target):
         return None
-    shift = grown * (start < frame.focus_span[0])
+    shift = grown if start < frame.focus_span[0] else 0
     focus = (frame.focus_span[0] + shift, frame.focus_span[1] + shift)
     return replace(frame, sentence=target, focus_span=focus, mask_span=(start, end))

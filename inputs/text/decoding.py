@@ -48,7 +48,7 @@ _NOT_TEXT = (
 
 @contextmanager
 def open_bytes(path: Path) -> Iterator[BinaryIO]:
-    """A file's bytes, unzipped if they are gzip, whatever the file is called."""
+    """Open a file's bytes, unzipped if they are gzip, whatever the file is called."""
     try:
         raw = path.open("rb")
     except FileNotFoundError as error:
@@ -111,7 +111,7 @@ def note_guess(path: Path, codec: str, note: Note) -> None:
         return
     with open_text(path, codec) as text:
         found = (re.search(r".{0,20}[^\0-\x7f].{0,30}", part) for part in iter(lambda: text.read(4096), ""))
-        example = next((one[0] for one in found if one), "")
+        example = next((match[0] for match in found if match), "")
     note(
         f"{path.name}: not UTF-8 (line {_first_bad_line(path, 'utf-8')}), so read as "
         f"{re.sub('^cp(?=125)', 'Windows-', codec)}, which is a guess: {example!r}. "
@@ -120,7 +120,10 @@ def note_guess(path: Path, codec: str, note: Note) -> None:
 
 
 def numbered_lines(text: TextIO, path: Path) -> Iterator[tuple[int, str]]:
-    """Lines with their ends, counted from 1. One over the limit is refused before it fills the memory."""
+    """Yield lines with their ends, counted from 1.
+
+    A line over the limit is refused before it fills memory.
+    """
     for number, line in enumerate(iter(lambda: text.readline(MAX_RECORD + 1), ""), 1):
         if len(line) > MAX_RECORD and not line.endswith("\n"):
             raise InputError(f"{path}, line {number}: longer than the limit of {MAX_RECORD:,} characters.")
@@ -129,13 +132,13 @@ def numbered_lines(text: TextIO, path: Path) -> Iterator[tuple[int, str]]:
 
 
 def first_line(path: Path, encoding: str | None = None) -> str:
-    """The start of the first line that is not blank, for telling formats apart."""
+    """Return the start of the first line that is not blank."""
     with open_text(path, encoding) as text:
         return next((line for part in iter(lambda: text.readline(4096), "") if (line := part.strip())), "")
 
 
 def codec_name(encoding: str) -> str:
-    """The one name of an encoding that has several."""
+    """Return Python's one name for an encoding that has several, or refuse an unknown one."""
     try:
         "a".encode(encoding)
     except (LookupError, ValueError) as error:
@@ -144,7 +147,7 @@ def codec_name(encoding: str) -> str:
 
 
 def text_encoding(path: Path, encoding: str | None = None) -> str:
-    """The codec to read a file with: `encoding`, or else the one that chardet names."""
+    """Return the codec to read a file with: `encoding`, or else chardet's. Refuse a file that is not text."""
     given = codec_name(encoding) if encoding else None
     with open_bytes(path) as raw:
         head = raw.read(_HEAD)
@@ -160,7 +163,7 @@ def text_encoding(path: Path, encoding: str | None = None) -> str:
 
 
 def overriding(path: Path, encoding: str | None) -> str | None:
-    """The named codec, if the file would be read with another were none named."""
+    """Return the named codec, if the file would be read with another were none named."""
     if not encoding or codec_name(encoding).startswith("utf-8"):
         return None
     with suppress(InputError):
@@ -171,6 +174,7 @@ def overriding(path: Path, encoding: str | None) -> str | None:
 
 @lru_cache(maxsize=256)
 def _detected(path: Path, head: bytes, version: object) -> str:
+    """Ask chardet for a file's codec. `version` only keeps a changed file from getting the cached answer."""
     import chardet
 
     # A file may not fit in memory, and its first accent may come late. Plain ASCII tells chardet nothing,
@@ -185,10 +189,12 @@ def _detected(path: Path, head: bytes, version: object) -> str:
     codec = chardet.detect(sample, include_encodings=_CANDIDATES)["encoding"]
     if codec is None:
         raise InputError(f"{path}: not a text file. It holds binary data.")
-    return _SUPERSETS.get(name := codec_name(codec), name)
+    name = codec_name(codec)
+    return _SUPERSETS.get(name, name)
 
 
 def _first_bad_line(path: Path, codec: str) -> int:
+    """Return the number of the first line that a codec cannot decode."""
     decoder = codecs.getincrementaldecoder(codec)()
     line = 1
     with open_bytes(path) as raw:

@@ -76,9 +76,11 @@ def open_table(
     note = note or (lambda message: None)
     with ExitStack() as stack:
         if is_workbook(path):
-            separator, rows = "", workbook_rows(path, header_names, note)
+            separator = ""
+            rows = workbook_rows(path, header_names, note)
             head = list(islice(rows, SAMPLE_ROWS))
-            sample, rows = [row.stripped() for row in head], chain(head, rows)
+            sample = [row.stripped() for row in head]
+            rows = chain(head, rows)
             header = named_header(sample, header_names) or (
                 None if header_optional else first_full_row(sample)
             )
@@ -119,7 +121,8 @@ def _counted(rows: Iterator[Row], allowance: Allowance) -> Iterator[Row]:
 
 def _first_lines(path: Path, encoding: str | None) -> list[tuple[int, str]]:
     """Return the lines that the layout is judged by. The last is cut short if they are very long."""
-    lines, room = [], _SAMPLE_CHARACTERS
+    lines = []
+    room = _SAMPLE_CHARACTERS
     with _open_lines(path, encoding) as numbered:
         for number, line in islice(numbered, SAMPLE_ROWS):
             lines.append((number, line[:room]))
@@ -132,34 +135,37 @@ def _first_lines(path: Path, encoding: str | None) -> list[tuple[int, str]]:
 def _layout(
     path: Path, encoding: str | None, names: Collection[str], header_optional: bool
 ) -> tuple[str, list[Row], Row | None]:
-    """The separator, the first rows and the header.
+    """Find a text table's separator, its first rows and its header.
 
-    The csv module's sniffer and DuckDB's both miss the separator of some tables of prose, and neither can
-    be told which column to expect.
+    The csv module's sniffer and DuckDB's both miss the separator of some tables of prose, and neither can be
+    told which column to expect.
     """
     lines = _first_lines(path, encoding)
-    separators = _SEPARATORS + " " * header_optional
+    separators = _SEPARATORS + " " if header_optional else _SEPARATORS
     if hint := lines and _EXCEL_HINT.fullmatch(lines[0][1]):
-        separators, lines = hint[1], lines[1:]
+        separators = hint[1]
+        lines = lines[1:]
     elif header_optional:
         decimal = ["," not in _DECIMAL_COMMA.sub("", line) for _, line in lines if "," in line]
-        separators = separators.replace(",", "") if sum(decimal) > len(decimal) / 2 else separators
-    samples = {one: rows for one in separators if (rows := _sample(lines, one, path))}
+        if sum(decimal) > len(decimal) / 2:
+            separators = separators.replace(",", "")
+    samples = {mark: rows for mark in separators if (rows := _sample(lines, mark, path))}
     if not samples:
         raise InputError(f"{path}: the file has no rows.")
-    likeliest = max(samples, key=lambda one: _evenness(one, samples[one]))
+    likeliest = max(samples, key=lambda mark: _evenness(mark, samples[mark]))
     named = {
-        one: row
-        for one, rows in samples.items()
+        mark: row
+        for mark, rows in samples.items()
         if (row := named_header(rows, names))
-        and (one == likeliest or rank(row, rows)[0] or not is_data(row.line, samples[likeliest]))
+        and (mark == likeliest or rank(row, rows)[0] or not is_data(row.line, samples[likeliest]))
     }
-    separator = max(named, key=lambda one: rank(named[one], samples[one]), default=likeliest)
+    separator = max(named, key=lambda mark: rank(named[mark], samples[mark]), default=likeliest)
     header = named.get(separator) or (None if header_optional else first_full_row(samples[separator]))
     return _NO_SEPARATOR if header and len(header.cells) == 1 else separator, samples[separator], header
 
 
 def _sample(lines: list[tuple[int, str]], separator: str, path: Path) -> list[Row]:
+    """Return the rows that some lines would give with a separator, whatever faults they have."""
     # Line by line, so that one bare quote cannot swallow the sample.
     parts = [lines] if separator in ",;" else [[line] for line in lines]
     rows = (row.stripped() for part in parts for row, _ in _records(part, separator, path, strict=False))
@@ -167,7 +173,7 @@ def _sample(lines: list[tuple[int, str]], separator: str, path: Path) -> list[Ro
 
 
 def _evenness(separator: str, rows: list[Row]) -> tuple[bool, float]:
-    """Higher for a separator that cuts more rows into the same number of cells."""
+    """Score a separator, higher if it cuts more rows into the same number of cells."""
     if (width := usual_width(rows)) < 2:
         return False, 0.0
     # Prose has spaces and commas but no tabs, so tabs count even in rows of uneven width.
@@ -202,7 +208,7 @@ def _records(
     padded: bool = True,
     strict: bool = True,
 ) -> Iterator[tuple[Row, list[str]]]:
-    """Each record, and the lines that it came from. Only `strict` refuses faults and surplus cells."""
+    """Yield each record, and the lines that it came from. Only `strict` refuses faults and surplus cells."""
     taken: list[str] = []
     last = size = 0
 
@@ -241,7 +247,7 @@ def _records(
 
 
 def _has_bare_quotes(path: Path, encoding: str | None, separator: str, start: int, strip: bool) -> bool:
-    """Whether quotes are ordinary characters, as in most TSV. Read as CSV quotes they would join rows.
+    """Return whether quotes are ordinary characters, as in most TSV. As CSV's quotes they would join rows.
 
     `"Go."` follows CSV's rules too. Where exact characters matter, its quotes are kept if a cell like it has
     none and no cell needs any, since a program that writes CSV treats like cells alike.
@@ -249,7 +255,8 @@ def _has_bare_quotes(path: Path, encoding: str | None, separator: str, start: in
     mark = re.escape(separator)
     cell = rf'(?: *"(?:[^"]++|"")*+"|[^"{mark}]*+)'
     well_quoted = re.compile(rf"{cell}(?:{mark}{cell})*")
-    width, may_be_text = 0, not strip
+    width = 0
+    may_be_text = not strip
     kinds: dict[bool, set[tuple[int, bool]]] = {True: set(), False: set()}
     with _open_lines(path, encoding, start) as lines, suppress(_QuotingError):
         for row, raw in _records_or_bare_quote(lines, separator, path):
@@ -276,7 +283,7 @@ def _has_bare_quotes(path: Path, encoding: str | None, separator: str, start: in
 def _records_or_bare_quote(
     lines: Iterable[tuple[int, str]], separator: str, path: Path
 ) -> Iterator[tuple[Row, list[str]]]:
-    """As `_records`, but a record past the limit whose lines look like rows is put down to a bare quote."""
+    """Yield `_records`, but blame a bare quote for a record past the limit whose lines look like rows."""
     try:
         yield from _records(lines, separator, path)
     except _LongRecordError as error:
@@ -290,7 +297,9 @@ def _fitted(
     rows: Iterator[Row], columns: tuple[str, ...], allowance: Allowance, extra_cells: bool, note: Note
 ) -> Iterator[Row]:
     """Give each row the header's width. The names and the cells that a row so gains count as its own."""
-    path, width, names = allowance.path, len(columns), sum(map(len, columns))
+    path = allowance.path
+    width = len(columns)
+    names = sum(map(len, columns))
     short = repeated = 0
     for row in rows:
         if row.cells == columns and width > 1:
@@ -326,16 +335,17 @@ _MAX_ROWS_ABOVE = 100_000
 def open_number_table(
     path: Path, header_names: Collection[str], width: int, note: Note, encoding: str | None
 ) -> Iterator[Table]:
-    """As `open_table`, for rows of at least `width` cells of which one is a number.
+    """Open a table whose rows have at least `width` cells, one of which is a number.
 
-    Where no row holds one of `header_names`, the header is a row of names above the first such row,
-    if there is one.
+    Where no row holds one of `header_names`, the header is a row of names above the first such row, if there
+    is one.
     """
     with open_table(path, header_names, note=note, encoding=encoding, header_optional=True) as table:
         yield table if table.columns else _below_header(table, width, note)
 
 
 def _below_header(table: Table, width: int, note: Note) -> Table:
+    """Find the first row of data, pass over the titles above it, and take a row of names as the header."""
     above: list[Row] = []
     for model in table.rows:
         numbers = any(parse_number(cell) is not None for cell in model.cells)
@@ -358,9 +368,8 @@ def _below_header(table: Table, width: int, note: Note) -> Table:
         )
     if rows and _is_header(rows[0], model):
         header = rows.pop(0)
-        note(
-            f"{table.path.name}: line {header.line} is taken as the header: {', '.join(_filled_cells(header))}."
-        )
+        names = ", ".join(_filled_cells(header))
+        note(f"{table.path.name}: line {header.line} is taken as the header: {names}.")
         table = replace(table, columns=header.cells)
     return replace(table, rows=chain(rows, [model], table.rows))
 
@@ -374,7 +383,7 @@ def _is_title(row: Row, model: Row, width: int) -> bool:
 
 
 def _is_header(row: Row, model: Row) -> bool:
-    """Whether `row` has a name, and not a mistyped number, above the last number in `model`."""
+    """Return whether `row` has a name, and not a mistyped number, above the last number in `model`."""
     pairs = zip(row.cells, model.cells, strict=True)
     name = [cell for cell, below in pairs if parse_number(below) is not None][-1]
     return (

@@ -1,4 +1,4 @@
-"""JSON Lines: an object a line."""
+"""Reads JSON Lines, which has an object on each line."""
 
 import json
 import re
@@ -16,7 +16,7 @@ _STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 
 
 def is_json(path: Path, encoding: str | None = None) -> bool:
-    """Whether a file begins as JSON Lines or an array of objects does, whatever it is called."""
+    """Return whether a file begins as JSON Lines or an array of objects does, whatever it is called."""
     if is_workbook(path):
         return False
     with open_text(path, encoding) as text:

@@ -33,7 +33,7 @@ _SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
 
 
 def match_key(text: str, *, fold_case: bool) -> str:
-    """Two words match if their keys are equal."""
+    """Return a word without its typesetting and, with `fold_case`, its case. Words with one key match."""
     key = clean(text.translate(_SAME_AS))
     if not fold_case:
         return key
@@ -43,10 +43,10 @@ def match_key(text: str, *, fold_case: bool) -> str:
 
 
 def match_key_macro() -> str:
-    """The statement that gives DuckDB the same function."""
+    """Return the SQL statement that gives DuckDB the function `match_key`."""
     key = text = "phrase::VARCHAR"
     for same in dict.fromkeys(SAME_AS.values()):
-        characters = "".join(one for one in SAME_AS if SAME_AS[one] == same)
+        characters = "".join(letter for letter in SAME_AS if SAME_AS[letter] == same)
         key = f"regexp_replace({key}, '{any_of(characters)}', $${same}$$, 'g')"
     key = f"trim(regexp_replace({key}, '{any_of(_SPACES)}+', ' ', 'g'), ' ')"
     # Most text has nothing to replace, and one search shows that.
@@ -57,20 +57,20 @@ def match_key_macro() -> str:
 
 
 def any_of(characters: str) -> str:
-    """A class for DuckDB's regular expressions, with no character that an editor would hide."""
-    return "[" + "".join(f"\\x{{{ord(one):x}}}" for one in characters) + "]"
+    """Return a class for DuckDB's regular expressions, with no character that an editor would hide."""
+    return "[" + "".join(f"\\x{{{ord(character):x}}}" for character in characters) + "]"
 
 
 # Words that a user lists, in a file of one a line or in a dictionary.
 
 
 def spelling_key(word: str) -> str:
-    """For matching a model's vocabulary, where a lone ligature or curly apostrophe is a piece of its own."""
+    """Return a word's key in a model's vocabulary, where a lone ligature or curly apostrophe is a piece."""
     return match_key(word, fold_case=False) if len(word) > 1 else word
 
 
 def read_word_list(path: str, encoding: str | None = None, note: Note | None = None) -> tuple[str, ...]:
-    """The distinct words of a file, in their order there."""
+    """Return the distinct words of a file that has one a line, in their order there."""
     file = Path(os.path.expanduser(path))
     words: dict[str, None] = {}
     with open_text(file, encoding, note) as text:

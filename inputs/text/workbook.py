@@ -30,7 +30,10 @@ _ODS = b"mimetypeapplication/vnd.oasis.opendocument.spreadsheet"
 
 
 def is_workbook(path: Path) -> bool:
-    """Word files begin as workbooks do, and many a `.xls` is text, so both name and content count."""
+    """Return whether a file is a workbook.
+
+    Word files begin as workbooks do, and many a `.xls` is text, so both name and content count.
+    """
     if not os.path.isfile(path):
         return False
     try:
@@ -47,7 +50,10 @@ def is_workbook(path: Path) -> bool:
 
 
 def workbook_rows(path: Path, header_names: Collection[str], note: Note) -> Iterator[Row]:
-    """The rows that are not empty. Of several sheets, one must stand out by its header or its shape."""
+    """Stream the rows that are not empty.
+
+    Of several sheets, one must stand out by its header or its shape.
+    """
     sheets = _sheets(path)
     ranks = {}
     for name, (sheet, visible) in sheets.items():
@@ -76,7 +82,7 @@ def workbook_rows(path: Path, header_names: Collection[str], note: Note) -> Iter
 
 
 def _sheets(path: Path) -> dict[str, tuple["CalamineSheet", bool]]:
-    """Each worksheet by its name, and whether it is visible."""
+    """Return each worksheet by its name, with whether it is visible."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     try:
@@ -93,9 +99,9 @@ def _sheets(path: Path) -> dict[str, tuple["CalamineSheet", bool]]:
         _check_expansion(path, size, (status.st_ino, status.st_size, status.st_mtime_ns))
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
             return {
-                one.name: (book.get_sheet_by_name(one.name), one.visible == SheetVisibleEnum.Visible)
-                for one in book.sheets_metadata
-                if one.typ == SheetTypeEnum.WorkSheet
+                sheet.name: (book.get_sheet_by_name(sheet.name), sheet.visible == SheetVisibleEnum.Visible)
+                for sheet in book.sheets_metadata
+                if sheet.typ == SheetTypeEnum.WorkSheet
             }
     except (CalamineError, TrialError, zipfile.BadZipFile, OSError) as error:
         raise InputError(
@@ -123,10 +129,15 @@ def _check_expansion(path: Path, unpacked: int, version: object) -> None:
 
 def _rows(sheet: "CalamineSheet", path: Path, note: Note) -> Iterator[Row]:
     check_columns(sheet.width, path)
-    midnight, blank = 0, [""] * sheet.width
+    blank = [""] * sheet.width
+    midnight = 0  # the first row that has a time of 00:00:00
     for line, values in enumerate(sheet.iter_rows(), 1):
-        if values != blank and any(map(str.strip, cells := tuple(map(_as_text, values)))):
-            midnight = midnight or line * (datetime.time() in values)
+        if values == blank:
+            continue
+        cells = tuple(map(_as_text, values))
+        if any(map(str.strip, cells)):
+            if not midnight and datetime.time() in values:
+                midnight = line
             yield Row(line, cells)
     if midnight:
         note(f"{path.name}: row {midnight} reads 00:00:00. If that is a date before 1900, type it as text.")

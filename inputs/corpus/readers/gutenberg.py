@@ -42,13 +42,13 @@ PAPER_BOOKS = (
     "milton-paradise.txt",
     "whitman-leaves.txt",
 )
-# Their mean, which is near enough to choose the number of workers.
+# The books' mean size, which is near enough to choose the number of workers.
 _BOOK_BYTES = 500_000
 _TITLE_LINE = re.compile(r"\[(?P<title>.+?),? by (?P<author>.+?),?(?: (?P<year>\d{4}))?\]")
 
 
 def gutenberg_sources(file_id: str | None, language: Language) -> list[Source]:
-    """One book by its file id, or else the paper's 14."""
+    """Return one book of NLTK's selection by its file id, or else the paper's 14."""
     package = locate_package("gutenberg", SHA256)
     books = [name for name in package_files(package) if name.endswith(".txt")]
     wanted = PAPER_BOOKS if file_id is None else (file_id.removesuffix(".txt") + ".txt",)
@@ -93,7 +93,7 @@ _LONGEST_PARAGRAPH = 12
 
 
 def _pattern(words: str) -> re.Pattern[str]:
-    """Lines are wrapped anywhere, so a space stands for any white space."""
+    """Compile words in which a space stands for any white space, since lines are wrapped anywhere."""
     return re.compile(r"\s*+(?:" + words.replace(" ", r"\s+") + ")", re.IGNORECASE)
 
 
@@ -132,13 +132,17 @@ _EMPHASIS = re.compile(r"(?<!_)_(?!_)")
 
 
 def body_lines(lines: Iterator[Line], name: str, note: Note) -> Iterator[Line]:
-    """The lines of the book, or of several joined end to end. Any other text passes unchanged."""
+    """Stream the lines of a downloaded book, or of several joined end to end. Other text passes unchanged."""
     return _Download(lines, name, note).body()
 
 
 class _Download:
+    """Reads a file's lines with some look-ahead, and cuts what Project Gutenberg put around the books."""
+
     def __init__(self, lines: Iterator[Line], name: str, note: Note) -> None:
-        self._lines, self._name, self._note = lines, name, note
+        self._lines = lines
+        self._name = name
+        self._note = note
         self._ahead: deque[Line] = deque()
         self._lost = 0
 
@@ -182,7 +186,7 @@ class _Download:
         return True
 
     def _header_length(self) -> int:
-        """How many of the next lines are a header."""
+        """Return how many of the next lines are a header."""
         notice = small_print = None
         for index, kind in self._markers(0, _HEADER_LIMIT):
             if kind == "start":
@@ -198,7 +202,7 @@ class _Download:
         return self._past(0 if notice is None else self._paragraph(notice), _CREDIT, _HEADER_PARAGRAPH)
 
     def _is_before_the_book(self, start: int | None, end: int) -> bool:
-        """Whether small print ends a header. In a short file, it may as well follow the book."""
+        """Return whether small print ends a header. In a short file, it may as well follow the book."""
         first = self._past(self._past_marker(end), _CREDIT)
         stop = next((index for index, kind in self._markers(first, 2000) if kind == "sign_off"), first + 1000)
         after = sum(len(self._text(index).strip()) for index in range(first, stop))
@@ -206,7 +210,7 @@ class _Download:
         return after > 0 and (after > len(before) or before.lower().count("gutenberg") > 2)
 
     def _past_markers(self, index: int) -> int:
-        """The end of a header's marker, or of a second one: some have both small print and a START line."""
+        """Return the end of a header's marker, or of a second one: some have small print and a START line."""
         end = self._past_marker(index)
         for later, kind in self._markers(end, _LONGEST_CUT // 2):
             between = "".join(text for _, text in islice(self._ahead, end, later))
@@ -220,12 +224,15 @@ class _Download:
 
     def _cut_footer(self, kind: str) -> bool:
         """Cut from a marker to the next book, and say whether there is one."""
-        first, lost, count = self._ahead[0][0], self._lost, 0
+        first = self._ahead[0][0]
+        lost = self._lost
+        count = 0
         if kind == "sign_off" and self._text_goes_on():
             count = self._drop(self._paragraph(0))
         else:
             while self._has(0):
-                if (kind := self._marker(0)) not in ("start", "print_end", "notice"):
+                kind = self._marker(0)
+                if kind not in ("start", "print_end", "notice"):
                     count += self._drop(1)
                     continue
                 length = self._header_length() if kind != "print_end" else self._past_markers(0)
@@ -247,7 +254,7 @@ class _Download:
         return "Gutenberg" in self._text(self._filled(0)) and self._header_length() > 0
 
     def _text_goes_on(self) -> bool:
-        """Whether a sign-off ends only one work of a collection: no licence is as long as what follows."""
+        """Return whether a sign-off ends only one work of a collection: no licence is as long as the rest."""
         kinds = {kind for _, kind in self._markers(0, _LONGEST_CUT // 2)}
         return kinds == {"sign_off"} and sum(len(text) for _, text in self._ahead) > _LONGEST_CUT // 2
 
@@ -281,13 +288,15 @@ class _Download:
         return count
 
     def _marker(self, index: int) -> str:
-        if not _MAY_BE_MARKER.match(text := self._text(index)):
+        """Return the kind of marker that begins on a line: a key of `_MARKERS`, or an empty string."""
+        text = self._text(index)
+        if not _MAY_BE_MARKER.match(text):
             return ""
         found = _MARKER.match(text.lstrip()[:200] + self._text(index + 1)[:200])
-        return found and found.lastgroup or ""
+        return (found.lastgroup or "") if found else ""
 
     def _markers(self, index: int, size: int) -> Iterator[tuple[int, str]]:
-        """Those within `size` characters."""
+        """Yield the index and the kind of each marker within the next `size` characters."""
         while size > 0 and self._has(index):
             if kind := self._marker(index):
                 yield index, kind
@@ -295,23 +304,23 @@ class _Download:
             index += 1
 
     def _filled(self, index: int) -> int:
-        """The first line from here on that is not blank."""
+        """Return the first line from here on that is not blank."""
         return next((at for at in range(index, index + 1000) if not self._text(at).isspace()), index)
 
     def _paragraph(self, index: int) -> int:
-        """Where the paragraph that starts here ends."""
+        """Return where the paragraph that starts here ends."""
         rest = range(index + 1, index + 1 + _LONGEST_PARAGRAPH)
         length = 1 + sum(1 for _ in takewhile(lambda at: self._text(at).strip(), rest))
         return index + (length if length <= _LONGEST_PARAGRAPH else 1)
 
     def _past_marker(self, index: int) -> int:
-        """A marker may be wrapped. It ends with a star or a bracket, or with its paragraph."""
+        """Return where a marker ends. It may be wrapped, and ends with a star, a bracket or its paragraph."""
         end = self._paragraph(index)
         lines = range(index, min(index + 5, max(end, index + 2)))
         return next((at + 1 for at in lines if self._text(at).rstrip().endswith(("*", "]"))), end)
 
     def _past(self, index: int, *openings: re.Pattern[str]) -> int:
-        """The end of the run of paragraphs that begin in one of these ways."""
+        """Return the end of the run of paragraphs that begin in one of these ways."""
         for _ in range(30):
             start = self._filled(index)
             if not any(opening.match(self._text(start)) for opening in openings):

@@ -39,7 +39,7 @@ _HOLDERS = ("text", "body", "content", "wtext", "stext")
 
 
 class _NoTarget:
-    """Has the parser check a file and build nothing."""
+    """A parser target that builds nothing, so that the parser only checks the file."""
 
     def close(self) -> None:
         pass
@@ -64,7 +64,7 @@ def check_html(path: Path, options: ReadOptions) -> None:
 
 
 def read_xml(path: Path, name: str, options: ReadOptions, note: Note) -> Iterator[Document]:
-    """A document for each <doc> or <text>, or else for the file."""
+    """Yield a document for each <doc> or <text>, or else one for the file."""
     encoding = markup_encoding(path, options.encoding, note)
     body = Body(path, html=False, holders=_holders(path, encoding, options))
     unresolved: Counter[str] = Counter()
@@ -87,7 +87,7 @@ def read_xml(path: Path, name: str, options: ReadOptions, note: Note) -> Iterato
 
 
 def read_html(path: Path, name: str, options: ReadOptions, note: Note) -> Iterator[Document]:
-    """A page is one document."""
+    """Read a page as one document."""
     body = Body(path, html=True)
     return _documents(
         body, parse_html(path, markup_encoding(path, options.encoding, note), body), name, options, note
@@ -95,6 +95,7 @@ def read_html(path: Path, name: str, options: ReadOptions, note: Note) -> Iterat
 
 
 def _holders(path: Path, encoding: str, options: ReadOptions) -> frozenset[str]:
+    """Return the names of the elements that hold text, or none if the file begins with no such element."""
     wanted = [options.text_column.lower()] if options.text_column else _HOLDERS
     with open_text(path, encoding) as text:
         head = re.sub(r"(?s)<!--.*?(?:-->|\Z)|<!\[CDATA\[.*?(?:]]>|\Z)", "", text.read(_AHEAD))
@@ -109,7 +110,9 @@ def _holders(path: Path, encoding: str, options: ReadOptions) -> frozenset[str]:
 def _documents(
     body: Body, parsing: Iterator[None], name: str, options: ReadOptions, note: Note
 ) -> Iterator[Document]:
-    language, path = find_language(options.language), body.path
+    """Group the parsed paragraphs into documents, and at the end say what was left out."""
+    language = find_language(options.language)
+    path = body.path
     parts = groupby(_paragraphs(body, parsing, note), lambda paragraph: paragraph.part)
     for number, (part, group) in enumerate(parts, 1):
         paragraphs = _read_ahead(group)
@@ -117,19 +120,20 @@ def _documents(
             sentences = _page_sentences(paragraphs, language, path, note)
         else:
             sentences = _sentences(paragraphs, language, path)
-        own_name = name if part.is_file and number == 1 else f"{name}#{number}"
-        yield Document(own_name, document_metadata(part.fields()), sentences)
+        document_name = name if part.is_file and number == 1 else f"{name}#{number}"
+        yield Document(document_name, document_metadata(part.fields()), sentences)
     if body.left_out:
         listed = ", ".join(f"{count:,} <{tag}>" for tag, count in body.left_out.most_common(12))
-        note(
-            f"{path.name}: left out of the running text: {listed}{', and more' * (len(body.left_out) > 12)}."
-        )
+        if len(body.left_out) > 12:
+            listed += ", and more"
+        note(f"{path.name}: left out of the running text: {listed}.")
     if body.dated_by_edition:
         note(f"{path.name}: `date` is that of <publicationStmt>, which may be the file's and not the work's.")
     warn_of_loss(path.name, body.kept, body.lost, "notes, page furniture and the like", note)
 
 
 def _paragraphs(body: Body, parsing: Iterator[None], note: Note) -> Iterator[Paragraph]:
+    """Drive the parser, and yield each paragraph once it is complete."""
     noted = False
     for _ in parsing:
         complete, body.paragraphs = body.paragraphs, []
@@ -139,10 +143,12 @@ def _paragraphs(body: Body, parsing: Iterator[None], note: Note) -> Iterator[Par
 
 
 def _read_ahead(paragraphs: Iterator[Paragraph]) -> Iterator[Paragraph]:
+    """Parse the start of a document, so that fields which follow a record's text are known in time."""
     held, size = [], 0
     for paragraph in paragraphs:
         held.append(paragraph)
-        if (size := size + len(paragraph.text) + 100) > _AHEAD:
+        size += len(paragraph.text) + 100
+        if size > _AHEAD:
             break
     return chain(held, paragraphs)
 
@@ -158,6 +164,7 @@ def _sentences(paragraphs: Iterable[Paragraph], language: Language, path: Path) 
 def _page_sentences(
     paragraphs: Iterable[Paragraph], language: Language, path: Path, note: Note
 ) -> Iterator[Sentence]:
+    """Split a page's paragraphs, without Project Gutenberg's header and licence if it has them."""
     lines = (f"{line}\n" for paragraph in paragraphs for line in [*paragraph.text.strip().split("\n"), ""])
     book = body_lines(enumerate(lines, 1), f"the text of {path.name}", note)
     return split_sentences((line for _, line in book), language, str(path))
@@ -185,10 +192,11 @@ _WIKI_START = re.compile(rf"\s*{_WIKI_ARTICLE.pattern}\n[^<\s]")
 
 
 def markup_encoding(path: Path, given: str | None, note: Note | None = None) -> str:
-    """The codec of an XML or HTML file: the one given, else the one that it declares, else the likeliest."""
+    """Return a file's codec: the one given, else the one that it declares, else the likeliest."""
     with open_bytes(path) as raw:
         names = (found["name"] for found in _DECLARED.finditer(raw.read(_CHUNK)))
-    if given or not (name := next(filter(None, names), None)):
+    name = next(filter(None, names), None)
+    if given or not name:
         codec = text_encoding(path, given)
         if note and not given:
             note_guess(path, codec, note)
@@ -200,11 +208,11 @@ def markup_encoding(path: Path, given: str | None, note: Note | None = None) -> 
             f"{path}: declares an unknown encoding, {name.decode()}. Give --encoding."
         ) from error
     # A file that was saved anew as UTF-8 keeps its old declaration.
-    with suppress(InputError):
-        if not declared.startswith(("utf-8", "iso2022")) and (found := text_encoding(path)).startswith(
-            "utf-8"
-        ):
-            return found
+    if not declared.startswith(("utf-8", "iso2022")):
+        with suppress(InputError):
+            detected = text_encoding(path)
+            if detected.startswith("utf-8"):
+                return detected
     # These are read as browsers read them. A declaration that can be read as ASCII is not in UTF-16.
     meant = {"iso8859-1": "cp1252", "ascii": "cp1252", "gb2312": "gb18030", "utf-16": "utf-8"}
     return text_encoding(path, meant.get(declared, declared))
@@ -218,7 +226,10 @@ def parse_html(path: Path, encoding: str, target: Any) -> Iterator[None]:
 
 
 def parse_xml(path: Path, encoding: str, target: Any, unresolved: Counter[str]) -> Iterator[None]:
-    """As `parse_html`. An entity that neither the file nor HTML defines stays as written, and is counted."""
+    """Send an XML file to an lxml parser target, and pause after each part of it.
+
+    An entity that neither the file nor HTML defines stays as it is written, and is counted in `unresolved`.
+    """
     parser = etree.XMLParser(
         target=target,
         encoding="utf-8",
@@ -247,13 +258,13 @@ def _feed(parser: Any, chunks: Iterator[str], path: Path, kind: str) -> Iterator
         cause = re.sub(r"\s*, line \d+, column \d+$", "", error.msg or "").rstrip(". \n")
         if cause.startswith("xmlParseEntityRef") or "EntityRef: expecting" in cause:
             cause = "an & must be written &amp;"
-        remedy = " Repair it or, if it is a web page, give --format html." * (kind == "XML")
+        remedy = " Repair it or, if it is a web page, give --format html." if kind == "XML" else ""
         raise InputError(f"{path}, line {error.lineno}: not well-formed {kind} ({cause}).{remedy}") from error
     yield
 
 
 def _chunks(text: TextIO) -> Iterator[str]:
-    """Parts that end where a tag does, or else between words, so that none cuts an entity in two."""
+    """Yield parts that end where a tag does, or else between words, so that none cuts an entity in two."""
     for chunk in iter(partial(text.read, _CHUNK), ""):
         rest = ""
         while len(rest) < 2000 and (character := text.read(1)):
@@ -264,6 +275,7 @@ def _chunks(text: TextIO) -> Iterator[str]:
 
 
 def _resolved(chunks: Iterator[str], unresolved: Counter[str]) -> Iterator[str]:
+    """Write HTML's entities as numbers, escape unknown ones, and drop XML declarations."""
     # Where a file names a DTD, libxml2 drops the entities that it does not know without a word.
     defined: set[str] = set()
     verbatim_until = ""
@@ -289,7 +301,7 @@ def _resolved(chunks: Iterator[str], unresolved: Counter[str]) -> Iterator[str]:
 
 
 def _wiki_articles(text: TextIO, path: Path) -> Iterator[str]:
-    """WikiExtractor's output as XML. It has a paragraph a line, and only some of its releases escape them."""
+    """Turn WikiExtractor's output into XML. It has a paragraph a line, which only some releases escape."""
     title = None
     for _, line in numbered_lines(text, path):
         if article := _WIKI_ARTICLE.fullmatch(line):

@@ -38,14 +38,14 @@ _LONGEST_FIELD = 500
 
 @dataclass(eq=False)
 class Part:
-    """What becomes a document if it has text. `scopes` are its element's fields and those around it."""
+    """An element that becomes a document if it has text. `scopes` are its fields and those around it."""
 
     scopes: list[dict[str, str]]
     is_file: bool
     known: dict[str, str] | None = None
 
     def fields(self) -> dict[str, str]:
-        """Those that stood before its text, and any others that have been read since."""
+        """Return the fields that stood before its text, and any others that have been read since."""
         fields = {key: value for scope in self.scopes for key, value in scope.items()}
         self.known = fields | (self.known or {})
         return self.known
@@ -53,6 +53,8 @@ class Part:
 
 @dataclass(frozen=True)
 class Paragraph:
+    """A block of text, and the part that it is in. With `is_sentence`, the file marks it as one sentence."""
+
     part: Part
     text: str
     is_sentence: bool
@@ -74,7 +76,7 @@ class _Open:
     # Text that was taken for fields is lost unless a document gets them.
     field_size: int = 0
     describes_a_part: bool = False
-    # Of a <choice>: where its reading starts in the paragraph, and which element gave it.
+    # For a <choice>: where its reading starts in the paragraph, and which element gave it.
     mark: int = 0
     reading: str = ""
 
@@ -90,7 +92,7 @@ class _Skipped:
     elements: int = 0
 
     def growing_tree(self) -> TreeBuilder | None:
-        """What is wanted of a header comes first, and its list of speakers can be very long."""
+        """Return the header's tree while it is small. What is wanted comes before any list of speakers."""
         return self.tree if self.elements < 50_000 and self.depth < 100 else None
 
 
@@ -120,8 +122,10 @@ class Body:
         self._skipped: _Skipped | None = None
         self._pieces: list[str] = []
         self._size = 0
-        # Whether an unknown element has just ended, and the text of a field that has.
-        self._may_break, self._last_field = False, ""
+        # Whether an element of an unknown kind has just ended.
+        self._may_break = False
+        # The text of a field that has just ended.
+        self._last_field = ""
 
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
         tag = _local(tag)
@@ -153,7 +157,9 @@ class Body:
         if not text.isspace():
             if self._last_field and text[0] in " ,.'’" and element.in_body:
                 self._pieces.append(self._last_field)  # it was the first words of a sentence after all
-            element.has_text, self._may_break, self._last_field = True, False, ""
+            element.has_text = True
+            self._may_break = False
+            self._last_field = ""
             if not self.holders and element.role in (*_BLOCKS, "unknown"):
                 self.taken_from[element.tag] = element.role == "unknown"
         elif element.role == "choice" or element.tag == "subst":
@@ -187,6 +193,7 @@ class Body:
         self._end_paragraph()
 
     def _role(self, tag: str, attributes: dict[str, str]) -> Role:
+        """Decide what an element does to the running text, by its name and by what it stands in."""
         parent = self._open[-1]
         if self.html:
             return html_role(tag, attributes, parent.in_article)
@@ -214,6 +221,7 @@ class Body:
         return bool(self.holders) and self._open[-1].in_body
 
     def _reading(self, choice: _Open, tag: str) -> Role:
+        """Return the role of a child of <choice>. The first is read, unless a preferred one replaces it."""
         if choice.reading:
             if tag not in PREFERRED_READINGS or choice.reading in PREFERRED_READINGS:
                 return "omitted"
@@ -224,6 +232,7 @@ class Body:
         return "choice" if tag == "rdggrp" else "inline"
 
     def _skip(self, tag: str, role: Role) -> None:
+        """Begin to pass over an element that is not running text. A header is kept as a tree."""
         self._skipped = _Skipped(tag, role, TreeBuilder() if role == "header" else None)
         if role == "omitted" or tag in ("script", "style") or (role == "header" and not self.html):
             self.left_out[tag] += 1
@@ -233,13 +242,15 @@ class Body:
             self._pieces.append(" ")
 
     def _read_header(self, skipped: _Skipped) -> None:
+        """Give the fields of a header that has just ended to the element that it describes."""
         if skipped.tree is None:
             return
         header = skipped.tree.close()
         fields = header_fields(header)
         owner = self._open[0 if self.html else -1]
         if "date" not in fields and owner.tag != "teicorpus" and (date := edition_date(header)):
-            fields["date"], self.dated_by_edition = date, True
+            fields["date"] = date
+            self.dated_by_edition = True
         if self.html:
             owner.fields.update(fields | owner.fields)
         else:
@@ -248,6 +259,7 @@ class Body:
                 self._set_field(owner, key, value)
 
     def _set_field(self, owner: _Open, key: str, value: str) -> None:
+        """Record a field, and count the text that is lost by being taken for one."""
         begun = owner.part.known is not None or "".join(self._pieces).strip()
         if begun and owner.describes_a_part and owner.in_body and owner.fields.get(key, value) != value:
             self.changed.add(key)
@@ -258,6 +270,7 @@ class Body:
         owner.fields[key] = value
 
     def _enter(self, tag: str, role: Role, fields: dict[str, str]) -> None:
+        """Open an element that may hold running text, and end the paragraph before it if it is a block."""
         parent = self._open[-1]
         if len(self._open) > MAX_DEPTH:
             raise InputError(f"{self.path}: elements are nested deeper than the limit of {MAX_DEPTH:,}.")
@@ -289,14 +302,15 @@ class Body:
             self._mark_token(element, "left")
 
     def _new_part(self, element: _Open) -> Part:
-        around = [one for one in self._open[1:] if "corpus" not in one.tag]
+        """Start a document, which takes the fields of every element around it but the corpus's."""
+        scopes = [outer for outer in self._open[1:] if "corpus" not in outer.tag] + [element]
         if len(self._open) == 1:
             is_file = element.tag != "doc"
         else:
             is_file = self._open[1].tag in _ONE_DOCUMENT and self._open[-1].tag != "group"
-        for one in [*around, element]:
-            one.describes_a_part = True
-        return Part([one.fields for one in [*around, element]], is_file)
+        for scope in scopes:
+            scope.describes_a_part = True
+        return Part([scope.fields for scope in scopes], is_file)
 
     def _leave(self) -> None:
         element = self._open[-1]
@@ -313,15 +327,19 @@ class Body:
         self._open.pop()
 
     def _mark_token(self, token: _Open, side: str) -> None:
+        """Mark the left or right edge of a token, for `_spaced` to decide whether a space goes there."""
         if token.fields.get("join") in (side, "both"):
             self._pieces.append(f"{_JOIN}+")
         elif "c5" not in token.fields:  # the BNC's words hold their own spaces
             self._pieces.append(_TOKEN)
 
     def _end_paragraph(self, as_field: bool = False) -> None:
+        """Finish the text so far: as a paragraph if it is in the body, else as a field or as lost text."""
         text = _spaced("".join(self._pieces))
-        self._pieces, self._size, self._may_break = [], 0, False
-        if not (size := text_size(text)):
+        self._pieces, self._size = [], 0
+        self._may_break = False
+        size = text_size(text)
+        if not size:
             return
         element = self._open[-1]
         if element.in_body:
@@ -338,11 +356,12 @@ class Body:
 
 
 def _local(name: str) -> str:
+    """Return a name in lower case, without its namespace."""
     return name.rpartition("}")[2].lower()
 
 
 def _spaced(text: str) -> str:
-    """A paragraph with its marks turned into spaces, or into the lack of them."""
+    """Turn the marks of tokens and joins in a paragraph into spaces, or into the lack of them."""
     if "\0" not in text:
         return text
     # Some files put no space between any two tokens. Others put none only where the source had none.

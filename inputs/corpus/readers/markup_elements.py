@@ -81,9 +81,9 @@ _INVISIBLE = re.compile(r"display\s*:\s*none")
 
 
 def html_role(tag: str, attributes: Mapping[str, str], in_article: bool) -> Role:
-    """An article's <header> holds its heading, and a page's holds the site's name."""
+    """Return what an HTML element does to running text. Page furniture and hidden elements are omitted."""
     role = _HTML_ROLES.get(tag, "inline")
-    if tag == "header" and not in_article:
+    if tag == "header" and not in_article:  # an article's holds its heading, and a page's the site's name
         return "omitted"
     if attributes and role in ("paragraph", "inline") and tag not in ("html", "body", "main", "article"):
         names = " ".join(attributes.get(key, "") for key in ("class", "id", "role"))
@@ -95,7 +95,7 @@ def html_role(tag: str, attributes: Mapping[str, str], in_article: bool) -> Role
 
 
 def is_html_block(tag: str) -> bool:
-    """Whether an element parts the text on either side of it, even where its own is left out."""
+    """Return whether an element parts the text on either side of it, even where its own is left out."""
     return _HTML_ROLES.get(tag) == "paragraph" or tag in ("nav", "aside", "footer")
 
 
@@ -130,7 +130,7 @@ _YEAR = re.compile(r"(?<![\d+])(?<!:\d\d-)(?<!:\d\d -)(1\d{3}|20\d\d)(?:[01]\d[0
 
 
 def header_fields(header: Element) -> dict[str, str]:
-    """What a header, a <meta> or a single field such as <title> says. Names of elements are in lower case."""
+    """Return what a header, a <meta> or a single field such as <title> says. Tags must be in lower case."""
     if header.tag == "meta" and (name := header.get("name") or header.get("property")):
         key = _META_NAMES.get(name.lower())
         return {key: header.get("content", "")} if key else {}
@@ -146,23 +146,25 @@ def header_fields(header: Element) -> dict[str, str]:
 
 
 def edition_date(header: Element) -> str:
-    """When the file was published, which for a digitised book is centuries after the book."""
+    """Return when the file was published, which for a digitised book is centuries after the book."""
     return next(map(_value, header.iterfind("filedesc/publicationstmt//date")), "")
 
 
 def document_metadata(fields: Mapping[str, str]) -> dict[str, Any]:
-    """Fields with numbers as numbers, and with a `year` where the date names just one."""
+    """Return the fields with numbers as numbers, and with a `year` where the date names just one."""
     metadata: dict[str, Any] = {}
     for key, written in fields.items():
         if (value := clean(written)) and key not in ("schemalocation", "nonamespaceschemalocation", "space"):
             number = None if key in ("title", "author", "date") else exact_number(value)
             metadata[key] = value if number is None else number
-    if len(years := set(_YEAR.findall(metadata.get("date", "")))) == 1:
+    years = set(_YEAR.findall(metadata.get("date", "")))
+    if len(years) == 1:
         metadata.setdefault("year", int(years.pop()))
     return metadata
 
 
 def _value(element: Element) -> str:
+    """Return an element's text or, for a date, its most exact value."""
     if element.tag not in ("date", "origdate", "creation"):
         return clean("".join(_texts(element)))
     exact = element.get("when") or element.get("when-iso") or element.get("value") or element.get("date")

@@ -38,7 +38,7 @@ _VALUE_COST = MAX_RECORD // MAX_RECORD_VALUES
 
 
 def parquet_records(path: Path, options: ReadOptions, note: Note) -> Iterator[Record]:
-    """Stream the rows."""
+    """Stream the rows of a Parquet file as records."""
     import pyarrow as pa
 
     number = 0
@@ -70,7 +70,8 @@ def _measured_batches(file: IO[bytes], path: Path) -> Iterator[Any]:
     check_columns(table.metadata.num_columns, path, limit=MAX_PARQUET_COLUMNS)
     _check_stated_sizes(table.metadata, path)
     names = sum(len(table.schema.column(leaf).path) for leaf in range(table.metadata.num_columns))
-    allowance, number = Allowance.for_file(path), 0
+    allowance = Allowance.for_file(path)
+    number = 0
     for group in range(table.num_row_groups):
         rows = _batch_rows(file, table, group, path)
         for batch in table.iter_batches(rows, row_groups=[group], use_threads=False):
@@ -115,7 +116,8 @@ def _batch_rows(file: IO[bytes], table: Any, index: int, path: Path) -> int:
 
 def _widest_values(file: IO[bytes], metadata: Any, index: int) -> list[int]:
     """Return for each column the most bytes that one value can take beyond what is stored for it."""
-    group, widths, dictionaries = metadata.row_group(index), [], []
+    group = metadata.row_group(index)
+    widths, dictionaries = [], []
     for leaf in range(group.num_columns):
         column, chunk = metadata.schema.column(leaf), group.column(leaf)
         shared = set(chunk.encodings) & {"PLAIN_DICTIONARY", "RLE_DICTIONARY", "DELTA_BYTE_ARRAY"}
@@ -207,7 +209,7 @@ def _values(column: Any) -> list[Any]:
 
 @contextmanager
 def _seekable(path: Path) -> Iterator[IO[bytes]]:
-    """Parquet is read from its end, which gzip cannot seek to."""
+    """Open the file, unpacked to a temporary one if it is gzipped, since Parquet is read from its end."""
     with open_bytes(path) as raw:
         if not raw.read(1):
             raise InputError(f"{path}: the file is empty.")

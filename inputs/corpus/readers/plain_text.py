@@ -14,13 +14,13 @@ from .gutenberg import body_lines
 
 
 def read_text(path: Path, name: str, options: ReadOptions, note: Note) -> Iterator[Document]:
-    """Running text."""
+    """Read a file as running text, which the splitter cuts into sentences."""
     lines = (line for _, line in _lines(path, options, note))
     yield Document(name, {}, RunningText(lines, find_language(options.language), str(path)))
 
 
 def read_lines(path: Path, name: str, options: ReadOptions, note: Note) -> Iterator[Document]:
-    """A sentence a line."""
+    """Read a file that has a sentence on each line."""
     sentences = (
         Sentence(within_limit(text, f"{path}, line {number}"))
         for number, line in _lines(path, options, note)
@@ -30,6 +30,7 @@ def read_lines(path: Path, name: str, options: ReadOptions, note: Note) -> Itera
 
 
 def _lines(path: Path, options: ReadOptions, note: Note) -> Iterator[tuple[int, str]]:
+    """Stream the numbered lines, without Project Gutenberg's header and licence."""
     with open_text(path, options.encoding) as text:
         noted = False
         for number, line in body_lines(numbered_lines(text, path), path.name, note):
@@ -56,18 +57,18 @@ _LIGHT = re.compile(
 
 
 def markup_in(text: str) -> str | None:
-    """The first HTML tag or entity in a text, or else a link, a template or bold type."""
+    """Return the first HTML tag or entity in a text, or else a link, a template or bold type."""
     found = _TAG.search(text) if "<" in text else None
     if "&" in text:
         entities = _ENTITY.finditer(text, 0, found.start() if found else len(text))
-        found = next((one for one in entities if not one["name"] or one["name"] in html5), found)
+        found = next((entity for entity in entities if not entity["name"] or entity["name"] in html5), found)
     if not found and ("[" in text or "{{" in text or "**" in text):
         found = _LIGHT.search(text)
     return found[0] if found else None
 
 
 def note_markup(where: str, text: str, note: Note) -> bool:
-    """Say so if a text holds markup, and whether it does."""
+    """Make a note if a text holds markup, and return whether it does."""
     if found := markup_in(text):
         kind = "HTML" if found[0] in "<&" else "wikitext or Markdown"
         note(f"{where}: the text holds {kind}, such as {found[:60]!r}, which is embedded as it stands.")

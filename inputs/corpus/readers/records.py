@@ -51,7 +51,7 @@ _REMARKS = {
 
 
 def text_columns(options: ReadOptions) -> tuple[str, ...]:
-    """The names that the text column may have, the likeliest first."""
+    """Return the names that the text column may have, the likeliest first."""
     if options.text_column:
         return (options.text_column,)
     # The name in DWUG and its kin.
@@ -59,10 +59,11 @@ def text_columns(options: ReadOptions) -> tuple[str, ...]:
 
 
 def find_text_column(records: Iterator[Record], path: Path, options: ReadOptions) -> str:
-    """The column that holds the text, judged by the first records. Their spans are checked too."""
+    """Return the column that holds the text, judged by the first records. Their spans are checked too."""
     names = text_columns(options)
     sample: list[Record] = []
-    size, whole = 0, True
+    size = 0
+    whole = True
     for record in _flat(records, path, options):
         sample.append(record)
         size += len(str(record[2]))
@@ -72,8 +73,10 @@ def find_text_column(records: Iterator[Record], path: Path, options: ReadOptions
     if not sample:
         raise InputError(f"{path}: the file has no records.")
     layouts = dict.fromkeys(columns for _, columns, _ in sample)
-    present = list(dict.fromkeys(name for _, *record in sample[:20] for name in nested_names(*record)))  # type: ignore[arg-type]
-    if (span := options.span_column) and all(find_column(path, one, [span]) is None for one in layouts):
+    paths = (name for _, columns, values in sample[:20] for name in nested_names(columns, values))
+    present = list(dict.fromkeys(paths))
+    span = options.span_column
+    if span and all(find_column(path, columns, [span]) is None for columns in layouts):
         raise InputError(f"{missing_column(path, present, [span])} Choose one with --span-column.")
     for name in names:
         indexes = {columns: find_column(path, columns, [name]) for columns in layouts}
@@ -92,7 +95,7 @@ def find_text_column(records: Iterator[Record], path: Path, options: ReadOptions
 def read_records(
     records: Iterator[Record], path: Path, name: str, options: ReadOptions, note: Note
 ) -> Iterator[Document]:
-    """A document for each record that has text, named by its number among the file's records."""
+    """Yield a document for each record that has text, named by its number among the file's records."""
     found = False
     for number, (metadata, sentences) in enumerate(record_texts(records, path, options, note), 1):
         if sentences is not None:
@@ -105,10 +108,11 @@ def read_records(
 def record_texts(
     records: Iterator[Record], path: Path, options: ReadOptions, note: Note, *, split: bool = True
 ) -> Iterator[tuple[dict[str, Any], Iterable[Sentence] | None]]:
-    """Each record's other columns, and its sentences if it has text."""
+    """Yield each record's metadata and its sentences, which are None if it has no text."""
 
     @lru_cache(maxsize=256)
     def layout(columns: tuple[str, ...]) -> tuple[int | None, int | None, list[tuple[int, str]]]:
+        """Return the indexes of the text and of the span, and each metadata column's index and key."""
         text = find_column(path, columns, text_columns(options))
         span = find_column(path, columns, filter(None, [options.span_column]))
         return text, span, [(index, key) for index, key in enumerate(metadata_keys(columns)) if index != text]
@@ -117,15 +121,14 @@ def record_texts(
         counts[kind] += 1
         firsts.setdefault(kind, example)
 
-    language, file, counts, firsts = (
-        find_language(options.language),
-        str(path),
-        Counter[str](),
-        dict[str, str](),
-    )
+    language = find_language(options.language)
+    file = str(path)
+    counts: Counter[str] = Counter()
+    firsts: dict[str, str] = {}
     total = 0
     for place, columns, values in _flat(records, path, options):
-        where, total = f"{file}, {place}", total + 1
+        total += 1
+        where = f"{file}, {place}"
         column, span, others = layout(columns)
         try:
             metadata = {
@@ -151,12 +154,13 @@ def record_texts(
         else:
             yield metadata, [Sentence(within_limit(clean(text), where))]
     for kind, count in counts.items():
-        most = f"{WARNING} " * (kind != "markup" and 2 * count > total)
-        one, many, what = _REMARKS[kind]
-        note(f"{most}{path.name}: {counted(count, one, many)} {what.format(firsts[kind])}")
+        warning = f"{WARNING} " if kind != "markup" and 2 * count > total else ""
+        singular, plural, what = _REMARKS[kind]
+        note(f"{warning}{path.name}: {counted(count, singular, plural)} {what.format(firsts[kind])}")
 
 
 def _flat(records: Iterator[Record], path: Path, options: ReadOptions) -> Iterator[Record]:
+    """Return the records with the text and the span as columns, even where those are nested fields."""
     return unnested(records, path, [options.text_column or "", options.span_column or ""])
 
 
@@ -165,6 +169,7 @@ def _no_text(path: Path, column: str) -> InputError:
 
 
 def _text(value: Any, column: str, where: str) -> str:
+    """Return a cell of the text column as a string, which is empty for a missing value."""
     if isinstance(value, bytes):
         try:
             value = value.decode()
@@ -190,7 +195,10 @@ _SPAN = re.compile(r"[\[(]?\s*([0-9]{1,9})\s*[:,-]\s*([0-9]{1,9})\s*[\])]?")
 
 
 def marked_sentence(text: str, span: Any, where: str) -> Sentence:
-    """`span` is START:END or a list of the two, in code points from 0. END is one past the last."""
+    """Return a text as one sentence, with its span moved to where the target is in the cleaned text.
+
+    `span` is START:END or a list of the two, in code points from 0. END is one past the last.
+    """
     if not (found := _SPAN.fullmatch(str(span).strip())):
         shown = "is missing" if span is None else f"is {str(span)[:40]!r}"
         raise InputError(f"{where}: the span {shown}. It must be START:END, such as 4:8.")
@@ -199,8 +207,9 @@ def marked_sentence(text: str, span: Any, where: str) -> Sentence:
         raise InputError(
             f"{where}: the span {start}:{end} marks nothing in a text of {len(text):,} characters."
         )
-    target, whole = clean(text[start:end]), within_limit(clean(text), where)
-    if all(unicodedata.category(one)[0] in "CZ" for one in target):
+    whole = within_limit(clean(text), where)
+    target = clean(text[start:end])
+    if all(unicodedata.category(character)[0] in "CZ" for character in target):
         raise InputError(f"{where}: the span {start}:{end} marks only white space.")
     # The letter keeps a space before the target from being stripped.
     at = len(clean(text[: end - len(text[start:end].lstrip())] + "x")) - 1
@@ -210,17 +219,25 @@ def marked_sentence(text: str, span: Any, where: str) -> Sentence:
 
 
 def cuts_a_word(sentence: Sentence) -> bool:
-    """As a span does that counts bytes or words, counts from 1, or includes its end."""
+    """Return whether the target begins or ends within a word.
+
+    That happens to a span that counts bytes or words, counts from 1, or includes its end.
+    """
     edges = [sentence.text[at - 1 : at + 1] for at in sentence.target or () if at]
     # Scripts without case mostly have no spaces or no free words either.
-    return any(len(pair) == 2 and all(one.islower() or one.isupper() for one in pair) for pair in edges)
+    return any(
+        len(pair) == 2 and all(letter.islower() or letter.isupper() for letter in pair) for pair in edges
+    )
 
 
 # The rows of CSV files and workbooks as records.
 
 
 def csv_records(path: Path, options: ReadOptions, note: Note, names: Sequence[str] = ()) -> Iterator[Record]:
-    """With every cell as text, or None if it is empty. The header has one of `names`, or the text column."""
+    """Stream a table's rows, with every cell as text, or None if it is empty.
+
+    The header is the row that has one of `names`, which by default are those of the text column.
+    """
     names = names or text_columns(options)
     # A span counts from the start of its cell, spaces included.
     with open_table(
@@ -239,7 +256,7 @@ def csv_records(path: Path, options: ReadOptions, note: Note, names: Sequence[st
 def typed_csv_records(
     path: Path, options: ReadOptions, note: Note, names: Sequence[str] = ()
 ) -> Iterator[Record]:
-    """With numbers in the columns that hold nothing else. That takes a pass to learn."""
+    """Stream a table's rows, with numbers in the columns that hold nothing else. That takes two passes."""
     numeric: Collection[int] | None = None
     for _, columns, cells in csv_records(path, options, lambda message: None, names):
         candidates = range(len(columns)) if numeric is None else numeric
@@ -261,12 +278,13 @@ _BETWEEN = re.compile(r"[\s,\ufeff]*")
 
 
 def jsonl_records(path: Path, options: ReadOptions, note: Note) -> Iterator[Record]:
+    """Stream the objects of a JSON Lines file."""
     for line, record in json_objects(path, options.encoding):
         yield f"line {line}", tuple(record), tuple(record.values())
 
 
 def json_records(path: Path, options: ReadOptions, note: Note) -> Iterator[Record]:
-    """A string in place of an object is a record with only a text."""
+    """Stream the objects of a JSON file. A string in place of an object is a record with only a text."""
     with open_text(path, options.encoding) as text:
         for line, record in _json_values(text, path):
             if isinstance(record, str) or record is None:
@@ -278,13 +296,18 @@ def json_records(path: Path, options: ReadOptions, note: Note) -> Iterator[Recor
 
 
 def _json_values(text: TextIO, path: Path) -> Iterator[tuple[int, Any]]:
-    """Each value at the top, or in an array at the top, with its line. Only one is in memory at a time."""
-    decode, held, at, line, in_array, ended = json.JSONDecoder().raw_decode, "", 0, 1, False, False
+    """Yield each value at the top, or in an array at the top, with its line. One is in memory at a time."""
+    decode = json.JSONDecoder().raw_decode
+    held, at = "", 0  # the text that has been read, and how far it has been parsed
+    line = 1
+    in_array = ended = False
     while True:
         start = _BETWEEN.match(held, at).end()  # type: ignore[union-attr]
-        line, at = line + held.count("\n", at, start), start
+        line += held.count("\n", at, start)
+        at = start
         if held.startswith("]" if in_array else "[", at):
-            in_array, at = not in_array, at + 1
+            in_array = not in_array
+            at += 1
             continue
         if ended and at == len(held) and not in_array:
             return
@@ -299,15 +322,17 @@ def _json_values(text: TextIO, path: Path) -> Iterator[tuple[int, Any]]:
             held, at = held[at:], 0
             check_values(held, path, line)
             more = text.read(min(max(_BLOCK, len(held)), MAX_RECORD + 1 - len(held)))
-            held, ended = held + more, not more
+            held += more
+            ended = not more
             continue
         check_values(held[at:end], path, line)
         yield line, value
-        line, at = line + held.count("\n", at, end), end
+        line += held.count("\n", at, end)
+        at = end
 
 
 def unnested(records: Iterator[Record], path: Path, names: Sequence[str]) -> Iterator[Record]:
-    """Makes a column of each nested field that `names` has as `a.b`.
+    """Make a column of each nested field that `names` has as `a.b`.
 
     A list on the way gives a record for each item, whose fields come beside those around the list.
     """
@@ -317,11 +342,13 @@ def unnested(records: Iterator[Record], path: Path, names: Sequence[str]) -> Ite
 
 
 def nested_names(columns: Sequence[str], values: Sequence[Any], depth: int = 4) -> Iterator[str]:
-    """The columns, with the paths to their fields in place of those that have some."""
+    """Yield the columns' names, with the paths to their fields in place of those that have some."""
     for name, value in zip(columns, values, strict=True):
         value = value[0] if isinstance(value, list) and value else value
         if isinstance(value, dict) and value and depth:
-            yield from (f"{name}.{one}" for one in nested_names(list(value), list(value.values()), depth - 1))
+            yield from (
+                f"{name}.{inner}" for inner in nested_names(list(value), list(value.values()), depth - 1)
+            )
         else:
             yield name
 
@@ -341,11 +368,16 @@ def _with_column(records: Iterator[Record], path: Path, name: str) -> Iterator[R
 
 
 def _lifted(holder: Any, steps: list[str], path: Path) -> Iterator[tuple[Any, Any, dict[str, Any]]]:
-    """Each value that the steps lead to (or ...), the rest of `holder`, and the fields of lists' items."""
+    """Follow a path of keys into a JSON value, and take out what it leads to.
+
+    Yield each value found, what is left of `holder` without it, and the other fields of the lists' items on
+    the way. An ellipsis stands for nothing, since None is a value.
+    """
     if not steps:
         yield holder, ..., {}
     elif isinstance(holder, list) and steps[0].isdecimal():
-        for value, rest, beside in _lifted({str(at): one for at, one in enumerate(holder)}, steps, path):
+        numbered = {str(at): item for at, item in enumerate(holder)}
+        for value, rest, beside in _lifted(numbered, steps, path):
             yield value, list(rest.values()), beside
     elif isinstance(holder, list) and holder:
         for item in holder:
@@ -354,12 +386,12 @@ def _lifted(holder: Any, steps: list[str], path: Path) -> Iterator[tuple[Any, An
     elif isinstance(holder, dict) and (at := find_column(path, list(holder), steps[:1])) is not None:
         key = list(holder)[at]
         for value, rest, beside in _lifted(holder[key], steps[1:], path):
-            left = {name: one for name, one in (holder | {key: rest}).items() if one is not ...}
+            left = {name: field for name, field in (holder | {key: rest}).items() if field is not ...}
             # An item's field must not hide one of the same name around its list.
             yield (
                 value,
                 left,
-                {f"{key}.{name}" if name in left else name: one for name, one in beside.items()},
+                {f"{key}.{name}" if name in left else name: field for name, field in beside.items()},
             )
     else:
         yield ..., holder, {}

@@ -37,15 +37,18 @@ def check_subtitles(path: Path, options: ReadOptions) -> None:
 
 
 def read_subtitles(path: Path, name: str, options: ReadOptions, note: Note) -> Iterator[Document]:
-    """The words alone, split into sentences whatever the cues' bounds."""
+    """Read what is said, and split it into sentences wherever the cues begin and end."""
     yield Document(
         name, {}, RunningText(_speech(path, options, note), find_language(options.language), str(path))
     )
 
 
 def _speech(path: Path, options: ReadOptions, note: Note) -> Iterator[str]:
+    """Yield the spoken lines without styling and sounds, and a blank line where the speaker changes."""
     left_out: Counter[str] = Counter()
-    kept, previous, rolling = 0, "", False
+    kept = 0
+    previous = ""
+    rolling = False
     for written in _cue_lines(path, options, left_out):
         line = _LINE_BREAK.sub(" ", _STYLING.sub("", written))
         line = _ENTITY.sub(lambda entity: unescape(entity[0]), line).strip()
@@ -73,7 +76,7 @@ def _speech(path: Path, options: ReadOptions, note: Note) -> Iterator[str]:
 
 
 def _cue_lines(path: Path, options: ReadOptions, left_out: Counter[str]) -> Iterator[str]:
-    """The lines of the cues' text. Cues are found by their times, as blank lines cannot be trusted."""
+    """Yield the lines of the cues' text. Cues are found by their times, as blank lines cannot be trusted."""
     webvtt = in_note = in_cues = False
     after_blank = True
     with open_text(path, options.encoding) as text:
@@ -105,13 +108,14 @@ def _cue_lines(path: Path, options: ReadOptions, left_out: Counter[str]) -> Iter
 
 
 def _names_a_cue(line: str, starts_block: bool, blank_before_times: bool, webvtt: bool) -> bool:
+    """Return whether the line before a cue's times is its number or name, and not the last cue's text."""
     if line.isdigit():
         return starts_block or not blank_before_times
     return webvtt and starts_block and not blank_before_times
 
 
 def _with_next(lines: Iterator[tuple[int, str]]) -> Iterator[tuple[int, str, str, bool]]:
-    """Each line that is not blank, with the next such line and whether a blank one lies between."""
+    """Yield each line that is not blank, with the next such line and whether a blank one lies between."""
     filled = chain((line for line in lines if line[1]), [(0, "")])
     for (number, line), (next_number, following) in pairwise(filled):
         yield number, line, following, next_number != number + 1

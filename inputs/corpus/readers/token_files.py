@@ -28,7 +28,7 @@ from ..documents import (
 
 @dataclass
 class Token:
-    """What stands in the text. A multiword token, such as Spanish "del", holds several words."""
+    """A token as it stands in the text. A multiword token, such as Spanish "del", holds several words."""
 
     form: str
     space_after: bool = True
@@ -36,7 +36,8 @@ class Token:
 
 
 def spelt_out(tokens: Sequence[Token]) -> Sentence:
-    text = clean("".join(token.form + " " * token.space_after for token in tokens))
+    """Build a sentence's text from its tokens, with the place of each word in it."""
+    text = clean("".join(f"{token.form} " if token.space_after else token.form for token in tokens))
     # Without a space, a form that begins with a combining mark merges with the one before.
     sentence = aligned(text, tokens) or aligned(clean(" ".join(token.form for token in tokens)), tokens)
     assert sentence is not None
@@ -44,11 +45,12 @@ def spelt_out(tokens: Sequence[Token]) -> Sentence:
 
 
 def aligned(text: str, tokens: Sequence[Token]) -> Sentence | None:
-    """The text with its annotations, if the tokens spell it."""
+    """Return the text with the place of each word in it, or None if the tokens do not spell it."""
     annotations: list[Annotation] = []
     position = 0
     for token in tokens:
-        position += text.startswith(" ", position)
+        if text.startswith(" ", position):
+            position += 1
         if not text.startswith(token.form, position):
             return None
         annotations += _annotations(token, position)
@@ -57,7 +59,7 @@ def aligned(text: str, tokens: Sequence[Token]) -> Sentence | None:
 
 
 def _annotations(token: Token, offset: int) -> Iterator[Annotation]:
-    """A word has its own letters where the token shows them (do, n't), and else the whole token (à, le)."""
+    """Place a token's words on their own letters where it shows them (do, n't), else on it all (à, le)."""
     start, end = -1, 0
     for word in token.words:
         if word.form == token.form:
@@ -98,7 +100,7 @@ def check_conllu(path: Path, options: ReadOptions) -> None:
 
 
 def read_conllu(path: Path, name: str, options: ReadOptions, note: Note) -> Iterator[Document]:
-    """A document for each `newdoc` comment, or else one for the file."""
+    """Yield a document for each `newdoc` comment, or else one for the file."""
     for number, blocks in groupby(_conllu_blocks(path, options), lambda block: block.document):
         yield _conllu_document(path, name, number, blocks, note)
 
@@ -112,18 +114,18 @@ def _conllu_document(
         for key, value in first.comments.items()
         if key.startswith("meta::")
     }
-    if own_id := first.comments.get("newdoc id") or first.comments.get("newdoc_id"):
-        metadata["id"] = own_id
+    if document_id := first.comments.get("newdoc id") or first.comments.get("newdoc_id"):
+        metadata["id"] = document_id
     sentences = (_conllu_sentence(block, path, note) for block in chain([first], blocks))
-    return Document(f"{name}#{own_id or number}" if number else name, metadata, sentences)
+    return Document(f"{name}#{document_id or number}" if number else name, metadata, sentences)
 
 
 def _conllu_blocks(path: Path, options: ReadOptions) -> Iterator[_ConlluBlock]:
+    """Stream the sentences of a treebank, each with its comments and its tokens."""
     comments: dict[str, str] = {}
     rows: list[tuple[int, dict[str, str]]] = []
-    columns = given = _conllu_columns(
-        (options.token_columns or "").replace(",", " "), f"{path}: --token-columns"
-    )
+    named = (options.token_columns or "").replace(",", " ")
+    columns = given = _conllu_columns(named, f"{path}: --token-columns")
     document = size = 0
     with open_text(path, options.encoding) as text:
         for number, line in chain(numbered_lines(text, path), [(0, "")]):
@@ -135,14 +137,16 @@ def _conllu_blocks(path: Path, options: ReadOptions) -> Iterator[_ConlluBlock]:
                 comments, rows, size = {}, [], 0
             if comment:
                 key, value = (clean(part or "") for part in parse_pair_value(line[1:]))
-                document += key in _NEW_DOCUMENT
+                if key in _NEW_DOCUMENT:
+                    document += 1
                 if key == "global.columns":
                     columns = given or _conllu_columns(value, f"{path}, line {number}: global.columns")
                 elif value:
                     comments[key] = value
             elif line:
                 cells = line.split("\t")
-                columns = columns or DEFAULT_FIELDS + _CONLLULEX * (len(cells) == 19)
+                if not columns:
+                    columns = DEFAULT_FIELDS + _CONLLULEX if len(cells) == 19 else DEFAULT_FIELDS
                 if len(cells) != len(columns):
                     raise InputError(
                         f"{path}, line {number}: {counted(len(cells), 'field')} between tabs, where "
@@ -150,7 +154,8 @@ def _conllu_blocks(path: Path, options: ReadOptions) -> Iterator[_ConlluBlock]:
                         "--format vrt for any file with a token a line."
                     )
                 rows.append((number, dict(zip(columns, map(clean, cells), strict=True))))
-                if (size := size + len(rows[-1][1]["form"]) + 1) > MAX_SENTENCE + 1:
+                size += len(rows[-1][1]["form"]) + 1
+                if size > MAX_SENTENCE + 1:
                     within_limit(" ".join(row["form"] for _, row in rows), f"{path}, line {number}")
 
 
@@ -162,15 +167,16 @@ def _conllu_columns(names: str, where: str) -> tuple[str, ...]:
 
 
 def _conllu_tokens(rows: Sequence[tuple[int, dict[str, str]]], path: Path) -> list[Token]:
+    """Turn a sentence's rows into tokens. A row with a range of ids, such as 3-4, is a multiword token."""
     tokens: list[Token] = []
     count = covered = 0
     for number, row in rows:
         written = row.pop("id", str(count + 1))
         try:
-            own = parse_id_value(written[:30])
+            parsed = parse_id_value(written[:30])
         except ParseException:
-            own = None
-        first, mark, last = own if isinstance(own, tuple) else (own, "", 0)
+            parsed = None
+        first, mark, last = parsed if isinstance(parsed, tuple) else (parsed, "", 0)
         if mark == ".":  # an empty node stands for a word that the text leaves out
             continue
         if first != count + 1:
@@ -203,13 +209,14 @@ def _conllu_word(number: int, row: dict[str, str]) -> Word:
 
 
 def _conllu_sentence(block: _ConlluBlock, path: Path, note: Note) -> Sentence:
+    """Return a sentence with the text of its `# text` comment, or else the text that its tokens spell."""
     comments = dict(block.comments)
     text = comments.pop("text", None)
     sentence = aligned(within_limit(text, f"{path}, line {block.line}"), block.tokens) if text else None
     if text and not sentence:
         note(f"{path.name}, line {block.line}: the words differ from the `# text` comment, and replace it.")
-    own = {key: value for key, value in comments.items() if not key.startswith(("newdoc", "meta::"))}
-    return replace(sentence or spelt_out(block.tokens), attributes=own)
+    attributes = {key: value for key, value in comments.items() if not key.startswith(("newdoc", "meta::"))}
+    return replace(sentence or spelt_out(block.tokens), attributes=attributes)
 
 
 # Files with a token a line: vertical files, as CWB and Sketch Engine have them, and bare columns.
@@ -231,7 +238,11 @@ _SAMPLE_LINES = 2000
 
 @dataclass(frozen=True)
 class _VerticalLayout:
-    """With `bounded`, blank lines end the sentences. `guessed` is whether nothing named the columns."""
+    """How a file with a token a line is laid out.
+
+    With `marked_up` it has tags on lines of their own, and with `bounded` blank lines end its sentences.
+    `guessed` says that nothing named the columns.
+    """
 
     columns: list[str]
     separator: str | None
@@ -250,7 +261,7 @@ class _VerticalSentence:
 
 
 def looks_vertical(lines: Sequence[str]) -> bool:
-    """Tags on lines of their own, around lines that each hold a token."""
+    """Return whether there are tags on lines of their own, around lines that each hold a token."""
     filled = [line.rstrip() for line in lines[:_SAMPLE_LINES] if line.strip()]
     tokens = [line for line in filled if not _TAG.fullmatch(line.strip())]
     alone = [line for line in tokens if re.match(r"[^\s<]+(?:\t|$)", line) and "</" not in line]
@@ -258,12 +269,13 @@ def looks_vertical(lines: Sequence[str]) -> bool:
 
 
 def check_vertical(path: Path, options: ReadOptions) -> None:
+    """Refuse a file whose first sentences do not have a token a line."""
     if not list(islice(_vertical_sentences(path, options, _vertical_layout(path, options)), 20)):
         raise InputError(f"{path}: the file has no tokens.")
 
 
 def read_vertical(path: Path, name: str, options: ReadOptions, note: Note) -> Iterator[Document]:
-    """A document for each `text` or `doc`, or else one for the file."""
+    """Yield a document for each `text` or `doc`, or else one for the file."""
     layout = _vertical_layout(path, options)
     if layout.guessed and len(layout.columns) > 1:
         note(
@@ -271,11 +283,12 @@ def read_vertical(path: Path, name: str, options: ReadOptions, note: Note) -> It
         )
     for number, group in groupby(_vertical_sentences(path, options, layout), lambda placed: placed.document):
         first = next(group)
-        own = f"{name}#{first.metadata.get('id') or number}" if number else name
-        yield Document(own, first.metadata, (placed.sentence for placed in chain([first], group)))
+        document_name = f"{name}#{first.metadata.get('id') or number}" if number else name
+        yield Document(document_name, first.metadata, (placed.sentence for placed in chain([first], group)))
 
 
 def _vertical_layout(path: Path, options: ReadOptions) -> _VerticalLayout:
+    """Work out a file's layout from its first lines."""
     with open_text(path, options.encoding) as text:
         lines = [line.strip(" \n") for _, line in islice(numbered_lines(text, path), _SAMPLE_LINES)]
     marked_up = any(map(_TAG.fullmatch, lines))
@@ -284,7 +297,7 @@ def _vertical_layout(path: Path, options: ReadOptions) -> _VerticalLayout:
     declared = next((found[1] for line in lines if (found := _DECLARATION.match(line))), "")
     names = (options.token_columns or declared).lower().replace(",", " ").replace("/", "").split()
     # Where a file has both `pos` and `tag`, each keeps its name.
-    columns = [one if _OTHER_NAMES.get(one) in names else _OTHER_NAMES.get(one, one) for one in names]
+    columns = [name if _OTHER_NAMES.get(name) in names else _OTHER_NAMES.get(name, name) for name in names]
     if names and ("word" not in columns or len(set(columns)) < len(columns)):
         raise InputError(f"{path}: --token-columns must name each column once, and one of them `word`.")
     bounded = not marked_up and "\n\n" in "\n".join(lines).strip()
@@ -299,21 +312,25 @@ def _is_token(line: str, separator: str | None) -> bool:
 
 
 def _guessed_columns(rows: list[list[str]]) -> list[str]:
-    """The word comes first, but for a number. A lemma is often the word itself, and a tag is unlike it."""
+    """Name the columns by their content.
+
+    The word is the first that is not a number. A lemma is often the word itself, and a tag is unlike it.
+    """
     names = [f"column_{number}" for number in range(1, max(map(len, rows), default=1) + 1)]
     columns = list(zip(*(row for row in rows if len(row) == len(names)), strict=True))
     rest = [at for at, cells in enumerate(columns) if not all(map(str.isdigit, cells))] or [0]
-    names[word := rest.pop(0)] = "word"
+    word = rest.pop(0)
+    names[word] = "word"
 
     def alike(at: int, letters: int | None) -> float:
+        """Return the share of words that a column repeats, in their first `letters` or as a whole."""
         pairs = [
             (form, cell) for form, cell in zip(columns[word], columns[at], strict=True) if form.isalpha()
         ]
-        return sum(form.lower()[:letters] == cell.lower()[:letters] for form, cell in pairs) / (
-            len(pairs) or 1
-        )
+        same = sum(form.lower()[:letters] == cell.lower()[:letters] for form, cell in pairs)
+        return same / len(pairs) if pairs else 0.0
 
-    # The word in lower case is more like the word than its lemma is.
+    # A column that repeats every word is the word in lower case, and no lemma. So a share of 1 ranks last.
     if lemmas := [at for at in rest if alike(at, None) >= 0.2]:
         names[max(lemmas, key=lambda at: alike(at, None) % 1)] = "lemma"
     for at in rest:
@@ -328,11 +345,13 @@ def _guessed_columns(rows: list[list[str]]) -> list[str]:
 def _vertical_sentences(
     path: Path, options: ReadOptions, layout: _VerticalLayout
 ) -> Iterator[_VerticalSentence]:
+    """Stream the sentences of a vertical file, each with the attributes of the elements around it."""
     # The elements that are open, the outermost first, with their attributes.
     around: dict[str, dict[str, Any]] = {}
     tokens: list[Token] = []
     document = size = 0
-    stopped, opening = False, around
+    stopped = False  # whether a full stop has ended the sentence, but for closing marks
+    opening = around  # the elements that were open at the sentence's first token
 
     def finished() -> Iterator[_VerticalSentence]:
         nonlocal size, stopped
@@ -352,21 +371,25 @@ def _vertical_sentences(
                 if stopped and word.form.strip(".!?…)]”’»"):
                     yield from finished()
                 stopped |= not in_sentence and not layout.bounded and not word.form.strip(".!?…。！？")
-                opening = opening if tokens else dict(around)
+                if not tokens:
+                    opening = dict(around)
                 word = replace(word, source_id=word.source_id or len(tokens) + 1)
                 tokens.append(Token(word.form, "SpaceAfter=No" not in line, [word]))
-                if (size := size + len(word.form) + 1) > MAX_SENTENCE + 1:
+                size += len(word.form) + 1
+                if size > MAX_SENTENCE + 1:
                     within_limit(" ".join(token.form for token in tokens), f"{path}, line {number}")
             elif not (tag := _TAG.fullmatch(line)):
                 if not in_sentence:
                     yield from finished()
-                document += line.startswith("-DOCSTART-")
+                if line.startswith("-DOCSTART-"):
+                    document += 1
             elif (name := (tag["name"] or "").lower()) == "g" and tokens:
                 tokens[-1].space_after = False
             elif name and not tag["empty"]:
                 if name in _SENTENCES + _DOCUMENTS or (name in _BLOCKS and not in_sentence):
                     yield from finished()
-                document += name in _DOCUMENTS and not tag["closes"]
+                if name in _DOCUMENTS and not tag["closes"]:
+                    document += 1
                 around.pop(name, None)
                 if not tag["closes"]:
                     pairs = _ATTRIBUTE.findall(tag["rest"] or "")
@@ -378,26 +401,28 @@ def _vertical_sentences(
 
 
 def _attributes(around: dict[str, dict[str, Any]]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The document's and the sentence's. Those of other elements have the element's name before theirs."""
+    """Return the document's metadata and the sentence's attributes.
+
+    An attribute of any other element gets that element's name before its own, as in `speech_party`.
+    """
     names = list(around)
     last = max((at for at, name in enumerate(names) if name in _DOCUMENTS), default=-1)
     metadata: dict[str, Any] = {}
     attributes: dict[str, Any] = {}
     for at, name in enumerate(names):
         prefix = "" if at == last or name in _SENTENCES else f"{name}_"
-        (metadata if at <= last else attributes).update(
-            {prefix + key: one for key, one in around[name].items()}
-        )
+        fields = metadata if at <= last else attributes
+        fields.update({prefix + key: value for key, value in around[name].items()})
         if name in _SENTENCES:
             break
     return metadata, attributes
 
 
 def _stretches(around: dict[str, dict[str, Any]]) -> dict[str, Any]:
-    """Elements within a sentence, such as a name's, are attributes of their words."""
+    """Return the open elements within a sentence, such as a name's, as attributes of a word."""
     found: dict[str, Any] = {}
     for name in list(dropwhile(lambda name: name not in _SENTENCES, around))[1:]:
-        found |= {name: ""} | {f"{name}_{key}": one for key, one in around[name].items()}
+        found |= {name: ""} | {f"{name}_{key}": value for key, value in around[name].items()}
     return found
 
 
