@@ -226,6 +226,7 @@ def with_metadata(sources: Sequence[Source], path: Path, options: ReadOptions, n
 
 
 def _metadata_rows(path: Path, options: ReadOptions, note: Note) -> list[tuple[str, dict[str, Any]]]:
+    """Read the table of --metadata, as each row's place and its values by column."""
     if binary_format(path) == "parquet" or suffix(path) in (".json", ".jsonl", ".ndjson"):
         settled = settled_format(path, ReadOptions(encoding=options.encoding))
         records = RECORDS[settled.format](path, settled, note)

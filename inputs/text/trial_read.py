@@ -35,6 +35,7 @@ def try_parquet(path: str, group: int, batch_rows: int, memory: int) -> None:
 
 
 def _in_own_process(*request: Any) -> Any:
+    """Run this file as a script on a request, and return its answer."""
     # Arrow's own allocator reserves far more than it uses, and so does BLAS for each thread.
     frugal = {"ARROW_DEFAULT_MEMORY_POOL": "system", "OPENBLAS_NUM_THREADS": "1"}
     done = subprocess.run(

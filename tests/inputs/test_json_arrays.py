@@ -11,7 +11,7 @@ from readings import reading, reading_of
 
 from bertspace import InputError
 from bertspace.inputs.corpus.documents import ReadOptions
-from bertspace.inputs.corpus.readers import records
+from bertspace.inputs.corpus.readers import records as reader
 
 VALUES = st.recursive(
     st.none() | st.integers() | st.text('[]{},"\\\n é', max_size=6),
@@ -34,8 +34,8 @@ def test_streaming_gives_what_the_json_module_does(tmp_path_factory, records, in
     parts = [records] if as_array else records
     path.write_text("\n".join(json.dumps(one, indent=indent) for one in parts) + "\n")
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(records, "_BLOCK", block)
-        found = records.json_records(path, ReadOptions(encoding="utf-8"), print)
+        patch.setattr(reader, "_BLOCK", block)
+        found = reader.json_records(path, ReadOptions(encoding="utf-8"), print)
         assert [dict(zip(columns, values, strict=True)) for _, columns, values in found] == records
 
 
@@ -85,7 +85,7 @@ def test_faults_are_refused_with_their_line(tmp_path, content, cause):
 
 
 def test_a_record_past_the_limit_is_refused_before_the_rest_is_read(tmp_path, monkeypatch):
-    monkeypatch.setattr(records, "MAX_RECORD", 1000)
-    monkeypatch.setattr(records, "_BLOCK", 100)
+    monkeypatch.setattr(reader, "MAX_RECORD", 1000)
+    monkeypatch.setattr(reader, "_BLOCK", 100)
     with pytest.raises(InputError, match="longer than the limit of 1,000"):
         reading_of(tmp_path, "a.json", json.dumps([{"text": "Go. " * 1000}]))

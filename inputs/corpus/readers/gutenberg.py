@@ -147,6 +147,7 @@ class _Download:
         self._lost = 0
 
     def body(self) -> Iterator[Line]:
+        """Yield the lines that belong to the books, and at the end say what was cut."""
         known = self._cut_header()
         kept = marks = inserts = 0
         while line := self._ahead.popleft() if self._ahead else next(self._lines, None):

@@ -427,6 +427,7 @@ def _stretches(around: dict[str, dict[str, Any]]) -> dict[str, Any]:
 
 
 def _vertical_word(line: str, layout: _VerticalLayout, where: str, stretches: dict[str, Any]) -> Word:
+    """Read a token's line. Columns that `Word` has no field for become its attributes."""
     cells = [clean(_unescaped(cell) if layout.marked_up else cell) for cell in line.split(layout.separator)]
     if len(cells) != len(layout.columns) and (len(cells) > 1 or " " in cells[0]):
         raise InputError(
