@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .analysis.mapp.pseudoword import decode, fit_pseudoword
-    from .api.embedding import embed, mapp
+    from .api.embedding import embed, mapp, repair
     from .api.result import Result
     from .api.run import Run, open_run
     from .errors import BertspaceError, InputError, ModelError, StoreError
@@ -40,12 +40,13 @@ __all__ = [
     "fit_pseudoword",
     "mapp",
     "open_run",
+    "repair",
 ]
 
 # Each is imported at first use, so that a worker or `--help` loads only what it needs.
 _HOMES = {
     ".analysis.mapp.pseudoword": ("decode", "fit_pseudoword"),
-    ".api.embedding": ("embed", "mapp"),
+    ".api.embedding": ("embed", "mapp", "repair"),
     ".api.result": ("Result",),
     ".api.run": ("Run", "open_run"),
     ".errors": ("BertspaceError", "InputError", "ModelError", "StoreError"),

@@ -11,7 +11,7 @@ from typing import Any
 
 from ..analysis.contract import Analysis
 from ..options import Options
-from ..pipeline.options import EmbedOptions
+from ..pipeline.options import EmbedOptions, RepairOptions
 from ..report.blocks import Block, Listing
 from .analyses import ANALYSES
 from .options import RefreshOptions, RunOptions
@@ -76,6 +76,13 @@ def _embed(options: EmbedOptions) -> Outcome:
     return Outcome(run, run, [store_listing(run)])
 
 
+def _repair(options: RepairOptions) -> Outcome:
+    from .embedding import repair_with
+
+    run = str(repair_with(options).path)
+    return Outcome(run, run, [store_listing(run)])
+
+
 def _report(run: str, options: ReportOptions) -> Outcome:
     from .run import open_run
 
@@ -129,6 +136,7 @@ COMMANDS = {
             for one in ANALYSES
         ),
         Command("refresh", RefreshOptions, _refresh, takes_run=True),
+        Command("repair", RepairOptions, _repair, takes_run=False),
         Command("report", ReportOptions, _report, takes_run=True),
     )
 }

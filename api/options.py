@@ -10,7 +10,7 @@ from ..options import Option, Options, PathNames
 from ..pipeline.options import CORPUS_HELP, DEFAULT_MODEL, Out, StoreOptions
 
 WORDNET = "wordnet"
-_DEFAULTS = {"corpus": ("sample",), "model": DEFAULT_MODEL, "reencode": REENCODE}
+_DEFAULTS = {"corpus": ("sample",), "model": DEFAULT_MODEL, "reencode": REENCODE, "precision": "auto"}
 # The last layer and sentences in pairs, as in the paper, are `embed`'s defaults.
 PRESETS: dict[str, dict[str, Any]] = {
     "mickus2020": {

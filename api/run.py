@@ -291,8 +291,7 @@ class Run(Analyses):
         """
         from .embedding import embed_with
 
-        given = {name: getattr(options, name) for name in {"corpus", *options.named}}
-        embed_with(EmbedOptions(out=self._folder.location.url, append=True, **given))
+        embed_with(options.part(EmbedOptions, out=self._folder.location.url, append=True))
         return self
 
     @method_of(RefreshOptions)

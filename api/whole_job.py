@@ -13,11 +13,8 @@ from ..errors import InputError
 from ..inputs.benchmarks.sense_counts import check_sense_counts
 from ..inputs.benchmarks.similarity_sets import PUBLIC_SETS, read_sentence_pairs, read_word_pairs
 from ..pipeline.options import EmbedOptions
-from ..store.location import Location
-from ..store.ownership import refuse_foreign
-from ..store.run import RunFolder, StoredRun
-from .analyses import TABLES
-from .embedding import corpus_for, embed_corpus
+from ..store.run import StoredRun
+from .embedding import corpus_for, embed_corpus, folder_to_write
 from .options import WORDNET, RunOptions
 from .result import Result
 from .runner import holding
@@ -25,9 +22,8 @@ from .runner import holding
 
 def run_whole_job(options: RunOptions) -> list[Result]:
     """Bad input is refused now, and not after hours of encoding. Public data out of reach is skipped."""
-    folder = RunFolder(Location.of(options.out or ""), TABLES)
+    folder = folder_to_write(options.out or "")
     corpus = corpus_for(embedding := options.part(EmbedOptions))
-    refuse_foreign(folder.location)
     public = _public(options)
     _check_files(_without(options, public))
     absent = {name: reason for name in public if (reason := _out_of_reach(options, name))}

@@ -26,7 +26,7 @@ from bertspace.compute.options import ComputeOptions
 from bertspace.encoder.batch import Batch, Batcher
 from bertspace.encoder.forward import Encoder, gpu_call_pieces
 from bertspace.pipeline.encode import EncodeJob, encode_missing
-from bertspace.pipeline.options import EmbedOptions
+from bertspace.pipeline.options import SHARD_ROWS
 from bertspace.store.arrays import cut
 from bertspace.store.header import Header
 from bertspace.store.layout import Store
@@ -60,7 +60,7 @@ def planned(folder: Path, pieces: int) -> Store:
     lengths = random.lognormal(np.log(47), 0.62, pieces // 5).clip(5, LONGEST).astype(int)
     lengths = lengths[: np.searchsorted(np.cumsum(lengths), pieces) + 1]
     positions = np.concatenate([np.arange(length) for length in lengths])[:pieces]
-    shape = pieces, DIM, (12,), "float16", EmbedOptions.shard_rows, 30000
+    shape = pieces, DIM, (12,), "float16", SHARD_ROWS, 30000
     store = Store(Location.of(folder), Header(*shape, prints, {"max_length": LONGEST}, {}))
     columns = {
         "type_id": random.integers(30000, size=pieces),
@@ -95,7 +95,7 @@ def main() -> int:
 
         def write() -> None:
             with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
-                for start, stop in cut((0, given.pieces), EmbedOptions.shard_rows):
+                for start, stop in cut((0, given.pieces), SHARD_ROWS):
                     file.write(READY[: stop - start].numpy().data)
                 file.flush()
                 os.fsync(file.fileno())

@@ -42,10 +42,10 @@ def planning(path: Path, format: str = "auto", cores: tuple[int, ...] = (0,)) ->
     from bertspace.inputs.corpus.documents import ReadOptions
     from bertspace.inputs.corpus.sources import open_corpus
     from bertspace.pipeline.options import EmbedOptions
-    from bertspace.pipeline.plan import planned_header, read_corpus
-    from bertspace.pipeline.publish import Existing, publish
+    from bertspace.pipeline.plan import read_corpus, staging
     from bertspace.pipeline.recipe import make_recipe
-    from bertspace.pipeline.staging import staging
+    from bertspace.pipeline.write_plan import write_plan
+    from bertspace.store.layout import Store
     from bertspace.store.location import Location
 
     options = EmbedOptions(model=MODEL, format=format)
@@ -55,9 +55,7 @@ def planning(path: Path, format: str = "auto", cores: tuple[int, ...] = (0,)) ->
         def plan() -> int:
             with staging(out := Location.of(run)) as folder:
                 found = read_corpus(recipe, folder, len)
-                return publish(
-                    found, planned_header(found, recipe, len), recipe, out, Existing()
-                ).header.tokens
+                return write_plan(found, Store(out, found.header(len)), is_new=True).header.tokens
 
         yield plan
 

@@ -1,5 +1,6 @@
 """A store of any size with no model: pairs of 2 x 25 tokens, Zipf's law over types, and Gaussian clusters."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,16 +8,16 @@ import numpy as np
 from bertspace.compute.cluster import computing
 from bertspace.compute.options import ComputeOptions
 from bertspace.pipeline.index import write_index
-from bertspace.pipeline.options import EmbedOptions
+from bertspace.pipeline.options import SHARD_ROWS as SHARD_ROWS
 from bertspace.store.arrays import cut
-from bertspace.store.header import Header
+from bertspace.store.header import Header, write_header
 from bertspace.store.layout import COLUMNS, Store
 from bertspace.store.location import Location
 from bertspace.store.manifests import CORPUS
 from bertspace.store.results import new_draft
 from bertspace.store.schema import TOKENS, TYPES
 
-SENTENCE, SHARD_ROWS = 25, EmbedOptions.shard_rows
+SENTENCE = 25
 # Centres have unit variance in each dimension, and so has the noise around them.
 NOISE = 1.0
 
@@ -57,5 +58,5 @@ def finished_store(folder: Path, rows: int, dim: int, types: int) -> Path:
     store = synthetic_store(folder, rows, dim, types)
     with computing(ComputeOptions()):
         write_index(store)
-    store.declare_complete(store.header.provenance)
+    write_header(store.location, replace(store.header, complete=True), store.nodes())
     return folder

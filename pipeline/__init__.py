@@ -1,1 +1,1 @@
-"""Builds a store: plan, encode, index, verify."""
+"""Builds a run's store. Begin with embed.py, which names the steps: check, plan, encode, index, publish."""

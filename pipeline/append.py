@@ -1,62 +1,71 @@
-"""Adds documents to a finished store. Until one write of the header, the store is what it was."""
+"""Adds documents to a finished store. Until one write of the header, the store is what it was.
 
+New files are written beside the old ones, and those that must replace one go to the folder ASIDE. The header
+that is then published reads them there, while `finish_append` copies them into place.
+"""
+
+from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import count
 from typing import Any
 
-from ..compute.progress import note, stage
+from ..compute.progress import note
+from ..compute.stages import stage
+from ..encoder.source import ModelSource
 from ..errors import StoreError
-from ..inputs.corpus.corpus import Corpus
+from ..inputs.corpus.corpus import Corpus, some_of
+from ..inputs.corpus.documents import WARNING, Document, Source
+from ..inputs.corpus.texts import TEXTS
+from ..inputs.text.decoding import Note
 from ..options import flag
 from ..store.header import ASIDE, Header, digest, write_header
 from ..store.layout import Store
 from ..store.location import Location
 from ..store.lock import writing
+from ..store.manifests import CORPUS
 from ..store.mapp import holds_probes
-from ..store.ownership import STAGING, claim
+from ..store.ownership import STAGING, claim, remove_strays
 from ..store.run import RunFolder, StoredRun
-from ..store.settling import settle
 from .damage import plan_damage
-from .filling import complete, encode_from, expect_encoding, full_provenance, make_index, told_unknown
+from .encode import encode_store, expect_encoding
+from .index import index_and_publish, with_unknown_pieces
 from .model import remember, run_model, tokenizer_damage
-from .new_sources import new_sources
 from .options import EmbedOptions
-from .placing import write_plan
-from .plan import planned_header, read_corpus
-from .recipe import Recipe, make_recipe, shown
-from .staging import staging
+from .plan import read_corpus, staging
+from .recipe import USUAL, Recipe, make_recipe, shown
+from .write_plan import write_tables
 
+# The settings that an append takes from the run, unless they are given.
 _INHERITED = (
     *("layers", "inputs", "max_length", "no_start_token"),
     *("dtype", "precision", "limit", "only_words", "shard_rows"),
 )
-_OF_APPEND = ("corpus", "reading", "splitter", "created", "versions")
+# What the provenance keeps of each append.
+_RECORDED = ("corpus", "reading", "splitter", "created", "versions")
+# Documents that have no row in `files` tell their file by their name: a record's is followed by `#`.
+_UNLISTED_FILES = "SELECT DISTINCT split_part(name, '#', 1) AS file FROM documents WHERE file_name IS NULL"
 
 
 def append_to_store(corpus: Corpus, out: RunFolder, options: EmbedOptions) -> StoredRun:
-    """Call it inside `computing`. With nothing to add, it checks the vectors and repairs them."""
+    """Add the sources that a run does not have yet. Call it inside `computing`.
+
+    With nothing to add, it checks the vectors and mends them.
+    """
     with writing(out.location):
-        settle(out.open())
+        finish_append(out.open())
         run = out.open()
-        recipe = _recipe(corpus, options, run)
+        recipe = _recipe_of_run(corpus, options, run)
         if damage := plan_damage(run) + tokenizer_damage(run):
             raise StoreError(f"Nothing can be added to {run.location} until it is whole. {damage[0]}")
         remember(recipe.source)
-        if (corpus := new_sources(corpus, run, note)).sources:
-            _grow(
-                run,
-                replace(
-                    recipe,
-                    corpus=corpus,
-                    corpus_fingerprint=corpus.fingerprint_after(recipe.corpus_fingerprint),
-                ),
-            )
+        added = _new_sources(corpus, run)
+        if added.sources:
+            _grow(run, recipe.with_corpus(added, added.fingerprint_after(run.header.settings["corpus"])))
+            finish_append(out.open())
         else:
             note("There is nothing to add.")
-            for leftover in (ASIDE, STAGING):  # of an append that was killed as it cleared up
-                (run.location / leftover).remove()
-            expect_encoding(recipe, run.header, 0)
-            complete(run, recipe)
+            _mend(run, recipe.source)
         run = out.open()
         run.save_views()
         if staleness := run.contents().staleness:
@@ -64,82 +73,154 @@ def append_to_store(corpus: Corpus, out: RunFolder, options: EmbedOptions) -> St
         return run
 
 
-def _recipe(corpus: Corpus, options: EmbedOptions, run: StoredRun) -> Recipe:
-    """With the run's own value for each setting that was not named."""
-    if holds_probes(run.header):
-        raise StoreError(f"{run.location} holds MaPP's probes, and no corpus to add to.")
-    settings, source = run.header.settings, None if "model" in options.named else run_model(run)
-    kept = {name: settings[name] for name in _INHERITED if name in settings.keys() - options.named}
-    recipe = make_recipe(corpus, replace(options, **kept), source)
-    recipe = replace(recipe, corpus_fingerprint=settings["corpus"])
-    if differences := recipe.differences(settings, run.provenance):
-        raise StoreError(
-            f"{run.location} was made with other settings: {'; '.join(differences)}. "
-            "Leave them out, and --append takes the run's own."
-        )
-    if run.provenance["counts"]["inputs"] == recipe.options.limit:
-        raise StoreError(
-            f"{run.location} stops at its --limit of {recipe.options.limit:,} inputs, so nothing can follow. "
-            "Embed the whole corpus without --limit, with another --out."
-        )
-    usual = make_recipe(corpus, EmbedOptions(), recipe.source).settings
-    taken = [f"--model {source.name}"] if source else []
-    taken += [f"{flag(name)} {shown(value)}" for name, value in kept.items() if value != usual[name]]
-    if taken:
-        note(f"As in the run: {' '.join(taken)}")
-    return recipe
+def finish_append(store: Store) -> Store:
+    """Copy the files that an append left aside into their places, and only then read them there.
+
+    The grown run is whole before, during and after this. A store with nothing aside is returned as it is.
+    """
+    if not store.header.aside:
+        return store
+    run = store.location
+    in_place = Store(run, replace(store.header, aside=False))
+    # Zarr sees no array meanwhile, and so never one that is half old and half new.
+    run.remove_paths(f"store.zarr/{name}/zarr.json" for name in store.nodes())
+    shards = (path for array in store.arrays() for shard in array.aside for path in array.paths(shard))
+    for path in (*shards, f"{ASIDE}/tables/{CORPUS}.json"):
+        if (run / path).exists():  # one that was lost is damage, which a repair finds
+            (run / path.removeprefix(f"{ASIDE}/")).write_bytes((run / path).read_bytes())
+    remove_strays(in_place)
+    write_header(run, in_place.header, in_place.nodes())
+    (run / ASIDE).remove()
+    return in_place
 
 
 def _grow(run: StoredRun, recipe: Recipe) -> None:
     claim(run.location)
     (run.location / ASIDE).sweep()
-    # The parts are kept to the end, so that a second try comes quickly to where the first one stopped.
+    # The plan's parts are kept to the end, so that a second try comes quickly to where the first stopped.
     with staging(run.location) as folder:
-        grown = stage("plan", partial(_plan, run, recipe, folder))
-        unknown = told_unknown(grown)
-        ways, _ = stage("encode", partial(encode_from, grown, recipe, run.header.tokens))
-        ways = [*(way for way in run.provenance["encoded_by"] if way not in ways), *ways]
-
-        def index() -> None:
-            make_index(grown)
-            header = replace(
-                grown.header, complete=True, provenance=full_provenance(grown, recipe, ways, unknown)
-            )
-            write_header(run.location, header)
-
-        stage("index", index)
-    settle(RunFolder(run.location, run.tables).open())
+        grown = stage("plan", partial(_plan_growth, run, recipe, folder))
+        encoded = stage("encode", partial(encode_store, grown, recipe.source, run.header.tokens))
+        earlier_ways = [way for way in run.provenance["encoded_by"] if way not in encoded.ways]
+        encoded = replace(encoded, ways=[*earlier_ways, *encoded.ways])
+        stage("index", partial(index_and_publish, grown, recipe.source, encoded))
 
 
-def _plan(run: StoredRun, recipe: Recipe, folder: Location) -> Store:
+def _mend(run: StoredRun, source: ModelSource) -> None:
+    for leftover in (ASIDE, STAGING):  # of an append that was killed as it cleared up
+        (run.location / leftover).remove()
+    expect_encoding(source, run.header, 0)
+    store = with_unknown_pieces(run)
+    encoded = stage("encode", partial(encode_store, store, source))
+    stage("index", partial(index_and_publish, store, source, encoded))
+
+
+def _recipe_of_run(corpus: Corpus, options: EmbedOptions, run: StoredRun) -> Recipe:
+    """Return the recipe with the run's own value for each setting that is not given, and refuse others."""
+    if holds_probes(run.header):
+        raise StoreError(f"{run.location} holds MaPP's probes, and no corpus to add to.")
+    settings = run.header.settings
+    source = run_model(run) if options.model is None else None
+    inherited = {name: settings.get(name) for name in _INHERITED if getattr(options, name) is None}
+    recipe = make_recipe(corpus, replace(options, **inherited), source)
+    recipe = recipe.with_corpus(corpus, settings["corpus"])
+    if differences := recipe.differences(settings, run.provenance):
+        raise StoreError(
+            f"{run.location} was made with other settings: {'; '.join(differences)}. "
+            "Leave them out, and --append takes the run's own."
+        )
+    if run.provenance["counts"]["inputs"] == settings["limit"]:
+        raise StoreError(
+            f"{run.location} stops at its --limit of {settings['limit']:,} inputs, so nothing can follow. "
+            "Embed the whole corpus without --limit, with another --out."
+        )
+    usual = USUAL | {"layers": [recipe.source.depth], "max_length": recipe.source.usual_length}
+    taken = [f"--model {source.name}"] if source else []
+    for name, value in inherited.items():
+        if value and value != usual.get(name):
+            taken.append(f"{flag(name)} {shown(value)}")
+    if taken:
+        note(f"As in the run: {' '.join(taken)}")
+    return recipe
+
+
+def _plan_growth(run: StoredRun, recipe: Recipe, folder: Location) -> Store:
     plan = read_corpus(recipe, folder, note, _counts(run))
-    header = _joined(run.header, planned_header(plan, recipe, note))
-    expect_encoding(recipe, header, header.tokens - run.header.tokens + header.shard_rows)
-    return Store(run.location, write_plan(plan, Store(run.location, header), run))
+    header = _grown_header(run.header, plan.header(note))
+    expect_encoding(recipe.source, header, header.tokens - run.header.tokens + header.shard_rows)
+    return with_unknown_pieces(write_tables(plan, Store(run.location, header), earlier=run))
 
 
 def _counts(run: StoredRun) -> dict[str, int]:
+    """Return the counts from which new rows are numbered. Ids that were not counted are looked up."""
     counts: dict[str, int] = run.provenance["counts"] | {"tokens": run.header.tokens}
-    if "sentence_ids" not in counts:  # release 1.0 did not count those that --only-words left out
+    if "sentence_ids" not in counts:
         (last,) = run.database.rows("SELECT max(sentence_id) AS id FROM sentences")
         counts["sentence_ids"] = max(last["id"] + 1, counts["sentences"] + counts["blank_sentences"])
     return counts
 
 
-def _joined(old: Header, new: Header) -> Header:
-    """The header of the grown store, from that of what is added."""
-    was, added = old.provenance, new.provenance
-    provenance: dict[str, Any] = {name: value for name, value in was.items() if name != "unknown"}
-    provenance |= {name: [*was.get(name, ()), *added[name]] for name in ("corpus", "formats", "warnings")}
-    provenance["counts"] = added["counts"]
-    provenance["command"] = " && ".join(filter(None, [was["command"], added["command"]]))
-    provenance["appended"] = [*was.get("appended", ()), {name: added[name] for name in _OF_APPEND}]
-    before = {"tokens": old.tokens} | old.fingerprints
-    files = digest([old.fingerprints.get("files"), new.fingerprints["files"]])
+def _grown_header(old: Header, added: Header) -> Header:
+    provenance: dict[str, Any] = {name: value for name, value in old.provenance.items() if name != "unknown"}
+    for name in ("corpus", "formats", "warnings"):
+        provenance[name] = [*provenance[name], *added.provenance[name]]
+    provenance["counts"] = added.provenance["counts"]
+    provenance["command"] = " && ".join(filter(None, [provenance["command"], added.provenance["command"]]))
+    this_append = {name: added.provenance[name] for name in _RECORDED}
+    provenance["appended"] = [*provenance.get("appended", ()), this_append]
+    files = digest([old.fingerprints.get("files"), added.fingerprints["files"]])
     return replace(
-        new,
-        fingerprints=new.fingerprints | {"files": files},
+        added,
+        fingerprints=added.fingerprints | {"files": files},
         provenance=provenance,
-        earlier=[*old.earlier, before],
+        earlier=[*old.earlier, {"tokens": old.tokens} | old.fingerprints],
         aside=True,
     )
+
+
+def _new_sources(corpus: Corpus, run: StoredRun) -> Corpus:
+    """Return the corpus without the sources that the run has, and with names that the run does not use."""
+    files = run.database.rows("FROM files")
+    held = {(row["sha256"], row["text_column"], row["span_column"]): row["file_name"] for row in files}
+    unlisted = {row["file"] for row in run.database.rows(_UNLISTED_FILES)}
+    taken = {row["file_name"] for row in files}
+    unavailable = taken | unlisted | {source.name for source in corpus.sources}
+    sources, skipped, remarks = [], [], list(corpus.remarks)
+    for source, checksum in zip(corpus.sources, corpus.checksums, strict=True):
+        held_as = held.get((checksum, source.settings.get("text_column"), source.settings.get("span_column")))
+        if held_as:
+            skipped.append(source.name if held_as == source.name else f"{source.name} (as {held_as})")
+            continue
+        if source.name in unlisted:
+            skipped.append(source.name)
+            continue
+        name = source.name
+        from_texts = source.settings["format"] == TEXTS
+        if name in taken:
+            numbered = (f"{source.name} ({number})" for number in count(2))
+            name = next(other for other in numbered if other not in unavailable)
+            if not from_texts:
+                remarks.append(
+                    f"The run has a {source.name} with other content, so this one is added as {name}."
+                )
+        first_id = run.provenance["counts"]["documents"] if from_texts else None
+        documents = partial(_renamed, source, name, first_id)
+        sources.append(replace(source, name=name, sha256=partial(str, checksum), documents=documents))
+    if skipped:
+        note(f"Already in the run, and skipped: {some_of(skipped)}.")
+    if by_name := [name for name in skipped if name in unlisted]:
+        note(
+            f"{WARNING} The run has no checksum of {some_of(by_name)}, and goes by the name alone. "
+            "To add a file with other text, rename it."
+        )
+    names = (some_of([source.name for source in sources]),) if skipped else corpus.names
+    return replace(corpus, names=names, sources=tuple(sources), remarks=tuple(remarks))
+
+
+def _renamed(source: Source, name: str, first_id: int | None, note: Note) -> Iterator[Document]:
+    """Yield a source's documents under its new name. `texts[N]` goes on being the document whose id is N."""
+    for number, document in enumerate(source.documents(note)):
+        if first_id is None:
+            yield replace(document, name=document.name.replace(source.name, name, 1))
+        else:
+            yield replace(document, name=f"{TEXTS}[{first_id + number}]")

@@ -4,9 +4,9 @@ import json
 from collections.abc import Callable, Iterable
 from functools import partial
 
-from ..errors import REPAIR, DamageError
+from ..errors import DamageError
 from ..store.arrays import ShardedArray
-from ..store.header import later_header
+from ..store.header import later_header, repair_command
 from ..store.layout import Store
 from ..store.manifests import check_part, corpus_manifest, read_manifest
 from ..store.ownership import result_names
@@ -44,7 +44,7 @@ def metadata_damage(store: Store) -> list[str]:
         except (FileNotFoundError, ValueError, KeyError):
             sound = False
         if not sound and not later_header(store.location, store.header):
-            raise DamageError(f"{file} is missing or altered. {REPAIR}")
+            raise DamageError(f"{file} is missing or altered. `{repair_command(store.location)}` mends it.")
 
     return _failures(partial(check, name, node) for name, node in store.nodes().items())
 

@@ -1,76 +1,175 @@
-"""Builds a store in three stages: plan, encode, index."""
+"""Makes a run's store from a corpus, or finishes and mends one from what it already holds."""
 
-import os
+from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
-from ..compute.cluster import current_cluster
-from ..compute.progress import note, stage
-from ..errors import StoreError
+from ..compute.progress import note
+from ..compute.stages import stage
+from ..errors import DamageError, StoreError
 from ..inputs.corpus.corpus import Corpus
-from ..store.header import UNFINISHED
+from ..store.header import Header, planned_header, read_header, repair_command
 from ..store.layout import Store
 from ..store.location import Location
 from ..store.lock import writing
-from ..store.ownership import STAGING
+from ..store.manifests import CORPUS, corpus_manifest, read_manifest
+from ..store.older_formats import remove_obsolete_files
+from ..store.ownership import STAGING, clear, refuse_foreign
+from ..store.results import read_parts
 from ..store.run import RunFolder, StoredRun
+from ..store.schema import DOCUMENTS
 from ..wording import counted
+from .append import finish_append
 from .damage import plan_damage
-from .encode import try_model
-from .filling import complete, encode_job, expect_encoding
-from .model import remember, tokenizer_damage
-from .older_reading import reconciled
+from .encode import encode_store, expect_encoding, try_model
+from .index import index_and_publish, with_unknown_pieces
+from .model import remember, run_model, tokenizer_damage
 from .options import EmbedOptions
-from .placing import inputs_checksum
-from .plan import planned_header, read_corpus
-from .publish import inspect, publish
+from .plan import Plan, read_corpus, staging
 from .recipe import Recipe, make_recipe
-from .staging import staging
-
-# A model's largest values are at its first token and at punctuation.
-_TRIAL = "The river rose, and in 1850 it took the bank. Why?"
+from .write_plan import inputs_checksum, write_plan
 
 
 def build_store(corpus: Corpus, out: RunFolder, options: EmbedOptions) -> StoredRun:
-    """Make, finish or repair a run's store. Call it inside `computing`."""
+    """Embed a corpus into a run, keeping whatever an earlier try has left whole. Call it inside `computing`.
+
+    The steps are: check what the folder holds; plan, which tokenises the corpus and writes its tables; encode
+    the shards that are missing; sort the index; and publish the header that makes the run readable.
+    """
     with writing(out.location):
         recipe = make_recipe(corpus, options)
-        if recipe.inputs != options.inputs:
-            note(f"{recipe.source.name} is a decoder, so each sentence is an input of its own.")
-        store = stage("plan", lambda: _plan(reconciled(recipe, out.location), out.location))
         remember(recipe.source)
-        if not store.header.complete and (command := recipe.command(paths=True)):
-            (out.location / UNFINISHED).write_bytes(os.fsencode(command))
-        complete(store, recipe)
-        (out.location / UNFINISHED).remove()
-        run = out.open()
-        run.save_views()
-        return run
+        existing = _check_folder(out, recipe, overwrite=options.overwrite)
+        store = stage("plan", partial(_plan, recipe, out, existing))
+        encoded = stage("encode", partial(encode_store, store, recipe.source))
+        stage("index", partial(index_and_publish, store, recipe.source, encoded))
+        return _opened(out)
 
 
-def _plan(recipe: Recipe, out: Location) -> Store:
-    existing = inspect(out, recipe, overwrite=recipe.options.overwrite)
-    if existing.store:
-        damage = plan_damage(existing.store) + tokenizer_damage(existing.store)
-        if not damage:
-            (out / STAGING).remove()  # left by a command that was killed as it finished the plan
-            header = existing.store.header
-            # A finished store is only read, and at most a few of its shards are encoded again.
-            expect_encoding(recipe, header, 0 if header.complete else header.tokens)
-            return existing.store
+def repair_store(out: RunFolder, model: str | None) -> StoredRun:
+    """Finish or mend a run's vectors and index from its own columns. Call it inside `computing`."""
+    with writing(out.location):
+        store = finish_append(Store(out.location, planned_header(out.location)))
+        if damage := plan_damage(store) + tokenizer_damage(store):
+            raise DamageError(f"{out.location} cannot be repaired without its corpus. {damage[0]}")
+        source = run_model(store, model)
+        remember(source)
+        expect_encoding(source, store.header, _pieces_to_encode(store))
+        if not store.header.complete:
+            (out.location / STAGING).remove()
+        store = with_unknown_pieces(store)
+        encoded = stage("encode", partial(encode_store, store, source))
+        stage("index", partial(index_and_publish, store, source, encoded))
+        return _opened(out)
+
+
+@dataclass(frozen=True)
+class _Existing:
+    """What a folder holds: a `store` that the recipe continues, a run to `replace`, or neither."""
+
+    store: Store | None = None
+    replace: bool = False
+
+
+def _check_folder(out: RunFolder, recipe: Recipe, *, overwrite: bool) -> _Existing:
+    """Compare the recipe with the run that the folder holds, and refuse to write over another."""
+    refuse_foreign(out.location, out.other_files)
+    header, settings = _stored_settings(out.location)
+    if settings is None:
+        return _Existing()
+    if header and not overwrite and recipe.names_same_files(header):
+        # An earlier release read them, which gave the corpus another fingerprint.
+        settings = settings | {"corpus": recipe.settings["corpus"]}
+    differences = recipe.differences(settings, header.provenance if header else {})
+    if not differences:
+        return _Existing(store=finish_append(Store(out.location, header)) if header else None)
+    if overwrite:
+        return _Existing(replace=True)
+    remedy = "Choose another --out, or add --overwrite to replace it"
+    if len(differences) == 1 and differences[0].startswith("the corpus"):
+        remedy += " or --append to add to it"
+    raise StoreError(f"{out.location} was made with other settings: {'; '.join(differences)}. {remedy}.")
+
+
+def _stored_settings(run: Location) -> tuple[Header | None, dict[str, Any] | None]:
+    """Return a run's header and settings. If the header is damaged, the corpus manifest has the settings."""
+    try:
+        header = read_header(run)
+    except DamageError:
+        header = None
+    if header and header.settings_are_whole:
+        return header, header.settings
+    try:
+        manifest = read_manifest(run, CORPUS)
+    except DamageError:
+        manifest = None
+    return None, manifest.options if manifest else None
+
+
+def _plan(recipe: Recipe, out: RunFolder, existing: _Existing) -> Store:
+    """Return the store with its tables and columns written. Those that are there and whole are kept."""
+    store = existing.store
+    damage = plan_damage(store) + tokenizer_damage(store) if store else []
+    if store and not damage:
+        _keep_plan(recipe, store)
+        return with_unknown_pieces(store)
+    if damage:
         note(f"The plan has {counted(len(damage), 'damaged file')}, so the corpus is read again.")
-    with staging(out) as folder:
+    with staging(out.location) as folder:
         plan = read_corpus(recipe, folder, note)
-        header = planned_header(plan, recipe, note)
-        if existing.store and existing.store.header.provenance["inputs_sha256"] != inputs_checksum(plan):
+        if store and not _gives_same_inputs(plan, store):
             raise StoreError(
-                f"{out}: the corpus now gives other inputs than its vectors were made from. "
-                "Choose another --out."
+                f"{out.location}: its plan is damaged, and the corpus now gives other inputs than its "
+                "vectors were made from. Restore the run from a copy, or choose another --out."
             )
-        expect_encoding(recipe, header, header.tokens)
-        # Nothing is replaced until the model has passed a trial.
-        frame, [pieces] = recipe.tokenizer.first, recipe.tokenizer.split([_TRIAL])
-        ids = (*frame.before, *pieces.ids[: recipe.rules.room], *frame.after)
-        current_cluster().call(
-            "load model", partial(try_model, encode_job(recipe), ids, header), everywhere=True
+        header = plan.header(note)
+        expect_encoding(recipe.source, header, header.tokens, advise=True)
+        try_model(recipe, header)  # nothing is replaced until the model has passed
+        if existing.replace:
+            clear(out.location, out.other_files)
+        store = write_plan(plan, store or Store(out.location, header), is_new=store is None)
+    return with_unknown_pieces(store)
+
+
+def _keep_plan(recipe: Recipe, store: Store) -> None:
+    """Go on with a plan that is whole. The corpus is read only if the run has no checksum of its files."""
+    if store.header.settings["corpus"] != recipe.settings["corpus"]:
+        if "files" not in store.header.fingerprints:
+            _refuse_other_text(recipe, store)
+        note("The run keeps an earlier release's reading of this corpus. --overwrite reads it anew.")
+    (store.location / STAGING).remove()  # left by a command that was killed as it finished the plan
+    expect_encoding(recipe.source, store.header, _pieces_to_encode(store), advise=True)
+
+
+def _refuse_other_text(recipe: Recipe, store: Store) -> None:
+    """Refuse a corpus that does not give the run's inputs and its documents' metadata."""
+    parts = corpus_manifest(store.location, store.header).parts
+    stored = read_parts(store.location, (part for part in parts if part.table == DOCUMENTS.name))
+    with staging(store.location) as folder:
+        plan = read_corpus(recipe, folder, lambda message: None)
+        same = _gives_same_inputs(plan, store) and plan.metadata() == stored["metadata"].to_pylist()
+    if not same:
+        raise StoreError(
+            f"{store.location} was made with other settings: the corpus (its files have changed, or an "
+            f"earlier release read them differently). `{repair_command(store.location)}` finishes or mends "
+            "the run as it is. To read the corpus anew, choose another --out, or add --overwrite."
         )
-        return publish(plan, header, recipe, out, existing)
+
+
+def _gives_same_inputs(plan: Plan, store: Store) -> bool:
+    provenance = store.header.provenance
+    counts = ("documents", "sentences", "blank_sentences")
+    same_counts = all(plan.counts[name] == provenance["counts"][name] for name in counts)
+    return same_counts and inputs_checksum(plan) == provenance["inputs_sha256"]
+
+
+def _pieces_to_encode(store: Store) -> int:
+    """A finished store is only read, and at most a few of its shards are encoded again."""
+    return 0 if store.header.complete else store.header.tokens
+
+
+def _opened(out: RunFolder) -> StoredRun:
+    remove_obsolete_files(out.location)
+    run = out.open()
+    run.save_views()
+    return run

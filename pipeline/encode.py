@@ -1,4 +1,7 @@
-"""The encode stage. On a CPU a task is one shard. On a GPU it is many, encoded in groups of neighbours."""
+"""Encodes a planned store's inputs, which it reads from the store's own columns and never from the corpus.
+
+On a CPU a task is one shard. On a GPU it is many, encoded in groups of neighbours.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -11,14 +14,22 @@ from ..compute.cluster import current_cluster
 from ..compute.overlap import overlapped
 from ..compute.progress import note
 from ..encoder.batch import ModelInput
-from ..encoder.forward import Encoder, release_encoder, resident_encoder
+from ..encoder.cosine import cosine
+from ..encoder.device import bfloat16_advice
+from ..encoder.forward import Encoder, reference_encoder, release_encoder, resident_encoder
 from ..encoder.source import ModelSource
 from ..errors import DamageError
 from ..store.header import Header
 from ..store.layout import Store
+from .options import SAMPLE_INPUTS
+from .recipe import Recipe
 
 # The GPU is idle while a task reads its first group and writes its last.
 _TASK_GROUPS = 16
+# The least cosine that is still rounding. Products in 16 bits move a few tokens much more than most.
+_EXACT, _REDUCED = 0.99999, 0.95
+# A model's largest values are at its first token and at punctuation.
+_TRIAL = "The river rose, and in 1850 it took the bank. Why?"
 
 
 @dataclass(frozen=True)
@@ -33,22 +44,59 @@ class EncodeJob:
         return resident_encoder(self.source, self.device, self.precision)
 
 
-def try_model(job: EncodeJob, ids: Sequence[int], header: Header) -> None:
-    """Make this worker ready. Raise now if the weights are unusable, or this input's vectors overflow."""
+@dataclass(frozen=True)
+class Encoded:
+    """The `ways` in which a store's shards were made (device, path and precision), and how many are new."""
+
+    ways: list[dict[str, str]]
+    new_shards: int
+
+
+def expect_encoding(source: ModelSource, header: Header, pieces: int, *, advise: bool = False) -> None:
+    """Tell the cluster how many pieces are to be encoded. With `advise`, suggest a faster precision."""
+    cluster = current_cluster()
+    row_values = len(header.layers) * header.dim
+    cluster.expect_reading(row_values * (pieces or header.tokens))
+    cluster.expect_model(source, pieces, more_bytes=4 * row_values * header.shard_rows)
+    if advise and cluster.sees_files:
+        work = pieces * max(header.layers) // source.depth  # the pass stops at the highest layer
+        if advice := bfloat16_advice(source, work, cluster.device, header.settings["precision"]):
+            note(advice)
+
+
+def try_model(recipe: Recipe, header: Header) -> None:
+    """Load the model in every worker. Raise now if its weights are unusable, or its vectors overflow."""
+    cluster = current_cluster()
+    frame = recipe.tokenizer.first
+    (pieces,) = recipe.tokenizer.split([_TRIAL])
+    ids = (*frame.before, *pieces.ids[: recipe.rules.room], *frame.after)
+    job = EncodeJob(recipe.source, cluster.device, header.settings["precision"])
+    cluster.call("load model", partial(_encode_trial, job, ids, header), everywhere=True)
+
+
+def _encode_trial(job: EncodeJob, ids: Sequence[int], header: Header) -> None:
     job.encoder().encode([ModelInput(np.array(ids), np.zeros(len(ids), int))], header.layers, header.dtype)
 
 
-def encode_missing(store: Store, job: EncodeJob, shards: range) -> tuple[list[dict[str, str]], int]:
-    """Returns the ways in which these shards were made, and how many were made now."""
-    cluster, made_by = current_cluster(), dict[int, dict[str, str] | None].fromkeys(shards)
+def encode_store(store: Store, source: ModelSource, first_row: int = 0) -> Encoded:
+    """Encode the shards that are missing or damaged, from the one that holds `first_row` on."""
+    for name in ("store.zarr", "marks", "tables"):
+        (store.location / name).sweep()
+    job = EncodeJob(source, current_cluster().device, store.header.settings["precision"])
+    return encode_missing(store, job, range(first_row // store.header.shard_rows, store.vectors().shards))
+
+
+def encode_missing(store: Store, job: EncodeJob, shards: range) -> Encoded:
+    """Check these shards, and encode those that are not whole."""
+    made_by: dict[int, dict[str, str] | None] = dict.fromkeys(shards)
     if (store.location / "store.zarr/embedding").exists():
-        found = cluster.map("check shards", partial(finished, store), shards, unit="shards")
+        found = current_cluster().map("check shards", partial(finished, store), shards, unit="shards")
         made_by = dict(zip(shards, found, strict=True))
         note(f"{sum(map(bool, made_by.values())):,} of {len(shards):,} shards are already stored.")
     missing = [shard for shard in shards if not made_by[shard]]
     made = [*made_by.values(), *(_encode(store, job, missing) if missing else ())]
     ways = sorted({tuple(sorted(way.items())) for way in made if way})
-    return [dict(way) for way in ways], len(missing)
+    return Encoded([dict(way) for way in ways], len(missing))
 
 
 def _encode(store: Store, job: EncodeJob, shards: list[int]) -> list[dict[str, str]]:
@@ -72,13 +120,16 @@ def _call_pieces(job: EncodeJob, piece_bytes: int) -> int:
 
 
 def _groups(shards: Iterable[int], most: int) -> list[list[int]]:
-    """Runs of neighbours. Batches move a 16-bit vector's last bits, so no cut depends on the cluster."""
-    runs = groupby(enumerate(shards), lambda one: (one[1] - one[0], one[1] // most))
+    """Cut shards into groups of at most `most` neighbours.
+
+    Batches move a 16-bit vector's last bits, so no cut depends on the cluster.
+    """
+    runs = groupby(enumerate(shards), lambda placed: (placed[1] - placed[0], placed[1] // most))
     return [[shard for _, shard in run] for _, run in runs]
 
 
 def encode_shards(store: Store, job: EncodeJob, together: int, shards: list[int]) -> list[dict[str, str]]:
-    """Write every layer of those that are not there, encoding so many at once. Returns how they were made."""
+    """Write every layer of the shards that are not whole, `together` at once. Return how they were made."""
     # A dead worker's finished tasks are run again, so the task itself has to look.
     before = {shard: way for shard in shards if (way := finished(store, shard))}
     if not (groups := _groups((shard for shard in shards if shard not in before), together)):
@@ -102,7 +153,7 @@ def encode_shards(store: Store, job: EncodeJob, together: int, shards: list[int]
 
 
 def finished(store: Store, shard: int) -> dict[str, str] | None:
-    """How a shard was made, if every layer of it is whole."""
+    """Return how a shard was made if every layer of it is whole, and else None."""
     try:
         return [store.vectors(layer).check(shard) for layer in store.header.layers][-1]
     except DamageError:
@@ -110,10 +161,53 @@ def finished(store: Store, shard: int) -> dict[str, str] | None:
 
 
 def inputs_between(store: Store, start: int, stop: int) -> tuple[int, list[ModelInput]]:
-    """The whole inputs that touch these rows, and the first one's first row."""
+    """Return the whole inputs that touch these rows, after the number of their first row."""
     start, stop = store.input_start(start), store.next_input(stop)
     ids, segments, positions = (
         store.column(name).read(start, stop) for name in ("type_id", "segment", "position")
     )
     cuts = [*np.flatnonzero(positions == 0).tolist(), len(ids)]
     return start, [ModelInput(ids[low:high], segments[low:high]) for low, high in pairwise(cuts)]
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """How close stored vectors are to those that plain transformers gives in float32."""
+
+    tokens: int
+    least_cosine: float
+    mean_cosine: float
+    largest_norm_error: float
+
+    def holds(self, *, reduced_precision: bool) -> bool:
+        least, norm = (_REDUCED, 0.1) if reduced_precision else (_EXACT, 0.002)
+        return self.least_cosine >= least and self.largest_norm_error <= norm
+
+
+def measure_agreement(store: Store, job: EncodeJob, inputs: int = SAMPLE_INPUTS) -> Agreement:
+    """Encode a sample again and compare all stored layers. Its inputs are spread evenly over the rows."""
+    layers = store.header.layers
+    sample: dict[int, ModelInput] = {}
+    for row in np.linspace(0, store.header.tokens - 1, inputs).astype(np.int64).tolist():
+        first_row, (model_input,) = inputs_between(store, row, row + 1)
+        sample[first_row] = model_input
+    rows = np.concatenate([first_row + np.arange(len(given)) for first_row, given in sample.items()])
+    stored = np.stack([store.vectors(layer).gather(rows) for layer in layers]).astype(np.float32)
+    fresh = reference_encoder(job.source, job.device).encode(list(sample.values()), layers)
+    cosines = cosine(stored, fresh)
+    norms = np.linalg.norm(stored, axis=-1) / np.linalg.norm(fresh, axis=-1)
+    return Agreement(len(rows), float(cosines.min()), float(cosines.mean()), float(np.abs(norms - 1).max()))
+
+
+def measure_drift(store: Store, source: ModelSource, encoded: Encoded) -> Agreement | None:
+    """Measure and tell how far products in 16 bits have moved the vectors. None if there were none."""
+    if all(way["precision"] == "float32" for way in encoded.ways):
+        return None
+    cluster = current_cluster()
+    job = EncodeJob(source, cluster.device, store.header.settings["precision"])
+    drift = cluster.call("measure drift", partial(measure_agreement, store, job), on_device=True)
+    note(
+        f"Against float32, on {drift.tokens:,} tokens: "
+        f"mean cosine {drift.mean_cosine:.6f}, least {drift.least_cosine:.6f}."
+    )
+    return drift

@@ -1,6 +1,7 @@
-"""Finds the model that a run was made with. A run holds no path, so a folder is remembered per user."""
+"""The model that a run was made with, and the copy of its tokenizer that the run keeps."""
 
 import os
+import re
 import tempfile
 from contextlib import suppress
 from functools import lru_cache
@@ -11,44 +12,60 @@ from ..encoder.tokenizer import Tokenizer, read_tokenizer
 from ..errors import REPAIR, DamageError, ModelError
 from ..inputs.download import cache_folder
 from ..store.layout import Store
-from ..store.ownership import tokenizer_files
+from ..store.location import Location
+from ..store.ownership import replace_tokenizer, tokenizer_files
 from ..store.word_types import read_types
 
 
 def remember(source: ModelSource) -> None:
+    """Note where a model's folder is. A run holds no path, so this is kept in the user's cache."""
     if not source.on_hub:
         with suppress(OSError):  # only a convenience: --model names the folder too
-            _note(source.weights).parent.mkdir(parents=True, exist_ok=True)
-            _note(source.weights).write_bytes(os.fsencode(source.folder))
+            _remembered_folder(source.weights).parent.mkdir(parents=True, exist_ok=True)
+            _remembered_folder(source.weights).write_bytes(os.fsencode(source.folder))
 
 
 def run_model(store: Store, model: str | None = None) -> ModelSource:
-    """The run's own model, or `model` if that is given. Either must have the run's weights."""
-    was = store.header.provenance["model"]
+    """Find the run's own model, or `model` if that is given. Either must have the run's weights."""
+    stored = store.header.provenance["model"]
     if model:
         source = find_model(model)
-    elif was["on_hub"]:
-        source = find_model(was["name"], was["revision"])
+    elif stored["on_hub"]:
+        source = find_model(stored["name"], stored["revision"])
     else:
-        note = _note(was["weights"])
-        if not note.is_file() or not os.path.isdir(note.read_bytes()):
+        remembered = _remembered_folder(stored["weights"])
+        if not remembered.is_file() or not os.path.isdir(remembered.read_bytes()):
             raise ModelError(
-                f"{store.location} was made with the model folder {was['name']}. Name it with --model."
+                f"{store.location} was made with the model folder {stored['name']}. Name it with --model."
             )
-        source = find_model(os.fsdecode(note.read_bytes()))
-    if source.weights != was["weights"]:
+        source = find_model(os.fsdecode(remembered.read_bytes()))
+    if source.weights != stored["weights"]:
         raise ModelError(
-            f"{source.name} does not have the weights that {store.location} was made with ({was['name']})."
+            f"{source.name} does not have the weights that {store.location} was made with ({stored['name']})."
         )
     return source
 
 
-def _note(weights: str) -> Path:
+def _remembered_folder(weights: str) -> Path:
     return cache_folder() / "models" / weights
 
 
+def save_tokenizer(run: Location, tokenizer: Tokenizer) -> None:
+    """Save a copy of the tokenizer with the run."""
+    with tempfile.TemporaryDirectory(prefix="bertspace-tokenizer-") as folder:
+        try:
+            tokenizer.pretrained.save_pretrained(folder)
+        except Exception as error:  # the Rust tokenizers raise plain Exception, on a full disk too
+            if not (code := re.search(r"os error (\d+)", str(error))):
+                raise
+            raise OSError(int(code[1]), os.strerror(int(code[1])), folder) from error
+        files = (file for file in sorted(Path(folder).rglob("*")) if file.is_file())
+        contents = {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}
+    replace_tokenizer(run, contents)
+
+
 def run_tokenizer(store: Store) -> Tokenizer:
-    """The copy saved with the run, so that the model itself need not be at hand."""
+    """Load the tokenizer that is saved with the run, so that the model itself need not be at hand."""
     saved = store.location / "tokenizer"
     files = []
     for path in sorted(tokenizer_files(store.location)):
@@ -75,6 +92,7 @@ def _loaded(files: tuple[tuple[str, bytes], ...], kind: str, start_token: bool) 
 
 
 def tokenizer_damage(store: Store) -> list[str]:
+    """Describe what is wrong with the run's copy of the tokenizer, if anything."""
     try:
         run_tokenizer(store)
     except DamageError as error:

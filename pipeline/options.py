@@ -1,19 +1,20 @@
-"""The options of `embed` and `verify`. Importing this is cheap."""
+"""The options of `embed`, `repair` and `verify`. Importing this is cheap."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 from ..compute.options import ComputeOptions
 from ..encoder.source import LONGEST
 from ..errors import InputError
 from ..inputs.corpus.documents import ReadOptions
-from ..options import Option, Other, PathName, PathNames
+from ..options import Option, PathName, PathNames
 
 DEFAULT_MODEL = "google-bert/bert-base-uncased"
 CORPUS_HELP = "Files, folders, patterns, `gutenberg`, `gutenberg:FILEID` or `sample`."
 SAMPLE_INPUTS = 16
+SHARD_ROWS = 8192
 
 Precision = Literal["auto", "float32", "float16", "bfloat16"]
 Out = Annotated[PathName | None, Option("The run to write: a folder or an fsspec URL.", "RUN", required=True)]
@@ -22,18 +23,26 @@ RunModel = Annotated[str | None, Option("Where the run's model is, if its folder
 
 @dataclass(frozen=True, kw_only=True)
 class StoreOptions(ReadOptions, ComputeOptions):
-    """What `embed` and `run` share."""
+    """The options that `embed` and `run` share.
+
+    A setting that is not given is None. An append then takes the run's own, and other calls recipe.USUAL.
+    """
 
     layers: Annotated[
-        str | int | Sequence[int],
+        str | int | Sequence[int] | None,
         Option(
-            "`last`, `all`, or numbers such as 0,6,12. 0 is the embedding layer, and -1 the last.", "LAYERS"
+            "`last` (the default), `all`, or numbers such as 0,6,12. 0 is the embedding layer, and -1 the "
+            "last.",
+            "LAYERS",
         ),
-    ] = "last"
+    ] = None
     inputs: Annotated[
-        Literal["pairs", "single"],
-        Option("A document's sentences go in two by two, or one by one. A decoder's default is `single`."),
-    ] = "pairs"
+        Literal["pairs", "single"] | None,
+        Option(
+            "A document's sentences go in two by two, or one by one. By default `pairs`, and for a decoder "
+            "`single`."
+        ),
+    ] = None
     max_length: Annotated[
         int | None,
         Option(
@@ -44,42 +53,30 @@ class StoreOptions(ReadOptions, ComputeOptions):
         ),
     ] = None
     no_start_token: Annotated[
-        bool, Option("Give a decoder no start token, unless its own tokenizer adds one.")
-    ] = False
-    dtype: Annotated[Literal["float16", "float32"], Option("How vectors are stored.")] = "float16"
+        bool | None, Option("Give a decoder no start token, unless its own tokenizer adds one.")
+    ] = None
+    dtype: Annotated[
+        Literal["float16", "float32"] | None, Option("How vectors are stored. By default `float16`.")
+    ] = None
     precision: Annotated[
-        Precision, Option("Of the matrix products. `auto` is float16 with CUDA, otherwise float32.")
-    ] = "auto"
+        Precision | None,
+        Option("Of the matrix products. `auto`, the default, is float16 with CUDA, otherwise float32."),
+    ] = None
     limit: Annotated[int | None, Option("Stop after this many model inputs.", least=1)] = None
     only_words: Annotated[
         str | PathLike[str] | Sequence[str] | None,
         Option("A file of words (in Python, or a list): only inputs that hold one are encoded.", "FILE"),
     ] = None
-    shard_rows: Annotated[int, Option("Token rows in a shard, which is one file.", least=1, most=1 << 17)] = (
-        8192
-    )
+    shard_rows: Annotated[
+        int | None,
+        Option(f"Token rows in a shard, which is one file. By default {SHARD_ROWS}.", least=1, most=1 << 17),
+    ] = None
     overwrite: Annotated[bool, Option("Replace a run that was made with other settings.")] = False
-
-    def __new__(cls, *given: Any, **named: Any) -> Self:
-        self = super().__new__(cls)
-        vars(self)["_named"] = frozenset(named)
-        return self
-
-    @property
-    def named(self) -> frozenset[str]:
-        """The options that the caller gave by name, even with their usual values."""
-        return frozenset(vars(self)["_named"])
-
-    def part(self, kind: type[Other], **changes: Any) -> Other:
-        made = super().part(kind, **changes)
-        if isinstance(made, StoreOptions):
-            vars(made)["_named"] = self.named.union(changes)
-        return made
 
 
 @dataclass(frozen=True, kw_only=True)
 class CorpusOptions(StoreOptions):
-    """What `embed` and `Run.append` share."""
+    """The options that `embed` and `Run.append` share."""
 
     corpus: Annotated[PathNames, Option(CORPUS_HELP, required=True)] = field(default=(), kw_only=False)
     texts: Annotated[
@@ -97,22 +94,13 @@ class CorpusOptions(StoreOptions):
             "Split `texts` into sentences. If False, each is exactly one.", in_command=False, in_flow=False
         ),
     ] = True
-    model: Annotated[PathName, Option("A model's name on the hub, or its folder.", "NAME_OR_DIR")] = (
-        DEFAULT_MODEL
-    )
+    model: Annotated[
+        PathName | None,
+        Option(f"A model's name on the hub, or its folder; by default {DEFAULT_MODEL}.", "NAME_OR_DIR"),
+    ] = None
 
     def __post_init__(self) -> None:
-        given: Any = self.corpus
-        if (
-            isinstance(given, Iterable)
-            and not isinstance(given, str | Mapping)
-            and not hasattr(given, "columns")
-        ):
-            given = tuple(given)
-        names = given if isinstance(given, tuple) else () if given is None else (given,)
-        if not all(isinstance(name, str | PathLike) for name in names):
-            raise InputError("The first argument is for files and folders. Pass a table or dicts as texts=.")
-        object.__setattr__(self, "corpus", names)
+        object.__setattr__(self, "corpus", _corpus_names(self.corpus))
         super().__post_init__()
         if self.texts is None and not self.split:
             raise InputError(
@@ -145,8 +133,29 @@ class EmbedOptions(CorpusOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
+class RepairOptions(ComputeOptions):
+    """Finish a run that was stopped, or mend its vectors and index. It needs the model, but no corpus."""
+
+    run: Annotated[PathName, Option("The run to repair: a folder or an fsspec URL.", "RUN")] = field(
+        kw_only=False
+    )
+    model: RunModel = None
+
+
+@dataclass(frozen=True, kw_only=True)
 class VerifyOptions(ComputeOptions):
     """Check every file of a run, and encode a sample again to compare."""
 
     sample: Annotated[int, Option("Inputs to encode again. 0 needs no model.", least=0)] = SAMPLE_INPUTS
     model: RunModel = None
+
+
+def _corpus_names(given: Any) -> tuple[Any, ...]:
+    """Return one name or several as a tuple, and refuse data that belongs in `texts`."""
+    several = isinstance(given, Iterable) and not isinstance(given, str | Mapping)
+    if given is None:
+        return ()
+    names = tuple(given) if several and not hasattr(given, "columns") else (given,)
+    if not all(isinstance(name, str | PathLike) for name in names):
+        raise InputError("The first argument is for files and folders. Pass a table or dicts as texts=.")
+    return names

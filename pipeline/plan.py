@@ -1,30 +1,34 @@
-"""The first half of the plan: each part of the corpus is tokenised alone, and their counts are added up."""
+"""The first half of the plan: each part of the corpus is tokenised alone, and their counts are added up.
+
+The tokenised parts are kept in the run's staging folder until write_plan.py has made the tables from them,
+so a plan that is stopped goes on where it was.
+"""
 
 from collections import Counter
-from collections.abc import Mapping
-from contextlib import closing
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
+import google_crc32c
 import numpy as np
 import pyarrow as pa
 
 from ..compute.cluster import current_cluster
 from ..compute.progress import progress
-from ..errors import InputError, StoreError
+from ..errors import BertspaceError, InputError, StoreError
 from ..inputs.corpus.corpus import Corpus, CorpusPart, Log, cut_corpus
 from ..inputs.corpus.documents import WARNING
 from ..inputs.corpus.sources import SAMPLE
 from ..inputs.text.decoding import Note
 from ..store.header import Header, digest, version
 from ..store.location import Location
+from ..store.ownership import STAGING
 from ..wording import counted
-from .entries import OUTLINE, Kind, Rules, tokenise
-from .pairing import counts_of, lay_out, settled
+from .entries import OUTLINE, Kind, Rules, counts_of, lay_out, settled, tokenise
 from .recipe import Recipe
 from .rows import Rows
-from .staging import load, save
 
 # In characters: what a task tokenises, and what a task writes as one file of each table.
 PART_SIZE = 1 << 20
@@ -44,7 +48,10 @@ _RECORDED = (
 
 @dataclass(frozen=True)
 class Group:
-    """`length` entries of some tokenised parts, after the first `skip`. `before` has the counts so far."""
+    """A stretch of the corpus that one task writes: `length` entries of some parts, after the first `skip`.
+
+    `before` has the counts of all that precedes it.
+    """
 
     number: int
     files: tuple[Location, ...]
@@ -61,9 +68,12 @@ class Group:
 
 @dataclass
 class Plan:
-    """Its parts are in `folder`. `counts` include what the run had `before`. `reached` files were opened."""
+    """A corpus that has been tokenised into the staging `folder`, and cut into `groups` that tasks can write.
 
-    corpus: Corpus
+    `counts` include those that the run had `before`. `reached` has the names of the files that were opened.
+    """
+
+    recipe: Recipe
     rules: Rules
     folder: Location
     before: Counter[str]
@@ -72,14 +82,45 @@ class Plan:
     reached: set[str] = field(default_factory=set)
     log: Log = field(default_factory=Log)
 
+    def header(self, note: Note) -> Header:
+        """Return the store's header. Refuse a corpus that gave nothing, and tell what was left out."""
+        recipe, added = self.recipe, self.counts - self.before
+        if not self.counts["tokens"] or added["sentence_ids"] == added["blank_sentences"]:
+            cause = (
+                "none of the --only-words occurs" if self.rules.only_words else "there is no text to encode"
+            )
+            raise InputError(f"{', '.join(recipe.corpus.names)}: {cause}.")
+        if added["blank_sentences"]:
+            note(f"Skipped {counted(added['blank_sentences'], 'sentence')} with nothing to encode.")
+        if added["unseen_words"]:
+            note(f"{added['unseen_words']:,} of the source's words have no piece, and so no row in `words`.")
+        if added["windows"]:
+            limit = recipe.settings["max_length"]
+            note(f"Sentences over the limit of {limit} pieces became {added['windows']:,} windows.")
+        warnings = list(self.log.warnings)
+        if recipe.text_in_sink and not self.before["tokens"]:
+            warnings.append(_SINK)
+            note(_SINK)
+        header = recipe.header()
+        found = {"counts": {name: self.counts[name] for name in _RECORDED}, "warnings": warnings}
+        return replace(header, tokens=self.counts["tokens"], provenance=header.provenance | found)
+
+    def metadata(self) -> list[str]:
+        """Return each document's metadata, as the table `documents` would hold it."""
+        documents = (group.rows(self.rules).documents() for group in self.groups)
+        return [metadata for columns in documents for metadata in columns["metadata"].to_pylist()]
+
 
 def read_corpus(
     recipe: Recipe, folder: Location, note: Note, before: Mapping[str, int] | None = None
 ) -> Plan:
-    corpus, limit, cluster = recipe.corpus, recipe.options.limit, current_cluster()
-    plan = Plan(corpus, recipe.rules, folder, Counter(before), Counter(before))
+    """Tokenise the corpus into the staging `folder`. For an append, `before` has the run's counts."""
+    cluster = current_cluster()
+    corpus = recipe.corpus
+    limit = recipe.settings["limit"]
+    plan = Plan(recipe, recipe.rules, folder, Counter(before), Counter(before))
     size = sum(source.size for source in corpus.sources)
-    needed = _INPUT_SIZE * limit if limit and not recipe.only_words else None
+    needed = _INPUT_SIZE * limit if limit and not plan.rules.only_words else None
     cluster.expect_text(min(size, needed or size))
     part_size = min(PART_SIZE, max(_LEAST_PART, needed or PART_SIZE))
     if any(source.origin and source.origin[0] != SAMPLE for source in corpus.sources):
@@ -87,7 +128,8 @@ def read_corpus(
             note(f"Read as {line}.")
     for remark in corpus.remarks:
         plan.log.tell(note, "", remark)
-    tally, parts = _Tally(plan, limit, note), cut_corpus(corpus, part_size, whole_files=cluster.sees_files)
+    tally = _Tally(plan, limit, note)
+    parts = cut_corpus(corpus, part_size, whole_files=cluster.sees_files)
     outlines = cluster.stream("tokenise", partial(_outline, plan.rules, folder), parts)
     with progress("plan", None, "pieces") as reach, closing(outlines):
         for file, outline in outlines:
@@ -100,34 +142,15 @@ def read_corpus(
     return plan
 
 
-def planned_header(plan: Plan, recipe: Recipe, note: Note) -> Header:
-    """Refuses a corpus that gave nothing, and tells what was left out."""
-    header, added = recipe.header(), plan.counts - plan.before
-    if not plan.counts["tokens"] or added["sentence_ids"] == added["blank_sentences"]:
-        cause = "none of the --only-words occurs" if recipe.only_words else "there is no text to encode"
-        raise InputError(f"{', '.join(recipe.corpus.names)}: {cause}.")
-    if added["blank_sentences"]:
-        note(f"Skipped {counted(added['blank_sentences'], 'sentence')} with nothing to encode.")
-    if added["unseen_words"]:
-        note(f"{added['unseen_words']:,} of the source's words have no piece, and so no row in `words`.")
-    if added["windows"]:
-        note(f"Sentences over the limit of {recipe.max_length} pieces became {added['windows']:,} windows.")
-    warnings = list(plan.log.warnings)
-    if recipe.text_in_sink and not plan.before["tokens"]:
-        warnings.append(_SINK)
-        note(_SINK)
-    found = {"counts": {name: plan.counts[name] for name in _RECORDED}, "warnings": warnings}
-    return replace(header, tokens=plan.counts["tokens"], provenance=header.provenance | found)
-
-
 def _outline(rules: Rules, folder: Location, part: CorpusPart) -> tuple[Location, Any]:
-    """A task: tokenise a part, unless that was done before."""
+    """Tokenise a part as a task, unless that was done before. Return its file and its entries' outline."""
     made_by = [rules.fingerprint, rules.room, rules.only_words, version("bertspace")]
     file = folder / f"{digest([part.place, made_by])}.part"
     saved = load(file, range(len(OUTLINE)))
     if saved is not None and Kind.REFUSAL not in saved["kind"].to_numpy():
         return file, saved
-    save(file, entries := tokenise(part, rules))
+    entries = tokenise(part, rules)
+    save(file, entries)
     return file, entries.select(OUTLINE)
 
 
@@ -140,7 +163,8 @@ class _Tally:
         # Of the group that is being filled: its parts with their lengths, and where in them it lies.
         self._parts: list[tuple[Location, int]] = []
         self._skip = self._length = self._size = 0
-        self._before, self._document = plan.counts.copy(), ""
+        self._before = plan.counts.copy()
+        self._document = ""
 
     def add(self, file: Location, outline: Any) -> None:
         self._parts.append((file, len(outline)))
@@ -161,7 +185,9 @@ class _Tally:
             self._close_group()
 
     def _take(self, entries: Any) -> None:
-        plan, layout = self._plan, lay_out(entries, self._plan.rules)
+        """Count entries whose inputs are settled, up to the limit, and pass on their remarks."""
+        plan = self._plan
+        layout = lay_out(entries, plan.rules)
         inputs = plan.counts["inputs"] + np.cumsum(~layout.second)
         if self._limit in inputs:
             entries = entries.slice(0, layout.at[inputs == self._limit][-1] + 1)
@@ -184,9 +210,55 @@ class _Tally:
         return str(names[-1]) if len(names) else self._document
 
     def _close_group(self) -> None:
-        files, groups = tuple(file for file, _ in self._parts), self._plan.groups
+        files = tuple(file for file, _ in self._parts)
+        groups = self._plan.groups
         groups.append(Group(len(groups), files, self._skip, self._length, self._before))
-        self._skip, self._length, self._size = self._skip + self._length, 0, 0
+        self._skip += self._length
+        self._length = self._size = 0
         self._before = self._plan.counts.copy()
         while self._parts and self._skip >= self._parts[0][1]:
             self._skip -= self._parts.pop(0)[1]
+
+
+@contextmanager
+def staging(run: Location) -> Iterator[Location]:
+    """Yield the staging folder, and remove it at the end.
+
+    After a fault it stays for the next try, unless it holds next to nothing.
+    """
+    folder = run / STAGING
+    try:
+        yield folder
+    except Exception:
+        with suppress(OSError, BertspaceError):
+            if len(folder.names()) < 2:
+                folder.remove()
+        raise
+    folder.remove()
+
+
+def save(file: Location, table: Any) -> None:
+    """Write an Arrow table to the staging folder, with a checksum."""
+    sink = pa.BufferOutputStream()
+    options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+    with pa.ipc.new_file(sink, table.schema, options=options) as writer:
+        writer.write_table(table)
+    content = sink.getvalue().to_pybytes()
+    file.write_parts([_checksum(content), content])
+
+
+def load(file: Location, columns: Sequence[int] = ()) -> Any:
+    """Read a table that `save` wrote, or return None if it is missing or damaged."""
+    try:
+        saved = file.read_bytes()
+    except FileNotFoundError:
+        return None
+    checksum, content = saved[:4], saved[4:]
+    if not content or checksum != _checksum(content):
+        return None
+    options = pa.ipc.IpcReadOptions(included_fields=list(columns) or None, use_threads=False)
+    return pa.ipc.open_file(content, options=options).read_all()
+
+
+def _checksum(content: bytes) -> bytes:
+    return int(google_crc32c.value(content)).to_bytes(4)

@@ -1,8 +1,11 @@
-"""What a store is made from, and how that differs from what an existing one was made from."""
+"""What a store is made from, and how that differs from what an existing one was made from.
+
+The options of `embed` are resolved here, once. The later steps read the recipe, or the header that it gives.
+"""
 
 import os
 import shlex
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from platform import python_version
 from typing import Any
 
@@ -20,105 +23,105 @@ from ..store.mapp import PROBE_CORPUS
 from ..store.results import now
 from ..wording import clean
 from .entries import Rules
-from .options import EmbedOptions
-from .recorded import files_fingerprint
+from .options import DEFAULT_MODEL, SHARD_ROWS, EmbedOptions
 
+# What an option means if it is not given, unless the call is an append. A decoder's `inputs` are `single`.
+USUAL = {
+    "layers": "last",
+    "dtype": "float16",
+    "inputs": "pairs",
+    "max_length": None,
+    "limit": None,
+    "precision": "auto",
+    "shard_rows": SHARD_ROWS,
+}
 _PLAN_SETTINGS = ("corpus", "tokenizer", "max_length", "inputs", "limit", "only_words", "shard_rows")
 _LIBRARIES = ("bertspace", "torch", "transformers", "tokenizers", "numpy", "nltk")
+_WORDS_SHOWN = 25
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """`corpus_fingerprint` is the corpus's own, unless it is appended or an older run of it is finished."""
+    """A corpus, a model, and the `settings` that decide a store's content. Paths and devices do not.
+
+    `command` is the call in short, for the run's provenance.
+    """
 
     corpus: Corpus
-    options: EmbedOptions
+    reading: ReadOptions
     source: ModelSource
     tokenizer: Tokenizer
-    layers: tuple[int, ...]
-    only_words: tuple[str, ...]
-    corpus_fingerprint: str
-
-    @property
-    def max_length(self) -> int:
-        return self.options.max_length or self.source.usual_length
-
-    @property
-    def inputs(self) -> str:
-        unasked = self.source.kind == DECODER and "inputs" not in self.options.named
-        return "single" if unasked else self.options.inputs
+    settings: dict[str, Any]
+    command: str
 
     @property
     def text_in_sink(self) -> bool:
+        """Whether a piece of the text will be at a decoder's first position."""
         return self.source.kind == DECODER and not self.tokenizer.first.before
 
     @property
-    def settings(self) -> dict[str, Any]:
-        """All that decides the store's content. Paths, devices and batch sizes do not."""
-        options = self.options
-        return {
-            "corpus": self.corpus_fingerprint,
-            "weights": self.source.weights,
-            "tokenizer": self.tokenizer.fingerprint,
-            "max_length": self.max_length,
-            "inputs": self.inputs,
-            "limit": options.limit,
-            "only_words": sorted(self.only_words) or None,
-            "layers": list(self.layers),
-            "dtype": options.dtype,
-            "precision": options.precision,
-            "shard_rows": options.shard_rows,
-        } | ({"no_start_token": options.no_start_token} if self.source.kind == DECODER else {})
-
-    @property
     def rules(self) -> Rules:
-        tokenizer, pairs = self.tokenizer, self.inputs == "pairs"
-        room = self.max_length - len(tokenizer.first)
         return Rules(
-            tokenizer.cutter, tokenizer.fingerprint, room, pairs, self.only_words, tokenizer.lowercases
+            cutter=self.tokenizer.cutter,
+            fingerprint=self.tokenizer.fingerprint,
+            room=self.settings["max_length"] - len(self.tokenizer.first),
+            pairs=self.settings["inputs"] == "pairs",
+            only_words=tuple(self.settings["only_words"] or ()),
+            lowercase=self.tokenizer.lowercases,
         )
 
+    def with_corpus(self, corpus: Corpus, fingerprint: str) -> "Recipe":
+        """Return the recipe for an append, whose corpus `fingerprint` covers what the run has already."""
+        return replace(self, corpus=corpus, settings=self.settings | {"corpus": fingerprint})
+
     def header(self) -> Header:
-        """The header, before any token is counted."""
+        """Return the header, before any token is counted."""
         settings = self.settings
-        plan = digest({name: settings[name] for name in _PLAN_SETTINGS})
-        files = files_fingerprint(self.corpus, self.options)
         return Header(
             tokens=0,
             dim=self.source.dim,
-            layers=self.layers,
-            dtype=self.options.dtype,
-            shard_rows=self.options.shard_rows,
+            layers=tuple(settings["layers"]),
+            dtype=settings["dtype"],
+            shard_rows=settings["shard_rows"],
             vocabulary=self.tokenizer.size,
             fingerprints={
                 "corpus": settings["corpus"],
-                "plan": plan,
+                "plan": digest({name: settings[name] for name in _PLAN_SETTINGS}),
                 "vectors": digest(settings),
-                "files": files,
+                "files": self._files_fingerprint(),
             },
             settings=settings,
             provenance={
                 "corpus": list(self.corpus.names),
-                "reading": self._reading,
+                "reading": _without_paths(self.reading),
                 "formats": self.corpus.formats(),
                 "splitter": SPLITTER_VERSION,
                 "model": self.source.provenance,
                 "lowercases": self.tokenizer.lowercases,
                 "text_in_sink": self.text_in_sink,
-                "command": self.command(),
+                "command": self.command,
                 "created": now(),
                 "versions": {"python": python_version()} | {name: version(name) for name in _LIBRARIES},
             },
         )
 
+    def names_same_files(self, header: Header) -> bool:
+        """Whether a run was made from these files with these flags, whichever release read them.
+
+        Where the run has no fingerprint of its files, this can only compare their names.
+        """
+        if "files" in header.fingerprints:
+            return header.fingerprints["files"] == self._files_fingerprint()
+        same_names = header.provenance["corpus"] == list(self.corpus.names)
+        return same_names and not self._other_reading_flags(header.provenance)
+
     def differences(self, settings: dict[str, Any], provenance: dict[str, Any]) -> list[str]:
-        """In words, each setting in which an existing run differs."""
-        ours, found = self.settings, []
-        differing = [name for name, value in ours.items() if settings.get(name) != value]
+        """Describe each setting in which an existing run differs."""
+        differing = [name for name, value in self.settings.items() if settings.get(name) != value]
+        found = []
         if "corpus" in differing:
             was = ", ".join(provenance.get("corpus", ["another"]))
-            reading = provenance.get("reading", {})
-            flags = [flag(name) for name, value in self._reading.items() if reading.get(name, value) != value]
+            flags = self._other_reading_flags(provenance)
             cause = f"; {', '.join(flags)} differs" if flags else ""
             found.append(
                 f"the corpus (the run has {was}; this is {', '.join(self.corpus.names)}, "
@@ -132,82 +135,106 @@ class Recipe:
             found.append("the model's tokenizer")
         for name in differing:
             if name not in ("corpus", "weights", "tokenizer"):
-                found.append(
-                    f"{flag(name)} (the run has {shown(settings.get(name))}; this is {shown(ours[name])})"
-                )
+                was = shown(settings.get(name))
+                found.append(f"{flag(name)} (the run has {was}; this is {shown(self.settings[name])})")
         return found
 
-    @property
-    def _reading(self) -> dict[str, Any]:
-        """A store holds no path, so a file has its bare name."""
-        reading = asdict(self.options.part(ReadOptions))
-        table, include = reading["metadata"], reading["include"]
-        return reading | {"metadata": table and os.path.basename(table), "include": include and list(include)}
+    def _other_reading_flags(self, provenance: dict[str, Any]) -> list[str]:
+        stored = provenance.get("reading", {})
+        given = _without_paths(self.reading)
+        return [flag(name) for name, value in given.items() if stored.get(name, value) != value]
 
-    def command(self, *, paths: bool = False) -> str:
-        """With `paths` it works from any folder, and without it can be stored. `texts` have none."""
-        options, usual, source = self.options, EmbedOptions(), self.source
-        if options.texts is not None or (paths and isinstance(options.only_words, tuple)):
-            return ""
-        if self.corpus.names == (PROBE_CORPUS,):
-            return "" if paths else shlex.join(["bertspace", "mapp", "PROBES", "--model", source.name])
-        names = (
-            "layers",
-            "dtype",
-            "inputs",
-            "max_length",
-            "limit",
-            "precision",
-            "shard_rows",
-            *self._reading,
-        )
-        given = {name: getattr(options, name) for name in names} | self._reading
-        changed = {name: value for name, value in given.items() if value != getattr(usual, name)}
-        changed |= {"inputs": self.inputs} if source.kind == DECODER else {}
-        changed |= {"layers": _layers(options)} if "layers" in changed else {}
-        changed |= {"only_words": "FILE"} if self.only_words else {}
-        for name in changed.keys() & {"only_words", "metadata"} if paths else ():
-            changed[name] = os.path.abspath(os.path.expanduser(getattr(options, name)))
-        flags = [
-            part
-            for name, value in changed.items()
-            for one in (value if isinstance(value, list) else [value])
-            for part in (flag(name), str(one))
-        ]
-        model = os.path.abspath(source.folder) if paths and not source.on_hub else source.name
-        corpus = self.corpus.arguments if paths else self.corpus.names
-        flags += [flag(name) for name in ("no_start_token", "append") if getattr(options, name)]
-        return shlex.join(["bertspace", "embed", *corpus, "--model", model, *flags])
+    def _files_fingerprint(self) -> str:
+        """Return a digest of the files and the flags that were given, without the readers' versions.
+
+        The files that `include` picks and the rows of `metadata` are part of the corpus's content already.
+        """
+        given = asdict(replace(self.reading, metadata=None, include=None))
+        usual = asdict(ReadOptions())
+        flags = {name: value for name, value in given.items() if value != usual[name]}
+        readings = [source.settings for source in self.corpus.sources]
+        unsplit = any(reading["format"] == "texts" and "language" not in reading for reading in readings)
+        return digest([self.corpus.content, unsplit, flags])
 
 
 def make_recipe(corpus: Corpus, options: EmbedOptions, source: ModelSource | None = None) -> Recipe:
-    """Find the model, and refuse one that cannot do what is asked."""
+    """Find the model, give each option its value, and refuse a model that cannot do what is asked."""
     words = _only_words(options)
-    source = source or find_model(str(options.model), note=note)
-    layers = choose_layers(_layers(options), source)
+    source = source or find_model(DEFAULT_MODEL if options.model is None else str(options.model), note=note)
+    chosen = USUAL | {name: getattr(options, name) for name in USUAL if getattr(options, name) is not None}
+    if isinstance(options.layers, tuple):
+        chosen["layers"] = ",".join(map(str, options.layers))
+    layers = choose_layers(str(chosen["layers"]), source)
     if (options.max_length or 0) > source.max_length:
         raise ModelError(
             f"--max-length {options.max_length}: {source.name} takes {source.max_length} at most."
         )
     if options.no_start_token and source.kind != DECODER:
         raise ModelError(f"--no-start-token is for decoders, and {source.name} is an {source.kind}.")
+    if source.kind == DECODER and options.inputs is None:
+        chosen["inputs"] = "single"
+        note(f"{source.name} is a decoder, so each sentence is an input of its own.")
     tokenizer = load_tokenizer(source, start_token=not options.no_start_token)
-    return Recipe(corpus, options, source, tokenizer, layers, words, corpus.fingerprint)
+    settings: dict[str, Any] = {
+        "corpus": corpus.fingerprint,
+        "weights": source.weights,
+        "tokenizer": tokenizer.fingerprint,
+        "max_length": options.max_length or source.usual_length,
+        "inputs": chosen["inputs"],
+        "limit": options.limit,
+        "only_words": sorted(words) or None,
+        "layers": list(layers),
+        "dtype": chosen["dtype"],
+        "precision": chosen["precision"],
+        "shard_rows": chosen["shard_rows"],
+    }
+    if source.kind == DECODER:
+        settings["no_start_token"] = bool(options.no_start_token)
+    command = _command(corpus, options, source, chosen)
+    return Recipe(corpus, options.part(ReadOptions), source, tokenizer, settings, command)
+
+
+def shown(value: Any) -> str:
+    """Return a setting as it is written after its flag."""
+    if isinstance(value, list):
+        return ",".join(map(str, value[:_WORDS_SHOWN])) + (",..." if len(value) > _WORDS_SHOWN else "")
+    return "none" if value is None else str(value)
 
 
 def _only_words(options: EmbedOptions) -> tuple[str, ...]:
-    if not isinstance(given := options.only_words, tuple):
+    given = options.only_words
+    if not isinstance(given, tuple):
         return read_word_list(str(given), options.encoding, note) if given else ()
-    if not (words := tuple(dict.fromkeys(filter(None, map(clean, given))))):
+    words = tuple(dict.fromkeys(filter(None, map(clean, given))))
+    if not words:
         raise InputError("only_words: the list has no words.")
     return words
 
 
-def _layers(options: EmbedOptions) -> str:
-    return ",".join(map(str, options.layers)) if isinstance(options.layers, tuple) else str(options.layers)
+def _without_paths(reading: ReadOptions) -> dict[str, Any]:
+    """Return how files are read, as JSON. A store holds no path, so a file has its bare name."""
+    return asdict(reading) | {
+        "metadata": reading.metadata and os.path.basename(reading.metadata),
+        "include": reading.include and list(reading.include),
+    }
 
 
-def shown(value: Any) -> str:
-    if isinstance(value, list):
-        return ",".join(map(str, value[:25])) + (",..." if len(value) > 25 else "")
-    return "none" if value is None else str(value)
+def _command(corpus: Corpus, options: EmbedOptions, source: ModelSource, chosen: dict[str, Any]) -> str:
+    """Return the command with the flags that are not the usual ones, and no paths. `texts` have none."""
+    if options.texts is not None:
+        return ""
+    if corpus.names == (PROBE_CORPUS,):
+        return shlex.join(["bertspace", "mapp", "PROBES", "--model", source.name])
+    usual = USUAL | asdict(ReadOptions())
+    given = chosen | _without_paths(options.part(ReadOptions))
+    changed = {name: value for name, value in given.items() if value != usual[name]}
+    if source.kind == DECODER:
+        changed["inputs"] = chosen["inputs"]
+    if options.only_words:
+        changed["only_words"] = "FILE"
+    words = ["bertspace", "embed", *corpus.names, "--model", source.name]
+    for name, value in changed.items():
+        for item in value if isinstance(value, list) else [value]:
+            words += [flag(name), str(item)]
+    words += [flag(name) for name in ("no_start_token", "append") if getattr(options, name)]
+    return shlex.join(words)

@@ -11,10 +11,19 @@ from numpy.typing import NDArray
 
 from ..encoder.tokenizer import Numbers
 from ..store.layout import COLUMNS
-from ..store.schema import DOCUMENTS, INPUTS, SENTENCES, TARGETS, TOKENS, WORD_INDEX, WORDS, Table
-from .entries import Kind, Rules
-from .pairing import lay_out, takes_id
-from .word_index import word_index
+from ..store.schema import (
+    DOCUMENTS,
+    INPUTS,
+    LISTED_PLACES,
+    SENTENCES,
+    TARGETS,
+    TOKENS,
+    WORD_INDEX,
+    WORD_PLACE,
+    WORDS,
+    Table,
+)
+from .entries import Kind, Rules, lay_out, takes_id
 
 Columns = dict[str, NDArray[Any]]
 
@@ -40,7 +49,7 @@ class Rows:
     def tables(self) -> dict[Table, dict[str, Any]]:
         words = self._placed(*self._listed("words"))
         return {
-            DOCUMENTS: self._documents(),
+            DOCUMENTS: self.documents(),
             SENTENCES: self._sentences(),
             INPUTS: self._inputs(),
             TOKENS: self._token_table(),
@@ -85,7 +94,7 @@ class Rows:
             "type": names.take(np.cumsum(occurs)[tokens["type_id"]] - 1),
         }
 
-    def _documents(self) -> dict[str, Any]:
+    def documents(self) -> dict[str, Any]:
         at = np.flatnonzero(self._kinds == Kind.HEADING)
         names = {"name": "name", "metadata": "details", "file_name": "file"}
         return {"document_id": self._document_ids[at]} | self._taken(names, at)
@@ -129,3 +138,25 @@ class Rows:
 def _counting(lengths: Numbers) -> Numbers:
     """From 0 up to each length in turn."""
     return np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
+
+
+def word_index(words: dict[str, Any]) -> dict[str, Any]:
+    """Spellings that differ in case are neighbours, so that a search reads one row group of the file."""
+    coded = words["word"].dictionary_encode()
+    spellings, codes = coded.dictionary, coded.indices.to_numpy()
+    order = pc.sort_indices(pc.utf8_lower(spellings)).to_numpy()
+    ranks = np.argsort(order)[codes]
+    counts = np.bincount(ranks, minlength=len(order))
+    rare = np.flatnonzero(counts[ranks] <= LISTED_PLACES)
+    listed = rare[np.argsort(ranks[rare], kind="stable")]
+    bounds = np.r_[0, np.cumsum(counts * (counts <= LISTED_PLACES))].astype(np.int32)
+    annotated, most_pieces = np.zeros(len(order), bool), np.zeros(len(order), np.int32)
+    annotated[ranks[words["source_id"].is_valid().to_numpy(zero_copy_only=False)]] = True
+    np.maximum.at(most_pieces, ranks, np.asarray(words["token_count"]))
+    places = {name: pa.ListArray.from_arrays(bounds, np.asarray(words[name])[listed]) for name in WORD_PLACE}
+    return places | {
+        "word": spellings.take(order),
+        "count": counts,
+        "annotated": annotated,
+        "most_pieces": most_pieces,
+    }

@@ -7,9 +7,8 @@ from ..compute.cluster import computing
 from ..compute.progress import note
 from ..store.run import StoredRun
 from ..wording import counted
-from .agreement import Agreement, measure_agreement
 from .damage import array_damage, metadata_damage, plan_damage, result_damage, vector_damage
-from .encode import EncodeJob
+from .encode import Agreement, EncodeJob, measure_agreement
 from .model import run_model, tokenizer_damage
 from .options import VerifyOptions
 

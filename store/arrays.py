@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..errors import REPAIR, DamageError, StoreError
-from .header import ASIDE
+from .header import ASIDE, repair_command
 from .location import Location
 
 _CRC = struct.Struct("<I")
@@ -48,6 +48,8 @@ class ShardedArray:
     earlier: tuple[tuple[int, str], ...] = ()
     # The shards that lie in ASIDE.
     aside: range = range(0)
+    # Its values come from the corpus, so it cannot be made again from the store alone.
+    from_corpus: bool = False
     # Finds the same values in the grown run, or returns None if no append has moved them.
     successor: Callable[[], ReadableArray | None] | None = field(default=None, compare=False, repr=False)
 
@@ -233,7 +235,8 @@ class ShardedArray:
             raise self._damage(shard, "is missing") from None
 
     def _damage(self, shard: int, what: str) -> DamageError:
-        return DamageError(f"Shard {self.file(shard)} {what}. {REPAIR}")
+        remedy = REPAIR if self.from_corpus else f"`{repair_command(self.run)}` mends it."
+        return DamageError(f"Shard {self.file(shard)} {what}. {remedy}")
 
 
 class ArrayWriter:

@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import shlex
 from dataclasses import asdict, dataclass, field, fields
 from functools import cache
@@ -16,11 +15,8 @@ from .older_formats import adapt_header
 
 FORMAT_VERSION = "1.1"
 ROOT = "store.zarr/zarr.json"
-# The command that finishes the run. It has whole paths, so it is there only until then.
-UNFINISHED = ".bertspace.unfinished"
 # Where an append writes the files that it must replace, under their own paths.
 ASIDE = ".bertspace.aside"
-_LONGEST_HINT = 4000
 
 
 @cache
@@ -48,6 +44,11 @@ class Header:
     earlier: list[dict[str, Any]] = field(default_factory=list)
     # The files that the last append replaces are still read from ASIDE.
     aside: bool = False
+
+    @property
+    def settings_are_whole(self) -> bool:
+        """Whether the settings are still those that the vectors' fingerprint was made from."""
+        return digest(self.settings) == self.fingerprints.get("vectors")
 
 
 def digest(value: Any) -> str:
@@ -100,18 +101,34 @@ def _consistent(header: Header, root: dict[str, Any]) -> bool:
 
 
 def complete_header(run: Location) -> Header:
+    """Return the header of a finished run, or raise StoreError."""
     header = read_header(run)
     if header is None:
         raise StoreError(f"{run} is not a run: it has no store.zarr. `bertspace embed` makes one.")
     if not header.complete:
-        hint = run / UNFINISHED
-        command = os.fsdecode(hint.read_bytes()) if hint.exists() else ""
-        how = f"finish it with: {command} --out {shlex.quote(run.url)}"
-        if not 0 < len(command) < _LONGEST_HINT:
-            was = header.provenance.get("command", "")[:_LONGEST_HINT] or "bertspace.embed"
-            how = f"finish it with the same call that began it, which in short was: {was}"
-        raise StoreError(f"{run} is incomplete. Unless a command is still writing it, {how}")
+        raise StoreError(
+            f"{run} is incomplete. Unless a command is still writing it, "
+            f"finish it with: {repair_command(run)}"
+        )
     return header
+
+
+def planned_header(run: Location) -> Header:
+    """Return the header of a run whose plan is written, finished or not, or raise StoreError."""
+    header = read_header(run)
+    if header is None:
+        raise StoreError(
+            f"{run} is not a run: it has no store.zarr. If `bertspace embed` was stopped while it read the "
+            "corpus, run the same command again."
+        )
+    if not header.settings_are_whole:
+        raise DamageError(f"{run / ROOT} was altered: its settings do not match their fingerprint. {REPAIR}")
+    return header
+
+
+def repair_command(run: Location) -> str:
+    """Return the command that finishes or mends a run's vectors and index."""
+    return shlex.join(["bertspace", "repair", run.url])
 
 
 def later_header(run: Location, opened: Header) -> Header | None:

@@ -11,7 +11,7 @@ import numpy as np
 from ..encoder.source import DECODER, ENCODER
 from ..errors import StoreError
 from .arrays import EarlierIndex, EarlierOffsets, ReadableArray, ShardedArray
-from .header import Header, later_header, write_header
+from .header import Header, later_header
 from .location import Location
 
 CHUNK_ROWS = 64
@@ -57,7 +57,7 @@ class Store:
 
     def column(self, name: str) -> ShardedArray:
         array = self._grown(self._line(name, COLUMNS[name][0], self.header.tokens), "plan")
-        return self._following(array, partial(Store.column, name=name))
+        return self._following(replace(array, from_corpus=True), partial(Store.column, name=name))
 
     def index(self, name: str) -> ShardedArray:
         array = self._rewritten(self._line(f"index/{name}", INDEX[name][0], self.header.tokens))
@@ -121,10 +121,6 @@ class Store:
 
     def write_layers(self) -> None:
         self._layers().write(0, np.array(self.header.layers))
-
-    def declare_complete(self, provenance: dict[str, Any]) -> None:
-        """Until now Zarr has seen no array here, so it could not take unwritten shards for data."""
-        write_header(self.location, replace(self.header, complete=True, provenance=provenance), self.nodes())
 
     def nodes(self) -> dict[str, dict[str, Any]]:
         """Zarr's metadata for every array and group below the root."""

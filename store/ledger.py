@@ -1,7 +1,7 @@
 """The files that a run wrote, but for those that its header implies. Each is listed before it exists."""
 
 import json
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 
 from .location import Location
@@ -20,6 +20,19 @@ class Ledger:
 
     def under(self, folder: str) -> set[str]:
         return {path for path in self.paths if path.startswith(f"{folder}/")}
+
+
+@dataclass(frozen=True)
+class OtherFiles:
+    """Declares the `folders` that an analysis keeps in a run beside its tables, and what in them is its own.
+
+    `files` lists its files, which the ledger may lack, and `inner_runs` the folders that are runs of their
+    own. Both give paths within the run. They are removed when the run is replaced.
+    """
+
+    folders: tuple[str, ...]
+    files: Callable[[Location], Iterable[str]]
+    inner_runs: Callable[[Location], Iterable[str]]
 
 
 def read_ledger(run: Location) -> Ledger:

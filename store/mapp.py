@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
-from .header import Header, digest
-from .ledger import read_ledger, record
+from ..errors import DamageError
+from .header import Header, digest, read_header
+from .ledger import CLAIM, OtherFiles, read_ledger, record
 from .location import Location
 
 if TYPE_CHECKING:
@@ -54,6 +55,21 @@ def vector_files(run: Location) -> set[str]:
             for name, node in root["consolidated_metadata"]["metadata"].items():
                 files |= {_ROOT, f"{name}/{_ROOT}", f"{name}/c" + "/0" * len(node["shape"])}
     return ledger.under(VECTORS) | {f"{VECTORS}/{name}" for name in files}
+
+
+def _own_files(run: Location) -> set[str]:
+    return {*fit_files(run), *vector_files(run)}
+
+
+def _probe_runs(run: Location) -> list[str]:
+    """Within a corpus's run, MaPP keeps its probes in a run of their own."""
+    with suppress(DamageError):
+        if header := read_header(run / NESTED):
+            return [NESTED] if holds_probes(header) else []
+    return [NESTED] if CLAIM in (run / NESTED).names() else []
+
+
+MAPP_FILES = OtherFiles((VECTORS, FITS, NESTED), _own_files, _probe_runs)
 
 
 @contextmanager

@@ -14,6 +14,7 @@ import shlex
 from typing import Any
 
 from ..encoder.source import ENCODER
+from .location import Location
 
 Json = dict[str, Any]
 
@@ -40,6 +41,11 @@ def adapt_manifest(manifest: Json) -> None:
     """Adapt a result's manifest. It keeps the identity that it was stored with, whatever is changed here."""
     if "analysis" not in manifest:
         _describe_result(manifest)
+
+
+def remove_obsolete_files(run: Location) -> None:
+    """Remove the command, with its whole paths, that release 1.1 kept in a run until it was finished."""
+    (run / ".bertspace.unfinished").remove()
 
 
 def _complete_provenance(provenance: Json) -> None:

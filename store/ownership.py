@@ -1,35 +1,35 @@
 """What in a run's folder is bertspace's, so that nothing else is ever replaced or removed.
 
-A file is ours if a record of the run names it: the ledger, the header, a manifest or the list of figures.
+A file is ours if a record of the run names it: the ledger, the header, a manifest or the list of figures. An
+analysis that keeps other files says which they are in an `OtherFiles`. All the rest is the user's.
 """
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from ..errors import DamageError, StoreError
-from .header import ASIDE, ROOT, UNFINISHED, Header, read_header
+from .header import ASIDE, ROOT, Header, read_header
 from .layout import Store
-from .ledger import Ledger, read_ledger, record, write_ledger
+from .ledger import Ledger, OtherFiles, read_ledger, record, write_ledger
 from .location import Location
 from .lock import LOCK
 from .manifests import CORPUS, manifest_names, read_manifest
-from .mapp import NESTED, fit_files, holds_probes, vector_files
 from .permissions import CLAIM, private_access
 
 STAGING = ".bertspace.staging"
-_FOLDERS = ("store.zarr", "marks", "tokenizer", "tables", "figures", "mapp.zarr", "mapp-fits", "mapp-probes")
+_FOLDERS = ("store.zarr", "marks", "tokenizer", "tables", "figures")
 _FILES = ("views.sql", "report.html")
 _TOKENIZER = {"tokenizer/tokenizer.json", "tokenizer/tokenizer_config.json"}
 _FIGURES = "figures/.bertspace"
 
 
-def refuse_foreign(run: Location) -> None:
+def refuse_foreign(run: Location, others: Sequence[OtherFiles] = ()) -> None:
     """Refuse a folder in which someone else's files have the names that a run needs."""
     names = set(run.names())
-    taken = sorted(names & {*_FOLDERS, *_FILES})
+    taken = sorted(names & {*_folders(others), *_FILES})
     # A run that was copied with `cp RUN/*` has lost its claim.
     if taken and CLAIM not in names and not _header(run) and not _parts(run, CORPUS):
         raise StoreError(
@@ -38,12 +38,13 @@ def refuse_foreign(run: Location) -> None:
 
 
 def claim(run: Location) -> None:
-    refuse_foreign(run)
-    if CLAIM not in (names := run.names()):
+    """Mark a folder that `refuse_foreign` has passed as a run, before anything else is written to it."""
+    names = run.names()
+    if CLAIM not in names:
         write_ledger(run, Ledger(whole="tables" not in names))
 
 
-def clear(run: Location) -> None:
+def clear(run: Location, others: Sequence[OtherFiles] = ()) -> None:
     """Remove the run. A user's own files stay, whichever of its folders they are in."""
     manifests = [f"tables/{name}.json" for name in result_names(run) if _is_recorded(run, name)]
     files = {
@@ -52,20 +53,20 @@ def clear(run: Location) -> None:
         f"{ASIDE}/",
         *(path for name in manifest_names(run) for path in _parts(run, name)),
         *manifests,
-        *fit_files(run),
-        *vector_files(run),
+        *(path for other in others for path in other.files(run)),
         *_TOKENIZER,
         *_FILES,
-        UNFINISHED,
     }
     record(run, files)  # the other records are about to go
     if run.local and (private := private_access(Path(run.url), outside=False)):
         private.give_to(Path(run.url, CLAIM))  # and so are the other signs that the run is private
     # The root goes first: a kill after that leaves no run, rather than half of one.
     (run / ROOT).remove()
-    _clear_probes(run)
+    for name in [name for other in others for name in other.inner_runs(run)]:
+        clear(run / name, others)
+        run.remove_paths(f"{name}/{path}" for path in (f"{STAGING}/", LOCK, CLAIM))
     replace_figures(run, {})
-    for name in _FOLDERS:
+    for name in _folders(others):
         (run / name).sweep()
     # While the corpus has its manifest, the next --overwrite knows that there is more to remove.
     corpus = f"tables/{CORPUS}.json"
@@ -75,6 +76,16 @@ def clear(run: Location) -> None:
 
 def tokenizer_files(run: Location) -> set[str]:
     return _TOKENIZER | read_ledger(run).under("tokenizer")
+
+
+def replace_tokenizer(run: Location, files: Mapping[str, bytes]) -> None:
+    """Write these files in `tokenizer/`. Another model's, which a killed command may have left, go."""
+    contents = {f"tokenizer/{name}": content for name, content in files.items()}
+    stale = tokenizer_files(run).difference(contents)
+    run.remove_paths(stale)
+    record(run, contents, instead_of=stale)
+    for path, content in contents.items():
+        (run / path).write_bytes(content)
 
 
 def result_names(run: Location) -> list[str]:
@@ -131,6 +142,10 @@ def has_figures(run: Location) -> bool:
     return _listed_figures(run) <= set((run / "figures").names())
 
 
+def _folders(others: Sequence[OtherFiles]) -> list[str]:
+    return [*_FOLDERS, *(folder for other in others for folder in other.folders)]
+
+
 def _listed_figures(run: Location) -> set[str]:
     listing = run / _FIGURES
     return set(listing.read_bytes().decode(errors="replace").splitlines()) if listing.exists() else set()
@@ -178,11 +193,3 @@ def _marked(run: Location, known: Collection[str]) -> Iterator[str]:
         with suppress(OSError, ValueError, KeyError, TypeError):
             if json.loads((run / f"marks/{name}").read_bytes())["size"] == (run / file).size():
                 yield from (file, f"marks/{name}")
-
-
-def _clear_probes(run: Location) -> None:
-    """MaPP keeps its probes in a run of their own, within a corpus's."""
-    header = _header(probes := run / NESTED)
-    if holds_probes(header) if header else CLAIM in probes.names():
-        clear(probes)
-        run.remove_paths(f"{NESTED}/{name}" for name in (f"{STAGING}/", LOCK, CLAIM))

@@ -12,7 +12,7 @@ from ..errors import StoreError
 from .database import Database, save_views
 from .header import ROOT, Header, complete_header
 from .layout import Store
-from .ledger import Ledger, write_ledger
+from .ledger import Ledger, OtherFiles, write_ledger
 from .location import PARTIAL, Location
 from .lock import LOCK, writing
 from .manifests import CORPUS, Contents, Manifest, corpus_manifest, read_contents
@@ -65,6 +65,7 @@ class RunFolder:
 
     location: Location
     tables: tuple[Table, ...]
+    other_files: tuple[OtherFiles, ...] = ()
 
     def open(self) -> StoredRun:
         """An unfinished run, or one from a newer major version, is refused."""

@@ -14,7 +14,7 @@ from ...store.header import digest
 from ...store.label_files import refuse_label_file
 from ...store.location import Location
 from ...store.manifests import read_manifest
-from ...store.mapp import RESULT
+from ...store.mapp import MAPP_FILES, RESULT
 from ...store.ownership import refuse_foreign
 from ...store.run import RunFolder
 from . import MappOptions
@@ -36,7 +36,7 @@ class Request:
 def read_request(folder: RunFolder, options: MappOptions, note: Note) -> tuple[Request | None, Lexicon]:
     """There is nothing to fit, and so no request, where the run is only scored again."""
     out = folder.location
-    refuse_foreign(out)
+    refuse_foreign(out, [MAPP_FILES])
     lexicon = open_lexicon(
         options.lexicon or (), note, built_in=not options.replace_lexicon, encoding=options.encoding
     )

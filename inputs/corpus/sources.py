@@ -20,7 +20,6 @@ from typing import Any
 
 from ...errors import InputError
 from ...wording import clean, counted, storable
-from ..download import file_sha256
 from ..files import CorpusFile, distinct_names, list_files
 from ..text.decoding import Note, codec_name
 from ..text.limits import Allowance
@@ -48,11 +47,8 @@ _BUILT_IN = ("sample", "gutenberg")
 _MOST_NAMES = 50
 
 
-def open_corpus(corpus: Sequence[str], options: ReadOptions, *, keep_refused: bool = False) -> Corpus:
-    """Files, folders, patterns, `gutenberg`, `gutenberg:FILEID` or `sample`, checked as far as that is cheap.
-
-    With `keep_refused`, a file that cannot be read is refused only when it is reached.
-    """
+def open_corpus(corpus: Sequence[str], options: ReadOptions) -> Corpus:
+    """Files, folders, patterns, `gutenberg`, `gutenberg:FILEID` or `sample`, checked where that is cheap."""
     if options.encoding:
         codec_name(options.encoding)
     language = find_language(options.language)
@@ -83,9 +79,8 @@ def open_corpus(corpus: Sequence[str], options: ReadOptions, *, keep_refused: bo
         members |= {key: member for key, member in found.items() if key not in members}
     if table and members.pop(os.path.realpath(table), None) and not members:
         raise InputError(f"{table}: is the table of --metadata, and the corpus has no other file.")
-    sources = _sources(list(members.values()), options, keep_refused)
-    if not keep_refused:
-        _refuse_idle_options(sources, options, arguments)
+    sources = _sources(list(members.values()), options)
+    _refuse_idle_options(sources, options, arguments)
     if table:
         sources = with_metadata(sources, table, options, remarks.append)
     names = names if len(names) <= _MOST_NAMES else [some_of(names)]
@@ -131,18 +126,12 @@ def _files(given: str, options: ReadOptions, note: Note) -> dict[str, Source | C
     return {os.path.realpath(file.path): file for file in files}
 
 
-def _sources(members: list[Source | CorpusFile], options: ReadOptions, keep_refused: bool) -> list[Source]:
-    def source(path: Path, name: str) -> Source:
-        try:
-            return file_source(path, name, options)
-        except InputError as error:
-            if not keep_refused:
-                raise
-            read = partial(_refuse, error)
-            return Source(name, {"format": "refused"}, partial(file_sha256, path), read, (path, options))
-
+def _sources(members: list[Source | CorpusFile], options: ReadOptions) -> list[Source]:
     names = iter(distinct_names([member for member in members if isinstance(member, CorpusFile)]))
-    return [one if isinstance(one, Source) else source(one.path, next(names)) for one in members]
+    return [
+        member if isinstance(member, Source) else file_source(member.path, next(names), options)
+        for member in members
+    ]
 
 
 def _refuse_idle_options(sources: list[Source], options: ReadOptions, arguments: list[str]) -> None:
@@ -161,10 +150,6 @@ def _refuse_idle_options(sources: list[Source], options: ReadOptions, arguments:
             )
     if options.include and not any(os.path.isabs(name) and os.path.isdir(name) for name in arguments):
         raise InputError("--include picks files within a folder, but the corpus has no folder.")
-
-
-def _refuse(error: InputError, note: Note) -> Iterator[Document]:
-    raise error
 
 
 def _sha256(texts: tuple[str, ...]) -> str:

@@ -155,7 +155,7 @@ def test_after_a_kill_the_run_is_whole_and_the_same_command_finishes(
 
 def test_an_append_that_was_given_up_leaves_nothing(run, files, tiny, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr("bertspace.pipeline.append.make_index", lambda store: 1 / 0)
+        patch.setattr("bertspace.pipeline.index.write_index", lambda store: 1 / 0)
         run.append(files[1])
     expected = bs.embed(files[::2], model=tiny, **SETTINGS)
     assert_same(run.append(files[2]), expected)

@@ -10,8 +10,9 @@ from bertspace.inputs.corpus.documents import ReadOptions
 from bertspace.inputs.corpus.sources import open_corpus
 from bertspace.pipeline import plan
 from bertspace.pipeline.options import EmbedOptions
-from bertspace.pipeline.publish import Existing, publish
 from bertspace.pipeline.recipe import make_recipe
+from bertspace.pipeline.write_plan import write_plan
+from bertspace.store.layout import Store
 from bertspace.store.location import Location
 
 KINDS = {
@@ -37,9 +38,7 @@ def test_ten_times_the_records_take_no_more(tiny, tmp_path, monkeypatch, format)
             with computing(options):
                 run = Location.of(tmp_path / str(records))
                 planned = plan.read_corpus(recipe, run / "parts", print)
-                header = publish(
-                    planned, plan.planned_header(planned, recipe, print), recipe, run, Existing()
-                ).header
+                header = write_plan(planned, Store(run, planned.header(print)), is_new=True).header
             assert header.provenance["counts"]["sentences"] == records
             return tracemalloc.get_traced_memory()[1]
         finally:

@@ -8,7 +8,7 @@ from outcomes import assert_same_corpus, assert_same_store, leftovers
 
 import bertspace as bs
 from bertspace.inputs.corpus import splitter
-from bertspace.pipeline import placing, plan
+from bertspace.pipeline import plan, write_plan
 
 WORDS = [
     "the",
@@ -74,7 +74,7 @@ def test_workers_that_never_see_the_files_give_the_same(corpus, small_parts, tin
     assert_same_corpus(bs.embed(".", model=tiny, scheduler=scheduler), whole)
 
 
-@pytest.mark.parametrize(("module", "name"), [(plan, "tokenise"), (placing, "save")])
+@pytest.mark.parametrize(("module", "name"), [(plan, "tokenise"), (write_plan, "save")])
 def test_a_plan_that_is_stopped_goes_on_where_it_was(
     module, name, corpus, small_parts, tiny, tmp_path, monkeypatch
 ):

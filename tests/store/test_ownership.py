@@ -12,7 +12,7 @@ from small_runs import stored_run
 from bertspace import StoreError, open_run
 from bertspace.analysis.summary import SUMMARY
 from bertspace.store.location import Location
-from bertspace.store.mapp import replacing_vectors
+from bertspace.store.mapp import MAPP_FILES, replacing_vectors
 from bertspace.store.ownership import clear, remove_result
 from bertspace.store.results import new_draft
 
@@ -92,7 +92,7 @@ def test_a_run_of_release_1_is_cleared_by_its_own_records(archive, header, tmp_p
     if header == "damaged":
         (run / "store.zarr/zarr.json").write_text("{")
         unrecorded |= {name for name in files(run) if name.startswith("store.zarr/") and "/c/" not in name}
-    clear(Location.of(run))
+    clear(Location.of(run), [MAPP_FILES])
     assert files(run) == theirs | unrecorded - {"store.zarr/zarr.json"}
 
 
