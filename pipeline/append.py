@@ -10,8 +10,7 @@ from functools import partial
 from itertools import count
 from typing import Any
 
-from ..compute.progress import note
-from ..compute.stages import stage
+from ..compute.progress import note, stage
 from ..encoder.source import ModelSource
 from ..errors import StoreError
 from ..inputs.corpus.corpus import Corpus, some_of

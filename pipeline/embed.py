@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from ..compute.progress import note
-from ..compute.stages import stage
+from ..compute.progress import note, stage
 from ..errors import DamageError, StoreError
 from ..inputs.corpus.corpus import Corpus
 from ..store.header import Header, planned_header, read_header, repair_command

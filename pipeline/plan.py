@@ -18,7 +18,7 @@ import pyarrow as pa
 from ..compute.cluster import current_cluster
 from ..compute.progress import progress
 from ..errors import BertspaceError, InputError, StoreError
-from ..inputs.corpus.corpus import Corpus, CorpusPart, Log, cut_corpus
+from ..inputs.corpus.corpus import CorpusPart, Log, cut_corpus
 from ..inputs.corpus.documents import WARNING
 from ..inputs.corpus.sources import SAMPLE
 from ..inputs.text.decoding import Note

@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import DamageError
 from .header import Header, digest, read_header
-from .ledger import CLAIM, OtherFiles, read_ledger, record
+from .ledger import OtherFiles, read_ledger, record
 from .location import Location
+from .permissions import CLAIM
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -1,4 +1,4 @@
-"""A damaged file is never read as data: it is named, and `embed` repairs it."""
+"""A damaged file is never read as data: it is named, and `repair` or the same `embed` mends it."""
 
 import json
 import shutil
@@ -8,6 +8,7 @@ import pytest
 from outcomes import assert_same_store, finished_shards, summary
 from small_runs import stored_run
 
+from bertspace import repair
 from bertspace.errors import DamageError
 from bertspace.store import database
 
@@ -55,7 +56,9 @@ def test_a_damaged_shard_is_named_and_it_alone_is_encoded_again(
     assert str(shard) in found and "1 problem" in found
     assert str(shard) in command("analyze", own_run, "--keep-special", status=2).err
 
-    assert "7 of 8 shards are already stored" in embed_again().err
+    assert f"bertspace repair {own_run}" in found
+    mended = embed_again() if harm == "missing" else command("repair", own_run)
+    assert "7 of 8 shards are already stored" in mended.err
     assert len(others) == 14 and others.items() <= finished_shards(own_run).items()
     assert_same_store(own_run, sample_run)
 
@@ -77,8 +80,15 @@ def test_other_damage_is_repaired_without_encoding(
 ):
     before = finished_shards(own_run)
     HARMS[harm](next(own_run.glob(pattern)))
-    assert named in command("verify", own_run, status=1).out
-    embed_again()
+    found = command("verify", own_run, status=1).out
+    assert named in found
+    if "index" in pattern or "zarr.json" in pattern:
+        assert f"bertspace repair {own_run}" in found
+        repair(own_run)
+    else:
+        with pytest.raises(DamageError, match="without its corpus.*the same `bertspace embed`"):
+            repair(own_run)
+        embed_again()
     assert "Every file is whole" in command("verify", own_run, "--sample", 0).out
     assert finished_shards(own_run) == before and summary(own_run) == summary(sample_run)
     assert_same_store(own_run, sample_run)

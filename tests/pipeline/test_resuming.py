@@ -2,13 +2,15 @@
 
 import os
 import shlex
+import shutil
 
 import pytest
+from outcomes import assert_same_corpus, assert_same_store, leftovers
 from readings import saved
 
 from bertspace import open_run
+from bertspace.encoder.source import find_model
 from bertspace.inputs.files import RUN_NAMES
-from bertspace.pipeline import filling
 
 
 @pytest.mark.report
@@ -24,22 +26,53 @@ def test_a_run_in_its_own_corpus_folder_does_not_read_itself(command, tiny, tmp_
     assert open_run(folder).table("files").file_name.tolist() == ["a.txt", "b/c.txt"]
 
 
-def test_the_hint_finishes_a_run_from_any_folder(command, tiny, tmp_path, monkeypatch):
-    files = {"my books/a.txt": "The café shut.", "my books/a.md": "No.", "m.csv": "file,year\na.txt,1900\n"}
-    saved(tmp_path / "here", files).joinpath("words.txt").write_bytes("café".encode())
-    monkeypatch.chdir(tmp_path / "here")
-    flags = ("--model", tiny, "--only-words", "words.txt", "--metadata", "m.csv", "--include", "*.txt")
+def stop_before_encoding(monkeypatch):
+    def interrupt(*given):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("bertspace.pipeline.embed.encode_store", interrupt)
+
+
+def test_the_command_that_is_named_finishes_a_run_without_its_corpus(command, tiny, tmp_path, monkeypatch):
+    files = {"a.txt": "The café shut. It rained.\n\nNo.", "m.csv": "file,year\na.txt,1900\n"}
+    corpus = saved(tmp_path / "corpus", files)
+    model = shutil.copytree(find_model(tiny).folder, tmp_path / "model")
+    monkeypatch.setenv("BERTSPACE_CACHE", str(tmp_path / "cache"))
+    words = ("embed", corpus / "a.txt", "--model", model, "--metadata", corpus / "m.csv", "--layers", "0,2")
+    run = tmp_path / "my run"
+    command(*words, "--out", tmp_path / "undisturbed")
     with monkeypatch.context() as patch:
-        patch.setattr(filling, "encode_from", lambda *given: (_ for _ in ()).throw(KeyboardInterrupt))
-        command("embed", "my books", "--out", "run", *flags, "--layers", "0,2", status=1)
-    monkeypatch.chdir(tmp_path)
-    hint = command("info", "here/run", status=2).err.partition("finish it with: bertspace ")[2]
-    monkeypatch.chdir(os.sep)
-    command(*shlex.split(hint))
-    run = tmp_path / "here/run"
-    assert open_run(run).occurrences("café").year.tolist() == [1900] and open_run(run).layers == (0, 2)
+        stop_before_encoding(patch)
+        command(*words, "--out", run, status=1)
+    shutil.rmtree(corpus)
+    advice = command("info", run, status=2).err.partition("finish it with: bertspace ")[2]
+    assert shlex.split(advice) == ["repair", str(run)]
+
+    moved = model.rename(tmp_path / "moved")
+    assert "Name it with --model" in command("repair", run, status=2).err
+    command("repair", run, "--model", moved)
+    assert_same_store(run, tmp_path / "undisturbed")
+    assert_same_corpus(run, tmp_path / "undisturbed")
+    assert open_run(run).verify() and not leftovers(run)
     stored = b"".join(file.read_bytes() for file in run.rglob("*") if file.is_file())
     assert os.fsencode(tmp_path) not in stored
+
+
+def test_repair_refuses_what_is_no_run_and_leaves_nothing_there(command, tmp_path):
+    assert "is not a run" in command("repair", tmp_path, status=2).err
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_run_outlives_the_next_splitter(command, tiny, tmp_path, monkeypatch):
+    words = ("embed", saved(tmp_path, {"a.txt": "The bank shut."}) / "a.txt", "--model", tiny)
+    with monkeypatch.context() as patch:
+        stop_before_encoding(patch)
+        command(*words, "--out", tmp_path / "run", status=1)
+    monkeypatch.setattr("bertspace.inputs.corpus.corpus.SPLITTER_VERSION", 99)
+    assert "earlier release's reading" in command(*words, "--out", tmp_path / "run").err
+    assert open_run(tmp_path / "run").verify(sample=0)
+    (tmp_path / "a.txt").write_text("The bank opened.")
+    assert "other settings: the corpus" in command(*words, "--out", tmp_path / "run", status=2).err
 
 
 @pytest.mark.parametrize(("flags", "status"), [((), 2), (("--encoding", "utf-16-le"), 0)])
