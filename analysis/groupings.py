@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from ..errors import InputError
+from ..query.labels import why_labels_are_behind
 from ..query.old_joins import ANNOTATIONS, annotations, joins_for
 from ..query.old_selection import Selection, matches
 from ..sql.fields import check_fields, json_pointer, metadata_fields, no_such_field, spelling_among
-from ..store.given_labels import BEHIND
 from ..store.run import StoredRun
 from .contract import Needs
-from .label.tables import GIVEN_LABELS, LABELLED_WORDS
+from .label import GIVEN_LABELS, LABELLED_WORDS
 from .occurrences import run_key, run_spelling
 
 _BUILT_IN = {"word": "query", "document": "name"}
@@ -94,8 +94,9 @@ def label_needs(run: StoredRun, *sql: str | None) -> Needs:
     """A result of SQL that reads labels goes stale when they change."""
     if not reads_labels(*sql):
         return Needs()
-    if (contents := run.contents()).labels_are_behind(run.location):
-        raise InputError(f"{run.location}: {BEHIND}")
+    contents = run.contents()
+    if reason := why_labels_are_behind(run.location, contents):
+        raise InputError(f"{run.location}: {reason}")
     if not contents.holder(LABELLED_WORDS.name):
         raise InputError(f"{run.location} has no current labels. `bertspace label RUN` spreads them.")
     return Needs(tables=(GIVEN_LABELS, LABELLED_WORDS))

@@ -11,9 +11,10 @@ from ..inputs.corpus.corpus import Corpus
 from ..inputs.corpus.documents import ReadOptions
 from ..inputs.corpus.sources import open_corpus
 from ..inputs.corpus.texts import texts_corpus
+from ..inputs.label_files import GIVEN_FILE
 from ..options import PathName, path_names
 from ..pipeline.options import EmbedOptions, RepairOptions
-from ..store.given_labels import GIVEN_FILE, GIVEN_RESULT, given_digest
+from ..query.labels import GIVEN_RESULT, given_digest
 from ..store.header import planned_header
 from ..store.location import Location
 from ..store.mapp import MAPP_FILES

@@ -326,9 +326,10 @@ class Run(Analyses):
     @method_of(ExportOptions)
     def export(self, options: ExportOptions) -> list[Path]:
         from ..export.export import export
+        from .runner import report_sections
 
         with made_from(self._folder.location.url):
-            return export(self._stored, options)
+            return export(self._stored, options, report_sections)
 
     def info(self) -> dict[str, Any]:
         """What the run holds and how it was made, as `bertspace info --format json` gives it.

@@ -126,6 +126,11 @@ def write_page(run: StoredRun) -> list[str]:
     return damage
 
 
+def report_sections(facts: Facts) -> list[Section]:
+    """Return every analysis's sections, in the report's order."""
+    return [section for analysis in ANALYSES for section in sections_of(analysis, facts)]
+
+
 def sections_of(analysis: Analysis[...], facts: Facts) -> list[Section]:
     return with_distinct_names(analysis.module("section").sections(facts))
 

@@ -10,9 +10,8 @@ from pathlib import Path
 import platformdirs
 
 from ..compute.progress import note
-from ..store.given_labels import GIVEN_FILE
+from ..inputs.label_files import GIVEN_FILE, LABEL_FILES
 from ..store.header import complete_header
-from ..store.label_files import LABEL_FILES
 from ..store.location import Location
 
 

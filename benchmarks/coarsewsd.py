@@ -15,7 +15,7 @@ import pandas as pd
 from timing import Targets
 
 import bertspace as bs
-from bertspace.analysis.label.classifier import Examples
+from bertspace.analysis.label.spreading import Examples
 from bertspace.query.numerics import unit
 
 LAYERS, DRAWS = [9, 10, 11, 12], 50

@@ -14,8 +14,8 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from ..inputs.text.sheets import FORMULA
 from ..report.blocks import Block, Listing
+from ..report.spreadsheets import csv_row
 from ..wording import printable
 
 FORMATS = ("table", "csv", "json")
@@ -71,9 +71,7 @@ def _csv(columns: Sequence[str], rows: Iterable[Row]) -> None:
     for row in chain([columns], rows):
         if terminal:
             row = [printable(value) if isinstance(value, str) else value for value in row]
-        writer.writerow(
-            "'" + value if isinstance(value, str) and FORMULA.match(value) else value for value in row
-        )
+        writer.writerow(csv_row(row))
 
 
 def _json(columns: Sequence[str], rows: Iterable[Row]) -> None:

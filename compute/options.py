@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Annotated
 
 from ..errors import InputError
+from ..inputs.label_files import refuse_label_file
 from ..options import Option, Options
-from ..store.label_files import refuse_label_file
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -18,8 +18,9 @@ from ..analysis.occurrences import coverage_notes
 from ..api.run import Run
 from ..compute.progress import note
 from ..errors import InputError
-from ..export.occurrences import rows_of
-from ..export.sheets import Table, write_csv
+from ..export.occurrences import sheet_rows as rows_of
+from ..export.sheets import RowStream as Table
+from ..export.sheets import write_csv
 from ..inputs.labels import NO_LABEL, checked_label
 from ..report.charts import chart_style, saved_for_print
 from ..store.header import digest
@@ -120,7 +121,9 @@ class Browser:
         places = [place for place in places if place not in guesses]
         uses = self._some(terms, places)
         items = items_of(self._stored, uses.terms[uses.columns["term"][0]]) if places else None
-        edit = edits.give_label(self._stored, _spans(uses), name, items)
+        edit = edits.give_label(
+            self._stored, _spans(uses), name, **({"key": items.key.name, "unit": items.unit} if items else {})
+        )
         if edit.passed_over:
             note(
                 f"{edit.passed_over:,} of {len(places):,} got no label. A label goes on one whole word, and "

@@ -17,7 +17,7 @@ from ..api.run import Run
 from ..api.runner import catch_up_report, report_put_off
 from ..compute.progress import observer
 from ..errors import BUSY, BertspaceError
-from ..store.given_labels import GIVEN_RESULT, given_digest
+from ..query.labels import given_digest, why_labels_are_behind
 from ..store.header import digest
 from ..store.run import StoredRun
 from .following import Follower, turn_at
@@ -137,6 +137,4 @@ class Labelling:
 
 
 def _is_behind(run: StoredRun) -> bool:
-    contents = run.contents()
-    unread = GIVEN_RESULT not in contents.results and given_digest(run.location) is not None
-    return unread or contents.labels_are_behind(run.location)
+    return bool(why_labels_are_behind(run.location, run.contents()))

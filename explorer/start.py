@@ -151,7 +151,7 @@ def _labelled(run: StoredRun) -> Row:
     found = run.database.rows(_LABELLED)
     words = labelled_words(run) if found else {}
     counts = [(words[row["word"]], row["count"]) for row in found if row["word"] in words]
-    rows = [_row(term_of(word.items, word.value), number(count)) for word, count in counts]
+    rows = [_row(term_of(find_items(run, *word.scheme), word.value), number(count)) for word, count in counts]
     return {"about": "Words whose senses you have labelled.", "headings": ["labels"], "rows": rows}
 
 

@@ -1,168 +1,143 @@
-"""Occurrences with their context, metadata, labels and vectors, a batch at a time."""
+"""The occurrences that an export names: as rows with their vectors, as a concordance, or as centroids."""
 
-import json
-import uuid
+from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ..analysis.groupings import label_needs
-from ..analysis.label.current import Label, current_labels
-from ..analysis.maps.facets import cluster_columns
-from ..analysis.occurrences import absence, coverage_notes
-from ..analysis.senses.tables import SENSES
-from ..api.occurrences import tell_absences
+from ..analysis.analyze.centroids import Centroids, Pass, first_pass
+from ..analysis.label.current import Label
 from ..compute.progress import note, progress
 from ..errors import InputError
-from ..query.old_joins import annotations
-from ..query.old_lines import documents_of, short_lines
-from ..query.old_selection import Selection, matches, pooled
-from ..sql.fields import json_pointer, metadata_fields
-from ..store.arrays import cut
-from ..store.given_labels import BEHIND
+from ..inputs.labels import SPREAD
+from ..query.concordance import concordance, stored_labels
+from ..query.finding import coverage_notes, find, note_absent, refuse_absent
+from ..query.numerics import Floats, sums_by
+from ..query.occurrences import BLOCK_USES, Occurrences
+from ..query.space import model_space
 from ..store.run import StoredRun
+from ..store.word_types import read_types
 from .options import ExportOptions
-from .sheets import VECTOR, VECTOR_FIELD, Table
+from .sheets import VECTOR_FIELD, RowStream, dimension_names
 
-Columns = Mapping[str, NDArray[Any]]
-
-_BATCH, _WORDS_NOTED = 8192, 10
-_PLACE = ("token_id", "token_count", "sentence_id", "word_start", "word_end")
-_ORDERED = """
-    CREATE TEMP TABLE {table} AS FROM {table}_found
-    ORDER BY sentence_id, token_id, word_start, word_end, query LIMIT {limit};
-    DROP TABLE {table}_found;
-    SELECT count(*) AS count FROM {table}
-"""
-# A whole number past 2⁵³ would change as a float, and in most programs as an integer too.
-_KINDS = """
-    SELECT DISTINCT CASE WHEN json_type(value) NOT LIKE '%BIGINT' THEN json_type(value)
-        WHEN abs(value::DOUBLE) < 2 ** 53 THEN 'whole' ELSE 'VARCHAR' END AS kind
-    FROM (SELECT metadata -> '{pointer}' AS value FROM documents) WHERE json_type(value) <> 'NULL'
-"""
+_LABEL_SCHEMA = pa.schema(
+    {"token_id": "int64", "label": "string", "source": "string", "confidence": "float64"}
+)
 
 
-@dataclass(frozen=True)
-class Chosen:
-    """`count` occurrences, in corpus order in the temporary table `name`."""
+def occurrence_rows(run: StoredRun, options: ExportOptions) -> RowStream:
+    """Return a row for each occurrence, with its vector unless the options say otherwise."""
+    space = model_space(run, options.layer, options.pool)
+    uses = _find(run, options)
+    labels = stored_labels(run)
 
-    run: StoredRun
-    options: ExportOptions
-    name: str
-    count: int
+    def rows_of(block: Occurrences) -> pa.Table:
+        rows = _sheet(block, options.context, labels)
+        if options.suffix == ".parquet":  # for viewers that show a single column
+            line = pc.binary_join_element_wise(rows["left"], rows["word"], rows["right"], "")
+            rows = rows.append_column("text", line)
+        if options.no_vectors:
+            return rows
+        numbers = space[block].ravel()
+        bounds = np.arange(0, len(numbers) + 1, run.header.dim, dtype=np.int32)
+        return rows.append_column(VECTOR_FIELD, pa.ListArray.from_arrays(bounds, numbers))
 
-    def batches(self) -> Iterator[Columns]:
-        with progress("exporting", self.count, "occurrences") as reach:
-            for start, stop in cut((0, self.count), _BATCH):
-                query = f"FROM {self.name} WHERE rowid >= {start} AND rowid < {stop} ORDER BY rowid"
-                yield self.run.database.columns(query)
-                reach(stop)
-
-    def vectors(self, columns: Columns) -> NDArray[np.float32]:
-        layer, pool = self.run.stored_layer(self.options.layer), self.options.pool or self.run.usual_pool
-        return pooled(self.run, layer, columns["token_id"], columns["token_count"], pool)
-
-    def table(self, *, vectors: bool, text: bool = False) -> Table:
-        """`text` adds the three parts of the line as one, for viewers that show a single column."""
-        run, labels, contents = self.run, current_labels(self.run), self.run.contents()
-        if contents.labels_are_behind(run.location):
-            note(f"The labels that were spread may be out of date. {BEHIND}")
-
-        def batch(columns: Columns) -> pa.Table:
-            tokens, layer = columns["token_id"].tolist(), run.stored_layer(self.options.layer)
-            more = cluster_columns(run, tokens, layer) if contents.parts(SENSES.name) else {}
-            rows = rows_of(run, columns, labels, self.options.context, more)
-            if text:
-                sides = (rows[name].to_pylist() for name in ("left", "word", "right"))
-                rows = rows.append_column(
-                    "text", pa.array(map("".join, zip(*sides, strict=True)), pa.string())
-                )
-            if not vectors:
-                return rows
-            flat = self.vectors(columns).ravel()
-            bounds = np.arange(0, len(flat) + 1, run.header.dim, dtype=np.int32)
-            return rows.append_column(VECTOR_FIELD, pa.ListArray.from_arrays(bounds, flat))
-
-        return Table(map(batch, self.batches()), self.count)
-
-    def concordance(self) -> Table:
-        shown = ["left", "word", "right", "document"]
-        return Table((one.select(shown) for one in self.table(vectors=False).batches), self.count)
+    return RowStream(map(rows_of, _blocks(uses, options)), _count(uses, options))
 
 
-@contextmanager
-def choosing(run: StoredRun, options: ExportOptions) -> Iterator[Chosen]:
-    """None at all is an error: an empty file would pass for a finding."""
-    label_needs(run, options.where)
-    run.stored_layer(options.layer)
-    name, words = f"export_{uuid.uuid4().hex}", list(options.word)
-    selection = Selection(
-        word=words or None, pool=run.usual_pool, where=options.where, targets=options.targets
+def sheet_rows(uses: Occurrences, width: int, labels: Mapping[int, Label]) -> pa.Table:
+    """Return the rows that an export has for these uses, but with the labels that a screen is showing."""
+    rows = [vars(label) | {"token_id": token} for token, label in labels.items()]
+    return _sheet(uses, width, pa.Table.from_pylist(rows, _LABEL_SCHEMA))
+
+
+def concordance_rows(run: StoredRun, options: ExportOptions) -> RowStream:
+    """Return each occurrence's line and document, for a paper."""
+    uses = _find(run, options)
+
+    def lines_of(block: Occurrences) -> pa.Table:
+        left, word, right = block.lines(options.context, ellipsis=True)
+        documents = block.select("word.document")[0]
+        return pa.table({"left": left, "word": word, "right": right, "document": documents})
+
+    return RowStream(map(lines_of, _blocks(uses, options)), _count(uses, options))
+
+
+def centroids(run: StoredRun, options: ExportOptions) -> tuple[list[str], NDArray[np.float32]]:
+    """Return names and mean vectors, the commonest first: of word pieces, unless an option is about words."""
+    if options.chooses_uses or options.key or options.pool or options.limit:
+        return _word_centroids(run, options)
+    pieces = Centroids.joined(part for part, _ in first_pass(Pass(run, run.stored_layer(options.layer))))
+    order = np.argsort(-pieces.counts, kind="stable")
+    return read_types(run).names_of(pieces.ids[order]).tolist(), pieces.vectors[order]
+
+
+def _word_centroids(run: StoredRun, options: ExportOptions) -> tuple[list[str], NDArray[np.float32]]:
+    space = model_space(run, options.layer, options.pool)
+    sums: dict[str, Floats] = {}
+    counts = Counter[str]()
+    for block in _blocks(_find(run, options), options):
+        encoded = block.table["query"].combine_chunks().dictionary_encode(null_encoding="encode")
+        words = encoded.dictionary.to_pylist()
+        codes = encoded.indices.to_numpy()
+        for word, total, count in zip(
+            words, sums_by(codes, space[block], len(words)), np.bincount(codes), strict=True
+        ):
+            if word is not None:  # a use can lack a value of the key
+                sums[word] = sums.get(word, 0) + total
+                counts[word] += count
+    names = [word for word, _ in counts.most_common()]
+    means = np.array([sums[word] / counts[word] for word in names], np.float32)
+    return names, means.reshape(len(names), run.header.dim)
+
+
+def _find(run: StoredRun, options: ExportOptions) -> Occurrences:
+    """Find the occurrences. To find none is an error, since an empty file would pass for a finding."""
+    uses = find(
+        run,
+        options.word or None,
+        key=options.key,
+        unit=options.chosen_unit,
+        where=options.where,
+        date_format=options.date_format,
     )
-    # A marked target is no row of `words`.
-    columns = ", ".join([*_PLACE, "query", *([] if options.targets else annotations(run))])
-    matches(run, selection, columns, blame=f"--where {options.where!r}", into=f"{name}_found")
-    try:
-        if words:
-            present = run.database.columns(f"SELECT DISTINCT query FROM {name}_found")["query"]
-            if not len(present) and not options.where:
-                raise InputError(absence(run, words[0], targets=options.targets))
-            tell_absences(run, selection, present)
-        for text in coverage_notes(run, [] if options.targets else words[:_WORDS_NOTED]):
-            note(text)
-        (found,) = run.database.rows(_ORDERED.format(table=name, limit=options.limit or "NULL"))
-        if not found["count"]:
-            raise InputError(f"No occurrence meets --where {options.where!r}.")
-        yield Chosen(run, options, name, found["count"])
-    finally:
-        run.database.rows(f"DROP TABLE IF EXISTS {name}; DROP TABLE IF EXISTS {name}_found")
+    uses = Occurrences(replace(uses.request, layer=options.layer))
+    if not len(uses):
+        refuse_absent(uses)
+        raise InputError(f"No occurrence meets --where {options.where!r}.")
+    note_absent(uses)
+    for remark in coverage_notes(uses):
+        note(remark)
+    return uses
 
 
-def rows_of(
-    run: StoredRun, columns: Columns, labels: Mapping[int, Label], context: int, more: Mapping[str, Any]
-) -> pa.Table:
-    """Every batch of a run has the same columns, of the same types."""
-    tokens, documents = columns["token_id"], documents_of(run, columns["sentence_id"])
-    lines = short_lines(run, columns["sentence_id"], columns["word_start"], columns["word_end"], context)
-    marks = list(map(labels.get, tokens.tolist()))
-    first = {
-        name: pa.array(one, pa.string()) for name, one in zip(("left", "word", "right"), lines, strict=True)
-    }
-    first |= {
-        "label": pa.array([one and one.label for one in marks], pa.string()),
-        "label_source": pa.array([one and one.source for one in marks], pa.string()),
-        "confidence": pa.array([one and one.confidence for one in marks], pa.float64()),
-        # It shows, in an export that is given back, whether the user has changed the label.
-        "guess": pa.array(
-            [mark.label if mark and mark.source == "spread" else None for mark in marks], pa.string()
-        ),
-    }
-    for name in (name for name in annotations(run) if name in columns and name != "head"):
-        first[name] = pa.array(columns[name].tolist(), pa.string())
-    first["document"] = pa.array(documents.names[documents.places], pa.string())
-    last = {name: columns[name].astype(np.int64) for name in _PLACE}
-    last |= {name: run.column(name).gather(tokens).astype(np.int64) for name in ("segment", "position")}
-    fields, taken = metadata_fields(run), {*first, *last, *more, "text", VECTOR}
-    taken.update(f"dim_{at}" for at in range(run.header.dim))
-    for field in fields:
-        name = field
-        while name.lower() in taken or (name != field and name in fields):
-            name = f"metadata.{name}"
-        first[name] = _field(run, field, documents.records).take(documents.places)
-    return pa.table({**first, **more, **last})
+def _count(uses: Occurrences, options: ExportOptions) -> int:
+    return min(len(uses), options.limit or len(uses))
 
 
-def _field(run: StoredRun, field: str, records: list[dict[str, Any]]) -> pa.Array:
-    """A field with values of several kinds becomes text."""
-    found = run.database.once(_KINDS.format(pointer=json_pointer(field).replace("'", "''")))
-    kinds, values = {row["kind"] for row in found}, [record.get(field) for record in records]
-    for kind, allowed in (("int64", {"whole"}), ("float64", {"whole", "DOUBLE"}), ("bool", {"BOOLEAN"})):
-        if kinds and kinds <= allowed:
-            return pa.array(values, kind)
-    texts = [one if isinstance(one, str | None) else json.dumps(one, ensure_ascii=False) for one in values]
-    return pa.array(texts, pa.string())
+def _blocks(uses: Occurrences, options: ExportOptions) -> Iterator[Occurrences]:
+    """Yield the uses a block at a time, up to `--limit`, and show the progress."""
+    count = _count(uses, options)
+    done = 0
+    with progress("exporting", count, "occurrences") as reach:
+        for block in uses.blocks(BLOCK_USES):
+            yield block[: count - done]
+            done = min(done + len(block), count)
+            reach(done)
+            if done == count:
+                return
+
+
+def _sheet(uses: Occurrences, width: int, labels: pa.Table) -> pa.Table:
+    """Return a concordance that can be filled in. Its `guess` shows `label` which rows the user changed."""
+    request = uses.request
+    reserved = frozenset(["guess", "text", *dimension_names(uses.run.header.dim)])
+    rows = concordance(
+        request, uses.table, width, layer=request.layer, sheet=True, reserved=reserved, labels=labels
+    )
+    guesses = pc.if_else(pc.equal(rows["label_source"], SPREAD), rows["label"], None)
+    return rows.add_column(rows.column_names.index("confidence") + 1, "guess", guesses)

@@ -2,7 +2,7 @@
 
 import tempfile
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -12,20 +12,21 @@ import pyarrow as pa
 
 from ..compute.progress import note
 from ..errors import InputError
-from ..report.blocks import named_listings
+from ..report.blocks import Section, named_listings
 from ..report.numbers import cell_text, is_number
 from ..sql.named import find_query, named_queries
 from ..sql.statements import parameters, run_query
 from ..store.run import StoredRun
 from .options import ExportOptions
-from .sections import report_sections
-from .sheets import Table
+from .sheets import RowStream
 
 _BATCH = 8192
 
 
 @contextmanager
-def table_of(run: StoredRun, options: ExportOptions) -> Iterator[Table]:
+def table_rows(
+    run: StoredRun, options: ExportOptions, report: Callable[[], list[Section]]
+) -> Iterator[RowStream]:
     """A query's rows wait in a temporary file, so that they are counted before any is written."""
     name, values = options.table, parameters(options.param)
     is_named = (
@@ -34,7 +35,7 @@ def table_of(run: StoredRun, options: ExportOptions) -> Iterator[Table]:
     if name is not None and not is_named and values:
         raise InputError(f"--param does not apply to the table {name}.")
     if name is not None and not is_named and name not in run.database.tables:
-        yield _of_report(run, name)
+        yield _of_report(report(), name)
         return
     query = find_query(name) if name and is_named else options.query or f"FROM {name}"
     with tempfile.TemporaryDirectory() as folder:
@@ -51,7 +52,7 @@ def table_of(run: StoredRun, options: ExportOptions) -> Iterator[Table]:
         with pa.OSFile(spool) as file:
             rows = pa.ipc.open_stream(file)
             batches = (pa.table(one) for one in rows) if count else [rows.schema.empty_table()]
-            yield Table(batches, count)
+            yield RowStream(batches, count)
 
 
 def _spooled(result: duckdb.DuckDBPyConnection, path: str) -> int:
@@ -68,8 +69,8 @@ def _spooled(result: duckdb.DuckDBPyConnection, path: str) -> int:
     return count
 
 
-def _of_report(run: StoredRun, name: str) -> Table:
-    listings = named_listings(report_sections(run))
+def _of_report(sections: list[Section], name: str) -> RowStream:
+    listings = named_listings(sections)
     if name not in listings:
         raise InputError(
             f"--table {name}: there is none such. docs/tables.md has the run's tables, and "
@@ -78,7 +79,7 @@ def _of_report(run: StoredRun, name: str) -> Table:
     listing = listings[name]
     columns = list(map(_column, zip(*listing.rows, strict=True)))
     rows = pa.table(columns, names=list(listing.headings) or [""] * len(columns))
-    return Table([rows], len(rows), listing.caption)
+    return RowStream([rows], len(rows), listing.caption)
 
 
 def _column(values: tuple[Any, ...]) -> pa.Array:

@@ -19,10 +19,11 @@ GIVEN, SPREAD = "given", "spread"
 # In a run's own file, this label marks a use that must get no guess. From elsewhere it takes a label away.
 NO_LABEL = "(none)"
 PLACE, VERSION = "sentence_place", "file_version"
-UNIT, KEY, LAYERS, SPACE, SPREAD_TO = SETTINGS = (
+UNIT, KEY, LAYERS, POOL, SPACE, SPREAD_TO = SETTINGS = (
     "spread_unit",
     "spread_key",
     "spread_layers",
+    "spread_pool",
     "spread_space",
     "spread_to",
 )
@@ -42,6 +43,7 @@ _EXPORT_COLUMNS = (
 _ALLOWED = {
     UNIT: ("words|targets", "words or targets"),
     LAYERS: (r"[0-9]{1,4}( [0-9]{1,4})*", "numbers with spaces between them"),
+    POOL: ("mean|first|last", "mean, first or last"),
     SPACE: ("raw|centered|standardized", "raw, centered or standardized"),
     SPREAD_TO: ("no|near|all", "no, near or all"),
 }
@@ -82,7 +84,8 @@ class Entry:
 
 def read_labels(path: Path, note: Note, encoding: str | None = None) -> list[Entry]:
     """Return the rows that have a label, from a file that a user gives. Bad rows are refused together."""
-    findings, entries = Findings(str(path)), []
+    findings = Findings(str(path))
+    entries = []
     with open_table(path, ("label", "token_id"), note=note, encoding=encoding) as table:
         # In an export, columns such as `start` and `source` are the corpus's metadata.
         is_export = table.find("label_source") is not None and table.find("token_id") is not None
@@ -104,7 +107,8 @@ def read_kept_file(path: Path, name: str, note: Note) -> tuple[list[str], list[E
 
     Each row has a spot. Rows that give one use different labels are refused.
     """
-    findings, entries = Findings(name), dict[Spot | int, Entry]()
+    findings = Findings(name)
+    entries: dict[Spot | int, Entry] = {}
     with open_table(path, ("label", "token_id"), note=note) as table:
         names = _column_names(table, KEPT_COLUMNS)
         for row in table.rows:
@@ -138,6 +142,7 @@ def kept_file_bytes(rows: Mapping[Spot, Cells], columns: Sequence[str], version:
 
 
 def checked_label(label: str) -> str:
+    """Return a label with its spacing made regular. One that is too long is refused."""
     label = clean(label)
     if len(label) > _LONGEST_LABEL:
         raise InputError(f"the label has {len(label):,} characters, and the limit is {_LONGEST_LABEL}.")
@@ -145,6 +150,7 @@ def checked_label(label: str) -> str:
 
 
 def disagreement(entry: Entry, earlier: Entry) -> str:
+    """Say that two rows give one use different labels."""
     return f"it has {entry.label!r}, and line {earlier.line} gives the same word {earlier.label!r}."
 
 
@@ -180,7 +186,8 @@ def _entry(cells: Cells, known_columns: Sequence[str], line: int, table: Table) 
 
 def _spot(cells: Cells, *, is_workbook: bool) -> Spot:
     start, end = _whole(cells, "start"), _whole(cells, "end")
-    text, word = clean(cells["text"]), unguarded(cells.get("word", ""))
+    text = clean(cells["text"])
+    word = unguarded(cells.get("word", ""))
     # A guard stays in the text of a CSV file that was saved again as a workbook.
     if not is_workbook or text[start:end] != word == unguarded(text)[start:end]:
         text = unguarded(text)

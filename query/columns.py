@@ -10,12 +10,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from ..errors import InputError
+from ..errors import InputError, StoreError
 from ..sql.fields import Field, check_fields, no_such_field, spelling_among, typed_fields
 from ..store.layout import Store
 from ..store.run import StoredRun
 from ..store.schema import DOCUMENTS, INPUTS, SENTENCES, TOKENS, WORDS, Table
-from .labels import refuse_outdated_labels
 
 ANNOTATIONS = ("lemma", "pos", "xpos", "feats", "head", "deprel")
 # `word.label` is always the use's own column, and `"metadata.label"` the field of that name.
@@ -192,7 +191,8 @@ class Columns:
     def _require_result(self, table: Table, name: str) -> None:
         """A result that is missing or out of date would select the wrong rows, or none, in silence."""
         contents = self.run.contents()
-        refuse_outdated_labels(self.run, contents, table)
+        if table.withheld and (reason := table.withheld(self.run.location, contents)):
+            raise StoreError(f"{self.run.location}: {reason}")
         if any(table.name in result.tables for result in contents.stale.values()):
             raise InputError(f"{self.run.location}: `{name}` is out of date. {contents.staleness}")
         if not contents.parts(table.name) and table.name not in contents.damaged:

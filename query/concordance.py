@@ -9,15 +9,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from ..compute.progress import note
 from ..errors import InputError
 from ..sql.fields import typed_fields
 from ..store.run import StoredRun
 from ..store.schema import DOCUMENTS
 from ..wording import shortened
 from .columns import ANNOTATIONS, FIELD, OWN, annotations
-from .labels import LABEL_COLUMNS, label_columns
+from .labels import LABEL_COLUMNS, why_labels_are_behind
 from .numerics import Integers
 from .request import Request
 
@@ -66,12 +68,13 @@ def concordance(
     layer: int | None = None,
     sheet: bool = False,
     reserved: frozenset[str] = frozenset(),
+    labels: pa.Table | None = None,
 ) -> pa.Table:
     """Return the one table of occurrences that Python and every export give. `layer` chooses the clusters.
 
     A `sheet` can be filled in and given back. So its `word` is the text as it stands, its sides are cut
     between words, and `label` is the user's label even if a metadata field has that name. A field whose name
-    is taken, or `reserved`, is called `metadata.NAME`.
+    is taken, or `reserved`, is called `metadata.NAME`. `labels` stand in for the run's table of that name.
     """
     run = request.run
     left, written, right = (
@@ -79,8 +82,12 @@ def concordance(
     )
     fields = typed_fields(run, DOCUMENTS, request.date_format)
     first = {"left": left, "word": written if sheet else rows["word"], "right": right, "query": rows["query"]}
-    for name, values in label_columns(run, rows["token_id"].to_numpy()).items():
-        first[f"{OWN}.{name}" if name in fields and not sheet else name] = values
+    if labels is None:
+        labels = stored_labels(run) if sheet else _labels_if_current(run)
+    if labels is not None:
+        found = labels.take(pc.index_in(rows["token_id"].cast(pa.int64()), labels["token_id"]))
+        for name, column in zip(LABEL_COLUMNS, ("label", "source", "confidence"), strict=True):
+            first[f"{OWN}.{name}" if name in fields and not sheet else name] = found[column]
     joined = _joined_columns(request, rows, layer)
     for name in ANNOTATIONS:
         if name in joined:
@@ -112,6 +119,13 @@ def concordance(
     return table.cast(pa.schema(f.with_metadata(_NESTED) if f.name in nested else f for f in table.schema))
 
 
+def stored_labels(run: StoredRun) -> pa.Table:
+    """Read the table of labels. It is refused while it is behind their file."""
+    query = "SELECT token_id, label, source, confidence FROM labels"
+    with run.database.reading(query) as connection:
+        return connection.sql(query).to_arrow_table()
+
+
 def as_frame(table: pa.Table) -> "pd.DataFrame":
     """Convert a concordance. Whole numbers stay whole where some are missing, and lists are lists."""
     import pandas as pd
@@ -130,6 +144,17 @@ def _unpacked(text: str | None) -> Any:
         return json.loads(text) if text and text[0] in "[{" else text
     except ValueError:
         return text
+
+
+def _labels_if_current(run: StoredRun) -> pa.Table | None:
+    """Return the labels, or None while they are refused. Whoever wants only lines or vectors gets those."""
+    contents = run.contents()
+    if reason := why_labels_are_behind(run.location, contents):
+        note(f"The columns of labels are left out. {reason}")
+        return None
+    if "labels" in contents.stale:
+        note("Only the given labels are shown, as the spread ones are stale. `bertspace refresh RUN` renews them.")
+    return stored_labels(run)
 
 
 def _joined_columns(request: Request, rows: pa.Table, layer: int | None) -> dict[str, Any]:

@@ -1,31 +1,44 @@
-"""A user's labels as a column of occurrences."""
+"""Whether the tables of labels still match the file in which a run keeps them. Importing this is cheap.
 
-import pyarrow as pa
-import pyarrow.compute as pc
+People edit that file, and the explorer writes it even while a command holds the run. Until `label` has made
+the tables again, nothing may read them, so that no door gives a label that the user has changed.
+"""
 
-from ..compute.progress import note
-from ..errors import InputError
-from ..store.given_labels import BEHIND
-from ..store.manifests import Contents
-from ..store.run import StoredRun
-from ..store.schema import Table
-from .numerics import Integers
+import hashlib
+from typing import TYPE_CHECKING
 
+from ..inputs.label_files import GIVEN_FILE, HISTORY_FILE
+
+if TYPE_CHECKING:
+    from ..store.location import Location
+    from ..store.manifests import Contents
+
+# The result that places the file's labels in the corpus.
+GIVEN_RESULT = "given_labels"
 LABEL_COLUMNS = ("label", "label_source", "confidence")
 
 
-def refuse_outdated_labels(run: StoredRun, contents: Contents, table: Table) -> None:
-    """Refuse to read the table of labels if their file has changed since it was made."""
-    if table.name == "labels" and contents.labels_are_behind(run.location):
-        raise InputError(f"{run.location}: {BEHIND}")
+def given_digest(run: "Location") -> str | None:
+    """Return a text that changes whenever the labels do, or None if the run has never had any."""
+    file = run / GIVEN_FILE
+    history = run / HISTORY_FILE
+    marks = []
+    if file.exists():
+        marks.append(hashlib.sha256(file.read_bytes()).hexdigest())
+    if history.exists():
+        marks.append(str(history.size()))  # it only ever grows
+    return "+".join(marks) or None
 
 
-def label_columns(run: StoredRun, token_ids: Integers) -> dict[str, pa.Array]:
-    """Return the `LABEL_COLUMNS` of the uses that begin at these tokens."""
-    if run.contents().labels_are_behind(run.location):
-        note(f"The labels may be out of date. {BEHIND}")
-    query = "SELECT token_id, label, source, confidence FROM labels"
-    with run.database.reading(query) as connection:
-        labels = connection.sql(query).to_arrow_table()
-    found = labels.take(pc.index_in(pa.array(token_ids, pa.int64()), labels["token_id"]))
-    return dict(zip(LABEL_COLUMNS, found.columns[1:], strict=True))
+def why_labels_are_behind(run: "Location", contents: "Contents") -> str | None:
+    """Return the message for tables of labels that do not match their file, or None if they do."""
+    present = given_digest(run)
+    if present is None:
+        return None
+    if GIVEN_RESULT not in contents.results:
+        return f"No table has the labels of {GIVEN_FILE} yet. `bertspace label RUN` makes them."
+    if contents.results[GIVEN_RESULT].options.get("file", present) == present:
+        return None
+    return (
+        f"{GIVEN_FILE} has changed since the tables of labels were made. `bertspace label RUN` updates them."
+    )

@@ -11,7 +11,6 @@ from duckdb import DuckDBPyConnection
 
 from ..errors import InputError
 from ..store.database import as_dicts
-from ..store.given_labels import BEHIND
 from ..store.run import StoredRun
 from .fields import check_fields, no_such_field, spelling_among, typed_fields
 from .named import NamedQuery, bound, find_query
@@ -127,8 +126,6 @@ def _note_on(run: StoredRun, text: str) -> str | None:
         said.append(f"Not computed for this run, and so empty: {', '.join(missing)}.")
     if stale:
         said.append(f"Rows of {', '.join(sorted(stale))} are left out. {contents.staleness}")
-    if any("label" in name for name in read) and contents.labels_are_behind(run.location):
-        said.append(BEHIND)
     if DOCUMENT_FIELDS in read:
         for name, field in typed_fields(run).items():
             if field.reading.doubt and name.lower() in text:

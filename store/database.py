@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any
 
 import duckdb
 
-from ..errors import DamageError
+from ..errors import DamageError, StoreError
 from ..inputs.download import cache_folder
 from ..inputs.text.matching import match_key_macro
 from .header import digest
@@ -46,7 +46,8 @@ class Database:
         self.tables = {table.name: table for table in tables}
         self._run, self._contents, self._lock = run, contents, threading.RLock()
         self._made_from: dict[str, object] = {}
-        self._damage: dict[str, str] = {}
+        # What a query that reads one of these tables raises.
+        self._refusals: dict[str, StoreError] = {}
         self._held: set[str] = set()
         self._macros: set[str] = set()
         self._answers: dict[str, list[Row]] = {}
@@ -91,8 +92,9 @@ class Database:
                     self._macros.add(macro)
                 yield self._connection
             except duckdb.Error as error:
-                if damage := next((one for one in self._damage.values() if one in str(error)), None):
-                    raise DamageError(damage) from None
+                for refusal in self._refusals.values():
+                    if str(refusal) in str(error):
+                        raise type(refusal)(*refusal.args) from None
                 if self._spill in str(error) or _SPILL_LIMIT in str(error):
                     raise _no_room(os.path.dirname(self._spill), error) from None
                 if isinstance(error, duckdb.OutOfMemoryException):
@@ -139,18 +141,20 @@ class Database:
         for name in names:
             parts, damage = contents.parts(name), contents.damaged.get(name)
             source = parts, damage, None if name in self._held else file_states(self._run, parts)
-            if self._made_from.get(name) == source:
+            if self._made_from.get(name) == source and name not in contents.withheld:
                 continue
-            if self._damage.pop(name, None) or name in self._made_from:
+            if self._refusals.pop(name, None) or name in self._made_from:
                 self._answers.clear()
             try:
                 if damage:
                     raise DamageError(damage)
+                if name in contents.withheld:
+                    raise StoreError(contents.withheld[name])
                 self._make_view(self.tables[name], parts)
                 self._made_from[name] = (parts, None, None) if name in self._held else source
-            except DamageError as error:
+            except StoreError as error:
                 self._made_from.pop(name, None)
-                self._damage[name] = str(error)
+                self._refusals[name] = error
                 self._connection.execute(failing_view(self.tables[name], str(error)))
 
     def _make_view(self, table: Table, parts: tuple[Part, ...]) -> None:

@@ -10,7 +10,6 @@ from functools import lru_cache
 from typing import Any
 
 from ..errors import REPAIR, DamageError, StoreError
-from .given_labels import GIVEN_RESULT, is_behind
 from .header import ASIDE, Header, digest, later_header
 from .ledger import read_ledger
 from .location import Location
@@ -90,12 +89,14 @@ class Manifest:
 class Contents:
     """The results that hold, and those that are `stale` since an append or a change in what they rest on.
 
-    `damaged` has, for each table that a damaged manifest bears on, the message.
+    `damaged` has, for each table that a damaged manifest bears on, the message. `withheld` has it for each
+    table that may not be read, as `Table.withheld` decides.
     """
 
     results: dict[str, Manifest]
     damaged: dict[str, str] = field(default_factory=dict)
     stale: dict[str, Manifest] = field(default_factory=dict)
+    withheld: dict[str, str] = field(default_factory=dict)
 
     @property
     def staleness(self) -> str | None:
@@ -121,10 +122,6 @@ class Contents:
 
     def parts(self, table: str) -> tuple[Part, ...]:
         return tuple(part for result in self.results.values() for part in result.parts if part.table == table)
-
-    def labels_are_behind(self, run: Location) -> bool:
-        """The explorer saves labels even while a command holds the run, and people edit their file."""
-        return GIVEN_RESULT in self.results and is_behind(run, self.results[GIVEN_RESULT].options)
 
     def holder(self, table: str) -> Manifest | None:
         """Return the result that has this table, for a table that only one result writes."""

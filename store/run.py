@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatch
 from functools import cached_property, partial
 from pathlib import Path
@@ -42,7 +42,7 @@ class StoredRun(Store):
 
     def new_database(self, contents: Contents | None = None) -> Database:
         """With `contents`, it stays on those results."""
-        source = partial(_contents_for, self.location, self.header)
+        source = partial(_contents_for, self.location, self.header, self.tables)
         return Database(self.location, self.tables, (lambda names: contents) if contents else source)
 
     def contents(self) -> Contents:
@@ -72,10 +72,16 @@ class RunFolder:
         return StoredRun(self.location, complete_header(self.location), self.tables)
 
 
-def _contents_for(run: Location, header: Header, names: Collection[str]) -> Contents:
+def _contents_for(
+    run: Location, header: Header, tables: tuple[Table, ...], names: Collection[str]
+) -> Contents:
     if {table.name for table in CORPUS_TABLES}.issuperset(names):
         return Contents({CORPUS: corpus_manifest(run, header)})
-    return read_contents(run, header)
+    contents = read_contents(run, header)
+    checks = {table.name: table.withheld for table in tables if table.withheld and table.name in names}
+    reasons = {check: check(run, contents) for check in set(checks.values())}
+    withheld = {name: f"{run}: {reasons[check]}" for name, check in checks.items() if reasons[check]}
+    return replace(contents, withheld=withheld)
 
 
 _BLOCK_BYTES = 1 << 24

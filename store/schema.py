@@ -1,5 +1,6 @@
 """How a SQL table is declared. Its Parquet files, its view and its reference page all follow from that."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 
@@ -18,12 +19,16 @@ class Table:
 
     A table with a `token_id` can `offer` columns to occurrences, where `--where` and `--by` can name them.
     Each is a name and a SQL aggregate over one token's rows, in which `{layer}` is the layer in use.
+
+    A table that is made from a file which users edit has `withheld`. Given the run's location and contents,
+    that says why the table no longer matches the file, or returns None. A query that reads it then fails.
     """
 
     name: str
     row: str
     columns: tuple[Column, ...]
     offers: tuple[tuple[str, str], ...] = ()
+    withheld: Callable[..., str | None] | None = None
 
 
 LAYER = Column("layer", "INTEGER", "the model layer")

@@ -18,7 +18,7 @@ from ...store.results import Draft
 from ...store.run import StoredRun
 from ..contract import Step
 from ..groupings import Grouping, Items, check_grouping, find_grouping, find_items, label_needs, reads_labels
-from ..label.tables import LABELLED_WORDS
+from ..label import LABELLED_WORDS
 from ..space import space_of
 from . import ChangeOptions
 from .groups import Groups

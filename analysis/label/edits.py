@@ -16,11 +16,9 @@ from ...inputs.labels import GIVEN, NO_LABEL, SETTINGS, SPREAD, SPREAD_TO, Cells
 from ...store.lock import editing_labels
 from ...store.run import StoredRun
 from ...wording import counted, listed
-from ..groupings import Items
-from .current import Label, labels_in, spread_labels
+from .current import Label, LabelledWord, Placement, WordId, settings_cells, spread_labels
 from .history import History, State, carry_over, differences, read_kept, save
-from .locating import Scheme, Use, occurrences_of
-from .words import LabelledWord, Placement, WordId, settings_cells
+from .locating import Anchor, by_word
 
 # A use as a map has it: its token_id, word_start and word_end.
 Span = tuple[int, int, int]
@@ -45,10 +43,11 @@ class Editor:
     """The kept labels while they are being changed. `placement` has them as they were before."""
 
     def __init__(self, placement: Placement, history: History) -> None:
-        self.placement, self.history = placement, history
+        self.placement = placement
+        self.history = history
         self.rows: State = dict(placement.rows)
-        # The use of each row, and the rows of each use, which follow the changes.
-        self.uses = dict(placement.uses)
+        # The anchor of each row, and the rows of each use, which follow the changes.
+        self.anchors = dict(placement.anchors)
         self._at_token = dict(placement.at_token)
         self.deeds: list[str] = []
         self.passed_over = 0
@@ -57,33 +56,32 @@ class Editor:
     @cached_property
     def shown(self) -> dict[int, Label]:
         """Each use's label before this edit, whether given or guessed."""
-        return labels_in(self.placement, spread_labels(self.placement.run))
+        return self.placement.labels(spread_labels(self.placement.run))
 
-    def set_label(self, use: Use, label: str, source: str = GIVEN, own: Cells | None = None) -> None:
-        """Give a use a label, or with "" take it away. The user's own cells in its row stay."""
-        spots = self._at_token.get(use.token, [])
+    def set_label(self, anchor: Anchor, label: str, source: str = GIVEN, more: Cells | None = None) -> None:
+        """Give a use a label, or with "" take it away. Cells that the user added stay, and get `more`."""
+        spots = self._at_token.get(anchor.token, [])
         earlier = {name: cell for spot in spots for name, cell in self.rows[spot].items()}
         if source == SPREAD and earlier.get("source") == GIVEN:
             return  # the model's word never replaces the user's
-        own = {name: cell for name, cell in earlier.items() if name not in ("label", "source", *SETTINGS)} | (
-            own or {}
-        )
-        same = [spot for spot in spots if (spot.start, spot.end) == (use.start, use.end)]
-        spot = same[-1] if same else use.spot
+        added = {name: cell for name, cell in earlier.items() if name not in ("label", "source", *SETTINGS)}
+        added |= more or {}
+        same = [spot for spot in spots if (spot.start, spot.end) == (anchor.start, anchor.end)]
+        spot = same[-1] if same else anchor.spot
         for other in spots:
-            if other != spot or not (label or own):
+            if other != spot or not (label or added):
                 del self.rows[other]
-        self.uses[spot] = use
-        self._at_token[use.token] = []
-        if label or own:
+        self.anchors[spot] = anchor
+        self._at_token[anchor.token] = []
+        if label or added:
             labelled = {"label": label, "source": source} if label else {}
-            self.rows[spot] = labelled | self.placement.cells_of(use) | own
-            self._at_token[use.token] = [spot]
+            self.rows[spot] = labelled | self.placement.cells_of(anchor) | added
+            self._at_token[anchor.token] = [spot]
 
-    def remove(self, use: Use) -> None:
+    def remove(self, anchor: Anchor) -> None:
         """Take a given label away. Any other use is marked, so that it gets no guess."""
-        example = self.placement.examples.get(use.token)
-        self.set_label(use, "" if example and example.source == GIVEN else NO_LABEL)
+        example = self.placement.examples.get(anchor.token)
+        self.set_label(anchor, "" if example and example.source == GIVEN else NO_LABEL)
 
     def gather(self, words: Iterable[WordId]) -> None:
         """Move into these words every row that is of one of their uses, whichever word it was of before.
@@ -93,21 +91,22 @@ class Editor:
         wanted = set(words)
         for scheme in dict.fromkeys(scheme for scheme, _ in wanted):
             settings: dict[str, Cells] = {}
-            for spot in [spot for spot in self.rows if spot in self.uses]:
-                use = self.placement.finder.get(spot, scheme)
-                if use and (scheme, use.word) in wanted:
-                    word = self.placement.words.get((scheme, use.word))
+            for spot in [spot for spot in self.rows if spot in self.anchors]:
+                anchor = self.placement.finder.get(spot, scheme)
+                if anchor and (scheme, anchor.word) in wanted:
+                    word = self.placement.words.get((scheme, anchor.word))
                     cells = word.cells if word else settings_cells(scheme, self.rows[spot])
-                    self.uses[spot] = use
-                    self._set_settings(spot, settings.setdefault(use.word, cells))
+                    self.anchors[spot] = anchor
+                    self._set_settings(spot, settings.setdefault(anchor.word, cells))
 
     def configure(self, changes: Mapping[WordId, Cells]) -> None:
         """Change some settings of these words, in all their rows."""
         settings: dict[WordId, Cells] = {}
         for spot in self.rows:
-            use = self.uses.get(spot)
-            if use and (word := (use.scheme, use.word)) in changes:
-                cells = settings_cells(use.scheme, self.rows[spot]) | changes[word]
+            anchor = self.anchors.get(spot)
+            if anchor and (anchor.scheme, anchor.word) in changes:
+                word = (anchor.scheme, anchor.word)
+                cells = settings_cells(anchor.scheme, self.rows[spot]) | changes[word]
                 self._set_settings(spot, settings.setdefault(word, cells))
 
     def rename(self, words: Sequence[LabelledWord], names: Mapping[str, str]) -> None:
@@ -135,14 +134,14 @@ class Editor:
 
     @property
     def edit(self) -> Edit:
+        """What has been done so far."""
         changed = differences(self.placement.rows, self.rows)
-        words = sorted({self.uses[spot].word for spot in changed if spot in self.uses})
+        words = sorted({self.anchors[spot].word for spot in changed if spot in self.anchors})
         return Edit(self.number, "; ".join(self.deeds), tuple(words), len(changed), self.passed_over)
 
     def _set_settings(self, spot: Spot, settings: Cells) -> None:
-        self.rows[spot] = {
-            name: cell for name, cell in self.rows[spot].items() if name not in SETTINGS
-        } | settings
+        others = {name: cell for name, cell in self.rows[spot].items() if name not in SETTINGS}
+        self.rows[spot] = others | settings
 
 
 @contextmanager
@@ -161,19 +160,26 @@ def editing(run: StoredRun, wanted: Sequence[Spot | int] = ()) -> Iterator[Edito
         editor.number = save(run.location, kept, placement.rows, editor.rows, "; ".join(editor.deeds))
 
 
-def give_label(run: StoredRun, spans: Sequence[Span], label: str, items: Items | None = None) -> Edit:
-    """Make this the user's label of these uses. `items` says what a word is, for one without labels yet."""
+def give_label(
+    run: StoredRun, spans: Sequence[Span], label: str, *, key: str | None = None, unit: str | None = None
+) -> Edit:
+    """Make this the user's label of these uses.
+
+    `key` and `unit` are those of `find`, and decide what the word is if it has no labels yet.
+    """
     label = checked_label(label)
     if label in ("", NO_LABEL):
         return remove_labels(run, spans)
     with editing(run, [token for token, _, _ in spans]) as editor:
-        uses = _uses_at(editor, spans, items)
-        for use in uses:
-            editor.set_label(use, label)
-        if items:
-            editor.gather({(use.scheme, use.word) for use in uses} - editor.placement.words.keys())
-        editor.deeds.append(f"labelled {_counted_uses(uses)} as “{label}”")
-    if shared := next((use for use in uses if use.is_shared), None):
+        anchors = _anchors_at(editor, spans, unit, key)
+        for anchor in anchors:
+            editor.set_label(anchor, label)
+        if key:
+            editor.gather(
+                {(anchor.scheme, anchor.word) for anchor in anchors} - editor.placement.words.keys()
+            )
+        editor.deeds.append(f"labelled {_counted_uses(anchors)} as “{label}”")
+    if shared := next((anchor for anchor in anchors if anchor.is_shared), None):
         note(
             f"The words of “{shared.written}” share one vector, and so one label, which counts for "
             f"“{shared.word}”."
@@ -184,10 +190,10 @@ def give_label(run: StoredRun, spans: Sequence[Span], label: str, items: Items |
 def remove_labels(run: StoredRun, spans: Sequence[Span]) -> Edit:
     """Take these uses' labels away. A guess that is removed does not come back."""
     with editing(run, [token for token, _, _ in spans]) as editor:
-        uses = [use for use in _uses_at(editor, spans) if use.token in editor.shown]
-        for use in uses:
-            editor.remove(use)
-        editor.deeds.append(f"took the label from {_counted_uses(uses)}")
+        anchors = [anchor for anchor in _anchors_at(editor, spans) if anchor.token in editor.shown]
+        for anchor in anchors:
+            editor.remove(anchor)
+        editor.deeds.append(f"took the label from {_counted_uses(anchors)}")
     return editor.edit
 
 
@@ -195,10 +201,10 @@ def confirm_guesses(run: StoredRun, spans: Sequence[Span]) -> Edit:
     """Make the model's guesses for these uses the user's own labels."""
     with editing(run, [token for token, _, _ in spans]) as editor:
         guesses = {token: label for token, label in editor.shown.items() if label.source == SPREAD}
-        uses = [use for use in _uses_at(editor, spans) if use.token in guesses]
-        for use in uses:
-            editor.set_label(use, guesses[use.token].label)
-        editor.deeds.append(f"confirmed the guess for {_counted_uses(uses)}")
+        anchors = [anchor for anchor in _anchors_at(editor, spans) if anchor.token in guesses]
+        for anchor in anchors:
+            editor.set_label(anchor, guesses[anchor.token].label)
+        editor.deeds.append(f"confirmed the guess for {_counted_uses(anchors)}")
     return editor.edit
 
 
@@ -224,13 +230,14 @@ def spread_words(run: StoredRun, tokens: Sequence[int], spread: bool = True) -> 
 def undo(run: StoredRun, number: int) -> Edit:
     """Take back one change, except where a later one has changed the same row. Undoing that redoes it."""
     history = read_kept(run.location).history
-    after, before = history.state(number), history.state(max(number - 1, 0))
+    after = history.state(number)
+    before = history.state(max(number - 1, 0))
     with editing(run) as editor:
         editor.rows, clashes = carry_over(after, before, editor.rows, insist=False)
         editor.passed_over = len(clashes)
         editor.deeds.append(f"undid change {number}")
-        returned = {spot: cells for spot, cells in editor.rows.items() if spot not in editor.uses}
-        editor.uses |= Placement(run, returned).uses
+        returned = {spot: cells for spot, cells in editor.rows.items() if spot not in editor.anchors}
+        editor.anchors |= Placement(run, returned).anchors
     return editor.edit
 
 
@@ -256,29 +263,37 @@ def named(words: Iterable[str]) -> str:
     return listed(names) or "no word"
 
 
-def _counted_uses(uses: Sequence[Use]) -> str:
-    return f"{counted(len(uses), 'use')} of {named(use.word for use in uses)}"
+def _counted_uses(anchors: Sequence[Anchor]) -> str:
+    return f"{counted(len(anchors), 'use')} of {named(anchor.word for anchor in anchors)}"
 
 
-def _uses_at(editor: Editor, spans: Sequence[Span], items: Items | None = None) -> list[Use]:
-    """A span that is not one whole word or target is passed over."""
-    placement, uses = editor.placement, []
-    schemes = [Scheme.of(items)] if items else placement.new_schemes(None, None)
+def _anchors_at(
+    editor: Editor, spans: Sequence[Span], unit: str | None = None, key: str | None = None
+) -> list[Anchor]:
+    """Return the spans' anchors. A span that is not one whole word or target is passed over."""
+    placement = editor.placement
+    schemes = placement.new_schemes(unit, key)
+    anchors = []
     for token, start, end in spans:
-        found = [placement.labelled_use(token), *(placement.finder.get(token, scheme) for scheme in schemes)]
-        if use := next((use for use in found if use and (use.start, use.end) == (start, end)), None):
-            uses.append(use)
+        found = [
+            placement.labelled_anchor(token),
+            *(placement.finder.get(token, scheme) for scheme in schemes),
+        ]
+        if anchor := next(
+            (anchor for anchor in found if anchor and (anchor.start, anchor.end) == (start, end)), None
+        ):
+            anchors.append(anchor)
         else:
             editor.passed_over += 1
-    return uses
+    return anchors
 
 
 def _words_at(placement: Placement, tokens: Sequence[int]) -> list[LabelledWord]:
     """Return the labelled words that have a use at one of these tokens."""
-    words, found = [word for word in placement.words.values() if word.examples], []
-    for scheme in {word.scheme for word in words}:
-        own = {word.value: word for word in words if word.scheme == scheme}
-        for value, uses in occurrences_of(placement.run, scheme, list(own)).items():
-            if value in own and np.isin(uses.rows, tokens).any():
-                found.append(own[value])
+    words = {identity: word for identity, word in placement.words.items() if word.examples}
+    found = []
+    for scheme in dict.fromkeys(word.scheme for word in words.values()):
+        uses = scheme.find(placement.run, [word.value for word in words.values() if word.scheme == scheme])
+        values = by_word(uses[np.isin(uses["token_id"], tokens)])
+        found += [words[scheme, value] for value in values if (scheme, value) in words]
     return found

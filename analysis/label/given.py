@@ -11,10 +11,12 @@ from pathlib import Path
 
 from ...compute.progress import note
 from ...errors import InputError
+from ...inputs.label_files import HISTORY_FILE
 from ...inputs.labels import (
     GIVEN,
     LAYERS,
     NO_LABEL,
+    POOL,
     SPACE,
     SPREAD,
     SPREAD_TO,
@@ -26,25 +28,29 @@ from ...inputs.labels import (
     read_labels,
 )
 from ...inputs.probes.probe import Findings
-from ...inputs.text.sheets import as_text, unguarded
-from ...query.old_selection import matches
+from ...inputs.text.sheets import guarded, unguarded
+from ...query.columns import FIELD, word_layer
+from ...query.finding import find, note_absent
+from ...query.request import folds_case, word_key
 from ...sql.fields import metadata_fields
-from ...store.given_labels import HISTORY_FILE
 from ...store.run import StoredRun
 from ...wording import counted
-from ..groupings import check_grouping, find_grouping, find_items, reads_labels
-from ..occurrences import run_key
-from . import LabelOptions
+from . import LABELS, LabelOptions
+from .current import LabelledWord, Placement, WordId, layers_cell, scheme_in
 from .edits import Editor, editing, named, restore
 from .history import differences, tally
-from .locating import SPELLING, Scheme, Use
-from .words import LabelledWord, Placement, WordId, layers_cell, scheme_in
+from .locating import BY_SPELLING, Anchor, Scheme
 
+_CLUSTER = """
+    SELECT token_id FROM senses WHERE match_key(word, $fold) = $key
+    QUALIFY rank() OVER (ORDER BY layer = $layer DESC, layer DESC) = 1 AND sense = $sense ORDER BY token_id
+"""
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _OTHER_RUN = "If it is from another run, label that run, and give its given-labels.csv here."
 
 
 def change_labels(run: StoredRun, options: LabelOptions) -> None:
-    """Nothing is written unless all of it is sound."""
+    """Change the run's file of labels as the options ask. Nothing is written unless all of it is sound."""
     if options.restore is not None:
         edit = restore(run, options.restore)
         note(f"Restored the labels of change {options.restore}, which changed {counted(edit.count, 'row')}.")
@@ -78,19 +84,21 @@ def change_labels(run: StoredRun, options: LabelOptions) -> None:
 
 
 def chosen_settings(run: StoredRun, options: LabelOptions) -> Cells:
-    """Return the layers and the space, where the options name them."""
-    cells = {LAYERS: layers_cell([run.stored_layer(layer) for layer in options.layer]), SPACE: options.space}
+    """Return the layers, the pool and the space, where the options name them."""
+    layers = layers_cell([run.stored_layer(layer) for layer in options.layer])
+    cells = {LAYERS: layers, POOL: options.pool, SPACE: options.space}
     return {name: cell for name, cell in cells.items() if cell}
 
 
 def _spread_to(options: LabelOptions, word: LabelledWord | None) -> str:
-    """A word that was spread with --label-all stays so, until it is not spread at all."""
+    """Decide how far a word is spread. --label-all stays with it, until it is not spread at all."""
     if options.no_spread:
         return "no"
     return "all" if options.label_all or (word and word.settings.spread == "all") else "near"
 
 
 def _new_entries(run: StoredRun, options: LabelOptions) -> Iterator[tuple[str, list[Entry]]]:
+    """Yield the name of each source of new labels, with its entries."""
     for given in options.name_cluster:
         yield f"--name-cluster {given}", _of_cluster(run, given, options.layer)
     if options.column is not None:
@@ -106,35 +114,36 @@ def _add_labels(
     editor: Editor, source: str, entries: list[Entry], options: LabelOptions
 ) -> dict[WordId, Cells]:
     """Add the labels of one source. Returns their words, each with the settings that the rows name."""
-    placement, findings = editor.placement, Findings(source)
+    placement = editor.placement
+    findings = Findings(source)
     chooser = _Chooser(placement, options)
-    placed: dict[int, tuple[Entry, Use]] = {}
+    placed: dict[int, tuple[Entry, Anchor]] = {}
     for entry in entries:
         with findings.at(entry.line):
-            use = chooser.use_of(entry)
-            if not use and (not entry.line or (options.skip_missing and isinstance(entry.where, Spot))):
+            anchor = chooser.anchor_of(entry)
+            if not anchor and (not entry.line or (options.skip_missing and isinstance(entry.where, Spot))):
                 findings.repair(f"passed over what is not among this run's {chooser.unit}")
                 continue
-            if not use:
+            if not anchor:
                 raise InputError(_absence(placement, entry.where, chooser.unit))
-            _check_same_use(placement.run, entry, use)
-            if reason := _why_a_guess(editor, entry, use):
+            _check_same_use(placement.run, entry, anchor)
+            if reason := _why_a_guess(editor, entry, anchor):
                 findings.repair(reason)
                 continue
             if entry.line and isinstance(entry.where, int):
                 entry = replace(entry, source=GIVEN)
-            earlier, _ = placed.setdefault(use.token, (entry, use))
+            earlier, _ = placed.setdefault(anchor.token, (entry, anchor))
             if earlier.label != entry.label and entry.line:
                 raise InputError(disagreement(entry, earlier))
     findings.tell(note)
     settings: dict[WordId, Cells] = {}
-    for entry, use in placed.values():
+    for entry, anchor in placed.values():
         if entry.label == NO_LABEL:
-            editor.remove(use)
+            editor.remove(anchor)
         else:
-            editor.set_label(use, entry.label, entry.source, _own_cells(entry))
-        stated = {name: entry.known[name] for name in (LAYERS, SPACE) if name in entry.known}
-        settings.setdefault((use.scheme, use.word), stated)
+            editor.set_label(anchor, entry.label, entry.source, _own_cells(entry))
+        stated = {name: entry.known[name] for name in (LAYERS, POOL, SPACE) if name in entry.known}
+        settings.setdefault((anchor.scheme, anchor.word), stated)
     editor.gather(chooser.chosen_words & settings.keys())
     editor.deeds.append(
         f"took labels of {named(word for _, word in settings)} from {os.path.basename(source)}"
@@ -157,23 +166,24 @@ class _Chooser:
         self.unit = self._schemes[-1].unit
         self.chosen_words: set[WordId] = set()
 
-    def use_of(self, entry: Entry) -> Use | None:
-        placement, stated = self._placement, scheme_in(entry.known)
+    def anchor_of(self, entry: Entry) -> Anchor | None:
+        placement = self._placement
+        stated = scheme_in(entry.known)
         if self._is_asked:
-            use = placement.first_use(entry.where, self._schemes)
+            anchor = placement.first_anchor(entry.where, self._schemes)
         elif stated and stated != placement.usual_scheme:
-            use = placement.first_use(entry.where, [self._checked(stated)])
+            anchor = placement.first_anchor(entry.where, [self._checked(stated)])
         else:
-            use = None
-        if use:
-            self.chosen_words.add((use.scheme, use.word))
-        if use or self._is_asked:
-            return use
-        schemes = [*self._schemes, SPELLING] if stated else self._schemes
-        return placement.labelled_use(entry.where) or placement.first_use(entry.where, schemes)
+            anchor = None
+        if anchor:
+            self.chosen_words.add((anchor.scheme, anchor.word))
+        if anchor or self._is_asked:
+            return anchor
+        schemes = [*self._schemes, BY_SPELLING] if stated else self._schemes
+        return placement.labelled_anchor(entry.where) or placement.first_anchor(entry.where, schemes)
 
     def _checked(self, scheme: Scheme) -> Scheme:
-        """A file may come from anyone, so SQL in it is never run."""
+        """Refuse a key that is SQL, since a file may come from anyone."""
         if scheme not in self._trusted:
             fields = metadata_fields(self._placement.run)
             if not all(
@@ -185,6 +195,7 @@ class _Chooser:
 
 
 def _absence(placement: Placement, where: Spot | int, unit: str) -> str:
+    """Say why a row has no use in this run."""
     kind = "a marked target (for any word, give --unit words)" if unit == "targets" else "a word"
     if isinstance(where, int):
         last = placement.run.header.tokens - 1
@@ -197,31 +208,35 @@ def _absence(placement: Placement, where: Spot | int, unit: str) -> str:
     return f"{fault} --skip-missing passes over such rows."
 
 
-def _check_same_use(run: StoredRun, entry: Entry, use: Use) -> None:
-    """A token_id means another use in another run, so whatever else the row says must fit this one."""
-    known, sentence = entry.known, use.sentence
-    spellings = [run_key(run, text).lower() for text in (use.written, use.word)]
-    if "word" in known and run_key(run, known["word"]).lower() not in spellings:
+def _check_same_use(run: StoredRun, entry: Entry, anchor: Anchor) -> None:
+    """Refuse a row that says anything which does not fit its use. A token_id differs from run to run."""
+    known = entry.known
+    sentence = anchor.sentence
+    spellings = [word_key(run, text).lower() for text in (anchor.written, anchor.word)]
+    if "word" in known and word_key(run, known["word"]).lower() not in spellings:
         raise InputError(
-            f"the row is of {known['word']!r:.60}, but here points at {use.written!r:.60}. {_OTHER_RUN}"
+            f"the row is of {known['word']!r:.60}, but here points at {anchor.written!r:.60}. {_OTHER_RUN}"
         )
     if isinstance(entry.where, Spot):
         return
     fits = {
-        "left": _letters(sentence.text[: use.start]).endswith(_letters(known.get("left", ""))),
-        "right": _letters(sentence.text[use.end :]).startswith(_letters(known.get("right", ""))),
+        "left": _letters(sentence.text[: anchor.start]).endswith(_letters(known.get("left", ""))),
+        "right": _letters(sentence.text[anchor.end :]).startswith(_letters(known.get("right", ""))),
         "text": _letters(known.get("text", "")) in _letters(sentence.text),
     }
-    facts = {"sentence_id": sentence.id, "word_start": use.start, "document": sentence.document}
+    facts = {"sentence_id": sentence.id, "word_start": anchor.start, "document": sentence.document}
     if sentence.is_repeated:
         facts = json.loads(sentence.metadata) | facts
     for name, fact in facts.items():
-        cell = known.get(name) if name in ("sentence_id", "word_start", "document") else entry.own.get(name)
+        cell = known.get(name)
+        if name not in ("sentence_id", "word_start", "document"):
+            cell = entry.own.get(FIELD + name, entry.own.get(name))
+            if cell and _ISO_DATE.match(cell):
+                continue  # an export spells a date in its own way
         # Other kinds of value do not come back from a spreadsheet as they went in.
         if cell and (type(fact) is int or (isinstance(fact, str) and fact[:1].isalpha())):
-            fits[name] = _letters(unguarded(cell).removesuffix(".0")) == _letters(
-                str(fact).removesuffix(".0")
-            )
+            stated, actual = (_letters(text.removesuffix(".0")) for text in (unguarded(cell), str(fact)))
+            fits[name] = stated == actual
     if unfit := [name for name, does in fits.items() if not does]:
         raise InputError(
             f"its `{unfit[0]}` does not fit token_id {entry.where}, which here is in {sentence.text!r:.80} "
@@ -234,7 +249,7 @@ def _letters(text: str) -> str:
     return re.sub(r"[\W_]+", "", text.casefold())
 
 
-def _why_a_guess(editor: Editor, entry: Entry, use: Use) -> str | None:
+def _why_a_guess(editor: Editor, entry: Entry, anchor: Anchor) -> str | None:
     """Say why a row of an export is passed over, unless its label is the user's: changed, or confirmed."""
     known = entry.known
     if isinstance(entry.where, Spot) or not entry.line or known.get("label_source", "").lower() == GIVEN:
@@ -245,7 +260,7 @@ def _why_a_guess(editor: Editor, entry: Entry, use: Use) -> str | None:
     if entry.source == GIVEN or entry.label == NO_LABEL:
         return None
     # Without that column, only the same confidence shows that the row held the present guess.
-    guess = editor.shown.get(use.token)
+    guess = editor.shown.get(anchor.token)
     with suppress(ValueError):
         confidence = float(known.get("confidence", "").replace(",", "."))
         if guess and guess.confidence and math.isclose(guess.confidence, confidence, rel_tol=1e-6):
@@ -258,7 +273,7 @@ def _own_cells(entry: Entry) -> Cells:
     if "copy" not in entry.known:
         return {}
     return {
-        str(as_text(unguarded(name))): str(as_text(unguarded(cell)))
+        guarded(unguarded(name)): guarded(unguarded(cell))
         for name, cell in entry.own.items()
         if not re.fullmatch(r"column \d+", name)
     }
@@ -289,14 +304,15 @@ def _renaming(given: str, words: Sequence[LabelledWord]) -> tuple[str, str]:
 
 
 def _change_settings(editor: Editor, options: LabelOptions) -> None:
-    """With no new labels, the options are for the words that are named, or else for all.
+    """Apply the options to the words that are named, or else to all.
 
     A word that is not spread stays so unless it is named, or no word at all is spread.
     """
     placement = editor.placement
     words = _named_words(placement, options.word)
     none_spread = not any(word.is_spread for word in placement.words.values())
-    chosen, changes = chosen_settings(placement.run, options), dict[WordId, Cells]()
+    chosen = chosen_settings(placement.run, options)
+    changes: dict[WordId, Cells] = {}
     for word in words:
         cells = dict(chosen)
         if options.word or none_spread or options.no_spread or (options.label_all and word.is_spread):
@@ -304,18 +320,18 @@ def _change_settings(editor: Editor, options: LabelOptions) -> None:
         if not (options.unit or options.key):
             changes[word.scheme, word.value] = cells
             continue
-        scheme = Scheme.of(find_items(placement.run, options.unit or word.scheme.unit, options.key))
-        uses = [placement.finder.get(spot, scheme) for spot in word.spots]
-        if None in uses:
+        scheme = Scheme.of(placement.run, options.unit or word.scheme.unit, options.key)
+        anchors = [placement.finder.get(spot, scheme) for spot in word.spots]
+        if None in anchors:
             raise InputError(
                 f"Some labels of {word.name!r} are not on {scheme.unit} that have a {scheme.key}, so nothing "
                 "was changed. --word names the words that --unit and --key are for."
             )
-        changes |= {(scheme, use.word): cells for use in uses if use}
+        changes |= {(scheme, anchor.word): cells for anchor in anchors if anchor}
     if options.unit or options.key:
         editor.gather(changes)
     editor.configure(changes)
-    changed = named(editor.uses[spot].word for spot in differences(placement.rows, editor.rows))
+    changed = named(editor.anchors[spot].word for spot in differences(placement.rows, editor.rows))
     editor.deeds.append(f"set how the labels of {changed} are spread")
     labelled = (word for word in words if word.examples)
     waiting = [word.name for word in labelled if editor.rows[word.spots[0]].get(SPREAD_TO, "no") == "no"]
@@ -324,30 +340,44 @@ def _change_settings(editor: Editor, options: LabelOptions) -> None:
 
 
 def _of_column(run: StoredRun, column: str, options: LabelOptions) -> list[Entry]:
-    items, grouping = find_items(run, options.unit, options.key), find_grouping(run, column, "--column")
-    if reads_labels(grouping.sql):
+    """Return the values of a field or an annotation as labels, named as `--by` names its groups."""
+    uses = find(
+        run,
+        options.word or None,
+        key=options.key,
+        unit=options.unit,
+        where=options.where,
+        date_format=options.date_format,
+    )
+    grouping = uses.grouping(column, "--column")
+    if LABELS in uses.request.columns.results_read(grouping.sql):
         raise InputError(f"--column {column} would make the model's guesses yours. --rename renames a label.")
-    if not items.targets and not options.word and grouping.sql.startswith("(metadata"):
-        raise InputError(f"--column {column} is of whole documents, so it needs a --word that it labels.")
-    check_grouping(run, items.selection(run), grouping, "--column")
-    selection = items.selection(run, options.word, f"trim({grouping.sql}) <> ''")
-    tokens, labels = matches(run, selection, f"token_id, {grouping.sql} AS _label", blame="--column").values()
-    if not len(tokens):
-        raise InputError(f"--column {column}: it has no value for any of these {items.unit}.")
-    return [Entry(checked_label(label), token) for token, label in zip(tokens.tolist(), labels, strict=True)]
+    unit = uses.request.unit
+    if unit == "words" and not options.word and grouping.criteria[0].kind == "field":
+        raise InputError(f"--column {column} is of whole texts, so it needs a --word that it labels.")
+    note_absent(uses)
+    groups = uses.groupby(column)
+    labels = [checked_label(name) for name in groups.names]
+    coded = zip(groups.codes.tolist(), uses["token_id"].tolist(), strict=True)
+    entries = [Entry(labels[code], token) for code, token in coded if code >= 0 and labels[code]]
+    if not entries:
+        raise InputError(f"--column {column}: it has no value for any of these {unit}.")
+    return entries
 
 
 def _of_cluster(run: StoredRun, given: str, layers: Sequence[int]) -> list[Entry]:
+    """Return a cluster's members, with its new name as their label.
+
+    It is the cluster that the column `cluster` has: of the layer in use, or else of the word's highest.
+    """
     if not (parts := re.fullmatch(r"(.+?):(\d{1,3})=(.*\S.*)", given)):
         raise InputError(f"--name-cluster {given}: write WORD:N=LABEL, as in bank:1=river.")
-    found = run.database.columns(
-        "SELECT token_id FROM senses WHERE match_key(word, $fold) = $key AND layer <= $layer "
-        "QUALIFY layer = max(layer) OVER () AND sense = $sense ORDER BY token_id",
-        {"fold": run.provenance["lowercases"], "key": run_key(run, parts[1]), "sense": int(parts[2])}
-        | {"layer": max(map(run.stored_layer, layers or [-1]))},
-    )
-    if not len(found["token_id"]):
+    word, number, label = parts.groups()
+    layer = max(map(run.stored_layer, layers), default=word_layer(run, None))
+    values = {"fold": folds_case(run), "key": word_key(run, word), "sense": int(number), "layer": layer}
+    tokens = run.database.columns(_CLUSTER, values)["token_id"].tolist()
+    if not tokens:
         raise InputError(
             f"--name-cluster {given}: the run has no such cluster. `bertspace senses RUN WORD` finds them."
         )
-    return [Entry(checked_label(parts[3]), token, SPREAD) for token in found["token_id"].tolist()]
+    return [Entry(checked_label(label), token, SPREAD) for token in tokens]

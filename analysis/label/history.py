@@ -15,6 +15,7 @@ from typing import Any
 
 from ...compute.progress import note
 from ...errors import DamageError, InputError, StoreError
+from ...inputs.label_files import GIVEN_FILE, HISTORY_FILE
 from ...inputs.labels import (
     KEPT_COLUMNS,
     NO_LABEL,
@@ -27,7 +28,6 @@ from ...inputs.labels import (
     kept_file_bytes,
     read_kept_file,
 )
-from ...store.given_labels import GIVEN_FILE, HISTORY_FILE
 from ...store.location import Location
 from ...store.permissions import Access, access_for
 from ...store.results import now
@@ -143,7 +143,9 @@ def read_kept(run: Location) -> Kept:
 
 
 def read_history(run: Location) -> History:
-    file, changes = run / HISTORY_FILE, []
+    """Read the history. A run that has none has an empty one."""
+    file = run / HISTORY_FILE
+    changes = []
     lines = file.read_bytes().splitlines() if file.exists() else []
     for number, line in enumerate(lines, 1):
         try:
@@ -162,7 +164,8 @@ def save(run: Location, kept: Kept, found: State, edited: State, what: str) -> i
 
     Returns the number of the edit, if it changed anything. The caller holds the labels' lock.
     """
-    history, recorded = kept.history, len(kept.history.changes)
+    history = kept.history
+    recorded = len(history.changes)
     before = history.state()
     # A file that was only edited by hand stays as it is, since it may still be open in the editor.
     rewrites = edited != found or not kept.is_latest
@@ -187,6 +190,7 @@ def save(run: Location, kept: Kept, found: State, edited: State, what: str) -> i
 
 
 def differences(before: State, after: State) -> dict[Spot, Cells | None]:
+    """Return each row that differs, as it is afterwards, or None if it is gone."""
     return {spot: after.get(spot) for spot in before | after if before.get(spot) != after.get(spot)}
 
 
@@ -204,7 +208,8 @@ def carry_over(before: State, after: State, onto: State, *, insist: bool) -> tup
     Returns the outcome, and the rows that clash, as `onto` has changed them in another way. Those are left
     as they are, unless `insist` is set.
     """
-    rows, clashes = dict(onto), []
+    rows = dict(onto)
+    clashes = []
     for spot, wanted in differences(before, after).items():
         old, new, present = before.get(spot, {}), wanted or {}, onto.get(spot, {})
         names = [name for name in old | new if old.get(name) != new.get(name)]
@@ -236,7 +241,7 @@ def _read_file(file: Location) -> tuple[list[str], list[Entry]]:
 
 
 def _as_state(entries: Sequence[Entry], latest: State) -> State:
-    """A row that lacks its sentence's place is the history's row with the same text, span and copy."""
+    """Turn entries into rows. One without a place is the history's row with the same text, span and copy."""
     placed = {replace(spot, place=""): spot for spot in latest}
     rows: State = {}
     for entry in entries:
@@ -298,6 +303,6 @@ def _write_privately(run: Location, name: str, content: bytes) -> None:
     access = None
     if run.local and other.exists() and (name == HISTORY_FILE or not target.exists()):
         limit = Access.of(other)
-        own = access_for(Path(target.url)) or limit
-        access = replace(limit, mode=own.mode & limit.mode | 0o600)
+        present = access_for(Path(target.url)) or limit
+        access = replace(limit, mode=present.mode & limit.mode | 0o600)
     target.write_parts([content], access)

@@ -1,6 +1,7 @@
-"""Finds labels' uses in a run, by their token or by their text. All of `label`'s finding is done here."""
+"""Finds where labels fall in a run: by their token, or by their sentence's text and their span in it."""
 
 import hashlib
+import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -8,12 +9,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ...errors import InputError
 from ...inputs.labels import Spot
-from ...query.old_joins import ANNOTATIONS
-from ...query.old_selection import matches
+from ...query.columns import ANNOTATIONS, OWN
+from ...query.finding import find
+from ...query.occurrences import Occurrences
+from ...query.request import SPELLING
 from ...store.run import StoredRun
-from ..groupings import Items, find_items
-from ..occurrences import Occurrences
 
 # Every copy of the sentences that are asked for, with what could tell the copies apart.
 _SENTENCES = """
@@ -33,30 +35,41 @@ _SENTENCES = """
         ON later.sentence_id = copies.sentence_id + 1 AND later.document_id = copies.document_id
     ORDER BY copies.sentence_id
 """
+_IN_SENTENCES = f"{OWN}.sentence_id IN (SELECT unnest($_sentences::JSON::BIGINT[])) AND {OWN}.query NOT NULL"
 # What a sentence is known by, beside its text, from the surest clue to the weakest.
 _CLUES = (("file", "neighbours", "fields"), ("neighbours", "fields"), ("file", "neighbours"), ("file",), ())
 
 
 class Scheme(NamedTuple):
-    """What a label is put on (`words` or `targets`), and the key that makes uses one word."""
+    """The `unit` that labels are put on and the `key` that makes uses one word, as `find` takes them."""
 
     unit: str
     key: str
 
     @classmethod
-    def of(cls, items: Items) -> "Scheme":
-        """Name the key so that it keeps its meaning if an append brings a metadata field of that name."""
-        name = items.key.name.removeprefix("word.")
-        is_annotation = name in ANNOTATIONS and items.key.sql == f"{name}::VARCHAR"
-        return cls(
-            items.unit, f"word.{name}" if is_annotation or items.key.sql == "query" else items.key.name
-        )
+    def of(cls, run: StoredRun, unit: str | None = None, key: str | None = None) -> "Scheme":
+        """Check a unit and a key, and fill in the run's defaults.
 
-    def items(self, run: StoredRun) -> Items:
-        return find_items(run, self.unit, self.key)
+        An annotation is named as `word.lemma`, which keeps its meaning if an append brings a field `lemma`.
+        """
+        uses = find(run, key=key, unit=unit)
+        grouping = uses.request.key
+        if grouping is None:
+            return cls(uses.request.unit, SPELLING)
+        if results := uses.results_read():
+            raise InputError(f"--key {key}: labels must last, so their key cannot read {results[0].name}.")
+        is_annotation = grouping.name in ANNOTATIONS and grouping.criteria[0].kind == "column"
+        return cls(uses.request.unit, f"{OWN}.{grouping.name}" if is_annotation else grouping.name)
+
+    def find(self, run: StoredRun, words: Sequence[str] | None = None) -> Occurrences:
+        """Find the uses of these words, or of every word."""
+        return find(run, words, key=self.key, unit=self.unit)
+
+    def __str__(self) -> str:
+        return f"{self.unit} by {self.key.removeprefix(f'{OWN}.')}"
 
 
-SPELLING = Scheme("words", "word.word")
+BY_SPELLING = Scheme("words", SPELLING)
 
 
 @dataclass(frozen=True)
@@ -73,10 +86,11 @@ class Sentence:
 
 
 @dataclass(frozen=True)
-class Use:
-    """An occurrence of `word`, as `scheme` names it, with `count` tokens from `token` on.
+class Anchor:
+    """What ties a label to a run: a span of a sentence, its first `token`, and the `word` it counts for.
 
-    It `is_shared` if it is the first of several words with one token, as `à` is in a treebank's `au`.
+    `row` is its number among the occurrences that the `Finder` holds for this `scheme`. It `is_shared` if it
+    is the first of several words with one token, as `à` is in a treebank's `au`.
     """
 
     scheme: Scheme
@@ -85,11 +99,12 @@ class Use:
     start: int
     end: int
     token: int
-    count: int
+    row: int
     is_shared: bool = False
 
     @property
     def spot(self) -> Spot:
+        """The same place, in the terms that hold in every run of the corpus."""
         return Spot(self.sentence.text, self.start, self.end, self.sentence.copy, self.sentence.place)
 
     @property
@@ -97,41 +112,45 @@ class Use:
         return self.sentence.text[self.start : self.end]
 
 
+# Anchors by each of their tokens, and by their sentence_id, start and end.
+_Index = dict[int | tuple[int, int, int], Anchor]
+
+
 class Finder:
-    """Finds the uses at some spots and tokens, under any scheme."""
+    """Finds the anchors at some spots and tokens, under any scheme. It reads only their sentences."""
 
     def __init__(self, run: StoredRun, wanted: Iterable[Spot | int]) -> None:
         self._run = run
         wanted = list(wanted)
+        spots = [spot for spot in wanted if isinstance(spot, Spot)]
         tokens = [token for token in wanted if isinstance(token, int) and 0 <= token < run.header.tokens]
         ids = np.unique(run.column("sentence_id").gather(np.array(tokens, np.int64))).tolist()
-        texts = list({spot.text for spot in wanted if isinstance(spot, Spot)})
         copies = defaultdict(list)
-        for row in run.database.rows(_SENTENCES, {"ids": ids, "texts": texts}) if wanted else []:
-            copies[row["text"]].append(row)
-        self._by_copy = {
-            (sentence.text, sentence.copy): sentence
-            for rows in copies.values()
-            for sentence in _told_apart(rows)
-        }
+        if wanted:
+            for row in run.database.rows(_SENTENCES, {"ids": ids, "texts": list({s.text for s in spots})}):
+                copies[row["text"]].append(row)
+        sentences = [sentence for rows in copies.values() for sentence in _told_apart(rows)]
+        self._by_copy = {(sentence.text, sentence.copy): sentence for sentence in sentences}
         self._by_clue = {
-            (sentence.text, clue): sentence
-            for sentence in self._by_copy.values()
-            for clue in sentence.place.split(".")
+            (sentence.text, clue): sentence for sentence in sentences for clue in sentence.place.split(".")
         }
-        named = (self._sentence_of(spot) for spot in wanted if isinstance(spot, Spot))
-        needed = {*ids, *(sentence.id for sentence in named if sentence)}
-        self._by_id = {sentence.id: sentence for sentence in self._by_copy.values() if sentence.id in needed}
-        self._uses: dict[Scheme, dict[tuple[int, int, int] | int, Use]] = {}
+        needed = {*ids, *(sentence.id for sentence in map(self._sentence_of, spots) if sentence)}
+        self._by_id = {sentence.id: sentence for sentence in sentences if sentence.id in needed}
+        self._uses: dict[Scheme, Occurrences] = {}
+        self._indexes: dict[Scheme, _Index] = {}
 
-    def get(self, where: Spot | int, scheme: Scheme) -> Use | None:
-        """Return the use with exactly this spot, or the one that has this token among its pieces."""
-        if scheme not in self._uses:
-            self._uses[scheme] = self._index(scheme)
+    def get(self, where: Spot | int, scheme: Scheme) -> Anchor | None:
+        """Return the anchor with exactly this spot, or the one that has this token among its pieces."""
+        if scheme not in self._indexes:
+            self._indexes[scheme] = self._index(scheme)
         if isinstance(where, int):
-            return self._uses[scheme].get(where)
+            return self._indexes[scheme].get(where)
         sentence = self._sentence_of(where)
-        return self._uses[scheme].get((sentence.id, where.start, where.end)) if sentence else None
+        return self._indexes[scheme].get((sentence.id, where.start, where.end)) if sentence else None
+
+    def uses_at(self, anchors: Sequence[Anchor]) -> Occurrences:
+        """Return the occurrences at these anchors, in their order. They must be of one scheme."""
+        return self._uses[anchors[0].scheme][[anchor.row for anchor in anchors]]
 
     def is_unclear(self, spot: Spot) -> bool:
         """Whether the run has the spot's text, but no copy that is known to be the one meant."""
@@ -140,38 +159,32 @@ class Finder:
     def _sentence_of(self, spot: Spot) -> Sentence | None:
         if not spot.place:
             return self._by_copy.get((spot.text, spot.copy))
-        return next(
-            filter(None, (self._by_clue.get((spot.text, clue)) for clue in spot.place.split("."))), None
-        )
+        fitting = (self._by_clue.get((spot.text, clue)) for clue in spot.place.split("."))
+        return next(filter(None, fitting), None)
 
-    def _index(self, scheme: Scheme) -> dict[tuple[int, int, int] | int, Use]:
-        """Return every use in the sentences, by its sentence and span, and by each of its tokens."""
-        run, items = self._run, scheme.items(self._run)
-        where = f"sentence_id IN (SELECT unnest($ids::BIGINT[])) AND {items.key.sql} NOT NULL"
-        selection = replace(items.selection(run, where=where), parameters={"ids": list(self._by_id)})
-        columns = f"sentence_id, word_start, word_end, token_id, token_count, {items.key.sql} AS _key"
-        found = [column.tolist() for column in matches(run, selection, columns, blame="--key").values()]
-        uses: dict[tuple[int, int, int] | int, Use] = {}
-        for sentence, start, end, token, count, word in zip(*found, strict=True):
-            use = Use(scheme, word, self._by_id[sentence], start, end, token, count)
-            first = uses.setdefault((sentence, start, end), use)
+    def _index(self, scheme: Scheme) -> _Index:
+        uses = scheme.find(self._run).meeting(_IN_SENTENCES, _sentences=json.dumps(list(self._by_id)))
+        self._uses[scheme] = uses
+        names = ("sentence_id", "word_start", "word_end", "token_id", "token_count", "query")
+        rows = zip(*(uses[name].tolist() for name in names), strict=True)
+        index: _Index = {}
+        for row, (sentence_id, start, end, token, count, word) in enumerate(rows):
+            anchor = Anchor(scheme, word, self._by_id[sentence_id], start, end, token, row)
+            first = index.setdefault((sentence_id, start, end), anchor)
             if first.word != word:
-                uses[sentence, start, end] = uses[first.token] = replace(first, is_shared=True)
+                index[sentence_id, start, end] = index[first.token] = replace(first, is_shared=True)
             for piece in range(token, token + count):
-                uses.setdefault(piece, use)
-        return uses
+                index.setdefault(piece, anchor)
+        return index
 
 
-def occurrences_of(run: StoredRun, scheme: Scheme, words: Sequence[str]) -> dict[str, Occurrences]:
-    """Return all uses of these words. A token is listed once, though a treebank's words can share it."""
-    items = scheme.items(run)
-    columns = f"token_id, token_count, word_start, word_end, {items.key.sql} AS _key"
-    *found, keys = matches(run, items.selection(run, words), columns, blame="--key").values()
-    every = Occurrences(*(column.astype(np.int64) for column in found))
-    firsts = np.unique(every.rows, return_index=True)[1]
-    names, numbers = np.unique(keys[firsts].astype(object), return_inverse=True)
-    groups = np.split(firsts[np.argsort(numbers, kind="stable")], np.cumsum(np.bincount(numbers))[:-1])
-    return {name: every[group] for name, group in zip(names, groups, strict=False)}
+def by_word(uses: Occurrences) -> dict[str, Occurrences]:
+    """Divide uses by the word that they count as. A token that a treebank's words share is kept once."""
+    firsts = np.unique(uses["token_id"], return_index=True)[1]
+    rows = defaultdict(list)
+    for row, word in zip(firsts.tolist(), uses["query"][firsts].tolist(), strict=True):
+        rows[word].append(row)
+    return {word: uses[rows[word]] for word in rows}
 
 
 def _told_apart(copies: list[dict[str, Any]]) -> list[Sentence]:
@@ -182,23 +195,18 @@ def _told_apart(copies: list[dict[str, Any]]) -> list[Sentence]:
     kinds = [tuple(row[name] for name in _CLUES[0]) for row in copies]
     distinct = dict(zip(kinds, copies, strict=True)).values()
     fitting = Counter(_clue(row, names) for row in distinct for names in _CLUES)
-    seen, sentences = Counter[tuple[str, ...]](), []
+    seen = Counter[tuple[str, ...]]()
+    is_repeated = len(copies) > 1
+    sentences = []
     for copy, (row, kind) in enumerate(zip(copies, kinds, strict=True), 1):
         seen[kind] += 1
-        clues = [clue for names in _CLUES if fitting[clue := _clue(row, names)] == 1]
+        clues = [_clue(row, names) for names in _CLUES]
+        digests = [hashlib.sha256(f"{c} {seen[kind]}".encode()).hexdigest() for c in clues if fitting[c] == 1]
         # The letter keeps a spreadsheet from reading a number.
-        place = ".".join(
-            "p" + hashlib.sha256(f"{clue} {seen[kind]}".encode()).hexdigest()[:8] for clue in clues
-        )
+        place = ".".join(f"p{digest[:8]}" for digest in digests)
         sentences.append(
             Sentence(
-                row["sentence_id"],
-                row["text"],
-                copy,
-                place,
-                len(copies) > 1,
-                row["document"],
-                row["metadata"],
+                row["sentence_id"], row["text"], copy, place, is_repeated, row["document"], row["metadata"]
             )
         )
     return sentences

@@ -1,15 +1,16 @@
-"""Each labelled word: its senses, how well they are told apart, and the least sure lines."""
+"""The report on each labelled word: its senses, how well they are told apart, and the least sure lines."""
 
 from collections import defaultdict
 from typing import Any
 
 from ...inputs.corpus.documents import WARNING
+from ...inputs.label_files import GIVEN_FILE
+from ...query.labels import GIVEN_RESULT, why_labels_are_behind
 from ...report.blocks import SIDE, Block, Heading, Line, Listing, Section
 from ...report.facts import Facts
 from ...report.numbers import Estimate
-from ...store.given_labels import BEHIND, GIVEN_FILE, GIVEN_RESULT
-from ...wording import counted, in_space, listed, percent
-from .tables import LABELS
+from ...wording import counted, listed, percent
+from . import LABELS
 
 _TITLE = "Labels"
 _METHOD = (
@@ -45,72 +46,91 @@ _LEAST_SURE = f"""
 """
 
 
+_SENSE_HEADINGS = {
+    "label": "Label",
+    "given": "Given",
+    "spread": "Spread by the model",
+    "taken": "Mistaken for",
+}
+_LINE_HEADINGS = {
+    "token_id": "token_id",
+    "label": "The model's label",
+    "confidence": "Confidence",
+    "line": "Line",
+}
+
+
 def sections(facts: Facts) -> list[Section]:
+    """Return the section on labels, with a warning if their file has changed since they were spread."""
     words = facts.rows("FROM labelled_words ORDER BY word")
     if not words:
-        waiting = (facts.run.location / GIVEN_FILE).exists() and LABELS.name not in facts.results
-        return [
-            Section(_TITLE, missing=["Labels: `bertspace label RUN` spreads those that are kept."])
-        ] * waiting
-    findings = list(map(_finding, words[:_SHOWN_WORDS]))
-    blocks: list[Block] = [_METHOD, *facts.notes(GIVEN_RESULT), *facts.notes(LABELS.name)]
-    for row, finding in zip(words, findings, strict=False):
-        senses = {
-            "label": "Label",
-            "given": "Given",
-            "spread": "Spread by the model",
-            "taken": "Mistaken for",
-        }
-        lines = {
-            "token_id": "token_id",
-            "label": "The model's label",
-            "confidence": "Confidence",
-            "line": "Line",
-        }
-        least = [one | {"line": Line.of_row(one)} for one in facts.rows(_LEAST_SURE, word=row["word"])]
+        if (facts.run.location / GIVEN_FILE).exists() and LABELS.name not in facts.results:
+            return [Section(_TITLE, missing=["Labels: `bertspace label RUN` spreads those that are kept."])]
+        return []
+    shown = words[:_SHOWN_WORDS]
+    findings = [_finding(row) for row in shown]
+    blocks: list[Block] = list(_preamble(facts))
+    for row, finding in zip(shown, findings, strict=True):
+        word = row["word"]
+        least_sure = [use | {"line": Line.of_row(use)} for use in facts.rows(_LEAST_SURE, word=word)]
         blocks += [
-            Heading(row["word"]),
+            Heading(word),
             finding,
-            Listing.of(f"The labels of “{row['word']}”.", facts.rows(_SENSES, word=row["word"]), senses),
-            Listing.of("The least sure.", least, lines),
+            Listing.of(f"The labels of “{word}”.", facts.rows(_SENSES, word=word), _SENSE_HEADINGS),
+            Listing.of("The least sure.", least_sure, _LINE_HEADINGS),
         ]
-    more = [f"{len(words) - _SHOWN_WORDS:,} more words are in the table labelled_words."] * (
-        len(words) > _SHOWN_WORDS
-    )
+    if len(words) > len(shown):
+        findings.append(f"{len(words) - len(shown):,} more words are in the table labelled_words.")
+        blocks.append(findings[-1])
     section = Section(
         _TITLE,
-        [*findings, *more],
-        [*blocks, *more],
+        findings,
+        blocks,
         question="Can the model tell apart the senses that you labelled?",
-        answer=" ".join(map(_answer, words[:_SHOWN_WORDS])),
+        answer=" ".join(map(_answer, shown)),
         method=_method(facts, words),
     )
-    behind = [f"{WARNING} {BEHIND}"] * facts.contents.labels_are_behind(facts.run.location)
-    return [section, Section("", behind, warns=True)]
+    behind = why_labels_are_behind(facts.run.location, facts.contents)
+    return [section, Section("", [f"{WARNING} {behind}"] if behind else [], warns=True)]
+
+
+def brief(facts: Facts) -> list[Block]:
+    """Return what the command prints: the section without its headings, its method and its notes."""
+    preamble = _preamble(facts)
+    blocks = (block for section in sections(facts) for block in section.blocks)
+    return [block for block in blocks if not isinstance(block, Heading) and block not in preamble]
+
+
+def _preamble(facts: Facts) -> list[str]:
+    return [_METHOD, *facts.notes(GIVEN_RESULT), *facts.notes(LABELS.name)]
 
 
 def _method(facts: Facts, words: list[dict[str, Any]]) -> str:
-    options, [counts] = facts.results[GIVEN_RESULT].options, facts.rows(_SOURCES)
+    """Describe where the labels came from, for a paper's methods."""
+    options = facts.results[GIVEN_RESULT].options
+    (counts,) = facts.rows(_SOURCES)
     spaces = defaultdict(list)
     for row in words:
-        # Releases up to 1.1 had one set of settings for all words.
+        # Release 1.1 had one set of settings for all words.
         settings = options["words"][row["word"]] if "words" in options else options
-        spaces[f"layer {' + '.join(map(str, settings['layers']))}{in_space(settings['space'])}"].append(
-            row["word"]
-        )
-    where = listed(
-        [f"{space} (for {', '.join(names)})" if len(spaces) > 1 else space for space, names in spaces.items()]
-    )
+        space = f"layer {' + '.join(map(str, settings['layers']))}"
+        if settings["space"] != "raw":
+            space += f" in the {settings['space']} space"
+        spaces[space].append(row["word"])
+    if len(spaces) == 1:
+        (where,) = spaces
+    else:
+        where = listed([f"{space} (for {', '.join(names)})" for space, names in spaces.items()])
     ways = {
         "given": "were given",
         "named": "came from naming their cluster",
         "spread": f"were assigned by the model, from the nearest labelled examples in {where}",
     }
     parts = [f"{counts[name]:,} {way}" for name, way in ways.items() if counts[name]]
-    return f"Of the sense labels of {counted(len(words), 'word')}, {listed(parts)}." + (
-        " We estimated the model's accuracy by leaving each given example out in turn."
-        * any(row["tested"] for row in words)
-    )
+    method = f"Of the sense labels of {counted(len(words), 'word')}, {listed(parts)}."
+    if any(row["tested"] for row in words):
+        method += " We estimated the model's accuracy by leaving each given example out in turn."
+    return method
 
 
 def _answer(row: dict[str, Any]) -> str:
@@ -122,25 +142,15 @@ def _answer(row: dict[str, Any]) -> str:
     )
 
 
-def brief(facts: Facts) -> list[Block]:
-    blocks = (block for one in sections(facts) for block in one.blocks)
-    told = {_METHOD, *facts.notes(GIVEN_RESULT), *facts.notes(LABELS.name)}
-    return [
-        block
-        for block in blocks
-        if not (isinstance(block, Heading) or (isinstance(block, str) and block in told))
-    ]
-
-
 def _finding(row: dict[str, Any]) -> str:
     finding = (
         f"{row['word']}: of {row['occurrences']:,} occurrences, {row['given']:,} have a given label and "
         f"{row['spread']:,} one of the model's."
     )
-    finding += (
-        f" {row['unlabelled']:,} have none, being unlike every example or having had their guess removed."
-        * bool(row["unlabelled"])
-    )
+    if row["unlabelled"]:
+        finding += (
+            f" {row['unlabelled']:,} have none, being unlike every example or having had their guess removed."
+        )
     if not row["tested"]:
         return (
             f"{finding} The accuracy cannot be measured until there are two labels, and one is given twice."

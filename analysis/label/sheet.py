@@ -1,38 +1,39 @@
-"""A sheet of occurrences for a person to label."""
+"""Writes a sheet of uses for a person to label: varied ones at first, and then the least certain."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
-from sklearn.cluster import KMeans
 
-from ...compute.cluster import task_threads
 from ...compute.progress import note
 from ...errors import InputError
-from ...inputs.labels import GIVEN, KEY, LAYERS, PLACE, SPACE, UNIT
-from ...inputs.text.sheets import CELL_CHARACTERS, Cell, csv_bytes, excel_bytes
-from ...query.numerics import Rows
-from ...store.label_files import refuse_label_file
+from ...inputs.label_files import refuse_label_file
+from ...inputs.labels import GIVEN, KEY, LAYERS, PLACE, POOL, SPACE, UNIT
+from ...query.finding import coverage_notes, find_studied, refuse_absent
+from ...query.occurrences import Occurrences, concatenated
+from ...query.options import OccurrenceOptions, bins_as_text
+from ...query.request import word_name
+from ...report.spreadsheets import CELL_CHARACTERS, Cell, csv_bytes, excel_bytes
 from ...store.location import Location
 from ...store.run import StoredRun
 from ...wording import counted
-from ..occurrences import Occurrences, absence, run_key
+from ..clustering import varied_examples
 from . import LabelOptions
-from .classifier import Reader, Readers
-from .current import placed_labels
+from .current import LabelledWord, Placement, Settings, WordId, placed_labels
 from .given import chosen_settings
-from .locating import Finder, Scheme, occurrences_of
-from .spreading import classified, examples_of
-from .words import Example, Placement, Settings, WordId
+from .locating import Finder, Scheme, by_word
+from .spreading import directions, examples_of, guess
 
 # With their widths. Those after token_id say which word it is of, and find it in any run of the corpus.
 _COLUMNS = {"label": 14, "left": 60, "word": 14, "right": 60, "token_id": 10}
-_COLUMNS |= dict.fromkeys([UNIT, KEY, LAYERS, SPACE, "start", "end", "copy", PLACE], 6) | {"text": 20}
-_CONTEXT, _CANDIDATES = 300, 2000
+_COLUMNS |= dict.fromkeys([UNIT, KEY, LAYERS, POOL, SPACE, "start", "end", "copy", PLACE], 6) | {"text": 20}
+_CONTEXT_CHARACTERS = 300
+# Varied uses are picked from a sample of so many.
+_CANDIDATES = 2000
 
 
 def sheet_file(run: StoredRun, options: LabelOptions) -> Location:
-    """Refuses what would stop the sheet, before any label is written."""
+    """Return where the sheet goes. Whatever would stop it is refused here, before any label is written."""
     file = Location.of(options.sheet or "")
     if not file.url.lower().endswith((".csv", ".xlsx")):
         raise InputError(f"--sheet {options.sheet}: its name must end in .csv or .xlsx.")
@@ -43,98 +44,109 @@ def sheet_file(run: StoredRun, options: LabelOptions) -> Location:
         )
     placement = placed_labels(run)
     for word in options.word:
-        _find_word(placement, word, options)
+        _, uses = _find_word(placement, word, options)
+        if options.by:
+            uses.grouping(options.by)
     return file
 
 
-def write_sheet(placement: Placement, readers: Readers, options: LabelOptions, file: Location) -> None:
-    """Each word is read with its own settings, except for those that the options name."""
-    run, chosen = placement.run, chosen_settings(placement.run, options)
-    given = [token for token, example in placement.examples.items() if example.source == GIVEN]
+def write_sheet(placement: Placement, options: LabelOptions, file: Location) -> None:
+    """Write the sheet. Each word is read with its own settings, except for those that the options name."""
+    run = placement.run
+    chosen = chosen_settings(run, options)
     words: dict[WordId, Occurrences] = {}
     for text in options.word:
         scheme, found = _find_word(placement, text, options)
-        words |= {(scheme, value): uses for value, uses in found.items()}
+        words |= {(scheme, value): uses for value, uses in by_word(found).items()}
+        for remark in coverage_notes(found):
+            note(remark)
+    given = [token for token, example in placement.examples.items() if example.source == GIVEN]
     rows: list[list[Cell]] = []
     for (scheme, value), uses in sorted(words.items(), key=lambda pair: pair[0][1]):
         word = placement.words.get((scheme, value))
         settings = Settings.of(run, (word.cells if word else {}) | chosen)
-        read = readers(settings.layers, settings.space)
-        ranked = _ranked(
-            value, uses[~np.isin(uses.rows, given)], word.examples if word else [], read, options
-        )
-        stated = [*scheme, chosen.get(LAYERS), chosen.get(SPACE)]
-        rows += _rows(run, scheme, ranked, options.size, stated)
-    excel = file.url.lower().endswith(".xlsx")
-    file.write_bytes(excel_bytes(_COLUMNS, rows) if excel else csv_bytes(list(_COLUMNS), rows))
+        is_uncertain = _asks_for_uncertain(value, word, options)
+        # A sentence that the corpus repeats is asked about once.
+        answered = uses.origins[np.isin(uses["token_id"], given)]
+        uses = uses[~np.isin(uses.origins, answered)]
+        picked = [uses[:0]]
+        for group, size in _shared_among_groups(uses, options):
+            if word and is_uncertain:
+                picked.append(_least_certain(placement, word, settings, group, size))
+            else:
+                sample = group.sample(_CANDIDATES, options.seed)
+                picked.append(
+                    sample[varied_examples(directions(settings.spaces(run), sample), size, options.seed)]
+                )
+        stated = [*scheme, *(chosen.get(name) for name in (LAYERS, POOL, SPACE))]
+        rows += _rows(scheme, concatenated(picked), stated)
+    is_excel = file.url.lower().endswith(".xlsx")
+    file.write_bytes(excel_bytes(_COLUMNS, rows) if is_excel else csv_bytes(list(_COLUMNS), rows))
     note(
         f"{file} has {counted(len(rows), 'occurrence')}. Fill in `label` for some, then: `bertspace label "
         "RUN FILE`."
     )
 
 
-def _find_word(
-    placement: Placement, text: str, options: LabelOptions
-) -> tuple[Scheme, dict[str, Occurrences]]:
-    """Return a word's uses. One that has labels keeps its unit and key, unless the options name others."""
-    run, schemes = placement.run, placement.new_schemes(options.unit, options.key)
+def _find_word(placement: Placement, text: str, options: LabelOptions) -> tuple[Scheme, Occurrences]:
+    """Find a word's uses. One that has labels keeps its unit and key, unless the options name others."""
+    run = placement.run
+    words = [word_name(run, text)]
+    schemes = placement.new_schemes(options.unit, options.key)
     if not (options.unit or options.key):
         schemes = [*(word.scheme for word in placement.words_called(text)), *schemes]
-    for scheme in schemes:
-        found = occurrences_of(run, scheme, [text])
-        if run_key(run, text) in (run_key(run, value) for value in found):
-            return scheme, found
-    raise InputError(absence(run, text, targets=schemes[-1].unit == "targets"))
+    scheme = next((scheme for scheme in schemes if len(scheme.find(run, words))), schemes[-1])
+    choice = OccurrenceOptions(**scheme._asdict(), where=options.where, date_format=options.date_format)
+    uses = find_studied(run, words, choice)
+    refuse_absent(uses)
+    return scheme, uses
 
 
-def _ranked(
-    word: str, found: Occurrences, examples: Sequence[Example], read: Reader, options: LabelOptions
-) -> Rows:
-    """Their rows, the most useful first."""
-    can_doubt = len({example.label for example in examples}) > 1
+def _asks_for_uncertain(name: str, word: LabelledWord | None, options: LabelOptions) -> bool:
+    """Whether the sheet is to have the least certain uses. The model can only doubt between two labels."""
+    can_doubt = word is not None and len({example.label for example in word.examples}) > 1
     if options.choose == "uncertain" and not can_doubt:
-        raise InputError(f"--choose uncertain: {word!r} needs two labels first. Begin with --choose varied.")
-    if not len(found):
-        return found.rows
-    if can_doubt and options.choose != "varied":
-        _, confidence, near = classified(
-            read, examples_of(read, examples)[1].classifier(label_all=False), found
-        )
-        return found.rows[np.argsort(confidence * near, kind="stable")[:_CANDIDATES]]
-    some = found[np.random.default_rng(options.seed).permutation(len(found))[:_CANDIDATES]]
-    vectors = read(some.rows, some.counts)
-    distinct = ~np.tril(vectors @ vectors.T > 0.9999, -1).any(axis=1)
-    with task_threads():
-        clusters = KMeans(min(options.size, distinct.sum()), random_state=options.seed).fit(vectors[distinct])
-    typical = clusters.transform(vectors[distinct]).argmin(axis=0)
-    rows: Rows = some.rows[distinct][typical[np.argsort(-np.bincount(clusters.labels_), kind="stable")]]
-    return rows
+        raise InputError(f"--choose uncertain: {name!r} needs two labels first. Begin with --choose varied.")
+    return can_doubt and options.choose != "varied"
 
 
-def _rows(
-    run: StoredRun, scheme: Scheme, ranked: Rows, size: int, settings: Sequence[Cell]
-) -> Iterator[list[Cell]]:
-    """A repeated sentence is asked about once."""
-    finder, seen = Finder(run, ranked.tolist()), set[tuple[str, int]]()
-    for use in filter(None, (finder.get(token, scheme) for token in ranked.tolist())):
-        spot = use.spot
-        text, start, end = spot.text, spot.start, spot.end
-        if (text, start) not in seen and len(seen) < size:
-            seen.add((text, start))
-            sides = (
-                text[max(start - _CONTEXT, 0) : start].strip(),
-                text[start:end],
-                text[end : end + _CONTEXT].strip(),
-            )
-            fits = 2 * len(text) < CELL_CHARACTERS
-            yield [
-                None,
-                *sides,
-                use.token,
-                *settings,
-                start,
-                end,
-                spot.copy,
-                spot.place,
-                text if fits else None,
-            ]
+def _shared_among_groups(uses: Occurrences, options: LabelOptions) -> list[tuple[Occurrences, int]]:
+    """Return each group of `--by`, without repeats, with its number of rows.
+
+    The rows are dealt out in turn, so what a small group cannot take goes to the others.
+    """
+    groups = [uses]
+    if options.by and len(uses):
+        grouped = uses.groupby(options.by, bins_as_text(options.bins))
+        groups = [group for _, group in grouped]
+        if grouped.missing:
+            note(f"The sheet leaves out {counted(grouped.missing, 'use')} with no {grouped.grouping.name}.")
+    groups = [group.distinct() for group in groups]
+    turns = sorted(
+        (turn, at) for at, group in enumerate(groups) for turn in range(min(len(group), options.size))
+    )
+    sizes = np.bincount([at for _, at in turns[: options.size]], minlength=len(groups)).tolist()
+    return [(group, size) for group, size in zip(groups, sizes, strict=True) if size]
+
+
+def _least_certain(
+    placement: Placement, word: LabelledWord, settings: Settings, uses: Occurrences, size: int
+) -> Occurrences:
+    """Return the uses that are unlike every example, and then those with the lowest confidence."""
+    spaces = settings.spaces(placement.run)
+    _, examples = examples_of(placement, word, spaces)
+    guesses = guess(spaces, examples.classifier(label_all=False), uses)
+    return uses[np.argsort(np.where(guesses.near, guesses.confidence, 0), kind="stable")[:size]]
+
+
+def _rows(scheme: Scheme, uses: Occurrences, settings: Sequence[Cell]) -> Iterator[list[Cell]]:
+    tokens = uses["token_id"].tolist()
+    finder = Finder(uses.run, tokens)
+    for anchor in filter(None, (finder.get(token, scheme) for token in tokens)):
+        spot = anchor.spot
+        left = spot.text[max(spot.start - _CONTEXT_CHARACTERS, 0) : spot.start].strip()
+        right = spot.text[spot.end : spot.end + _CONTEXT_CHARACTERS].strip()
+        # Excel counts some characters twice. Without its text, a row is found by its token_id.
+        text = spot.text if 2 * len(spot.text) < CELL_CHARACTERS else None
+        place = [spot.start, spot.end, spot.copy, spot.place, text]
+        yield [None, left, anchor.written, right, anchor.token, *settings, *place]

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ...errors import DamageError, InputError
+from ...inputs.label_files import refuse_label_file
 from ...inputs.probes.lexicon import Lexicon, open_lexicon
 from ...inputs.probes.probe import ProbeSet, folded
 from ...inputs.probes.probe_files import open_probes
 from ...inputs.text.decoding import Note
 from ...options import path_names
 from ...store.header import digest
-from ...store.label_files import refuse_label_file
 from ...store.location import Location
 from ...store.manifests import read_manifest
 from ...store.mapp import MAPP_FILES, RESULT

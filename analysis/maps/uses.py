@@ -16,7 +16,7 @@ from ...store.manifests import Manifest
 from ...store.run import StoredRun
 from ..change.tables import RESULT_PREFIX
 from ..groupings import Items, find_items
-from ..label.current import labelled_items
+from ..label.current import labelled_scheme
 from ..occurrences import Occurrences, absence
 
 MOST_POINTS, MOST_TERMS, LONGEST_TERM = 100_000, 12, 200
@@ -107,7 +107,7 @@ def items_of(run: StoredRun, term: Term) -> Items | None:
         return None
     change = latest_change(run)
     known = [find_items(run, change.options["unit"], change.options["key"])] if change else []
-    known.append(labelled_items(run, term.text))
+    known.append(find_items(run, *labelled_scheme(run, term.text)))
     return next((one for one in known if term_of(one, term.text) == term), known[0])
 
 

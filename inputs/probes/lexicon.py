@@ -9,12 +9,13 @@ from functools import cache
 from pathlib import Path
 
 from ...errors import InputError
+from ...report.spreadsheets import csv_bytes
 from ...wording import clean, counted, storable
 from ..download import file_sha256
 from ..text.decoding import Note
 from ..text.delimited import open_table
 from ..text.matching import spelling_key
-from ..text.sheets import csv_bytes, unguarded
+from ..text.sheets import unguarded
 from .probe import NEITHER, UNJUDGED, Findings, folded, sense_name
 
 BUILT_IN = Path(__file__).parents[1] / "data" / "mapp_lexicon.csv"

@@ -10,7 +10,7 @@ import pytest
 from direct import cosines_between
 from sklearn.metrics import adjusted_rand_score
 from sklearn.metrics.cluster import contingency_matrix
-from small_runs import ROBERTA, miniature, write_records
+from small_runs import ROBERTA, miniature, stored, write_records
 
 import bertspace as bs
 
@@ -31,9 +31,11 @@ random.Random(0).shuffle(RECORDS)
 @pytest.fixture(scope="module")
 def embedded(tiny, tmp_path_factory):
     corpus = write_records(tmp_path_factory.mktemp("labels") / "corpus.jsonl", RECORDS)
-    return bs.embed(
+    run = bs.embed(
         corpus, corpus.with_name("run"), model=tiny, inputs="single", layers="1,2", dtype="float32"
     )
+    run.space(), run.find("bank").origins  # saved once, for all its copies
+    return run
 
 
 @pytest.fixture
@@ -42,9 +44,9 @@ def run(embedded, tmp_path, monkeypatch):
     return embedded.save("run")
 
 
-def give(run, count=3, name="labels.csv"):
-    some = run.occurrences("bank").groupby("sense").head(count).rename(columns={"sense": "label"})
-    some[["token_id", "label"]].to_csv(name, index=False)
+def give(run, count=3, name="labels.csv", word="bank"):
+    some = run.occurrences(word).groupby("sense").head(count)
+    some.assign(label=some.sense)[["token_id", "label"]].to_csv(name, index=False)
     return name
 
 
@@ -55,10 +57,22 @@ def given_of(run):
     ).values.tolist()
 
 
-@pytest.mark.parametrize("layers", [[2], [1, 2]])
-def test_spreading_equals_brute_force(run, layers):
-    result, uses = run.label(give(run), layer=layers, label_all=True), run.occurrences("bank")
-    vectors = run.select(word="bank", layer=layers).values.sum(axis=0).astype(float)
+@pytest.mark.parametrize(
+    "options", [{}, {"layer": [1, 2]}, {"layer": [1], "space": "raw", "pool": "last"}], ids=str
+)
+def test_spreading_equals_brute_force(run, options):
+    word = "hedgerow"
+    result = run.label(give(run, word=word), label_all=True, **options)
+    uses = run.occurrences(word)
+    assert uses.token_count.min() > 1
+    text_rows = run.sql("SELECT token_id FROM tokens WHERE NOT is_special").token_id
+    vectors = 0
+    for layer in options.get("layer", [2]):
+        pieces = stored(run, layer)
+        if "space" not in options:
+            pieces = (pieces - pieces[text_rows].mean(axis=0)) / pieces[text_rows].std(axis=0)
+        words = [pieces[start : start + count] for start, count in uses[["token_id", "token_count"]].values]
+        vectors += np.array([rows[-1] if "pool" in options else rows.mean(axis=0) for rows in words])
     vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
     given, names = (uses.groupby("sense").cumcount() < 3).to_numpy(), np.array(sorted(SENSES))
 
@@ -68,7 +82,7 @@ def test_spreading_equals_brute_force(run, layers):
         )
 
     found, expected = result.table("labels").set_index("token_id").loc[uses.token_id], distances(given)
-    assert found.label.tolist() == names[expected.argmin(axis=1)].tolist()
+    assert found.label.tolist() == np.where(given, uses.sense, names[expected.argmin(axis=1)]).tolist()
     assert ((found.source == "given") == given).all()
     confidence = np.where(given, 1, 1 - expected.min(axis=1) / expected.max(axis=1))
     np.testing.assert_allclose(found.confidence, confidence, atol=1e-4)
@@ -125,6 +139,25 @@ def test_a_sheet_is_varied_and_then_asks_about_the_least_sure(run):
     labels = run.label(give(run), label_all=True).table("labels").query("source == 'spread'")
     run.label(sheet="next.csv", word="bank", size=3)
     assert pd.read_csv("next.csv").token_id.tolist() == labels.nsmallest(3, "confidence").token_id.tolist()
+
+
+def test_a_sheet_is_shared_among_groups_and_asks_about_no_repeat(run):
+    run.append(texts=[record | {"era": "newest"} for record in RECORDS[:2] * 3])
+    eras = run.occurrences("bank").set_index("token_id").era
+    run.label(sheet="eras.csv", word="bank", by="era", size=9)
+    assert eras[pd.read_csv("eras.csv").token_id].value_counts().to_dict() == {
+        "new": 4,
+        "newest": 2,
+        "old": 3,
+    }
+    run.label(column="sense", word="bank", where="era = 'old' AND sense = 'river'", no_spread=True)
+    assert len(run.table("labels")) == 10
+    run.label(sheet="rest.csv", word="bank", size=100)
+    assert len(sheet := pd.read_csv("rest.csv")) == sheet.text.nunique() == 22
+    run.label(sheet="new.csv", word="bank", where="era = 'new'")
+    assert eras[pd.read_csv("new.csv").token_id].tolist() == ["new"] * 12
+    with pytest.raises(bs.InputError, match="--where is for --sheet or --column"):
+        run.label(where="era = 'new'")
 
 
 def test_any_piece_names_its_word_and_a_label_can_be_taken_away(run):

@@ -14,6 +14,7 @@ import bertspace as bs
 from bertspace.analysis.label import edits
 from bertspace.analysis.label.current import current_labels
 from bertspace.analysis.label.history import carry_over
+from bertspace.query.labels import given_digest
 
 FILE, HISTORY = "given-labels.csv", "given-labels-history.jsonl"
 PHRASES = [
@@ -42,7 +43,9 @@ LEMMA = "rtrim(lower(word), 's')"
 @pytest.fixture(scope="module")
 def embedded(tiny, tmp_path_factory):
     corpus = write_records(tmp_path_factory.mktemp("keeping") / "corpus.jsonl", RECORDS)
-    return bs.embed(corpus, corpus.with_name("run"), model=tiny, inputs="single", layers="1,2")
+    run = bs.embed(corpus, corpus.with_name("run"), model=tiny, inputs="single", layers="1,2")
+    run.space(), run.find("bank").origins  # saved once, for all its copies
+    return run
 
 
 @pytest.fixture(autouse=True)
@@ -57,7 +60,7 @@ def run(embedded):
 
 def give(run, rows=slice(4), word="bank", **options):
     """Label some uses with their records' senses, and return the labels by token."""
-    uses = run.occurrences(word)[rows].rename(columns={"sense": "label"})
+    uses = run.occurrences(word)[rows].assign(label=lambda uses: uses.sense)
     uses[["token_id", "label"]].to_csv("new.csv", index=False)
     run.label("new.csv", **options)
     return dict(zip(uses.token_id, uses.label, strict=True))
@@ -103,6 +106,49 @@ def test_a_stale_editors_save_keeps_its_edits_and_the_later_labels(run, capsys):
     assert labels(run) == wanted and len(read(run.path / FILE)) == 11
     said = capsys.readouterr().err
     assert "older or another copy" in said and "8 labels" in said and "--restore 2" in said
+
+
+def test_no_door_gives_a_label_while_the_tables_are_behind_the_file(run, command, capsys):
+    token, *_ = give(run)
+    read(run.path / FILE).assign(label=["edited", "money", "river", "money"]).to_csv(
+        run.path / FILE, index=False
+    )
+    where = "label = 'edited'"
+    doors = [
+        lambda: run.find("bank", where=where)["token_id"],
+        lambda: run.find("bank").groupby("label")["edited"]["token_id"],
+        lambda: run.select(word="bank", where=where).token_id.values,
+        lambda: run.occurrences("bank", where=where).token_id,
+        lambda: run.table("labels").query("label == 'edited'").token_id,
+        lambda: run.sql(f"FROM given_labels WHERE {where}").token_id,
+        lambda: pd.read_csv(run.export("all.csv", word="bank")[0]).query("label == 'edited'").token_id,
+        lambda: pd.read_csv(run.export("sql.csv", query=f"FROM labels WHERE {where}")[0]).token_id,
+    ]
+    message = f"{FILE} has changed since"
+    for door in [*doors, lambda: run.cohesion(by="label"), lambda: run.export("map.png", word="bank")]:
+        with pytest.raises(bs.InputError, match=message):
+            door()
+    assert message in command("sql", "run", "FROM labels", status=2).err
+    capsys.readouterr()
+    frame = run.occurrences("bank")
+    assert len(frame) == 16 and "label" not in frame and message in capsys.readouterr().err
+    run.label()
+    for door in doors:
+        assert token in list(door())
+    assert run.occurrences("bank").label[0] == "edited"
+
+
+@pytest.mark.parametrize("asking", [["label", "run", "--word"], ["mapp", "--out", "run", "--labelled"]])
+def test_no_sheet_replaces_a_runs_labels_or_their_history(run, embedded, command, asking):
+    give(run)
+    unlabelled = embedded.save("other").path
+    kept = {file: file.read_bytes() for file in (run.path / FILE, run.path / HISTORY)}
+    Path("link.csv").symlink_to(run.path / HISTORY)
+    Path("hard.csv").hardlink_to(run.path / FILE)
+    for sheet in (run.path / FILE, "link.csv", "hard.csv", unlabelled / FILE, unlabelled / FILE.upper()):
+        assert "keeps its labels" in command(*asking, "bank", "--sheet", sheet, status=2).err
+    command(*asking, "bank", "--sheet", run.path / HISTORY, status=2)
+    assert {file: file.read_bytes() for file in kept} == kept and not (unlabelled / FILE).exists()
 
 
 def test_an_editor_that_stays_open_can_take_its_edit_back(run):
@@ -174,7 +220,7 @@ def as_release_1_1(run, **settings):
     rows.to_csv(run.path / FILE, index=False)
     given, spread = (run.path / "tables" / name for name in ("given_labels.json", "labels.json"))
     options = {"layers": [run.layers[-1]], "space": "raw", "unit": None, "key": None} | settings
-    options["file"] = bs.store.given_labels.given_digest(run._stored.location)
+    options["file"] = given_digest(run._stored.location)
     given.write_text(json.dumps(json.loads(given.read_text()) | {"options": options}))
     needs = {"given_labels": run._stored.results()["given_labels"].identity}
     spread.write_text(
@@ -182,15 +228,17 @@ def as_release_1_1(run, **settings):
     )
 
 
-def test_labels_of_release_1_1_keep_their_settings(run):
-    wanted = give(run, key=LEMMA, layer=[1], space="centered", label_all=True)
+@pytest.mark.parametrize(("layer", "space"), [(1, "centered"), (2, "raw")])
+def test_labels_of_release_1_1_keep_their_settings(run, layer, space):
+    wanted = give(run, key=LEMMA, layer=[layer], space=space, label_all=True)
     guesses = labels(run, "spread")
-    as_release_1_1(run, key=LEMMA, layers=[1], space="centered")
+    as_release_1_1(run, key=LEMMA, layers=[layer], space=space)
     in_editor = (run.path / FILE).read_bytes()
     run.export("bank.csv", word="bank", no_vectors=True)
     assert (run.path / FILE).read_bytes() == in_editor and not (run.path / HISTORY).exists()
     run.label()
     assert labels(run) == wanted and labels(run, "spread") == guesses and len(guesses) == 28
+    assert run.table("labelled_words")[["layer", "space"]].values.tolist() == [[layer, space]]
     run.label(rename="river=shore")
     wanted = labels(run)
     (run.path / FILE).write_bytes(in_editor)
@@ -290,7 +338,7 @@ def test_each_word_keeps_its_own_settings(run):
     give(run, word="near")
     run.label()
     words = run.table("labelled_words")[["word", "layer", "space", "occurrences"]]
-    assert words.values.tolist() == [["bank", 1, "centered", 32], ["near", 2, "raw", 32]]
+    assert words.values.tolist() == [["bank", 1, "centered", 32], ["near", 2, "standardized", 32]]
     assert labels(run, "spread").items() >= guesses.items()
     give(run, slice(1), word="banks")
     words = run.table("labelled_words").set_index("word")

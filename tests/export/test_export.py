@@ -2,16 +2,21 @@
 
 import io
 import re
+from datetime import date, datetime
 
 import numpy as np
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 from gensim.models import KeyedVectors
+from hypothesis import example, given
+from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from PIL import Image
 from python_calamine import CalamineWorkbook
 
 import bertspace as bs
+from bertspace.inputs.text.sheets import guarded, unguarded
 from bertspace.sql.named import named_queries
 
 AWKWARD = ["=1+1", "007", "1e5", "3.10", "1/2", "true", "<r>a</r>", "12345678901234567890", "a\tb\nc", "1850"]
@@ -53,7 +58,7 @@ def read_back(files):
 
 @pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".parquet", ".npz", ".npy", ".tsv"])
 def test_occurrences_come_back_whole_from_several_batches(run, tmp_path, monkeypatch, suffix):
-    monkeypatch.setattr("bertspace.export.occurrences._BATCH", 10)
+    monkeypatch.setattr("bertspace.export.occurrences.BLOCK_USES", 10)
     words = ["pitch", "the river", "heron"]
     rows, vectors = read_back(run.export(tmp_path / f"uses{suffix}", word=words, layer=1))
     wanted = run.occurrences(words, layer=1, vectors=True)
@@ -89,12 +94,90 @@ def test_text_stays_text_in_a_spreadsheet(awkward, tmp_path):
         == exact.note.tolist()
         == awkward.occurrences("bank").note.tolist()
     )
-    guarded = pd.read_csv(tmp_path / "a.csv", dtype=str).note.str.startswith("'").tolist()
-    assert guarded == [True] * 6 + [False, True, False, False]
+    has_guard = pd.read_csv(tmp_path / "a.csv", dtype=str).note.str.startswith("'").tolist()
+    assert has_guard == [True] * 6 + [False, True, False, False]
     assert exact["metadata.label"][0] == "theirs" and exact.label.isna().all()
     assert exact.mixed[:2].tolist() == ["1", "x"] and exact.text[0] == "A bank."
     _, metadata = awkward.export(tmp_path / "a.tsv", word="bank")
     assert [line.count("\t") for line in metadata.read_text().splitlines()] == [len(head) - 1] * 11
+
+
+def test_every_csv_guards_a_cell_by_one_rule(awkward, command, tmp_path):
+    query = "SELECT metadata ->> 'note' AS note FROM documents ORDER BY document_id"
+    printed = io.StringIO(command("sql", awkward.path, query, "--format", "csv").out)
+    run = awkward.save(tmp_path / "run")
+    run.label(column="note", word="bank", no_spread=True)
+    files = [
+        printed,
+        *run.export(tmp_path / "query.csv", query=query),
+        *run.export(tmp_path / "a.csv", word="bank"),
+    ]
+    notes = [pd.read_csv(file, dtype=str).note.tolist() for file in files]
+    labels = pd.read_csv(run.path / "given-labels.csv", dtype=str).label
+    assert notes[0] == notes[1] == notes[2] and notes[0][:2] == ["'=1+1", "'007"]
+    assert labels.tolist() == [" ".join(note.split()) for note in notes[0]]
+
+
+@given(st.text("'=+-@ (.)01e/aé\t", max_size=6))
+@example("true")
+@example("'true")
+def test_a_guard_can_always_be_taken_off(text):
+    assert unguarded(guarded(text)) == text and not re.match(r"\s*[=@].*\w", guarded(text))
+
+
+def test_dates_and_missing_values_keep_their_types_in_every_format(tiny, tmp_path):
+    fields = {
+        "day": ["03/04/2020", "01/02/1850", "NA"],
+        "time": ["2020-03-15 16:05", None, "2021-01-02 03:04"],
+        "year": ["1950", "NA", 1951.0],
+        "spoken": [True, False, None],
+    }
+    run = bs.embed(texts=pd.DataFrame(fields | {"text": "A bank."}), model=tiny)
+    days = [date(2020, 4, 3), date(1850, 2, 1), None]
+    times = [datetime(2020, 3, 15, 16, 5), None, datetime(2021, 1, 2, 3, 4)]
+
+    def export(suffix):
+        return run.export(tmp_path / f"a{suffix}", word="bank", date_format="%d/%m/%Y")[-1]
+
+    typed = pq.read_table(export(".parquet"), columns=list(fields)).to_pydict()
+    assert typed == {"day": days, "time": times, "year": [1950, None, 1951], "spoken": [True, False, None]}
+    texts = {name: ["" if value is None else str(value) for value in typed[name]] for name in fields}
+    for suffix, separator in ((".csv", ","), (".tsv", "\t")):
+        rows = pd.read_csv(export(suffix), sep=separator, dtype=str, keep_default_na=False)
+        assert rows[list(fields)].to_dict("list") == texts
+    sheet = CalamineWorkbook.from_path(export(".xlsx")).get_sheet_by_index(0).to_python()
+    columns = {name: cells for name, *cells in zip(*sheet, strict=True)}
+    assert columns["day"] == [days[0], "1850-02-01", ""] and columns["time"] == [times[0], "", times[2]]
+    assert columns["year"] == [1950, "", 1951] and columns["spoken"] == [True, False, ""]
+    arrays = np.load(export(".npz"))
+    assert arrays["day"].tolist() == days and arrays["time"].tolist() == times
+    np.testing.assert_array_equal(arrays["year"], [1950, np.nan, 1951])
+    (file,) = run.export(tmp_path / "a.md", query="SELECT DATE '1850-02-01' AS day, NULL::INT AS year")
+    assert "| 1850-02-01 |  |" in file.read_text()
+
+
+def test_marked_targets_are_exported_by_default_and_by_their_lemma(tiny, tmp_path):
+    texts = [
+        {"text": f"The {word} shut.", "span": f"4:{4 + len(word)}", "lemma": "bank"}
+        for word in ("bank", "banks")
+    ]
+    run = bs.embed(texts=texts, span_column="span", model=tiny)
+
+    def words(**options):
+        return pd.read_csv(run.export(tmp_path / "a.csv", overwrite=True, **options)[0]).word.tolist()
+
+    assert words() == words(word="bank") == words(targets=True) == ["bank", "banks"]
+    assert words(word="bank", key="word") == words(word="bank", unit="words") == ["bank"]
+    assert words(unit="words", limit=2) == ["The", "bank"]
+    (file,) = run.export(tmp_path / "a.md", word="bank", limit=1)
+    assert "| The | bank | shut. |" in file.read_text()
+
+
+def test_a_map_takes_bins_and_a_space(run, tmp_path):
+    (file,) = run.export(tmp_path / "a.svg", word="bank", by="year", bins=[1910], space="centered", layer=1)
+    drawn = file.read_text()
+    assert "layer 1, centered" in drawn
+    assert all(name in drawn for name in run.find("bank").groupby("year", bins=[1910]).names)
 
 
 def test_a_long_side_is_cut_between_words(run, tmp_path):
@@ -177,7 +260,7 @@ def test_the_methods_name_the_revision_and_cite_what_the_bibliography_has(sample
 
 
 @pytest.mark.parametrize(
-    ("given", "said"),
+    ("arguments", "said"),
     [
         (["a.doc"], "its name must end in one of .csv"),
         (["a.csv", "--word", "bankk"], "Similar words that do: bank"),
@@ -195,8 +278,8 @@ def test_the_methods_name_the_revision_and_cite_what_the_bibliography_has(sample
         (["a.pdf", "--word", "bank", "--width", "8"], "a number and its unit"),
     ],
 )
-def test_bad_input_is_named_and_leaves_no_file(command, demo_run, tmp_path, given, said):
-    assert said in command("export", demo_run, "--out", tmp_path / given[0], *given[1:], status=2).err
+def test_bad_input_is_named_and_leaves_no_file(command, demo_run, tmp_path, arguments, said):
+    assert said in command("export", demo_run, "--out", tmp_path / arguments[0], *arguments[1:], status=2).err
     assert list(tmp_path.iterdir()) == []
 
 
