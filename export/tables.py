@@ -1,9 +1,9 @@
-"""What `--table` and `--query` name."""
+"""The rows that `--table` or `--query` names: of a query, a table of the run, or a table of the report."""
 
 import tempfile
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -14,62 +14,71 @@ from ..compute.progress import note
 from ..errors import InputError
 from ..report.blocks import Section, named_listings
 from ..report.numbers import cell_text, is_number
-from ..sql.named import find_query, named_queries
+from ..sql.named import NamedQuery, find_query, named_queries
 from ..sql.statements import parameters, run_query
 from ..store.run import StoredRun
 from .options import ExportOptions
 from .sheets import RowStream
 
-_BATCH = 8192
+_BATCH_ROWS = 8192
+
+
+def table_rows(
+    run: StoredRun, options: ExportOptions, report: Callable[[], list[Section]]
+) -> AbstractContextManager[RowStream]:
+    """Open the rows. A name is looked for among the run's tables, the named queries and the report's."""
+    name = options.table
+    values = parameters(options.param)
+    if name is None:
+        return _query_rows(run, options.query or "", values)
+    if name not in run.database.tables and name.replace("-", "_") in named_queries():
+        return _query_rows(run, find_query(name), values)
+    if values:
+        raise InputError(f"--param does not apply to the table {name}.")
+    if name in run.database.tables:
+        return _query_rows(run, f"FROM {name}", values)
+    return nullcontext(_listing_rows(report(), name))
 
 
 @contextmanager
-def table_rows(
-    run: StoredRun, options: ExportOptions, report: Callable[[], list[Section]]
-) -> Iterator[RowStream]:
-    """A query's rows wait in a temporary file, so that they are counted before any is written."""
-    name, values = options.table, parameters(options.param)
-    is_named = (
-        name is not None and name not in run.database.tables and name.replace("-", "_") in named_queries()
-    )
-    if name is not None and not is_named and values:
-        raise InputError(f"--param does not apply to the table {name}.")
-    if name is not None and not is_named and name not in run.database.tables:
-        yield _of_report(report(), name)
-        return
-    query = find_query(name) if name and is_named else options.query or f"FROM {name}"
+def _query_rows(run: StoredRun, query: str | NamedQuery, values: dict[str, str]) -> Iterator[RowStream]:
+    """Yield the last statement's rows. They wait in a temporary file, so as to be counted first."""
     with tempfile.TemporaryDirectory() as folder:
-        spool, count = str(Path(folder) / "rows.arrow"), None
+        spool = str(Path(folder) / "rows.arrow")
         with run_query(run, query, values) as answer:
-            for result in answer.results:
-                count = _spooled(result, spool)
-        if count is None:
+            counts = [_spool(result, spool) for result in answer.results]
+        if not counts:
             raise InputError(f"--query {query!r}: no statement in it gives rows.")
+        count = counts[-1]
+        if answer.note and not count:
+            raise InputError(answer.note)
         if answer.note:
-            if not count:
-                raise InputError(answer.note)
             note(answer.note)
         with pa.OSFile(spool) as file:
-            rows = pa.ipc.open_stream(file)
-            batches = (pa.table(one) for one in rows) if count else [rows.schema.empty_table()]
-            yield RowStream(batches, count)
+            reader = pa.ipc.open_stream(file)
+            yield RowStream(map(pa.table, reader) if count else [reader.schema.empty_table()], count)
 
 
-def _spooled(result: duckdb.DuckDBPyConnection, path: str) -> int:
+def _spool(result: duckdb.DuckDBPyConnection, path: str) -> int:
+    """Write a result to a file, and return the number of its rows."""
     with warnings.catch_warnings(action="ignore"):  # of one more copy, which a batch can afford
-        rows: pa.RecordBatchReader = result.to_arrow_reader(_BATCH)
+        reader: pa.RecordBatchReader = result.to_arrow_reader(_BATCH_ROWS)
     count = 0
-    with pa.ipc.new_stream(path, rows.schema) as writer:
+    with pa.ipc.new_stream(path, reader.schema) as writer:
         try:
-            for batch in rows:
+            for batch in reader:
                 writer.write_batch(batch)
                 count += len(batch)
-        except OSError as error:  # how Arrow passes on the error of a query that has begun to answer
-            raise error if error.errno else InputError(str(error)) from None
+        except OSError as error:
+            if error.errno:
+                raise
+            # That is how Arrow passes on the error of a query that has begun to answer.
+            raise InputError(str(error)) from None
     return count
 
 
-def _of_report(sections: list[Section], name: str) -> RowStream:
+def _listing_rows(sections: list[Section], name: str) -> RowStream:
+    """Return a table of the report."""
     listings = named_listings(sections)
     if name not in listings:
         raise InputError(
@@ -82,7 +91,8 @@ def _of_report(sections: list[Section], name: str) -> RowStream:
     return RowStream([rows], len(rows), listing.caption)
 
 
-def _column(values: tuple[Any, ...]) -> pa.Array:
-    if all(one is None or is_number(one) for one in values):
-        return pa.array(values)
-    return pa.array(map(cell_text, values), pa.string())
+def _column(cells: tuple[Any, ...]) -> pa.Array:
+    """Return a listing's column as numbers, or else as the text that the report shows."""
+    if all(cell is None or is_number(cell) for cell in cells):
+        return pa.array(cells)
+    return pa.array(map(cell_text, cells), pa.string())
