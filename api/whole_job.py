@@ -5,8 +5,7 @@ from dataclasses import replace
 from ..analysis import analyze, geometry, similarity
 from ..analysis.analyze.tables import POLYSEMY
 from ..analysis.reuse import record_skipped
-from ..analysis.similarity.request import read_request
-from ..analysis.similarity.scores import scorings_among
+from ..analysis.similarity.scores import read_request, scorings_among
 from ..compute.progress import note
 from ..encoder.pooling import find_encoders
 from ..errors import InputError

@@ -23,7 +23,7 @@ from transformers.utils import logging
 
 from bertspace.analysis.mapp.fitting import Problem, fit_all, start_of
 from bertspace.analysis.mapp.settings import DEFAULT_MODEL, FitSettings
-from bertspace.analysis.mapp.sites import site_of
+from bertspace.analysis.mapp.study import site_of
 from bertspace.encoder.masked import load_masked_model
 from bertspace.encoder.source import find_model
 from bertspace.encoder.tokenizer import load_tokenizer

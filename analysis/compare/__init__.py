@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from typing import Annotated
 
 from ...options import Option, PathName, Seed
-from ..contract import Analysis, AnalysisOptions, PoolName, SpaceName
+from ...query.options import PoolName, SpaceName
+from ..contract import Analysis, AnalysisOptions
 from .tables import TABLES
 
 
@@ -13,7 +14,7 @@ class CompareOptions(AnalysisOptions):
     """Compare this run with another of the same text: two models, or one before and after fine-tuning.
 
     It gives the CKA of each pair of layers, the overlap of words' nearest neighbours, the words that moved
-    most, and both runs' headline figures. The result is saved in this run, and the other is only read.
+    most, and both runs' headline figures. The result is saved in this run.
 
     >>> run.compare(run.path).table("comparison").cka.round(3).max().item()
     1.0

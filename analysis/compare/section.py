@@ -1,5 +1,6 @@
-"""Each run that this one was compared with."""
+"""The report's section on each run that this one was compared with."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -22,13 +23,14 @@ _LAST = "other = $other AND layer = $layer AND other_layer = $other_layer"
 _MOVED = f"FROM word_shifts WHERE {_LAST} AND regexp_matches(word, '\\pL') ORDER BY shift DESC, word LIMIT 15"
 # Below this, a shift is the rounding of the stored vectors.
 _UNMOVED = 1e-5
+_MOST_TICKS = 13
 
 
 def sections(facts: Facts) -> list[Section]:
     facts.rows("FROM comparison LIMIT 0")  # a damaged result must not pass for none
-    results = [one for name, one in facts.results.items() if name.startswith(RESULT_PREFIX)]
+    results = [result for name, result in facts.results.items() if name.startswith(RESULT_PREFIX)]
     findings, answers, methods, blocks = list[str](), list[str](), list[str](), list[Block]()
-    for result in sorted(results, key=lambda one: one.options["other"]):
+    for result in sorted(results, key=lambda result: result.options["other"]):
         other = result.options["other"]
         rows = facts.rows("FROM comparison WHERE other = $other ORDER BY layer, other_layer", other=other)
         moved = facts.rows(_MOVED, other=other, other_layer=rows[-1]["other_layer"])
@@ -58,6 +60,7 @@ def sections(facts: Facts) -> list[Section]:
 
 
 def _answer(result: Manifest, last: dict[str, Any]) -> str:
+    """Say in plain words how far the `last` stored layers agree."""
     other = f"{last['other']} ({result.options['other_model']})"
     if last["cka"] is None:
         return f"For {other}, that cannot be told."
@@ -68,10 +71,12 @@ def _answer(result: Manifest, last: dict[str, Any]) -> str:
 
 
 def brief(facts: Facts) -> list[Block]:
-    return [block for one in sections(facts) for block in (*one.findings, *one.blocks[-2:])]
+    """Return what the command prints: the findings, and the last comparison's figures and words."""
+    return [block for section in sections(facts) for block in (*section.findings, *section.blocks[-2:])]
 
 
 def _finding(result: Manifest, last: dict[str, Any], moved: list[dict[str, Any]]) -> str:
+    """State the `last` stored layers' CKA and overlap, and the words that moved most."""
     layers = (
         f"layer {last['layer']} and layer {last['other_layer']} of {last['other']} "
         f"({result.options['other_model']})"
@@ -91,18 +96,20 @@ def _finding(result: Manifest, last: dict[str, Any], moved: list[dict[str, Any]]
 
 
 def _grid(result: Manifest, rows: list[dict[str, Any]]) -> Chart:
-    ours, theirs = (sorted({row[name] for row in rows}) for name in ("layer", "other_layer"))
+    """Draw the CKA of every pair of layers."""
+    layers_here, other_layers = (sorted({row[name] for row in rows}) for name in ("layer", "other_layer"))
     figure, axes = new_chart("layer of the other run", "layer of this run")
-    values = np.reshape(column(rows, "cka"), (len(ours), len(theirs)))
+    values = np.reshape(column(rows, "cka"), (len(layers_here), len(other_layers)))
     figure.colorbar(axes.imshow(values, vmin=0, vmax=1, origin="lower", aspect="auto"), label="CKA")
-    for axis, layers in ((axes.xaxis, theirs), (axes.yaxis, ours)):
-        step = -(-len(layers) // 13)
+    for axis, layers in ((axes.xaxis, other_layers), (axes.yaxis, layers_here)):
+        step = math.ceil(len(layers) / _MOST_TICKS)
         axis.set_ticks(range(0, len(layers), step), list(map(str, layers[::step])))
     other = result.options["other"]
     return Chart(f"cka_with_{slug(other)}", f"CKA with each layer of {other}.", figure)
 
 
 def _figures(facts: Facts, other: str) -> Listing:
+    """List both runs' headline figures side by side."""
     rows = facts.rows(
         "FROM compared_figures WHERE other = $other ORDER BY experiment <> 'geometry', experiment, metric",
         other=other,
@@ -130,7 +137,7 @@ def _moved(other: str, rows: list[dict[str, Any]]) -> Listing:
         "The words that moved most, with their nearest neighbours.",
         ["Word", "Count", "Shift", "In this run", f"In {other}"],
         [
-            [one["word"], one["count"], number(one["shift"]), one["neighbors"], one["other_neighbors"]]
-            for one in rows
+            [row["word"], row["count"], number(row["shift"]), row["neighbors"], row["other_neighbors"]]
+            for row in rows
         ],
     )

@@ -171,8 +171,12 @@ def _isoscore(moments: Floats) -> float:
 
 def steps(run: StoredRun, options: GeometryOptions) -> Iterator[Step]:
     save_repeats(run)
-    settings = {name: getattr(options, name) for name in ("min_count", "space", "keep_first")}
-    yield Step(GEOMETRY.name, "geometry", settings, partial(_write, run, options))
+    yield Step(GEOMETRY.name, "geometry", settings_of(options), partial(_write, run, options))
+
+
+def settings_of(options: GeometryOptions) -> dict[str, Any]:
+    """Return all that decides a geometry's figures."""
+    return {name: getattr(options, name) for name in ("min_count", "space", "keep_first")}
 
 
 def geometry_of(store: Store, layer: int, options: GeometryOptions) -> Geometry:

@@ -6,12 +6,13 @@ from typing import Annotated, Literal
 
 from ...errors import InputError
 from ...inputs.text.decoding import Encoding
-from ...options import Option, PathNames, declared
+from ...options import Option, PathNames, Seed, declared
 from ...pipeline.options import Out
 from ..contract import Analysis, AnalysisOptions
 from .settings import DEFAULT_MODEL, EXPERIMENTS, TOP
 from .tables import TABLES
 
+# The options that `--rescore` would ignore.
 _FITTING = {
     "probes",
     "query",
@@ -62,7 +63,7 @@ class MappOptions(AnalysisOptions):
         int | None, Option("A fit's limit; by default 200, or 1000 for Adam.", least=1)
     ] = None
     starts: Annotated[int | None, Option("Fits for each probe; by default 1, or 5 for Adam.", least=1)] = None
-    seed: Annotated[int, Option("Seeds the random starts and directions.")] = 0
+    seed: Seed = 0
     lexicon: Annotated[Sequence[str] | None, Option("Add a lexicon or a filled-in sheet.", "FILE")] = None
     replace_lexicon: Annotated[bool, Option("Leave the built-in lexicon out.")] = False
     sheet: Annotated[str | None, Option("Write the unjudged words to a new CSV file.", "FILE")] = None
@@ -79,10 +80,12 @@ class MappOptions(AnalysisOptions):
             raise InputError("--labelled picks the probes, so give no files and no --query.")
         if self.replace_lexicon and not self.lexicon:
             raise InputError("--replace-lexicon needs a --lexicon to take the built-in one's place.")
-        for one in declared(MappOptions) if self.rescore else ():
-            if one.name in _FITTING and getattr(self, one.name) not in (one.default, ()):
+        if not self.rescore:
+            return
+        for option in declared(MappOptions):
+            if option.name in _FITTING and getattr(self, option.name) not in (option.default, ()):
                 raise InputError(
-                    f"--rescore judges the predictions that the run has, so leave out {one.flag}."
+                    f"--rescore judges the predictions that the run has, so leave out {option.flag}."
                 )
 
 

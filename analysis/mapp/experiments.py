@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ...encoder.batch import Cloze
 from ...encoder.masked import Floats
 from ...inputs.probes.probe import ProbeSet
 from .fitting import Fit, best_of, seeded
 from .settings import ALPHAS, DIRECTIONS, EPSILONS
-from .sites import Site
+from .study import Site
 
 
 @dataclass(frozen=True)
@@ -43,9 +44,9 @@ class Trial:
     def pieces(self) -> int:
         return len(self.grid) * len(self.cloze)
 
-    def vectors(self, own: Floats) -> Floats:
-        """One for each entry of `grid`. `own` is the focus's embedding."""
-        vector = own if self.vector is None else self.vector
+    def vectors(self, embedding: Floats) -> Floats:
+        """Return a vector for each entry of `grid`. `embedding` is the focus word's own."""
+        vector = embedding if self.vector is None else self.vector
         if self.toward is not None:
             return interpolate(vector, self.toward)
         if self.directions is not None:
@@ -53,15 +54,23 @@ class Trial:
         return vector[None]
 
 
+@dataclass(frozen=True)
+class Decoded:
+    """The likeliest types for each vector of a trial, and their probabilities. Both are (vector, rank)."""
+
+    type_ids: NDArray[np.int64]
+    probabilities: Floats
+
+
 def interpolate(first: Floats, second: Floats) -> Floats:
-    """(alpha, dim)."""
+    """Return the (alpha, dim) points on the line from `first` to `second`."""
     alphas = np.array(ALPHAS)[:, None]
     between: Floats = ((1 - alphas) * first + alphas * second).astype(np.float32)
     return between
 
 
 def perturb(vector: Floats, generator: np.random.Generator) -> Floats:
-    """(epsilon, direction, dim): `vector` turned by each cosine distance, its norm kept."""
+    """Turn a vector by each cosine distance, keeping its norm. The result is (epsilon, direction, dim)."""
     exact = vector.astype(np.float64)
     sideways = generator.normal(size=(DIRECTIONS, len(exact)))
     sideways -= np.outer(sideways @ exact, exact) / (exact @ exact)
@@ -72,7 +81,7 @@ def perturb(vector: Floats, generator: np.random.Generator) -> Floats:
 
 
 def fitted_probes(experiments: Sequence[str], probes: ProbeSet) -> list[int]:
-    """The probes whose pseudowords these experiments use."""
+    """List the probes whose pseudowords these experiments use."""
     members = {
         "specialization": probes.singles,
         "perturbation": probes.singles,
@@ -90,8 +99,8 @@ def trials_of(
     families: Sequence[Mapping[str, Fit]],
     seed: int,
 ) -> Iterator[Trial]:
-    """`families` has, for each family, its fit by each method."""
-    pseudowords = {one: best_of(found).vector for one, found in fits.items()}
+    """Yield all that the experiments decode. `families` has each family's fit by each method."""
+    pseudowords = {probe_id: best_of(found).vector for probe_id, found in fits.items()}
 
     def labels(experiment: str, probe_id: int, method: str, **more: Any) -> dict[str, Any]:
         probe = probes.probes[probe_id]
@@ -99,22 +108,33 @@ def trials_of(
         return shared | {"focus": probe.focus, "sense_a": probe.sense} | more
 
     if "specialization" in experiments:
-        for one in probes.singles:
-            yield Trial(sites[one].cloze, labels("specialization", one, "vanilla"))
-            yield Trial(sites[one].cloze, labels("specialization", one, "pseudoword"), pseudowords[one])
+        for probe_id in probes.singles:
+            yield Trial(sites[probe_id].cloze, labels("specialization", probe_id, "vanilla"))
+            yield Trial(
+                sites[probe_id].cloze, labels("specialization", probe_id, "pseudoword"), pseudowords[probe_id]
+            )
     if "interpolation" in experiments:
         for number, (a, b) in enumerate(probes.pairs):
             pair = {"pair_id": number, "sense_a": probes.probes[a].sense, "sense_b": probes.probes[b].sense}
-            for one in (a,) if sites[a].cloze == sites[b].cloze else (a, b):
-                yield Trial(sites[one].cloze, labels("interpolation", one, "vanilla", **pair))
-                between = labels("interpolation", one, "pseudoword", **pair)
-                yield Trial(sites[one].cloze, between, pseudowords[a], toward=pseudowords[b])
+            for probe_id in (a,) if sites[a].cloze == sites[b].cloze else (a, b):
+                yield Trial(sites[probe_id].cloze, labels("interpolation", probe_id, "vanilla", **pair))
+                between = labels("interpolation", probe_id, "pseudoword", **pair)
+                yield Trial(sites[probe_id].cloze, between, pseudowords[a], toward=pseudowords[b])
     if "perturbation" in experiments:
-        for one in probes.singles:
-            around = labels("perturbation", one, "pseudoword")
-            yield Trial(sites[one].cloze, around, pseudowords[one], directions=(seed, sites[one].identity))
+        for probe_id in probes.singles:
+            around = labels("perturbation", probe_id, "pseudoword")
+            yield Trial(
+                sites[probe_id].cloze,
+                around,
+                pseudowords[probe_id],
+                directions=(seed, sites[probe_id].identity),
+            )
     for number, methods in enumerate(families):
         vectors = {"vanilla": None} | {method: fit.vector for method, fit in methods.items()}
-        for one in probes.families[number].tests:
+        for probe_id in probes.families[number].tests:
             for method, vector in vectors.items():
-                yield Trial(sites[one].cloze, labels("generalization", one, method, family_id=number), vector)
+                yield Trial(
+                    sites[probe_id].cloze,
+                    labels("generalization", probe_id, method, family_id=number),
+                    vector,
+                )

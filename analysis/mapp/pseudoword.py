@@ -17,14 +17,12 @@ from ...inputs.probes.probe import Findings, Probe, blanks, make_probe
 from ...store.header import digest
 from .fitting import Problem, best_of, fit_all
 from .settings import DEFAULT_MODEL, FitSettings
-from .sites import Site, site_of, word_of
-
-__all__ = ["Pseudoword", "decode", "fit_pseudoword"]
+from .study import Site, site_of, word_of
 
 
 @dataclass(frozen=True)
 class Pseudoword:
-    """`vector` stands for the focus in `frame`. `loss` is its output's squared distance from `target`."""
+    """A fitted `vector` for the focus in `frame`. `loss` is its output's squared distance from `target`."""
 
     frame: str
     vector: Floats
@@ -70,6 +68,7 @@ def fit_probe(
     settings: FitSettings,
     reach: Callable[[int], object] = int,
 ) -> Pseudoword:
+    """Fit a checked probe's pseudoword. `reach` hears the number of each round."""
     network, _, site = _load(probe, source, device)
     targets = network.targets([site.whole], [site.position])
     problems = [
@@ -106,6 +105,7 @@ def decode(
 def decode_probe(
     vector: ArrayLike | None, probe: Probe, source: ModelSource, device: str, top: int
 ) -> list[tuple[str, float]]:
+    """Return the likeliest words at a checked probe's mask, with `vector` in place of its focus."""
     network, tokenizer, site = _load(probe, source, device)
     vectors = network.embeddings([site.cloze])
     if vector is not None:
@@ -119,7 +119,8 @@ def decode_probe(
         raise InputError(f"top={top}: it must be from 1 to the size of the vocabulary.")
     [ids], [probabilities] = network.predict([site.cloze], vectors, top)
     return [
-        (word_of(tokenizer, int(one)), float(share)) for one, share in zip(ids, probabilities, strict=True)
+        (word_of(tokenizer, int(type_id)), float(share))
+        for type_id, share in zip(ids, probabilities, strict=True)
     ]
 
 

@@ -1,19 +1,28 @@
-"""Masked pseudoword probing: does a point of the space stand for one sense of a word?"""
+"""The report's section on pseudowords: does a point of the space stand for one sense of a word?
+
+In its charts a line or a solid bar is the lower bound. Where no prediction is judged there is none.
+"""
 
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+from numpy.typing import NDArray
 from scipy.special import stdtrit
 
-from ...report.blocks import Block, Heading, Listing, Section
-from ...report.facts import Facts
+from ...report.blocks import Block, Chart, Heading, Listing, Section
+from ...report.charts import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, new_chart
+from ...report.facts import Facts, column
 from ...report.numbers import number
 from ...report.papers import KARIDI
 from ...store.mapp import RESULT
 from ...wording import counted, listed, percent
-from .charts import METHODS, Rows, accuracy_chart, interpolation_chart, perturbation_chart
 from .settings import EXPERIMENTS, NEEDS
 
+Rows = list[dict[str, Any]]
 # An experiment's findings and blocks.
 Part = tuple[list[str], list[Block]]
 
@@ -38,10 +47,28 @@ _GAIN = """
 """
 
 
+METHODS = {
+    "vanilla": "plain word",
+    "pseudoword": "pseudoword",
+    "summed": "summed loss",
+    "mean": "mean of pseudowords",
+}
+_COLOURS = {"vanilla": GREY, "pseudoword": BLUE, "summed": BLUE, "mean": GREEN}
+_VERDICTS = {
+    "sense_a": ("sense A", "o-", BLUE),
+    "sense_b": ("sense B", "s-", ORANGE),
+    "neither": ("neither", "^-", RED),
+    "both_senses": ("both", "v-", PURPLE),
+    "unjudged": ("unjudged", ":", GREY),
+}
+_PALE = 0.25
+
+
 def sections(facts: Facts) -> list[Section]:
     if RESULT not in facts.results:
         return []
-    options, accuracy = facts.results[RESULT].options, facts.named("mapp_accuracy")
+    options = facts.results[RESULT].options
+    accuracy = facts.named("mapp_accuracy")
     [fits] = facts.named("mapp_fits")
     parts = [
         _PARTS[name](facts, [row for row in accuracy if row["experiment"] == name])
@@ -54,8 +81,9 @@ def sections(facts: Facts) -> list[Section]:
     findings = [line for lines, _ in parts for line in lines]
     unscored = ["The accuracy of pseudowords: the probes name no senses."] if not findings else []
     blocks = [opening, *_method(options, fits)]
-    for name, (lines, own) in zip(options["experiments"], parts, strict=True):
-        blocks += [Heading(name.capitalize()), _ASKS[name], *lines, *own] if lines or own else []
+    for name, (lines, experiment_blocks) in zip(options["experiments"], parts, strict=True):
+        if lines or experiment_blocks:
+            blocks += [Heading(name.capitalize()), _ASKS[name], *lines, *experiment_blocks]
     skipped = [
         f"The {name} experiment with pseudowords: "
         + (f"it needs {NEEDS[name]}. With those, " if name in NEEDS else "")
@@ -77,16 +105,17 @@ def sections(facts: Facts) -> list[Section]:
         f"{options['layer']} of {options['model']['name']}, each the best of "
         f"{counted(options['starts'], 'start')} of {options['optimizer']} with at most "
         f"{options['evaluations']:,} evaluations, for {listed(options['experiments'])}. Predictions were "
-        f"judged by {listed([one['name'] for one in options['lexicons']])}.",
+        f"judged by {listed([lexicon['name'] for lexicon in options['lexicons']])}.",
     )
     return [section]
 
 
 def _answer(facts: Facts, accuracy: Rows) -> str:
+    """Say whether pseudowords keep to the sense more than plain words do, by a paired t test."""
     if _none_judged(accuracy):
         return "No score here says so by itself. Read the words that the model predicts, in the tables."
     fitted, plain = (
-        next(row for row in accuracy if row["method"] == one) for one in ("pseudoword", "vanilla")
+        next(row for row in accuracy if row["method"] == method) for method in ("pseudoword", "vanilla")
     )
     [gain] = facts.rows(_GAIN)
     is_clear = gain["probes"] > 1 and gain["mean"] > stdtrit(gain["probes"] - 1, 0.975) * gain["error"]
@@ -102,10 +131,11 @@ def _answer(facts: Facts, accuracy: Rows) -> str:
 
 
 def brief(facts: Facts) -> list[Block]:
-    """The first probes' top 5 words, and each experiment's scores for the top 5."""
+    """Return what the command prints: the first probes' top 5 words, and each experiment's scores."""
 
     def listing(caption: str, rows: Rows) -> Listing:
-        used = {name: name for row in rows[:1] for name in row if any(one[name] is not None for one in rows)}
+        names = rows[0] if rows else ()
+        used = {name: name for name in names if any(row[name] is not None for row in rows)}
         return Listing.of(caption, rows, used)
 
     words = facts.named("mapp_top_words")
@@ -120,7 +150,8 @@ def brief(facts: Facts) -> list[Block]:
         for name in dict.fromkeys(row["experiment"] for row in accuracy)
         if _none_judged([row for row in accuracy if row["experiment"] == name])
     ]
-    unjudged += ["interpolation"] if shares and all(row["unjudged"] == 1 for row in shares) else []
+    if shares and all(row["unjudged"] == 1 for row in shares):
+        unjudged.append("interpolation")
     return [*map(_unjudged, unjudged), *blocks]
 
 
@@ -137,6 +168,7 @@ def _unjudged(experiment: str) -> str:
 
 def _method(options: dict[str, Any], fits: dict[str, Any]) -> list[Block]:
     agreement = fits["agreement"]
+    lexicons = ", ".join(lexicon["name"] for lexicon in options["lexicons"])
     return [
         "A pseudoword replaces the focus word's input embedding in a sentence with another word masked. It "
         "is fitted to give the output that the focus has in the whole sentence, and the predictions at the "
@@ -147,7 +179,7 @@ def _method(options: dict[str, Any], fits: dict[str, Any]) -> list[Block]:
         f"median norm {number(fits['median_norm'])}; {percent(fits['decode_to_focus'])} decode to the focus "
         "word at their own position."
         + ("" if agreement is None else f" Two starts share {percent(agreement)} of their top 5."),
-        f"Senses are judged by these lexicons: {', '.join(one['name'] for one in options['lexicons'])}. "
+        f"Senses are judged by these lexicons: {lexicons}. "
         "A word that they lack is unjudged, so an accuracy is a range: its lower bound counts such words as "
         "wrong, and its upper bound as correct. Coverage is the share that is judged.",
     ]
@@ -191,7 +223,8 @@ def _perturbation(facts: Facts, accuracy: Rows) -> Part:
         return [], []
     if _none_judged(accuracy):
         return [_unjudged("perturbation")], []
-    five, shares = [row for row in accuracy if row["top"] == 5], facts.named("mapp_void_share")
+    five = [row for row in accuracy if row["top"] == 5]
+    shares = facts.named("mapp_void_share")
     nearest: dict[int, dict[str, Any]] = {}
     for void in facts.named("voids"):
         if void["experiment"] == "perturbation":
@@ -287,9 +320,74 @@ def _words(facts: Facts, experiment: str, query: str) -> Listing:
 
 
 def _first(caption: str, headings: Sequence[str], rows: Sequence[Sequence[Any]]) -> Listing:
+    """List the first rows, and say so if there are more."""
     cut = f" The first {_SHOWN} of {len(rows):,} are shown." if len(rows) > _SHOWN else ""
     return Listing(caption + cut, headings, rows[:_SHOWN])
 
 
 def _bounds(row: dict[str, Any]) -> str:
+    """Write an accuracy as a range, or as one figure if everything is judged."""
     return " to ".join(dict.fromkeys(percent(row[bound]) for bound in ("lower", "upper")))
+
+
+def accuracy_chart(experiment: str, rows: Rows) -> Chart:
+    """Draw each method's accuracy. What is unjudged is an outline: a filled bar would read as a score."""
+    figure, axes = _shares("predictions counted", "in the sense")
+    methods = [method for method in METHODS if any(row["method"] == method for row in rows)]
+    tops = sorted({row["top"] for row in rows})
+    width = 0.8 / len(methods)
+    for place_in_group, method in enumerate(methods):
+        of_method = [row for row in rows if row["method"] == method]
+        places = np.arange(len(tops)) - 0.4 + (place_in_group + 0.5) * width
+        lower, upper = (_judged(of_method, bound) for bound in ("lower", "upper"))
+        outline: dict[str, Any] = {"fill": False, "edgecolor": _COLOURS[method], "linestyle": ":"}
+        axes.bar(places, upper - lower, width * 0.9, lower, **outline)
+        axes.bar(places, lower, width * 0.9, color=_COLOURS[method], label=METHODS[method])
+        for place in places[np.isnan(lower)]:
+            axes.text(place, 0.03, "none judged", color=GREY, rotation=90, horizontalalignment="center")
+    axes.set_xlim(-0.5, len(tops) - 0.5)
+    axes.set_xticks(range(len(tops)), [f"top {top}" for top in tops])
+    figure.legend(loc="outside upper center", ncols=3)
+    caption = (
+        f"{experiment.capitalize()}: predictions judged to be in the probe's sense. The dotted outline is "
+        "what the unjudged words could add."
+    )
+    return Chart(f"mapp_{experiment}", caption, figure)
+
+
+def interpolation_chart(top: int, rows: Rows) -> Chart:
+    figure, axes = _shares("alpha, the weight of sense B's pseudoword", f"of the top {top}")
+    for name, (label, style, colour) in _VERDICTS.items():
+        if name in ("sense_a", "sense_b", "neither") or any(column(rows, name)):
+            shares = [row[name] if row["unjudged"] < 1 or name == "unjudged" else np.nan for row in rows]
+            axes.plot(column(rows, "alpha"), shares, style, color=colour, label=label)
+    figure.legend(loc="outside upper center", ncols=3)
+    pairs = counted(rows[0]["pairs"], "minimal pair")
+    caption = f"Interpolation: the senses of the top {top}, averaged over {pairs}."
+    return Chart(f"mapp_interpolation_top_{top}", caption, figure)
+
+
+def perturbation_chart(accuracy: Rows, voids: Rows) -> Chart:
+    figure, axes = _shares("epsilon, the cosine distance from the pseudoword", "share")
+    for rows, label, colour in (
+        (accuracy, "top 5 in the sense", BLUE),
+        (voids, "vectors that are voids", RED),
+    ):
+        epsilons, lower = column(rows, "epsilon"), _judged(rows, "lower")
+        axes.fill_between(epsilons, lower, _judged(rows, "upper"), color=colour, alpha=_PALE, linewidth=0)
+        axes.plot(epsilons, lower, "o-", color=colour, label=label)
+    figure.legend(loc="outside upper center", ncols=2)
+    caption = "Perturbation: accuracy and voids by epsilon. A band shows what the unjudged words could add."
+    return Chart("mapp_perturbation", caption, figure)
+
+
+def _judged(rows: Rows, bound: str) -> NDArray[np.float64]:
+    """Return one bound of each row, with a gap where the bounds are 0 and 1 and so say nothing."""
+    return np.array([row[bound] if row["upper"] - row["lower"] < 1 else np.nan for row in rows])
+
+
+def _shares(x_label: str, y_label: str) -> tuple[Figure, Axes]:
+    figure, axes = new_chart(x_label, y_label)
+    axes.set_ylim(0, 1.03)
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    return figure, axes

@@ -13,6 +13,7 @@ NEEDS = {
 }
 OWN_START = "word"
 
+# Interpolation's weights; perturbation's cosine distances and random directions; predictions kept.
 ALPHAS = tuple(step / 10 for step in range(11))
 EPSILONS = tuple(step / 5 for step in range(10))
 DIRECTIONS = 10
@@ -24,6 +25,8 @@ _DEFAULTS = {"lbfgs": (200, 1), "adam": (1000, 5)}
 
 @dataclass(frozen=True)
 class FitSettings:
+    """How pseudowords are fitted: the optimiser, its limit of evaluations, and the number of starts."""
+
     optimizer: str
     evaluations: int
     starts: int
@@ -37,22 +40,26 @@ class FitSettings:
         starts: int | None = None,
         seed: int = 0,
     ) -> "FitSettings":
+        """Check a user's settings, and fill in the optimiser's defaults."""
         if optimizer not in _DEFAULTS:
             raise InputError(f"--optimizer {optimizer}: choose {' or '.join(_DEFAULTS)}.")
         for name, value in (("evaluations", evaluations), ("starts", starts)):
             if value is not None and value < 1:
                 raise InputError(f"--{name} {value}: must be at least 1.")
-        return cls(optimizer, evaluations or _DEFAULTS[optimizer][0], starts or _DEFAULTS[optimizer][1], seed)
+        if not 0 <= seed < 2**32:
+            raise InputError(f"--seed {seed}: must be from 0 to {2**32 - 1}.")
+        usual_evaluations, usual_starts = _DEFAULTS[optimizer]
+        return cls(optimizer, evaluations or usual_evaluations, starts or usual_starts, seed)
 
     @property
     def start_names(self) -> tuple[str, ...]:
         """L-BFGS starts first at the word's own embedding. The authors start only at random."""
-        own = (OWN_START,) if self.optimizer == "lbfgs" else ()
-        return (*own, *(f"random-{number}" for number in range(1, self.starts + 1)))[: self.starts]
+        random = tuple(f"random-{number}" for number in range(1, self.starts + 1))
+        return (OWN_START, *random[:-1]) if self.optimizer == "lbfgs" else random
 
 
 def choose_experiments(given: str | Sequence[str]) -> tuple[str, ...]:
-    """`all`, or names with commas between them, in their fixed order."""
+    """Read `--experiments`, which is `all` or some names, and return them in their fixed order."""
     names = given if isinstance(given, str) else ",".join(given)
     wanted = {name.strip().lower().replace("isation", "ization") for name in names.split(",")} - {""}
     if not wanted or wanted - {"all", *EXPERIMENTS}:

@@ -1,39 +1,68 @@
-"""The stages of `mapp`: targets, fits, predictions."""
+"""Runs `mapp`: embeds the probes, fits their pseudowords on the workers, and decodes the experiments."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
-from dataclasses import replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
+from itertools import chain, pairwise
+
+import numpy as np
 
 from ...compute.cluster import current_cluster
 from ...compute.progress import note, stage
-from ...encoder.source import find_model
+from ...encoder.masked import MaskedModel, resident_masked_model
+from ...encoder.source import ModelSource, find_model
 from ...encoder.tokenizer import load_tokenizer
 from ...errors import StoreError
 from ...inputs.probes.lexicon import Lexicon
 from ...pipeline.embed import build_store
 from ...pipeline.model import run_model
 from ...pipeline.options import EmbedOptions
-from ...store.header import read_header
+from ...store.header import digest, read_header
 from ...store.location import Location
-from ...store.mapp import FITS, NESTED, holds_probes, keeping_fits, replacing_vectors
+from ...store.mapp import FITS, NESTED, holds_probes, keeping_fits, replacing_vectors, save_fit, saved_fit
 from ...store.run import RunFolder, StoredRun
 from ...wording import counted
 from ..contract import Step
 from . import MappOptions
-from .experiments import Trial, fitted_probes, trials_of
-from .fitting import Fit, Problem, best_of
+from .experiments import Decoded, Trial, fitted_probes, trials_of
+from .fitting import FITTER_VERSION, Fit, Problem, best_of, fit_all
 from .request import Request, read_request
-from .rows import tables_of, vectors_dataset
-from .saving import provenance_of, rescoring_step, result_step, write_sheet
-from .settings import DEFAULT_MODEL
-from .sites import site_of
-from .study import probe_corpus, study_of_corpus, study_of_files
-from .tasks import Decoded, Fitter, batches, decode_batch, fit_batch, load, mean_fit
+from .results import provenance_of, rescoring_step, result_step, tables_of, vectors_dataset, write_sheet
+from .settings import DEFAULT_MODEL, OWN_START, TOP, FitSettings
+from .study import Study, probe_corpus, site_of, study_of_corpus, study_of_files
 
 _DECODE_PIECES = 4096
 # A worker holds the encoder, the masked model, and that model's weights packed for both directions.
 _MODEL_COPIES = 4
+
+
+# On a CPU a larger batch is hardly faster, and a kill loses the fits that are under way.
+_BATCH_PIECES = {"cpu": 160, "cuda": 4096, "mps": 2048}
+
+
+@dataclass(frozen=True)
+class Fitter:
+    """What a worker needs to fit and decode: the run for checkpoints, the model and the settings."""
+
+    run: Location
+    source: ModelSource
+    device: str
+    settings: FitSettings
+
+    def model(self) -> MaskedModel:
+        return resident_masked_model(self.source, self.device)
+
+    def key(self, problem: Problem) -> str:
+        """Name a fit's checkpoint by all that decides it. The seed counts only for a random start."""
+        settings = self.settings
+        seed = None if problem.start == OWN_START else settings.seed
+        optimizer = FITTER_VERSION, settings.optimizer, settings.evaluations
+        return digest([self.source.weights, optimizer, problem.identity, problem.start, seed])
+
+    def saved(self, problem: Problem) -> Fit | None:
+        found = saved_fit(self.run, self.key(problem))
+        return Fit(np.array(found.pop("vector"), np.float32), **found) if found else None
 
 
 def steps(out: RunFolder, options: MappOptions) -> Iterator[Step]:
@@ -55,47 +84,35 @@ def steps(out: RunFolder, options: MappOptions) -> Iterator[Step]:
 
 
 def _probe(request: Request, lexicon: Lexicon, out: RunFolder) -> Iterator[Step]:
-    options, probes, settings, cluster = request.options, request.probes, request.settings, current_cluster()
+    """Fit the pseudowords, decode every experiment, and yield the step that saves them."""
+    options, probes, settings = request.options, request.probes, request.settings
+    cluster = current_cluster()
     corpus = None if options.query is None else out.open()
     source = (
         run_model(corpus, options.model) if corpus else find_model(options.model or DEFAULT_MODEL, note=note)
     )
     source.require_masked_head()
-    tokenizer, fitter = load_tokenizer(source), Fitter(out.location, source, cluster.device, settings)
+    tokenizer = load_tokenizer(source)
+    fitter = Fitter(out.location, source, cluster.device, settings)
     # An evaluation is a pass forwards and one backwards.
-    pieces = sum(len(one.ids) for one in tokenizer.split(probes.sentences))
+    pieces = sum(len(sentence.ids) for sentence in tokenizer.split(probes.sentences))
     cluster.expect_model(source, 2 * pieces * settings.evaluations * settings.starts, copies=_MODEL_COPIES)
     # A probe or a model that will not do is refused before anything is written.
-    sites = [] if corpus else [site_of(one, tokenizer, source.max_length) for one in probes.probes]
+    sites = [] if corpus else [site_of(probe, tokenizer, source.max_length) for probe in probes.probes]
     batch_pieces = cluster.call("load model", partial(load, fitter), on_device=True)
     if corpus:
         study = study_of_corpus(probes, corpus, tokenizer)
     else:
         study = study_of_files(probes, sites, tokenizer, _embed_probes(request, out))
 
-    singles = fitted_probes(request.experiments, probes)
-    training = [family.training for family in probes.families if "generalization" in request.experiments]
-    groups = [study.problems(members, settings) for members in (*zip(singles), *training)]
-    found = stage("fit", partial(_fit, fitter, groups, batch_pieces))
-    fits = dict(zip(singles, found, strict=False))
-    whole = [group[0] for group in groups[len(singles) :]]
-    apart = [[best_of(fits[one]) for one in members] for members in training]
-    means = cluster.map(
-        "average",
-        partial(mean_fit, fitter),
-        list(zip(whole, apart, strict=True)),
-        unit="senses",
-        on_device=True,
-    )
-    families = [
-        {"summed": best_of(starts), "mean": mean}
-        for starts, mean in zip(found[len(singles) :], means, strict=True)
+    fits, families = _fit_study(fitter, study, request.experiments, batch_pieces)
+    starts = [
+        Trial(study.sites[probe_id].cloze, vector=fit.vector) for probe_id in fits for fit in fits[probe_id]
     ]
-
-    starts = [Trial(study.sites[one].cloze, vector=fit.vector) for one in fits for fit in fits[one]]
-    by_start = _decode(fitter, starts, "decode starts"), _decode(fitter, starts, "decode foci", at_focus=True)
+    at_mask = _decode(fitter, starts, "decode starts")
+    at_focus = _decode(fitter, starts, "decode foci", at_focus=True)
     trials = list(trials_of(request.experiments, probes, study.sites, fits, families, options.seed))
-    tables = tables_of(study, fits, families, by_start, trials, _decode(fitter, trials, "decode"))
+    tables = tables_of(study, fits, families, (at_mask, at_focus), trials, _decode(fitter, trials, "decode"))
 
     provenance = provenance_of(request, study, source, out.open())
     with replacing_vectors(out.location, vectors_dataset(study, fits, families, provenance)):
@@ -103,8 +120,9 @@ def _probe(request: Request, lexicon: Lexicon, out: RunFolder) -> Iterator[Step]
 
 
 def _embed_probes(request: Request, out: RunFolder) -> StoredRun:
-    """Into the run's own store, unless that holds a corpus."""
-    options, where = request.options, out
+    """Embed the probes into the run's own store, or into a nested one if the run holds a corpus."""
+    options = request.options
+    where = out
     if (header := read_header(out.location)) and not holds_probes(header):
         where = replace(out, location=out.open().location / NESTED)
         header = read_header(where.location)
@@ -120,8 +138,31 @@ def _embed_probes(request: Request, out: RunFolder) -> StoredRun:
         return build_store(probe_corpus(request.probes), where, how)
 
 
+def _fit_study(
+    fitter: Fitter, study: Study, experiments: Sequence[str], batch_pieces: int
+) -> tuple[dict[int, list[Fit]], list[dict[str, Fit]]]:
+    """Return each probe's fit from each start, and each family's fit by each method."""
+    singles = fitted_probes(experiments, study.probes)
+    training = [family.training for family in study.probes.families if "generalization" in experiments]
+    of_probes = [study.problems([probe_id], fitter.settings) for probe_id in singles]
+    of_families = [study.problems(members, fitter.settings) for members in training]
+    found = stage("fit", partial(_fit, fitter, [*of_probes, *of_families], batch_pieces))
+    fits = dict(zip(singles, found[: len(singles)], strict=True))
+    to_average = [
+        (problems[0], [best_of(fits[probe_id]) for probe_id in members])
+        for problems, members in zip(of_families, training, strict=True)
+    ]
+    task = partial(mean_fit, fitter)
+    means = current_cluster().map("average", task, to_average, unit="senses", on_device=True)
+    families = [
+        {"summed": best_of(starts), "mean": mean}
+        for starts, mean in zip(found[len(singles) :], means, strict=True)
+    ]
+    return fits, families
+
+
 def _fit(fitter: Fitter, groups: Sequence[Sequence[Problem]], batch_pieces: int) -> list[list[Fit]]:
-    """Each group's fits, a start at a time. Those that the run has saved are not made again."""
+    """Return each group's fits, one for each start. Those that the run has saved are not made again."""
     cluster = current_cluster()
     (fitter.run / FITS).sweep()
     problems = {fitter.key(problem): problem for group in groups for problem in group}
@@ -129,25 +170,11 @@ def _fit(fitter: Fitter, groups: Sequence[Sequence[Problem]], batch_pieces: int)
     note(f"{len(problems) - len(missing):,} of {len(problems):,} fits are already saved.")
     parts = [
         missing[part]
-        for part in batches([one.pieces for one in missing], batch_pieces, cluster.device_workers)
+        for part in batches([problem.pieces for problem in missing], batch_pieces, cluster.device_workers)
     ]
     work = partial(fit_batch, fitter)
     list(cluster.map("fit", work, parts, sizes=list(map(len, parts)), unit="fits", on_device=True))
     return [[_saved(fitter, problem) for problem in group] for group in groups]
-
-
-def _decode(fitter: Fitter, trials: Sequence[Trial], name: str, *, at_focus: bool = False) -> list[Decoded]:
-    cluster = current_cluster()
-    parts = [
-        trials[part]
-        for part in batches([one.pieces for one in trials], _DECODE_PIECES, cluster.device_workers)
-    ]
-    work = partial(decode_batch, fitter, at_focus=at_focus)
-    sizes = [sum(len(trial.grid) for trial in part) for part in parts]
-    decoded = stage(
-        name, lambda: list(cluster.map(name, work, parts, sizes=sizes, unit="vectors", on_device=True))
-    )
-    return [one for found in decoded for one in found]
 
 
 def _saved(fitter: Fitter, problem: Problem) -> Fit:
@@ -156,3 +183,59 @@ def _saved(fitter: Fitter, problem: Problem) -> Fit:
             f"A worker's fit is not in {fitter.run / FITS}. Workers must see the run as this does."
         )
     return fit
+
+
+def _decode(fitter: Fitter, trials: Sequence[Trial], name: str, *, at_focus: bool = False) -> list[Decoded]:
+    cluster = current_cluster()
+    parts = [
+        trials[part]
+        for part in batches([trial.pieces for trial in trials], _DECODE_PIECES, cluster.device_workers)
+    ]
+    work = partial(decode_batch, fitter, at_focus=at_focus)
+    sizes = [sum(len(trial.grid) for trial in part) for part in parts]
+    decoded = stage(
+        name, lambda: list(cluster.map(name, work, parts, sizes=sizes, unit="vectors", on_device=True))
+    )
+    return list(chain.from_iterable(decoded))
+
+
+def load(fitter: Fitter) -> int:
+    """Load the model, so that an unusable one fails early. Return how many pieces a batch of fits takes."""
+    return _BATCH_PIECES[fitter.model().device.type]
+
+
+def batches(sizes: Sequence[int], limit: int, workers: int) -> list[slice]:
+    """Cut items into batches of about equal size, near `limit` or under, as many for every worker."""
+    count = workers * -(-sum(sizes) // (limit * workers))
+    middles = np.cumsum(sizes) - np.divide(sizes, 2)
+    cuts = sorted({*np.searchsorted(middles, np.linspace(0, sum(sizes), count + 1)).tolist()})
+    return [slice(start, stop) for start, stop in pairwise(cuts)]
+
+
+def fit_batch(fitter: Fitter, problems: Sequence[Problem]) -> None:
+    """Fit some problems together, and save each fit as it ends."""
+    # Dask runs a task again when its worker dies, and then part of it is done.
+    waiting = [problem for problem in problems if fitter.saved(problem) is None]
+    for number, fit in fit_all(fitter.model(), waiting, fitter.settings):
+        save_fit(fitter.run, fitter.key(waiting[number]), asdict(fit) | {"vector": fit.vector.tolist()})
+
+
+def decode_batch(fitter: Fitter, trials: Sequence[Trial], at_focus: bool = False) -> list[Decoded]:
+    """Predict the likeliest words for every vector of some trials."""
+    model = fitter.model()
+    embeddings = model.embeddings([trial.cloze for trial in trials])
+    vectors = [trial.vectors(embedding) for trial, embedding in zip(trials, embeddings, strict=True)]
+    clozes = [trial.cloze for trial, found in zip(trials, vectors, strict=True) for _ in found]
+    bounds = np.cumsum([len(found) for found in vectors])[:-1]
+    ids, probabilities = model.predict(clozes, np.concatenate(vectors), TOP, at_focus=at_focus)
+    return list(map(Decoded, np.split(ids, bounds), np.split(probabilities, bounds)))
+
+
+def mean_fit(fitter: Fitter, family: tuple[Problem, Sequence[Fit]]) -> Fit:
+    """Average a family's pseudowords, and sum that vector's loss over the family's sentences."""
+    problem, fits = family
+    vector = np.mean([fit.vector for fit in fits], axis=0)
+    outputs = fitter.model().outputs(problem.clozes, np.tile(vector, (len(problem.clozes), 1)))
+    loss = float(np.square(outputs - problem.targets, dtype=np.float64).sum())
+    starts = " ".join(sorted({fit.start for fit in fits}))
+    return Fit(vector, loss, sum(fit.evaluations for fit in fits), starts)

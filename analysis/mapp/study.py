@@ -1,23 +1,25 @@
-"""Probes joined to their targets, which are read from a store."""
+"""Probes as the model sees them, joined to their targets: the vectors that a store holds for their foci."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
+from ...encoder.batch import Cloze
 from ...encoder.masked import Floats
 from ...encoder.tokenizer import Tokenizer
-from ...errors import StoreError
+from ...errors import InputError, ModelError, StoreError
 from ...inputs.corpus.corpus import Corpus
 from ...inputs.corpus.sources import corpus_of
-from ...inputs.probes.probe import ProbeSet
+from ...inputs.probes.probe import Probe, ProbeSet, Span
+from ...query.space import model_space
 from ...store.header import digest
 from ...store.mapp import PROBE_CORPUS
 from ...store.run import StoredRun
 from .fitting import Problem
 from .settings import FitSettings
-from .sites import Site, site_in
 
+# The whole input of each focus: its first row, its pieces, their segments, and the sentence's spans.
 _INPUTS = """
 SELECT focus.token_id, min(t.token_id),
        list(t.type_id ORDER BY t.token_id), list(t.segment ORDER BY t.token_id),
@@ -30,8 +32,89 @@ GROUP BY focus.token_id
 
 
 @dataclass(frozen=True)
+class Site:
+    """A probe in pieces: the `whole` input that gives the target, and the `cloze` with a word masked.
+
+    `position` is the focus's place in `whole`. Masking a long word before it moves it in `cloze`.
+    """
+
+    whole: tuple[int, ...]
+    position: int
+    cloze: Cloze
+    focus_pieces: int
+
+    @property
+    def identity(self) -> str:
+        return digest(astuple(self))
+
+
+def word_of(tokenizer: Tokenizer, type_id: int) -> str:
+    """Return a piece as text, without the mark that some vocabularies put for a space before it."""
+    # A model's output layer can be wider than its vocabulary.
+    piece = tokenizer.backend.id_to_token(type_id) or f"<{type_id}>"
+    text = tokenizer.backend.decode([type_id], skip_special_tokens=False).strip()
+    return str(text if text.isprintable() and len(text.split()) == 1 and "\ufffd" not in text else piece)
+
+
+def site_of(probe: Probe, tokenizer: Tokenizer, max_length: int) -> Site:
+    """Make the site of a probe whose sentence is an input of its own."""
+    [pieces] = tokenizer.split([probe.sentence])
+    before, after = tokenizer.first.before, tokenizer.first.after
+    ids = (*before, *pieces.ids, *after)
+    if len(ids) > max_length:
+        raise InputError(
+            f"{probe.place}: the sentence has {len(ids)} pieces, and the model takes {max_length}."
+        )
+    spans = [*[None] * len(before), *zip(pieces.starts, pieces.ends, strict=True), *[None] * len(after)]
+    return site_in(probe, tokenizer, ids, (0,) * len(ids), spans)
+
+
+def site_in(
+    probe: Probe,
+    tokenizer: Tokenizer,
+    ids: Sequence[int],
+    segments: Sequence[int],
+    spans: Sequence[Span | None],
+) -> Site:
+    """Make a probe's site in an input. `spans` has the characters of its sentence's pieces, else None."""
+    mask_id = tokenizer.pretrained.mask_token_id
+    if mask_id is None:
+        raise ModelError("the model's tokenizer has no mask token")
+    focus, masked = (_pieces(probe, spans, word) for word in (probe.focus_span, probe.mask_span))
+    first, stop = masked[0], masked[-1] + 1
+    # Some vocabularies give the space before a word a piece of its own.
+    if first > 0 and spans[first - 1] == (probe.mask_span[0], probe.mask_span[0]):
+        first -= 1
+    removed_before_focus = stop - first - 1 if first < focus[0] else 0
+    cloze = Cloze(
+        (*ids[:first], mask_id, *ids[stop:]),
+        (*segments[: first + 1], *segments[stop:]),
+        focus=focus[0] - removed_before_focus,
+        mask=first,
+    )
+    return Site(tuple(ids), focus[0], cloze, len(focus))
+
+
+def _pieces(probe: Probe, spans: Sequence[Span | None], word: Span) -> list[int]:
+    """Return the positions of a word's pieces. A word that shares a piece with its neighbour is refused."""
+    found = {
+        at: span for at, span in enumerate(spans) if span and max(span[0], word[0]) < min(span[1], word[1])
+    }
+    text = probe.sentence[slice(*word)]
+    if not found:
+        raise InputError(f"{probe.place}: this model's tokenizer gives no piece for {text!r}.")
+    start, end = min(found.values())[0], max(found.values())[1]
+    if start < word[0] or end > word[1]:
+        raise InputError(
+            f"{probe.place}: this model's tokenizer joins {text!r} to its neighbour, in "
+            f"{probe.sentence[start:end]!r}. Name the whole of that."
+        )
+    return list(found)
+
+
+@dataclass(frozen=True)
 class Study:
-    """`rows` and `targets` are by probe id, and leave out the test frames."""
+    """Probes with their sites and targets. `rows` and `targets` are by probe id, without test frames."""
 
     probes: ProbeSet
     sites: Sequence[Site]
@@ -42,55 +125,49 @@ class Study:
     targets: Mapping[int, Floats]
 
     def problems(self, members: Sequence[int], settings: FitSettings) -> list[Problem]:
-        """One for each start. `members` are one probe, or the training sentences of a family."""
-        clozes = tuple(self.sites[one].cloze for one in members)
-        targets = np.stack([self.targets[one] for one in members])
+        """Return a problem for each start. `members` are one probe, or a family's training sentences."""
+        clozes = tuple(self.sites[probe_id].cloze for probe_id in members)
+        targets = np.stack([self.targets[probe_id] for probe_id in members])
         # Half precision changes a target by more than rounding, so it makes another problem.
         precisions = sorted({way["precision"] for way in self.store.provenance["encoded_by"]})
         exact = self.store.header.dtype == "float32" and precisions == ["float32"]
-        parts = [self.sites[one].identity for one in members]
+        parts = [self.sites[probe_id].identity for probe_id in members]
         identity = digest(parts if exact else [parts, self.store.header.dtype, precisions])
         return [Problem(clozes, targets, identity, start) for start in settings.start_names]
 
 
 def probe_corpus(probes: ProbeSet) -> Corpus:
-    """Every sentence with a target, whatever the experiments, so that adding one needs no new store."""
+    """Make a corpus of every sentence with a target, so that another experiment needs no new store."""
     return corpus_of(PROBE_CORPUS, probes.sentences)
 
 
 def study_of_files(probes: ProbeSet, sites: Sequence[Site], tokenizer: Tokenizer, store: StoredRun) -> Study:
-    """`store` was embedded from `probe_corpus(probes)`, a sentence an input."""
+    """Read the targets from a store that was embedded from `probe_corpus(probes)`, a sentence an input."""
     firsts = np.flatnonzero(store.column("position").read(0, store.header.tokens) == 0).tolist()
-    starts = dict(zip(probes.sentences, firsts, strict=True))
-    return _read_targets(
-        probes,
-        sites,
-        tokenizer,
-        store,
-        {one: starts[probes.probes[one].sentence] for one in probes.with_targets},
-    )
+    by_sentence = dict(zip(probes.sentences, firsts, strict=True))
+    starts = {probe_id: by_sentence[probes.probes[probe_id].sentence] for probe_id in probes.with_targets}
+    return _read_targets(probes, sites, tokenizer, store, starts)
 
 
 def study_of_corpus(probes: ProbeSet, run: StoredRun, tokenizer: Tokenizer) -> Study:
-    """A cloze is the whole input that the target was encoded in: both sentences, where that was a pair."""
+    """Read the targets from a corpus's run. A cloze is the target's whole input: a pair, if that was one."""
     with run.database.reading(_INPUTS) as connection:
         found = connection.execute(_INPUTS, {"tokens": [probe.token_id for probe in probes.probes]})
         inputs = {token_id: rest for token_id, *rest in found.fetchall()}
     sites = [site_in(probe, tokenizer, *inputs[probe.token_id][1:]) for probe in probes.probes]
-    starts = {one: inputs[probes.probes[one].token_id][0] for one in probes.with_targets}
+    starts = {probe_id: inputs[probes.probes[probe_id].token_id][0] for probe_id in probes.with_targets}
     return _read_targets(probes, sites, tokenizer, run, starts)
 
 
 def _read_targets(
     probes: ProbeSet, sites: Sequence[Site], tokenizer: Tokenizer, store: StoredRun, starts: Mapping[int, int]
 ) -> Study:
-    """`starts` has the first row of each probe's input."""
-    stored = store.column("type_id").gather(
-        np.concatenate([start + np.arange(len(sites[one].whole)) for one, start in starts.items()])
-    )
-    if stored.tolist() != [piece for one in starts for piece in sites[one].whole]:
+    """Join the probes to their vectors in the last layer. `starts` has the first row of each one's input."""
+    input_rows = [start + np.arange(len(sites[probe_id].whole)) for probe_id, start in starts.items()]
+    stored = store.column("type_id").gather(np.concatenate(input_rows))
+    if stored.tolist() != [piece for probe_id in starts for piece in sites[probe_id].whole]:
         raise StoreError(f"{store.location} holds other pieces than the probes have with this tokenizer.")
     layer = store.provenance["model"]["depth"]
-    rows = {one: start + sites[one].position for one, start in starts.items()}
-    vectors = store.vectors(layer).gather(np.array(list(rows.values()))).astype(np.float32)
+    rows = {probe_id: start + sites[probe_id].position for probe_id, start in starts.items()}
+    vectors = model_space(store, layer).at(np.array(list(rows.values())))
     return Study(probes, sites, tokenizer, store, layer, rows, dict(zip(rows, vectors, strict=True)))

@@ -8,7 +8,8 @@ from ...errors import InputError
 from ...inputs.text.decoding import Encoding
 from ...options import Option, Options, Seed
 from ...pipeline.options import Precision, RunModel
-from ..contract import Analysis, AnalysisOptions, SpaceName
+from ...query.options import SpaceName
+from ..contract import Analysis, AnalysisOptions
 from .tables import TABLES
 
 TRAIN = "train"
@@ -18,7 +19,7 @@ Names = Sequence[str] | None
 
 @dataclass(frozen=True, kw_only=True)
 class BenchmarkOptions(Options):
-    """What `similarity` and `run` share."""
+    """The benchmarks and baselines, which `similarity` and `run` both take."""
 
     words: Annotated[Names, Option("A word benchmark: `men`, `simlex`, or a file of pairs.", "SET")] = None
     sentences: Annotated[Names, Option("A sentence benchmark: `sts`, `sick`, or a file of pairs.", "SET")] = (

@@ -17,8 +17,8 @@ from ...encoder.tokenizer import Frame, Tokenizer
 from ...inputs.benchmarks.similarity_sets import Benchmark
 from ...pipeline.encode import EncodeJob
 from ...query.numerics import Floats
+from ...query.space import Space
 from ...wording import counted
-from ..space import RAW, Space
 from .scores import Cosines
 
 TASK_PIECES = 4096
@@ -26,13 +26,13 @@ TASK_PIECES = 4096
 Ids = tuple[int, ...]
 Pair = tuple[Ids, Ids]
 Item = TypeVar("Item")
-# Gives each stored layer's, which may cost a scan.
+# Returns each stored layer's space. It is called only when needed, since that may cost a scan.
 Spaces = Callable[[], tuple[Space, ...]]
 
 
 @dataclass(frozen=True)
 class Reader:
-    """What a task needs of a model."""
+    """Encodes a benchmark's sentences in a task. With `spaces`, each layer's vectors are transformed."""
 
     job: EncodeJob
     frames: tuple[Frame, Frame]
@@ -42,55 +42,58 @@ class Reader:
 
     @property
     def room(self) -> int:
-        """For the pieces of a sentence that is alone in its input."""
+        """How many pieces a sentence may have if it is alone in its input."""
         return self.max_length - len(self.frames[0])
 
     def states(self, inputs: Sequence[Sequence[Ids]]) -> list[NDArray[np.float32]]:
-        """(layer, piece, dim) for each sentence of each input, with the special tokens around it."""
-        framed = [
-            [(*frame.before, *ids, *frame.after) for frame, ids in zip(self.frames, one, strict=False)]
-            for one in inputs
-        ]
-        fed = [
-            ModelInput(np.concatenate(one), np.repeat(np.arange(len(one)), list(map(len, one))))
-            for one in framed
-        ]
+        """Return (layer, piece, dim) for each sentence of each input, with its special tokens."""
+        fed, lengths = [], []
+        for sentences in inputs:
+            slots = zip(self.frames, sentences, strict=False)
+            framed = [(*frame.before, *ids, *frame.after) for frame, ids in slots]
+            sizes = list(map(len, framed))
+            fed.append(ModelInput(np.concatenate(framed), np.repeat(np.arange(len(sizes)), sizes)))
+            lengths += sizes
         vectors = self.job.encoder().encode(fed, self.layers)
         for states, space in zip(vectors, self.spaces, strict=False):
-            if space.name != RAW:
-                states[:] = space(states)
-        return np.split(vectors, np.cumsum([len(side) for one in framed for side in one])[:-1], axis=1)
+            states[:] = space.apply(states)
+        return np.split(vectors, np.cumsum(lengths)[:-1], axis=1)
 
     def total(self, states: NDArray[np.float32], slot: int) -> Floats:
-        """The sum leaves out [CLS] and keeps [SEP]."""
+        """Sum a sentence's vectors in each layer, leaving out [CLS] and keeping [SEP]."""
         total: Floats = states[:, len(self.frames[slot].before) :].sum(axis=1, dtype=np.float64)
         return total
 
 
 @dataclass(frozen=True)
 class _Task(Generic[Item]):
+    """The sentences, or the pairs, that one task encodes."""
+
     items: list[Item]
 
 
 def one_sentence(benchmark: Benchmark, tokenizer: Tokenizer, reader: Reader) -> Cosines:
+    """Compare the sums of two sentences' tokens, each encoded as an input of its own."""
     pairs = _split(benchmark.first, benchmark.second, tokenizer)
     values = _apart(pairs, partial(_sums, reader), reader, "one sentence")
     return Cosines(values, "a sentence has no pieces", _too_long(pairs, reader, "summed over windows"))
 
 
 def two_sentences(benchmark: Benchmark, tokenizer: Tokenizer, reader: Reader) -> Cosines:
-    pairs, room = _split(benchmark.first, benchmark.second, tokenizer), reader.room - len(reader.frames[1])
+    """Compare the sums of two sentences' tokens, encoded together as one input."""
+    pairs = _split(benchmark.first, benchmark.second, tokenizer)
+    room = reader.room - len(reader.frames[1])
     fitting = [(a, b) for a, b in dict.fromkeys(pairs) if a and b and len(a) + len(b) <= room]
     sizes = [len(a) + len(b) for a, b in fitting]
-    found = dict(
-        zip(fitting, _each(fitting, sizes, partial(_together, reader), reader, "two sentences"), strict=True)
-    )
+    cosines = _in_tasks(fitting, sizes, partial(_together, reader), reader, "two sentences")
+    found = dict(zip(fitting, cosines, strict=True))
     dropped = np.full(len(reader.layers), np.nan)
     reason = f"the two sentences exceed the model's limit of {reader.max_length} pieces, or one has none"
     return Cosines(np.stack([found.get(pair, dropped) for pair in pairs]), reason)
 
 
 def pooled(benchmark: Benchmark, tokenizer: Tokenizer, pooling: Pooling, reader: Reader) -> Cosines:
+    """Compare two sentences by a sentence encoder's vectors, pooled as its files declare."""
     first, second = (
         [text.lower() if pooling.lowercase else text for text in side]
         for side in (benchmark.first, benchmark.second)
@@ -116,11 +119,15 @@ def _too_long(pairs: Sequence[Pair], reader: Reader, remedy: str) -> tuple[str, 
 def _apart(
     pairs: Sequence[Pair], embed: Callable[[_Task[Ids]], NDArray[Any]], reader: Reader, name: str
 ) -> Floats:
-    """Each distinct sentence is encoded once, and its vector is held only until its last pair is scored."""
+    """Return the cosines of pairs whose sentences are encoded apart.
+
+    Each distinct sentence is encoded once, and its vector is held only until its last pair is scored.
+    """
     last_use = {ids: at for at, pair in enumerate(pairs) if all(pair) for ids in pair}
     sentences = list(last_use)  # in order of first use
-    arriving = zip(sentences, _each(sentences, map(len, sentences), embed, reader, name), strict=True)
-    values, held = np.full((len(pairs), len(reader.layers)), np.nan), dict[Ids, NDArray[Any]]()
+    arriving = zip(sentences, _in_tasks(sentences, map(len, sentences), embed, reader, name), strict=True)
+    values = np.full((len(pairs), len(reader.layers)), np.nan)
+    held: dict[Ids, NDArray[Any]] = {}
     for at, (first, second) in enumerate(pairs):
         if first and second:
             while first not in held or second not in held:
@@ -134,14 +141,14 @@ def _apart(
     return values
 
 
-def _each(
+def _in_tasks(
     items: Sequence[Item],
     sizes: Iterable[int],
     function: Callable[[_Task[Item]], NDArray[Any]],
     reader: Reader,
     name: str,
 ) -> Iterator[NDArray[Any]]:
-    """A result an item, from tasks of a bounded number of pieces."""
+    """Yield a result for each item, from tasks of a bounded number of pieces."""
     tasks: list[_Task[Item]] = []
     totals: list[int] = []
     for item, size in zip(items, sizes, strict=True):
@@ -157,13 +164,14 @@ def _each(
 
 
 def _sums(reader: Reader, task: _Task[Ids]) -> NDArray[np.float32]:
+    """Sum each sentence's vectors. One that is over the model's limit is summed over windows."""
     windows = [[ids[at : at + reader.room] for at in range(0, len(ids), reader.room)] for ids in task.items]
     states = iter(reader.states([[window] for window in chain(*windows)]))
-    return np.array([sum(reader.total(next(states), 0) for _ in own) for own in windows], np.float32)
+    return np.array([sum(reader.total(next(states), 0) for _ in parts) for parts in windows], np.float32)
 
 
 def _together(reader: Reader, task: _Task[Pair]) -> Floats:
-    totals = np.stack([reader.total(one, at % 2) for at, one in enumerate(reader.states(task.items))])
+    totals = np.stack([reader.total(states, at % 2) for at, states in enumerate(reader.states(task.items))])
     return cosine(totals[::2], totals[1::2])
 
 

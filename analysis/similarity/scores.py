@@ -1,6 +1,7 @@
-"""From each pair's cosine to a benchmark's score, beside the figures that Mickus et al. (2020) published."""
+"""Reads the benchmarks, and scores each pair's cosines, beside the figures of Mickus et al. (2020)."""
 
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -8,15 +9,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...encoder.cosine import cosine
-from ...inputs.benchmarks.similarity_sets import Benchmark
+from ...errors import InputError
+from ...inputs.benchmarks.similarity_sets import Benchmark, read_sentence_pairs, read_word_pairs
+from ...inputs.benchmarks.vectors import SentenceVectors, check_word_vectors, read_sentence_vectors
+from ...inputs.text.decoding import Note
 from ...query.numerics import Floats
 from ...store.header import digest
 from ...store.layout import Store
 from ...store.manifests import Manifest, Part
 from ...store.results import Draft
 from ...wording import counted
-from .. import summary as paper_setting
-from ..intervals import RESAMPLES, central_interval
+from .. import summary
+from ..intervals import bootstrap_by_counts
+from . import TRAIN
 from .tables import SIMILARITY, SIMILARITY_PAIRS
 
 PREFIX = "similarity-"
@@ -44,8 +49,45 @@ PAPER = {
 
 
 @dataclass(frozen=True)
+class Request:
+    """The benchmarks to score. `vectors` were made elsewhere, for the one benchmark in `sentences`."""
+
+    words: list[Benchmark]
+    sentences: list[Benchmark]
+    vectors: list[SentenceVectors]
+
+
+def read_request(
+    note: Note,
+    words: Sequence[str] | None = None,
+    sentences: Sequence[str] | None = None,
+    word2vec: str | None = None,
+    sentence_vectors: Sequence[str] | None = None,
+    encoding: str | None = None,
+) -> Request:
+    """Read and check every file that the options name, before any work starts."""
+    word_sets = [read_word_pairs(name, note, encoding) for name in dict.fromkeys(words or ())]
+    sentence_sets = [read_sentence_pairs(name, note, encoding) for name in dict.fromkeys(sentences or ())]
+    vectors = [
+        read_sentence_vectors(file, sentence_sets[0]) for file in dict.fromkeys(sentence_vectors or ())
+    ]
+    for flag, names in (
+        ("--words", [benchmark.name for benchmark in word_sets]),
+        ("--sentences", [benchmark.name for benchmark in sentence_sets]),
+        ("--sentence-vectors", [file.name for file in vectors]),
+    ):
+        if repeated := [name for name, count in Counter(names).items() if count > 1]:
+            raise InputError(
+                f"{flag}: two files are called {repeated[0]}, and scores go by name. Rename one."
+            )
+    if word2vec and word2vec != TRAIN:
+        check_word_vectors(word2vec, encoding, note)
+    return Request(word_sets, sentence_sets, vectors)
+
+
+@dataclass(frozen=True)
 class Cosines:
-    """`values` is (pair, layer), and NaN for a pair that is dropped for the reason in `dropped_because`."""
+    """A benchmark's cosines, as (pair, layer). A pair is NaN if it is dropped, `dropped_because` says why."""
 
     values: Floats
     dropped_because: str
@@ -66,7 +108,7 @@ class Scoring:
 
     @property
     def name(self) -> str:
-        """Each has a result of its own, so that scores accumulate."""
+        """The name of its result. Each scoring has its own, so that scores accumulate."""
         return PREFIX + digest([self.unit, self.benchmark.name, self.method])[:16]
 
     @property
@@ -80,19 +122,23 @@ class Scoring:
 
     def outdates(self, result: Manifest) -> bool:
         """Whether that is a score of other pairs under this benchmark's name."""
-        theirs = result.options
-        named = result.name.startswith(PREFIX) and theirs["dataset"] == self.benchmark.name
-        return named and theirs["unit"] == self.unit and theirs["sha256"] != self.benchmark.sha256
+        other = result.options
+        named = result.name.startswith(PREFIX) and other["dataset"] == self.benchmark.name
+        return named and other["unit"] == self.unit and other["sha256"] != self.benchmark.sha256
 
     def write(self, draft: Draft, cosines: Cosines) -> list[Part]:
-        benchmark, ratings = self.benchmark, np.array(self.benchmark.scores)
+        """Write every pair's cosine, and a score for each layer."""
+        benchmark = self.benchmark
+        ratings = np.array(benchmark.scores)
         last = draft.run.header.provenance["model"]["depth"]
         paper_value = PAPER.get(benchmark.known or "", {}).get(self.method)
         pairs = {"pair_id": np.arange(len(ratings)), "text1": benchmark.first, "text2": benchmark.second}
-        setting, firsts = setting_of(draft.run, self.options), self._firsts
+        setting = setting_of(draft.run, self.options)
+        firsts = self._firsts
         parts, rows = [], []
         for layer, values in zip(self.layers, cosines.values.T, strict=True):
-            kept, key = ~np.isnan(values), {"layer": layer, **self._key}
+            kept = ~np.isnan(values)
+            key = {"layer": layer, **self._key}
             parts.append(
                 draft.write(SIMILARITY_PAIRS, key | pairs | {"rating": ratings, "cosine": values}, layer)
             )
@@ -108,16 +154,16 @@ class Scoring:
         return [*parts, draft.write(SIMILARITY, rows)]
 
     def _notes(self, cosines: Cosines) -> list[str]:
-        dropped, pairs = np.isnan(cosines.values[:, -1]).sum(), len(cosines.values)
-        lost = (
-            [f"dropped {dropped:,} of {pairs:,} pairs, where {cosines.dropped_because}."] if dropped else []
-        )
-        repeats = (self._firsts != np.arange(pairs)).sum()
-        again = [
-            f"{counted(repeats, 'pair repeats', 'pairs repeat')} an earlier one. Repeats do not narrow the "
-            "interval."
-        ] * bool(repeats)
-        return [f"{self.label}: {text}" for text in (*lost, *again, *cosines.notes)]
+        pairs = len(cosines.values)
+        notes = []
+        if dropped := np.isnan(cosines.values[:, -1]).sum():
+            notes.append(f"dropped {dropped:,} of {pairs:,} pairs, where {cosines.dropped_because}.")
+        if repeats := (self._firsts != np.arange(pairs)).sum():
+            notes.append(
+                f"{counted(repeats, 'pair repeats', 'pairs repeat')} an earlier one. Repeats do not narrow "
+                "the interval."
+            )
+        return [f"{self.label}: {text}" for text in (*notes, *cosines.notes)]
 
     @property
     def _firsts(self) -> NDArray[np.int64]:
@@ -132,24 +178,26 @@ class Scoring:
 
 
 def setting_of(store: Store, options: Mapping[str, Any]) -> str:
-    """Of a score with these options, against the paper's. Sentences are encoded apart from the corpus."""
+    """Say how a score's setting differs from the paper's. The corpus bears only on word scores."""
     if options["method"] == "word2vec":
-        return paper_setting.setting(paper_setting.WORD2VEC)
-    corpus = paper_setting.of_corpus(store) if options["unit"] == "word" else {}
-    space = paper_setting.of_space(options.get("space", "raw"))
-    return paper_setting.setting(paper_setting.of_model(store, options.get("precision")) | corpus | space)
+        return summary.setting(summary.WORD2VEC)
+    corpus = summary.of_corpus(store) if options["unit"] == "word" else {}
+    space = summary.of_space(options.get("space", "raw"))
+    return summary.setting(summary.of_model(store, options.get("precision")) | corpus | space)
 
 
 def scorings_among(results: Iterable[Manifest]) -> list[dict[str, Any]]:
-    """The options of each benchmark score."""
+    """Return the options of each result that is a benchmark score."""
     return [result.options for result in results if result.name.startswith(PREFIX)]
 
 
 def quoted_rows(results: Iterable[Manifest]) -> list[dict[str, Any]]:
-    """For each public set that was scored, the paper's figures for the systems that were not run."""
+    """Make rows of the paper's figures for the systems that were not run, on each scored public set."""
     scored = scorings_among(results)
-    done = {(one["dataset"], one["unit"], one["method"]) for one in scored}
-    sets = sorted({(one["dataset"], one["unit"], one["public_set"]) for one in scored if one["public_set"]})
+    done = {(score["dataset"], score["unit"], score["method"]) for score in scored}
+    sets = sorted(
+        {(score["dataset"], score["unit"], score["public_set"]) for score in scored if score["public_set"]}
+    )
     return [
         {"dataset": dataset, "unit": unit, "method": method, "paper_value": value, "quoted": True}
         | {"public_set": known, "source": "Mickus et al. 2020", "paper_setting": NOT_RUN}
@@ -162,25 +210,28 @@ def quoted_rows(results: Iterable[Manifest]) -> list[dict[str, Any]]:
 def spearman(
     x: Floats, y: Floats, seed: int, units: NDArray[np.integer] | None = None
 ) -> tuple[float, tuple[float, float]]:
-    """The correlation, and a 95% percentile interval from resampling the pairs, those of a unit together."""
+    """Return Spearman's correlation and its 95% bootstrap interval. Pairs of a unit are drawn together."""
     if len(x) < 2:
         return np.nan, (np.nan, np.nan)
     places = [np.unique(values, return_inverse=True)[1] for values in (x, y)]
 
-    def of(pairs: NDArray[np.integer]) -> float:
+    def correlation(pairs: NDArray[np.integer]) -> float:
         a, b = (_centred_ranks(place[pairs]) for place in places)
         return float(cosine(a, b))
 
-    generator = np.random.default_rng(seed)
     pairs = np.arange(len(x))
     distinct, labels = np.unique(pairs if units is None else units, return_inverse=True)
-    drawn = (generator.integers(len(distinct), size=len(distinct)) for _ in range(RESAMPLES))
-    draws = [of(pairs.repeat(np.bincount(one, minlength=len(distinct))[labels])) for one in drawn]
-    return of(pairs), central_interval(np.array(draws))
+    interval = bootstrap_by_counts(
+        len(distinct), lambda counts: correlation(pairs.repeat(counts[labels])), seed
+    )
+    return correlation(pairs), interval
 
 
 def _centred_ranks(places: NDArray[np.integer]) -> Floats:
-    """Ties share their mean rank. Counting replaces the sort that each resample would need."""
+    """Rank values from their places in sorted order, less the mean rank. Ties share their mean rank.
+
+    Counting replaces the sort that each resample would need.
+    """
     counts = np.bincount(places)
     ranks: Floats = (np.cumsum(counts) - counts / 2 - len(places) / 2)[places]
     return ranks

@@ -34,7 +34,7 @@ def sections(facts: Facts) -> list[Section]:
 
 
 def brief(facts: Facts) -> list[Block]:
-    """Every score that the run has, since scores are read side by side."""
+    """List every score that the run has, since scores are read side by side."""
     whole = Facts(facts.run, facts.run.contents())
     scores = _with_settings(whole, whole.named("similarity_scores"))
     blocks: list[Block] = [*_unmeasured(scores), Listing.of("Benchmark scores", scores)]
@@ -60,12 +60,12 @@ def _section(facts: Facts) -> Section:
     charts, answers = [], []
     for (_, dataset), group in groupby(rows, lambda row: (row["unit"], row["dataset"])):
         layered = list(group)
-        own = [row for row in layered if row["layer"] in (None, facts.layer)]
-        name = f"similarity_{slug(own[0]['public_set'] or dataset)}"
-        findings += _finding(own)
-        answers += _answer(own)
-        blocks.append(_listing(own))
-        charts += [*_scores(name, own), *_by_layer(name, layered)]
+        shown = [row for row in layered if row["layer"] in (None, facts.layer)]
+        name = f"similarity_{slug(shown[0]['public_set'] or dataset)}"
+        findings += _finding(shown)
+        answers += _answer(shown)
+        blocks.append(_listing(shown))
+        charts += [*_scores(name, shown), *_by_layer(name, layered)]
     scored = [name for name in facts.results if name.startswith(PREFIX)]
     notes = sorted(text for name in ("word2vec", *scored) for text in facts.notes(name))
     sources = dict.fromkeys(
@@ -76,7 +76,8 @@ def _section(facts: Facts) -> Section:
         Listing("Where the baselines' vectors came from.", ("Baseline", "Source"), list(sources)),
         Listing("What the scores leave out.", ("Note",), [(text,) for text in notes]),
     ]
-    ours = [row for row in rows if not row["quoted"]]
+    scored_here = [row for row in rows if not row["quoted"]]
+    datasets = list(dict.fromkeys(row["dataset"] for row in scored_here))
     return Section(
         _TITLE,
         findings + _word2vec_cosines(facts),
@@ -89,12 +90,13 @@ def _section(facts: Facts) -> Section:
         else "That cannot be told from so few pairs.",
         papers=(MICKUS,),
         method="We correlated cosines with the ratings of "
-        f"{listed(list(dict.fromkeys(row['dataset'] for row in ours)))} by Spearman's ρ, for these methods: "
-        f"{'; '.join(dict.fromkeys(map(_method, ours)))}.",
+        f"{listed(datasets)} by Spearman's ρ, for these methods: "
+        f"{'; '.join(dict.fromkeys(map(_method, scored_here)))}.",
     )
 
 
 def _answer(rows: Rows) -> list[str]:
+    """Name a benchmark's best score, if it has any."""
     if not (scored := [row for row in rows if not row["quoted"] and row["spearman"] is not None]):
         return []
     best = max(scored, key=lambda row: row["spearman"])
@@ -116,11 +118,14 @@ def _finding(rows: Rows) -> list[str]:
         for row in rows
         if row["spearman"] is not None
     ]
+    if not scores:
+        return _unmeasured(rows)
     opening = f"On the {rows[0]['unit']} pairs of {rows[0]['dataset']}, Spearman's correlation is"
-    return [f"{opening} {'; '.join(scores)}."] * bool(scores) + _unmeasured(rows)
+    return [f"{opening} {'; '.join(scores)}.", *_unmeasured(rows)]
 
 
 def _unmeasured(rows: Rows) -> list[str]:
+    """Say which scores or intervals cannot be measured."""
     return [
         f"On {row['dataset']}, the {'correlation' if row['spearman'] is None else 'uncertainty'} of "
         f"{_method(row)} cannot be measured: its pairs ({row['pairs']:,}) are too few or vary too little."
@@ -130,10 +135,10 @@ def _unmeasured(rows: Rows) -> list[str]:
 
 
 def _with_settings(facts: Facts, rows: Rows) -> Rows:
-    """From the results' options, since those of release 1.0 do not record them."""
+    """Beside each figure of the paper's, say how its setting differs, from the results' options."""
     settings = {
-        (one["dataset"], one["method"]): setting_of(facts.run, one)
-        for one in scorings_among(facts.results.values())
+        (score["dataset"], score["method"]): setting_of(facts.run, score)
+        for score in scorings_among(facts.results.values())
     }
     for row in rows:
         if row["paper_value"] is not None:
@@ -188,7 +193,7 @@ def _scores(name: str, rows: Rows) -> list[Chart]:
         axes.plot(column(rows, "paper_value"), places, "D", color=ORANGE, fillstyle="none", label=paper)
     labels = [_method(row).replace("Universal Sentence Encoder", "USE") for row in rows]
     axes.set_yticks(
-        places, [one if len(one) <= _LONGEST_LABEL else f"…{one[-_LONGEST_LABEL:]}" for one in labels]
+        places, [label if len(label) <= _LONGEST_LABEL else f"…{label[-_LONGEST_LABEL:]}" for label in labels]
     )
     axes.set_ylim(len(rows) - 0.5, -0.5)
     axes.grid(axis="y", color=GREY, alpha=0.2)
@@ -202,10 +207,10 @@ def _by_layer(name: str, rows: Rows) -> list[Chart]:
         return []
     figure, axes = new_chart("layer", "Spearman's correlation")
     for method, group in groupby(layered, _method):
-        own = list(group)
-        axes.plot(column(own, "layer"), column(own, "spearman"), "o-", label=method)
+        points = list(group)
+        axes.plot(column(points, "layer"), column(points, "spearman"), "o-", label=method)
         axes.fill_between(
-            column(own, "layer"), column(own, "low"), column(own, "high"), alpha=0.2, linewidth=0
+            column(points, "layer"), column(points, "low"), column(points, "high"), alpha=0.2, linewidth=0
         )
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.legend()

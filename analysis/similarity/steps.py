@@ -18,6 +18,7 @@ from ...inputs.text.decoding import overriding
 from ...pipeline.encode import EncodeJob
 from ...pipeline.model import run_model, run_tokenizer
 from ...query.repeats import save_repeats
+from ...query.space import model_space
 from ...store.header import digest
 from ...store.manifests import Manifest, sound_manifests
 from ...store.ownership import remove_result
@@ -28,11 +29,8 @@ from ..analyze import steps as analyze
 from ..analyze.tables import CENTROIDS
 from ..contract import Needs, Step
 from ..reuse import forget_skipped
-from ..space import space_of
 from . import TRAIN, SimilarityOptions, schemes, type_vectors
-from . import word2vec as baseline
-from .request import Request, read_request
-from .scores import Cosines, Scoring, quoted_rows, scorings_among
+from .scores import Cosines, Request, Scoring, quoted_rows, read_request, scorings_among
 from .tables import SIMILARITY, WORD2VEC
 
 
@@ -45,13 +43,15 @@ def steps(run: StoredRun, options: SimilarityOptions) -> Iterator[Step | Manifes
         return
     encoders = find_encoders(options.sentence_encoder or ())
     source = run_model(run, options.model) if request.sentences else None
-    for one in filter(None, [source, *encoders]):
-        current_cluster().expect_model(one, 0, more_bytes=len(run.layers) * schemes.TASK_PIECES * one.dim * 4)
-    spaces = cache(lambda: tuple(space_of(run, layer, options.space) for layer in run.layers))
+    for model in filter(None, [source, *encoders]):
+        task_bytes = len(run.layers) * schemes.TASK_PIECES * model.dim * 4
+        current_cluster().expect_model(model, 0, more_bytes=task_bytes)
+    spaces = cache(lambda: tuple(model_space(run, layer, transform=options.space) for layer in run.layers))
     scores = _Scores(run, request, run_tokenizer(run), options.seed, options.space, spaces)
     if options.word2vec:
         yield from scores.of_word2vec(options.word2vec, options.encoding)
-    if request.words and not (contents := run.contents()).holder(CENTROIDS.name):
+    contents = run.contents()
+    if request.words and not contents.holder(CENTROIDS.name):
         if damage := contents.damaged.get(CENTROIDS.name):  # the options that they had are not known
             raise DamageError(damage)
         note("The run has no centroids yet, so it is analysed first.")
@@ -80,6 +80,8 @@ def steps(run: StoredRun, options: SimilarityOptions) -> Iterator[Step | Manifes
 
 @dataclass(frozen=True)
 class _Scores:
+    """Makes the steps that score the request's benchmarks, with a method for each source of vectors."""
+
     run: StoredRun
     request: Request
     tokenizer: Tokenizer
@@ -88,7 +90,9 @@ class _Scores:
     spaces: schemes.Spaces
 
     def of_word2vec(self, given: str, encoding: str | None) -> Iterator[Step]:
-        run, settings, needs = self.run, baseline.describe(given, self.seed), Needs(tables=(WORD2VEC,))
+        """Save the baseline's vectors, score them, and put them through the cosine experiment."""
+        run = self.run
+        settings = type_vectors.word2vec_settings(given, self.seed)
         if given != TRAIN and (named := overriding(Path(given).expanduser(), encoding)):
             settings["encoding"] = named
         if (earlier := run.results().get("word2vec")) and earlier.options != settings:
@@ -97,10 +101,10 @@ class _Scores:
             "word2vec",
             "word2vec",
             settings,
-            partial(baseline.write_vectors, given, encoding, self.tokenizer, self.seed),
+            partial(type_vectors.write_word2vec, given, encoding, self.tokenizer, self.seed),
         )
         parts = run.contents().parts(WORD2VEC.name)
-        table = baseline.stored_vectors(run.location, parts)
+        table = type_vectors.stored_word2vec(run.location, parts)
         for unit, benchmarks, cosines in (
             ("word", self.request.words, type_vectors.word_cosines),
             ("sentence", self.request.sentences, type_vectors.summed_cosines),
@@ -109,12 +113,19 @@ class _Scores:
                 scoring = Scoring(benchmark, unit, "word2vec", settings["source"], self.seed)
                 yield from self._score(scoring, partial(cosines, benchmark, self.tokenizer, table), WORD2VEC)
         save_repeats(run)
-        experiment = partial(baseline.cosine_experiment, parts, self.seed)
-        yield Step("word2vec-cosines", "cosines of word2vec", {"seed": self.seed}, experiment, needs)
+        experiment = partial(type_vectors.cosine_experiment, parts, self.seed)
+        yield Step(
+            "word2vec-cosines",
+            "cosines of word2vec",
+            {"seed": self.seed},
+            experiment,
+            Needs(tables=(WORD2VEC,)),
+        )
 
     def of_centroids(self) -> Iterator[Step]:
-        """No option of `analyze` moves a word's centroid, so these scores outlive its results."""
-        run, name = self.run, self.run.provenance["model"]["name"]
+        """Score words by their centroids. No option of `analyze` moves those, so the scores outlive it."""
+        run = self.run
+        name = run.provenance["model"]["name"]
         for benchmark in self.request.words:
             scoring = Scoring(
                 benchmark, "word", "centroids", name, self.seed, run.layers, {"space": self.space}
@@ -124,7 +135,10 @@ class _Scores:
             )
 
     def of_schemes(self, source: ModelSource, precision: str) -> Iterator[Step]:
-        name, layers = self.run.provenance["model"]["name"], self.run.layers
+        """Score sentences by the run's own model, one to an input and two to an input."""
+        name = self.run.provenance["model"]["name"]
+        layers = self.run.layers
+        settings = {"precision": precision, "space": self.space}
         reader = _reader(source, self.tokenizer, precision, self.run.header.settings["max_length"], layers)
         methods = {"one_sentence": schemes.one_sentence, "two_sentences": schemes.two_sentences}
 
@@ -133,39 +147,32 @@ class _Scores:
 
         for benchmark in self.request.sentences:
             for method, scheme in methods.items():
-                scoring = Scoring(
-                    benchmark,
-                    "sentence",
-                    method,
-                    name,
-                    self.seed,
-                    layers,
-                    {"precision": precision, "space": self.space},
-                )
+                scoring = Scoring(benchmark, "sentence", method, name, self.seed, layers, settings)
                 yield from self._score(scoring, partial(cosines, scheme, benchmark))
 
     def of_encoder(self, source: ModelSource, pooling: Pooling) -> Iterator[Step]:
+        """Score sentences by a sentence encoder."""
         tokenizer = load_tokenizer(source, start_token=False)
         limit = min(source.usual_length, pooling.max_length or tokenizer.pretrained.model_max_length)
         reader = _reader(source, tokenizer, "float32", limit, (source.depth,))
-        method, described = (
-            f"encoder:{source.name}",
-            f"{source.name}, pooled by {' and '.join(pooling.modes)}",
-        )
+        method = f"encoder:{source.name}"
+        described = f"{source.name}, pooled by {' and '.join(pooling.modes)}"
         settings = pooling.settings | {"weights": source.weights}
         for benchmark in self.request.sentences:
             scoring = Scoring(benchmark, "sentence", method, described, self.seed, settings=settings)
             yield from self._score(scoring, partial(schemes.pooled, benchmark, tokenizer, pooling, reader))
 
     def of_vectors(self) -> Iterator[Step]:
-        for one in self.request.vectors:
+        """Score sentences by vectors that were made elsewhere."""
+        for file in self.request.vectors:
             scoring = Scoring(
-                self.request.sentences[0], "sentence", f"vectors:{one.name}", one.source, self.seed
+                self.request.sentences[0], "sentence", f"vectors:{file.name}", file.source, self.seed
             )
-            values = cosine(one.rows[::2], one.rows[1::2])[:, None]
+            values = cosine(file.rows[::2], file.rows[1::2])[:, None]
             yield from self._score(scoring, partial(Cosines, values, "a sentence's vector is zero"))
 
     def _score(self, scoring: Scoring, cosines: Callable[[], Cosines], *reads: Table) -> Iterator[Step]:
+        """Yield one score's step, and then remove the scores of other pairs under that benchmark's name."""
         if encoding := scoring.benchmark.encoding:
             scoring = replace(scoring, settings={**scoring.settings, "encoding": encoding})
         earlier = self.run.results().get(scoring.name)
@@ -188,6 +195,7 @@ class _Scores:
 
 
 def _read_otherwise(scoring: Scoring, result: Manifest) -> bool:
+    """Whether a result scored the same file, read in another encoding."""
     same = all(result.options.get(key) == scoring.options[key] for key in ("dataset", "unit", "sha256"))
     return same and result.options.get("encoding") != scoring.benchmark.encoding
 

@@ -11,6 +11,7 @@ from small_runs import GPT2, miniature, plain_tokenizer, stored
 
 import bertspace as bs
 from bertspace.analysis.compare import measures
+from bertspace.analysis.geometry import steps as geometry
 from bertspace.encoder.source import find_model
 
 
@@ -104,6 +105,19 @@ def test_figures_stand_side_by_side_and_follow_the_analyses(tiny, decoder, texts
     assert run.compare(other).table("compared_figures").set_index("metric").value.mean_silhouette == ours
     run.analyze(keep_special=True)
     assert set(run.table("compared_figures").experiment) == {"geometry"}
+
+
+def test_a_geometry_that_a_run_holds_is_not_measured_again(tiny, decoder, texts, monkeypatch):
+    run, other = embed(texts, tiny), embed(texts, decoder)
+    run.geometry()
+    other.geometry(min_count=2)  # not the default, so of no use
+    measured, measure = [], geometry.geometry_of
+    monkeypatch.setattr(geometry, "geometry_of", lambda *given: measured.append(given[0]) or measure(*given))
+    found = run.compare(other).table("compared_figures").set_index("metric")
+    assert [store.header.dim for store in measured] == [16]
+    expected = [each.geometry().table("geometry").set_index("metric").value for each in (run, other)]
+    assert len(found) == 7
+    np.testing.assert_allclose(found[["value", "other_value"]].T, [side[found.index] for side in expected])
 
 
 def test_two_runs_of_one_name_are_both_kept(tiny, decoder, texts, tmp_path):

@@ -7,7 +7,7 @@ import pytest
 from small_runs import stored_run
 
 import bertspace as bs
-from bertspace.analysis.mapp.charts import accuracy_chart
+from bertspace.analysis.mapp.section import accuracy_chart
 from bertspace.analysis.similarity.scores import setting_of
 from bertspace.analysis.summary import Metric, summary_rows
 from bertspace.api.result import brief_of

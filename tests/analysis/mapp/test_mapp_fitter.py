@@ -11,12 +11,11 @@ from scipy.optimize import rosen, rosen_der
 from transformers import AutoModelForMaskedLM, AutoTokenizer
 
 from bertspace.analysis.mapp.experiments import interpolate, perturb
-from bertspace.analysis.mapp.fitting import Problem, fit_all
-from bertspace.analysis.mapp.optimizers import adam, lbfgs
+from bertspace.analysis.mapp.fitting import Problem, adam, fit_all, lbfgs
 from bertspace.analysis.mapp.pseudoword import decode, fit_pseudoword
 from bertspace.analysis.mapp.settings import DEFAULT_MODEL, FitSettings
-from bertspace.analysis.mapp.sites import site_of, word_of
-from bertspace.analysis.mapp.tasks import batches
+from bertspace.analysis.mapp.steps import batches
+from bertspace.analysis.mapp.study import site_of, word_of
 from bertspace.encoder.masked import load_masked_model
 from bertspace.encoder.source import find_model
 from bertspace.encoder.tokenizer import load_tokenizer

@@ -5,7 +5,7 @@ import io
 
 import pytest
 
-from bertspace.analysis.mapp.judging import verdict_on
+from bertspace.analysis.mapp.results import verdict_on
 from bertspace.errors import InputError
 from bertspace.inputs.probes.lexicon import Question, open_lexicon, sheet_bytes
 from bertspace.inputs.probes.probe_files import open_probes
