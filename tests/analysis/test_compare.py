@@ -1,6 +1,8 @@
 """`compare`, against brute force."""
 
+import math
 import shutil
+from hashlib import md5
 
 import numpy as np
 import pandas as pd
@@ -133,6 +135,10 @@ def test_a_repeated_sentence_is_aligned_once_for_each_copy_and_a_sample_is_noted
     run, other = embed([*texts, texts[0], texts[0]], tiny), embed([texts[0], *texts], tiny)
     assert run.compare(other).table("comparison").words[0] == len(other.table("words"))
     result = run.compare(other, sample=300)
+    order = sorted(range(52), key=lambda number: md5(f"0:{number}".encode()).digest()[::-1])
+    words = run.table("words").sentence_id.value_counts()
+    drawn = [number for number in order if number != 51][: math.ceil(300 * 52 / words.sum())]
+    assert result.table("comparison").words[0] == words[drawn].sum()
     assert 200 < result.table("comparison").words[0] < 400 and "a random" in result.notes[0]
 
 

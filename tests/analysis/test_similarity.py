@@ -86,6 +86,15 @@ def bert(tiny):
 
 
 @pytest.fixture(scope="module")
+def sample_run(command, tiny, tmp_path_factory):
+    """A short one, since word2vec is trained on all of it, and has its cosines measured there."""
+    run = tmp_path_factory.mktemp("short") / "run"
+    command("embed", "sample", "--out", run, "--model", tiny, "--layers", "0,2", "--limit", 80)
+    command("analyze", run, "--reencode", 0)
+    return run
+
+
+@pytest.fixture(scope="module")
 def scored(command, sample_run, tiny, tmp_path_factory):
     """Every method on one run, from two commands."""
     folder = tmp_path_factory.mktemp("similarity")

@@ -191,12 +191,15 @@ def test_the_scores_equal_a_count_by_hand(probed):
 
 
 @pytest.mark.report
-def test_the_report_has_every_experiment(probed):
-    page = (probed / "report.html").read_text(encoding="utf-8")
+def test_the_report_has_every_experiment_and_no_chart_of_a_replaced_one(command, tiny, own_probed):
+    command("report", own_probed)
+    page = (own_probed / "report.html").read_text(encoding="utf-8")
     for name in ("specialization", "interpolation_top_1", "perturbation", "generalization"):
-        assert f'id="mapp_{name}"' in page and (probed / f"figures/mapp_{name}.png").stat().st_size
+        assert f'id="mapp_{name}"' in page and (own_probed / f"figures/mapp_{name}.png").stat().st_size
     assert "model-labelled" in page
-    assert all(row["pseudoword"] in page for row in named_rows(stored_run(probed), "mapp_top_words"))
+    assert all(row["pseudoword"] in page for row in named_rows(stored_run(own_probed), "mapp_top_words"))
+    command("mapp", "--out", own_probed, "--model", tiny, *QUICK, *ONE)
+    assert not (own_probed / "figures/mapp_perturbation.png").exists()
 
 
 @pytest.mark.parametrize("gains", [(5, 0, 0, 0, 0, 0, 0, 0), (1, 2, 1, 2, 0, 1, 2, 1), (0,) * 8])
@@ -215,7 +218,6 @@ def test_the_report_says_yes_only_past_a_paired_test(probed, gains):
     assert said.answer.startswith("Yes") == (any(gains) and ttest_1samp(gains, 0).pvalue < 0.05)
 
 
-@pytest.mark.report
 def test_a_filled_in_sheet_is_scored_without_the_model(command, probed, own_probed, tmp_path):
     with (probed.parent / "sheet.csv").open(encoding="utf-8-sig") as file:
         header, *answers = csv.reader(file)
@@ -234,7 +236,9 @@ def test_a_filled_in_sheet_is_scored_without_the_model(command, probed, own_prob
     assert [row["sense"] for row in rows(own_probed, query)] == [
         answered[row["focus"]] if row["sense"] == "unjudged" else row["sense"] for row in rows(probed, query)
     ]
-    assert "filled.csv" in (own_probed / "report.html").read_text(encoding="utf-8")
+    run = stored_run(own_probed)
+    [said] = section.sections(Facts(run, run.contents()))
+    assert "filled.csv" in said.method
 
 
 def test_a_damaged_result_is_named_and_not_taken_for_none(command, own_probed):
@@ -242,7 +246,6 @@ def test_a_damaged_result_is_named_and_not_taken_for_none(command, own_probed):
     assert "mapp.json is damaged" in command("mapp", "--out", own_probed, "--rescore", status=2).err
 
 
-@pytest.mark.report
 def test_a_rerun_makes_only_the_missing_fits_and_keeps_nothing_stale(command, tiny, probed, own_probed):
     first = ("mapp", "--out", own_probed, "--model", tiny, *QUICK, "--starts", 2)
     lost, damaged = sorted((own_probed / "mapp-fits").iterdir())[:2]
@@ -256,7 +259,6 @@ def test_a_rerun_makes_only_the_missing_fits_and_keeps_nothing_stale(command, ti
     assert rows(own_probed, "SELECT DISTINCT experiment FROM mapp_predictions") == [
         {"experiment": "generalization"}
     ]
-    assert not (own_probed / "figures/mapp_perturbation.png").exists()
     again, original = (xr.open_zarr(run / "mapp.zarr").pseudoword.values for run in (own_probed, probed))
     np.testing.assert_allclose(again, original, atol=5e-3)
 
@@ -336,6 +338,8 @@ def test_a_query_probes_the_corpus_in_the_input_that_was_encoded(command, tiny, 
         ([DEFAULT_PROBES, "--query", "SELECT 1"], "not both"),
         (["--experiments", "sorcery"], "choose all"),
         (["--starts", 0], "at least 1"),
+        (["--seed", -1], "--seed"),
+        (["--query", "SELECT -1 AS token_id"], "not a token of a word"),
         (["--rescore"], "no MaPP results"),
         (["--rescore", "--starts", 2], "leave out --starts"),
         (["--replace-lexicon"], "needs a --lexicon"),
