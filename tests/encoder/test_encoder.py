@@ -25,7 +25,7 @@ CPU = torch.device("cpu")
 def random_inputs(lengths):
     generator = np.random.default_rng(1)
     return [
-        ModelInput(generator.integers(1000, 30000, n), (np.arange(n) > generator.integers(n)).astype(int))
+        ModelInput(generator.integers(1000, 28000, n), (np.arange(n) > generator.integers(n)).astype(int))
         for n in lengths
     ]
 
@@ -67,7 +67,7 @@ def test_the_packed_path_equals_transformers(source, inputs, expected, layers):
 
 
 def test_the_packed_path_equals_transformers_on_bert_base():
-    name, inputs = "google-bert/bert-base-uncased", random_inputs((40, 7, 21, 21))
+    name, inputs = "google-bert/bert-base-cased", random_inputs((40, 7, 21, 21))
     encoder = load_encoder(find_model(name), "cpu")
     assert encoder.forward.name == "packed"
     assert cosine(encoder.encode(inputs, range(13)), one_by_one(name, inputs)).min() >= 0.99999
