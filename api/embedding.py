@@ -5,6 +5,7 @@ from contextlib import suppress
 from ..analysis.contract import Analysis, AnalysisOptions
 from ..analysis.mapp import ANALYSIS as MAPP
 from ..analysis.mapp import MappOptions
+from ..analysis.mapp.files import MAPP_FILES
 from ..compute.progress import note
 from ..errors import InputError
 from ..inputs.corpus.corpus import Corpus
@@ -17,7 +18,6 @@ from ..pipeline.options import EmbedOptions, RepairOptions
 from ..query.labels import GIVEN_RESULT, given_digest
 from ..store.header import planned_header
 from ..store.location import Location
-from ..store.mapp import MAPP_FILES
 from ..store.ownership import refuse_foreign
 from ..store.run import RunFolder
 from .analyses import TABLES

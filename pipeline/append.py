@@ -16,6 +16,7 @@ from ..errors import StoreError
 from ..inputs.corpus.corpus import Corpus, some_of
 from ..inputs.corpus.documents import WARNING, Document, Source
 from ..inputs.corpus.texts import TEXTS
+from ..inputs.probes.probe import PROBE_CORPUS
 from ..inputs.text.decoding import Note
 from ..options import flag
 from ..store.header import ASIDE, Header, digest, write_header
@@ -23,7 +24,6 @@ from ..store.layout import Store
 from ..store.location import Location
 from ..store.lock import writing
 from ..store.manifests import CORPUS
-from ..store.mapp import holds_probes
 from ..store.ownership import STAGING, claim, remove_strays
 from ..store.run import RunFolder, StoredRun
 from .damage import plan_damage
@@ -116,7 +116,7 @@ def _mend(run: StoredRun, source: ModelSource) -> None:
 
 def _recipe_of_run(corpus: Corpus, options: EmbedOptions, run: StoredRun) -> Recipe:
     """Return the recipe with the run's own value for each setting that is not given, and refuse others."""
-    if holds_probes(run.header):
+    if run.provenance["corpus"] == [PROBE_CORPUS]:
         raise StoreError(f"{run.location} holds MaPP's probes, and no corpus to add to.")
     settings = run.header.settings
     source = run_model(run) if options.model is None else None

@@ -16,10 +16,10 @@ from ..errors import InputError, ModelError
 from ..inputs.corpus.corpus import Corpus
 from ..inputs.corpus.documents import ReadOptions
 from ..inputs.corpus.splitter import SPLITTER_VERSION
+from ..inputs.probes.probe import PROBE_CORPUS
 from ..inputs.text.matching import read_word_list
 from ..options import flag
 from ..store.header import Header, digest, version
-from ..store.mapp import PROBE_CORPUS
 from ..store.results import now
 from ..wording import clean
 from .entries import Rules

@@ -9,8 +9,10 @@ Two rules need no code here: a field that an older file lacks has its default, a
 table lacks is NULL.
 """
 
+import json
 import re
 import shlex
+from contextlib import suppress
 from typing import Any
 
 from ..encoder.source import ENCODER
@@ -46,6 +48,16 @@ def adapt_manifest(manifest: Json) -> None:
 def remove_obsolete_files(run: Location) -> None:
     """Remove the command, with its whole paths, that release 1.1 kept in a run until it was finished."""
     (run / ".bertspace.unfinished").remove()
+
+
+def unlisted_zarr_files(folder: Location) -> set[str]:
+    """List a result's Zarr files in a run of release 1.0, which had no ledger. Each array is one chunk."""
+    files = set()
+    with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
+        root = json.loads((folder / "zarr.json").read_bytes())
+        for name, array in root["consolidated_metadata"]["metadata"].items():
+            files |= {"zarr.json", f"{name}/zarr.json", f"{name}/c" + "/0" * len(array["shape"])}
+    return files
 
 
 def _complete_provenance(provenance: Json) -> None:

@@ -24,10 +24,10 @@ from ...sql.statements import run_query
 from ...store.header import digest
 from ...store.location import Location
 from ...store.manifests import read_manifest
-from ...store.mapp import MAPP_FILES, RESULT
 from ...store.ownership import refuse_foreign
 from ...store.run import RunFolder, StoredRun
 from . import MappOptions
+from .files import MAPP_FILES, RESULT
 from .settings import EXPERIMENTS, NEEDS, FitSettings, choose_experiments
 
 _LABELLED_WORDS = "SELECT DISTINCT word FROM labels ORDER BY word"

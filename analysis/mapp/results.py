@@ -19,12 +19,12 @@ from ...inputs.text.decoding import Note
 from ...store.header import digest
 from ...store.location import Location
 from ...store.manifests import Part
-from ...store.mapp import RESULT
 from ...store.results import Draft, arrow_table, read_parts
 from ...store.run import StoredRun
 from ...store.schema import Table
 from ..contract import Step
 from .experiments import Decoded, Trial
+from .files import RESULT
 from .fitting import Fit, best_of
 from .request import Request
 from .settings import ALPHAS, DIRECTIONS, EPSILONS, TOP

@@ -18,8 +18,8 @@ from ...report.charts import BLUE, GREEN, GREY, ORANGE, PURPLE, RED, new_chart
 from ...report.facts import Facts, column
 from ...report.numbers import number
 from ...report.papers import KARIDI
-from ...store.mapp import RESULT
 from ...wording import counted, listed, percent
+from .files import RESULT
 from .settings import EXPERIMENTS, NEEDS
 
 Rows = list[dict[str, Any]]

@@ -20,12 +20,12 @@ from ...pipeline.model import run_model
 from ...pipeline.options import EmbedOptions
 from ...store.header import digest, read_header
 from ...store.location import Location
-from ...store.mapp import FITS, NESTED, holds_probes, keeping_fits, replacing_vectors, save_fit, saved_fit
 from ...store.run import RunFolder, StoredRun
 from ...wording import counted
 from ..contract import Step
 from . import MappOptions
 from .experiments import Decoded, Trial, fitted_probes, trials_of
+from .files import FITS, NESTED, holds_probes, keeping_fits, replacing_vectors, save_fit, saved_fit
 from .fitting import FITTER_VERSION, Fit, Problem, best_of, fit_all
 from .request import Request, read_request
 from .results import provenance_of, rescoring_step, result_step, tables_of, vectors_dataset, write_sheet

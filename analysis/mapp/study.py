@@ -11,10 +11,9 @@ from ...encoder.tokenizer import Tokenizer
 from ...errors import InputError, ModelError, StoreError
 from ...inputs.corpus.corpus import Corpus
 from ...inputs.corpus.sources import corpus_of
-from ...inputs.probes.probe import Probe, ProbeSet, Span
+from ...inputs.probes.probe import PROBE_CORPUS, Probe, ProbeSet, Span
 from ...query.space import model_space
 from ...store.header import digest
-from ...store.mapp import PROBE_CORPUS
 from ...store.run import StoredRun
 from .fitting import Problem
 from .settings import FitSettings

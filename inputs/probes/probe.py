@@ -22,6 +22,8 @@ from ..text.matching import UNSEEN, match_key
 # Code points: the first of a word, and the one after its last.
 Span = tuple[int, int]
 
+# The name of the corpus in a store that holds probe sentences, and none of the user's text.
+PROBE_CORPUS = "mapp:probes"
 # Stands for the masked word in a sentence that has none. Brackets could fuse with a full stop into one piece.
 BLANK = "MASK"
 _MASK_TOKEN = re.compile(r"\[MASK\]|<mask>", re.IGNORECASE)

@@ -10,9 +10,9 @@ import xarray as xr
 from small_runs import stored_run
 
 from bertspace import StoreError, open_run
+from bertspace.analysis.mapp.files import MAPP_FILES, replacing_vectors
 from bertspace.analysis.summary import SUMMARY
 from bertspace.store.location import Location
-from bertspace.store.mapp import MAPP_FILES, replacing_vectors
 from bertspace.store.ownership import clear, remove_result
 from bertspace.store.results import new_draft
 

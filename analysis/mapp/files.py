@@ -6,18 +6,19 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
-from ..errors import DamageError
-from .header import Header, digest, read_header
-from .ledger import OtherFiles, read_ledger, record
-from .location import Location
-from .permissions import CLAIM
+from ...errors import DamageError
+from ...inputs.probes.probe import PROBE_CORPUS
+from ...store.header import Header, digest, read_header
+from ...store.ledger import OtherFiles, read_ledger, record
+from ...store.location import Location
+from ...store.older_formats import unlisted_zarr_files
+from ...store.permissions import CLAIM
 
 if TYPE_CHECKING:
     import xarray as xr
 
 RESULT = "mapp"
 FITS, VECTORS, NESTED = "mapp-fits", "mapp.zarr", "mapp-probes"
-PROBE_CORPUS = "mapp:probes"
 _ROOT = "zarr.json"
 
 
@@ -27,13 +28,13 @@ def holds_probes(header: Header) -> bool:
 
 
 def save_fit(run: Location, key: str, fit: dict[str, Any]) -> None:
-    """`key` is a digest of all that determines the fit."""
+    """Write a fit's checkpoint. `key` is a digest of all that determines the fit."""
     content = {"fit": fit, "sha256": digest([key, fit])}
     (run / f"{FITS}/{key}.json").write_bytes(json.dumps(content).encode())
 
 
 def saved_fit(run: Location, key: str) -> dict[str, Any] | None:
-    """None where the checkpoint is missing or damaged, so that the fit is made again."""
+    """Return a saved fit, or None if its checkpoint is missing or damaged, so that it is made again."""
     try:
         content = json.loads((run / f"{FITS}/{key}.json").read_bytes())
         return dict(content["fit"]) if content["sha256"] == digest([key, content["fit"]]) else None
@@ -41,29 +42,27 @@ def saved_fit(run: Location, key: str) -> dict[str, Any] | None:
         return None
 
 
-def fit_files(run: Location) -> list[str]:
-    """A checkpoint is its own record: its checksum covers its name."""
+def _fit_files(run: Location) -> list[str]:
+    """List the checkpoints that bertspace wrote. Each is its own record: its checksum covers its name."""
     keys = [name.removesuffix(".json") for name in (run / FITS).names() if name.endswith(".json")]
     return [f"{FITS}/{key}.json" for key in keys if saved_fit(run, key) is not None]
 
 
-def vector_files(run: Location) -> set[str]:
-    """Those of mapp.zarr. For a run of release 1.0, its root lists the arrays, and each is one chunk."""
-    ledger, files = read_ledger(run), set[str]()
+def _vector_files(run: Location) -> set[str]:
+    """List the files of mapp.zarr that bertspace wrote."""
+    ledger = read_ledger(run)
+    files = ledger.under(VECTORS)
     if not ledger.whole and (run / f"tables/{RESULT}.json").exists():
-        with suppress(FileNotFoundError, ValueError, KeyError, TypeError):
-            root = json.loads((run / VECTORS / _ROOT).read_bytes())
-            for name, node in root["consolidated_metadata"]["metadata"].items():
-                files |= {_ROOT, f"{name}/{_ROOT}", f"{name}/c" + "/0" * len(node["shape"])}
-    return ledger.under(VECTORS) | {f"{VECTORS}/{name}" for name in files}
+        files |= {f"{VECTORS}/{name}" for name in unlisted_zarr_files(run / VECTORS)}
+    return files
 
 
 def _own_files(run: Location) -> set[str]:
-    return {*fit_files(run), *vector_files(run)}
+    return {*_fit_files(run), *_vector_files(run)}
 
 
 def _probe_runs(run: Location) -> list[str]:
-    """Within a corpus's run, MaPP keeps its probes in a run of their own."""
+    """List the nested run in which the probes are embedded, if this is a corpus's run that has one."""
     with suppress(DamageError):
         if header := read_header(run / NESTED):
             return [NESTED] if holds_probes(header) else []
@@ -75,8 +74,8 @@ MAPP_FILES = OtherFiles((VECTORS, FITS, NESTED), _own_files, _probe_runs)
 
 @contextmanager
 def keeping_fits(run: Location) -> Iterator[None]:
-    """Replacing a store clears its run. A checkpoint names all that it depends on, so it can outlive that."""
-    contents = {run / path: (run / path).read_bytes() for path in fit_files(run)}
+    """Keep the checkpoints while a store is replaced. Each names all it depends on, so it stays true."""
+    contents = {run / path: (run / path).read_bytes() for path in _fit_files(run)}
     try:
         yield
     finally:
@@ -87,7 +86,10 @@ def keeping_fits(run: Location) -> Iterator[None]:
 
 @contextmanager
 def replacing_vectors(run: Location, vectors: "xr.Dataset") -> Iterator[None]:
-    """Commit the tables inside this. mapp.zarr does not open meanwhile, so it is never another result's."""
+    """Replace mapp.zarr, around the commit of the tables.
+
+    It does not open meanwhile, so it is never that of another result than the tables'.
+    """
     from zarr.storage import MemoryStore
 
     files: dict[str, Any] = {}
@@ -96,11 +98,12 @@ def replacing_vectors(run: Location, vectors: "xr.Dataset") -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Consolidated metadata")
         vectors.to_zarr(MemoryStore(files), zarr_format=3, encoding=encoding, write_empty_chunks=True)
-    folder, old = run / VECTORS, vector_files(run)
+    old = _vector_files(run)
     new = {f"{VECTORS}/{name}" for name in files}
     record(run, old | new)
     run.remove_paths([f"{VECTORS}/{_ROOT}", *old])
     record(run, new, instead_of=old)
     yield
+    # The root goes last, since it is what makes the folder open.
     for name in sorted(files, key=lambda name: name == _ROOT):
-        (folder / name).write_bytes(files[name].to_bytes())
+        (run / VECTORS / name).write_bytes(files[name].to_bytes())
