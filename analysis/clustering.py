@@ -15,9 +15,11 @@ from numpy.typing import NDArray
 from scipy.cluster.hierarchy import fcluster, ward
 from scipy.spatial.distance import cdist, squareform
 
+from ..compute.cluster import task_threads
 from ..query.numerics import Floats, Integers, ratio, sums_by, unit
 from ..query.occurrences import Occurrences
 from ..query.space import Space
+from .intervals import share_intervals
 
 # Clusters are fitted on a sample of so many uses, and on so many of its principal components.
 FITTED, COMPONENTS = 1000, 32
@@ -35,11 +37,12 @@ _STARTS = 5
 
 @dataclass(frozen=True)
 class Clusters:
-    """A fitted clustering. Its `centres` are in the space of the principal `axes`.
+    """A clustering of so many `fitted` vectors. Its `centres` are in the space of the principal `axes`.
 
     `null_silhouette` is the best that the same search found in single clouds. NaN means not measured.
     """
 
+    fitted: int
     mean: Floats
     axes: Floats
     centres: Floats
@@ -56,15 +59,6 @@ class Clusters:
         return distances.argmin(axis=1), distances.min(axis=1)
 
 
-class ClusteredUses(NamedTuple):
-    """Each use's cluster and its distance from the centre. Clusters are numbered from 0, largest first."""
-
-    clusters: Clusters
-    fitted: int
-    labels: Integers
-    distances: Floats
-
-
 class _Split(NamedTuple):
     """One way to divide some points, with its mean silhouette."""
 
@@ -74,19 +68,16 @@ class _Split(NamedTuple):
 
 
 def cluster_uses(
-    uses: Occurrences, space: Space, count: int | None = None, seed: int = 0, *, measure_null: bool = True
-) -> ClusteredUses:
-    """Fit clusters to a sample of a word's uses, and assign every use to one. See `fit_clusters`.
+    sample: Occurrences, space: Space, count: int | None = None, seed: int = 0, *, measure_null: bool = True
+) -> Clusters:
+    """Cluster a word, given its `uses.sample(FITTED, seed)`. The largest cluster in the sample comes first.
 
-    The sample has one copy of each use, since a sentence that a corpus repeats would be a perfect cluster.
+    One copy of each use is fitted, since a sentence that a corpus repeats would be a perfect cluster.
     """
-    sample = uses.distinct().sample(FITTED, seed)
-    clusters = fit_clusters(unit(space[sample]), count, seed, measure_null=measure_null)
-    assigned = [clusters.assign(unit(space[block])) for block in uses.blocks()]
-    labels, distances = map(np.concatenate, zip(*assigned, strict=True))
+    clusters = fit_clusters(unit(space[sample.distinct()]), count, seed, measure_null=measure_null)
+    labels, _ = clusters.assign(unit(space[sample]))
     order = _largest_first(labels, len(clusters.centres))
-    clusters = replace(clusters, centres=clusters.centres[order], stability=clusters.stability[order])
-    return ClusteredUses(clusters, len(sample), np.argsort(order)[labels], distances)
+    return replace(clusters, centres=clusters.centres[order], stability=clusters.stability[order])
 
 
 def fit_clusters(vectors: Floats, count: int | None, seed: int, *, measure_null: bool = True) -> Clusters:
@@ -147,6 +138,15 @@ def ward_clusters(directions: Floats, fitted: Integers) -> Integers:
     return numbers
 
 
+def sense_shares(senses: Integers, count: int, units: Integers) -> list[dict[str, Any]]:
+    """Give each of `count` senses its number of uses, and their share with a 95% interval over the units."""
+    counts = sums_by(units, senses[:, None] == np.arange(count), units.max() + 1)
+    return [
+        {"count": int(total), "share": total / len(senses), "low": low, "high": high}
+        for total, low, high in zip(counts.sum(axis=0), *share_intervals(counts), strict=True)
+    ]
+
+
 def single_cloud(points: Floats, generator: np.random.Generator) -> Floats:
     """Draw a Gaussian sample whose covariance is exactly that of these principal-component scores."""
     noise = generator.standard_normal((len(points), min(points.shape[1], len(points) - 1)))
@@ -169,7 +169,7 @@ def _one_cluster(vectors: Floats) -> Clusters:
     mean = vectors.mean(axis=0)
     _, spreads, directions = np.linalg.svd(vectors - mean, full_matrices=False)
     axes = directions[: max(1, np.count_nonzero(spreads[:COMPONENTS] > 1e-9))]
-    return Clusters(mean, axes, np.zeros((1, len(axes))), np.array([nan]))
+    return Clusters(len(vectors), mean, axes, np.zeros((1, len(axes))), np.array([nan]))
 
 
 def _splits(points: Floats, counts: list[int], seed: int) -> list[_Split]:
@@ -206,8 +206,6 @@ def _k_means(points: Floats, count: int, seed: int, starts: int = _STARTS) -> tu
     """Return the centres, and each point's cluster."""
     from sklearn import config_context
     from sklearn.cluster import KMeans
-
-    from ..compute.cluster import task_threads
 
     with task_threads(), config_context(skip_parameter_validation=True, assume_finite=True):
         fitted = KMeans(count, n_init=starts, random_state=seed).fit(points)

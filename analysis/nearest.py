@@ -22,10 +22,9 @@ from ..query.space import Space
 from ..query.vocabulary import BATCH_USES, Vocabulary, each_word
 from ..store.arrays import cut
 from ..store.word_types import read_types
+from .neighbors import AVERAGED_USES, LEAST_USES
 
-# Another word needs so many uses in a group to be a neighbour, and about so many at most are averaged.
-LEAST_USES, AVERAGED_USES = 5, 30
-# Of the word that was asked about, so many uses in a group at most are averaged.
+# Of the word that was asked about, about so many uses in a group at most are averaged.
 _ASKED_USES = 5000
 _BLOCK_ROWS = 4096
 _LONE_LETTER_OR_CLITIC = r"^(?:[\p{Latin}\p{Greek}\p{Cyrillic}]\pP*|n.t)$"
@@ -93,36 +92,41 @@ def running_words(uses: Occurrences) -> Occurrences:
 
 
 def nearest_words(
-    asked: Mapping[Cell, Occurrences],
+    uses: Occurrences,
     groups: Groups[Occurrences] | None,
     space: Space,
     top: int,
     *,
+    least_asked: int = 1,
     least: int = LEAST_USES,
     averaged: int = AVERAGED_USES,
     vocabulary: Vocabulary | None = None,
 ) -> dict[Cell, list[Neighbor]]:
-    """For each word in each group, find the whole words of that group whose mean vectors are nearest.
+    """For each word of `uses` in each group, find the group's whole words whose mean vectors are nearest.
 
-    `asked` has each word's uses in each group. Vectors are read only in those groups, and only about
-    `averaged` for each word. Pass the `vocabulary` of their `running_words`, if it is at hand.
+    A word is asked about where it has `least_asked` uses. Vectors are read only in those groups, and only
+    about `averaged` of each word that has `least`. Pass the `vocabulary` of `running_words`, if it exists.
     """
-    if not asked:
+    asked = Vocabulary(uses, groups)
+    directions, itself = dict[Cell, Floats](), defaultdict[str, set[str]](set)
+    for batch in asked.batches(asked.counts().filter(pc.field("uses") >= least_asked), _ASKED_USES):
+        for code, words, _, means in _mean_directions(space, batch):
+            directions |= {(word, code): mean for word, mean in zip(words, means, strict=True)}
+        # Among the running words, a marked target goes by each of its spellings.
+        names = batch["spelling" if uses.request.unit == "targets" else "query"]
+        for word, rows in each_word(batch):
+            itself[word] = {word, *names[rows]}
+    if not directions:
         return {}
-    vocabulary = vocabulary or Vocabulary(running_words(next(iter(asked.values()))), groups)
-    cells = wordlike(vocabulary.counts())
-    cells = cells.filter((pc.field("uses") >= least) & pc.field("code").isin([code for _, code in asked]))
-    directions = {
-        cell: unit(space[uses.sample(_ASKED_USES)].mean(axis=0, dtype=np.float64))
-        for cell, uses in asked.items()
-    }
-    itself = {cell: _names_of(cell[0], uses) for cell, uses in asked.items()}
+    vocabulary = vocabulary or Vocabulary(running_words(uses), groups)
+    is_wanted = (pc.field("uses") >= least) & pc.field("code").isin([code for _, code in directions])
+    cells = wordlike(vocabulary.counts().filter(is_wanted))
 
     cluster, dim = current_cluster(), space.store.header.dim
     cluster.expect_reading(int(np.minimum(cells["uses"].to_numpy(), averaged).sum()) * dim)
     cluster.expect_holding(16 * BATCH_USES * dim)
     search = partial(_nearest_in_batch, space, directions, itself, top)
-    best: dict[Cell, list[Neighbor]] = {cell: [] for cell in asked}
+    best: dict[Cell, list[Neighbor]] = {cell: [] for cell in sorted(directions)}
     with closing(cluster.stream("nearest words", search, vocabulary.batches(cells, averaged))) as stream:
         for found in stream:
             for cell, neighbors in found.items():
@@ -151,15 +155,10 @@ def without_fragments(batch: Occurrences) -> Occurrences:
     return batch[kept]
 
 
-def _names_of(word: str, uses: Occurrences) -> set[str]:
-    """Return the running words that are this word itself. A marked target is so in each of its spellings."""
-    return {word, *uses["spelling" if uses.request.unit == "targets" else "query"]}
-
-
 def _nearest_in_batch(
     space: Space,
     directions: Mapping[Cell, Floats],
-    itself: Mapping[Cell, set[str]],
+    itself: Mapping[str, set[str]],
     top: int,
     batch: Occurrences,
 ) -> dict[Cell, list[Neighbor]]:
@@ -167,8 +166,8 @@ def _nearest_in_batch(
     for code, words, counts, means in _mean_directions(space, without_fragments(batch)):
         for cell in (cell for cell in directions if cell[1] == code):
             cosines = np.vecdot(means, directions[cell]).clip(-1, 1)
-            for place in highest(cosines, top + len(itself[cell])):
-                if words[place] not in itself[cell]:
+            for place in highest(cosines, top + len(itself[cell[0]])):
+                if words[place] not in itself[cell[0]]:
                     found[cell].append(Neighbor(words[place], float(cosines[place]), int(counts[place])))
     return found
 
@@ -197,8 +196,9 @@ def _mean_directions(space: Space, batch: Occurrences) -> Iterator[tuple[int, li
 def _nearest_in_block(
     space: Space, vector: Floats, own_start: int, own_stop: int, top: int, block: Block
 ) -> NearestTokens:
-    rows = block.rows
-    parts = (space.of_block(block, slice(*span)) for span in cut((0, len(rows)), _BLOCK_ROWS))
+    rows, segments = block.rows, block.column("segment")
+    spans = cut((0, len(rows)), _BLOCK_ROWS)
+    parts = (space.apply(block.stored[start:stop], segments[start:stop]) for start, stop in spans)
     cosines = np.concatenate([cosine(part, vector) for part in parts])
     kept = ~block.column("special") & ((rows < own_start) | (rows >= own_stop))
     return NearestTokens.among(rows[kept], cosines[kept], top)

@@ -254,16 +254,14 @@ class Run(Analyses):
 
     @method_of(NeighborOptions)
     def neighbors(self, options: NeighborOptions) -> "pd.DataFrame":
-        """The word pieces nearest to a word by cosine; or, with `token`, the tokens nearest to that one.
+        """The words nearest to a word by cosine; or, with `token`, the tokens nearest to that one.
 
         >>> list(run.neighbors("bank", top=3).columns)
         ['type', 'cosine', 'count']
         """
-        import pandas as pd
-
         from ..analysis.neighbors.search import neighbors
 
-        return pd.DataFrame(neighbors(self._stored, options))
+        return neighbors(self._stored, options)
 
     def label_history(self) -> "pd.DataFrame":
         """Every change to the given labels, oldest first. `label(restore=CHANGE)` brings a state back.

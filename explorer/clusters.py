@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..analysis.occurrences import run_key
-from ..analysis.senses.stored import word_results
+from ..analysis.senses.tables import word_results
 from ..api.run import Run
 from ..api.runner import holding
 from ..compute.options import ComputeOptions

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from ..analysis.maps.uses import Uses
-from ..analysis.neighbors.search import Target, search_tokens
+from ..analysis.nearest import nearest_tokens
 from ..analysis.occurrences import Occurrences
-from ..analysis.space import Space
+from ..query.finding import find
+from ..query.space import model_space
 from ..api.embedding import embed
 from ..compute.cluster import computing
 from ..compute.options import ComputeOptions
@@ -37,10 +38,11 @@ _MODEL = threading.Lock()
 
 def nearest_lines(run: StoredRun, found: Occurrences, layer: int) -> list[dict[str, Any]]:
     """The word pieces of the whole corpus that are nearest to the first occurrence, by cosine."""
-    target = Target(int(found.rows[0]), int(found.counts[0]), found.vectors(run, layer)[0])
+    first = find(run, unit="pieces").meeting("word.token_id = $token", token=int(found.rows[0]))
+    use = first.with_columns(token_count=found.counts[:1])
     with computing(ComputeOptions()):
-        best = search_tokens(run, target, layer, _NEAREST, Space())
-    rows = best.ids.tolist()
+        best = nearest_tokens(model_space(run, layer), use, _NEAREST)
+    rows = best.token_ids.tolist()
     bounds = {"low": min(rows, default=0), "high": max(rows, default=0)}
     lines = lines_at(run, *run.database.columns(_PIECES, {"rows": rows} | bounds).values())
     words = run.database.columns(_WORDS, {"rows": rows})["token_start"].tolist()

@@ -71,6 +71,8 @@ def _option(one: Declared) -> inspect.Parameter:
     """In JSON's types: a path is a string, and a sequence a list."""
     kinds: list[Any] = [Literal[one.choices]] if one.choices else [*one.single]
     kinds += [list[one.item]] if one.item else []  # type: ignore[name-defined]
+    if one.many and one.name == "by":  # as in Python, by="year" is a list of one
+        kinds.append(str)
     hint = reduce(operator.or_, kinds)
     if one.optional and not one.required:
         tabs = [*(TypeAdapter(kind).json_schema() for kind in kinds), _NONE]

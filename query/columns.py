@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from ..errors import InputError, StoreError
 from ..sql.fields import Field, check_fields, no_such_field, spelling_among, typed_fields
+from ..store.database import literal
 from ..store.layout import Store
 from ..store.run import StoredRun
 from ..store.schema import DOCUMENTS, INPUTS, SENTENCES, TOKENS, WORDS, Table
@@ -49,11 +50,13 @@ class Reference(NamedTuple):
 
 @dataclass(frozen=True)
 class Columns:
-    """The names of one run. `layer` is the one whose clusters are preferred."""
+    """The names of one run. The clusters of this `layer`, `key` and unit are preferred to others."""
 
     run: StoredRun
     date_format: str | None = None
     layer: int | None = None
+    key: str | None = None
+    targets: bool = False
 
     def field(self, name: str, *, of_sentences: bool = True) -> Field | None:
         """Find a metadata field by its name in any case, or else an attribute of sentences.
@@ -157,8 +160,9 @@ class Columns:
                 if column.name not in ("token_start", "token_count"):
                     own.setdefault(column.name, Source(table, column.name))
         layer = word_layer(self.run, self.layer)
+        in_use = {"layer": layer, "key": literal(self.key) if self.key else "NULL", "targets": self.targets}
         for table in self.run.tables:
-            own |= {name: Source(table, sql.format(layer=layer)) for name, sql in table.offers}
+            own |= {name: Source(table, sql.format(**in_use)) for name, sql in table.offers}
         return own
 
     def _sources(self, *sql: str | None) -> dict[str, Source]:

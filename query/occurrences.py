@@ -157,8 +157,7 @@ class Occurrences:
         """
         if kind == "sentences":
             return numbered(self.run.column("sentence_id").gather(self.origins))
-        _, firsts, copies = np.unique(self.origins, return_index=True, return_inverse=True)
-        return numbered(self["document_id"][firsts][copies])
+        return document_units(self["document_id"], self.origins)
 
     def distinct(self) -> "Occurrences":
         """Keep one copy of each use that the corpus repeats."""
@@ -263,6 +262,12 @@ class Occurrences:
             values = self.select(grouping.criteria[0].sql if len(grouping.criteria) == 1 else grouping.sql)[0]
         array: NDArray[Any] = values.to_numpy()
         return array
+
+
+def document_units(documents: Integers, origins: Integers) -> Integers:
+    """Number some uses' documents from 0, with each repeat in the document of its first copy among them."""
+    _, firsts, copies = np.unique(origins, return_index=True, return_inverse=True)
+    return numbered(documents[firsts][copies])
 
 
 def concatenated(parts: Sequence[Occurrences]) -> Occurrences:

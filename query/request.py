@@ -56,7 +56,8 @@ class Request:
 
     @cached_property
     def columns(self) -> Columns:
-        return Columns(self.run, self.date_format, self.layer)
+        key = self.key.name if self.key else None
+        return Columns(self.run, self.date_format, self.layer, key, self.unit == "targets")
 
     @property
     def base(self) -> dict[str, str]:

@@ -52,8 +52,8 @@ class Vocabulary:
         request = replace(uses.request, run=replace(uses.run))
         self._database = request.run.database
         columns = request.base | {"document_id": "document_id", **(more or {})}
-        columns["_value"] = groups.grouping.sql if groups else "''"
-        places = groups.places if groups else pa.table({"value": [""], "code": [0]})
+        columns["_value"] = "''" if groups is None else groups.grouping.sql
+        places = pa.table({"value": [""], "code": [0]}) if groups is None else groups.places
         with request.reading(*columns.values(), held=uses.held) as cursor:
             cursor.execute(SMALL_MEMORY)
             cursor.connection.register("places", places.rename_columns(["_value", "code"]))

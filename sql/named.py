@@ -86,7 +86,8 @@ def bound(run: Store, name: str, given: Mapping[str, Any]) -> tuple[str, dict[st
     """Return a named query's text and values. `$layer` is by default the last layer stored."""
     query = find_query(name)
     values = query.bind(given)
-    if "layer" in values:
+    # Some queries choose a layer for themselves.
+    if "layer" in values and not (values["layer"] is None and "$layer IS NULL" in query.text):
         values["layer"] = run.stored_layer(values["layer"])
     if "$_fold_case" in query.text:
         values["_fold_case"] = run.header.provenance["lowercases"]

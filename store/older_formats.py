@@ -43,6 +43,7 @@ def adapt_manifest(manifest: Json) -> None:
     """Adapt a result's manifest. It keeps the identity that it was stored with, whatever is changed here."""
     if "analysis" not in manifest:
         _describe_result(manifest)
+    _complete_word_settings(manifest["name"], manifest["options"])
 
 
 def remove_obsolete_files(run: Location) -> None:
@@ -66,6 +67,18 @@ def _complete_provenance(provenance: Json) -> None:
         provenance.setdefault(name, value)
     provenance.setdefault("model", {}).setdefault("kind", ENCODER)
     provenance.setdefault("counts", {}).setdefault("targets", 0)
+
+
+def _complete_word_settings(name: str, settings: Json) -> None:
+    """Before 1.2, `senses` knew only spellings, and the clusters that `change` showed were its own."""
+    if name.startswith("senses_"):
+        usual = {"key": "word.word", "unit": "words", "space": "raw"}
+        for setting in ("key", "unit", "space", "where", "date_format", "pool", "bins"):
+            settings.setdefault(setting, usual.get(setting))
+    elif name.startswith("change_") and "clusterings" not in settings:
+        settings |= {"date_format": None, "clusterings": None}
+        if settings["key"] == "word":
+            settings["key"] = "word.word"
 
 
 def _describe_result(manifest: Json) -> None:

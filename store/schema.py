@@ -18,7 +18,8 @@ class Table:
     """A table of a run. `row` completes the phrase "a row is ...".
 
     A table with a `token_id` can `offer` columns to occurrences, where `--where` and `--by` can name them.
-    Each is a name and a SQL aggregate over one token's rows, in which `{layer}` is the layer in use.
+    Each is a name and a SQL aggregate over one token's rows, in which `{layer}` and `{key}` are those in
+    use, and `{targets}` is whether marked targets are studied.
 
     A table that is made from a file which users edit has `withheld`. Given the run's location and contents,
     that says why the table no longer matches the file, or returns None. A query that reads it then fails.

@@ -1,6 +1,7 @@
-"""The ranking, a word's senses over the groups, and its steps."""
+"""The charts of `change`: the ranking, a word's senses over the groups, and its steps."""
 
 from itertools import groupby
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -10,13 +11,15 @@ from matplotlib.ticker import PercentFormatter
 from ...report.blocks import Chart
 from ...report.charts import BLUE, GREY, new_chart
 from ...report.facts import column
-from .tables import FOUND
+from .tables import FOUND, LABELS
 
 Row = dict[str, Any]
 
 
 def ranking(name: str, ranked: list[Row]) -> list[Chart]:
-    if not (rows := [row for row in ranked if row["score"] is not None]):
+    """Draw the top words' scores, if any has one."""
+    rows = [row for row in ranked if row["score"] is not None]
+    if not rows:
         return []
     figure, axes = new_chart("score", "")
     figure.set_figheight(1 + 0.18 * len(rows))
@@ -29,27 +32,30 @@ def ranking(name: str, ranked: list[Row]) -> list[Chart]:
     return [Chart(name, f"The top words, with 95% intervals. Those with q below {FOUND} are blue.", figure)]
 
 
-def sense_shares(name: str, word: Row, shares: list[Row], order: list[str]) -> Chart:
+def shares_chart(name: str, word: Row, shares: list[Row], order: list[str]) -> Chart:
+    """Draw each sense's share in each group. `word` is a row of `changed_words`."""
     figure, axes = new_chart("", "share of the uses")
     senses = {sense: list(rows) for sense, rows in groupby(shares, lambda row: row["sense"])}
     for number, (sense, rows) in enumerate(senses.items()):
         places = np.array(column(rows, "place")) - 1 + 0.3 * (number + 0.5) / len(senses) - 0.15
-        style = "os^Dv"[number % 5] + "-" * bool(word["step_a"])
+        style = "os^Dv"[number % 5] + ("-" if word["step_a"] else "")
         (line,) = axes.plot(places, column(rows, "share"), style, label=f" {sense[:30]}")
         axes.vlines(places, column(rows, "low"), column(rows, "high"), line.get_color(), linewidth=1)
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.set(ylim=(-0.03, 1.03), title=word["word"])
     _name_groups(axes, order)
-    figure.legend(title=word["senses"][:-1], loc="outside right upper")
-    whose = "labels, given and spread" if word["senses"] == "labels" else "clusters, which are the model's"
+    figure.legend(title="label" if word["senses"] == LABELS else "cluster", loc="outside right upper")
+    whose = "labels, given and spread" if word["senses"] == LABELS else "clusters, which are the model's"
     return Chart(name, f"The shares of the {whose}, of “{word['word']}”, with 95% intervals.", figure)
 
 
 def trajectory(name: str, word: str, scores: list[Row], order: list[str]) -> Chart:
+    """Draw the score of each step from one ordered group to the next."""
     figure, axes = new_chart("", "score")
     pairs = {(order.index(row["group_a"]), order.index(row["group_b"])): row for row in scores}
     del pairs[min(first for first, _ in pairs), max(second for _, second in pairs)]
-    starts, ends, rows = *np.array(list(pairs)).T, list(pairs.values())
+    starts, ends = np.array(list(pairs)).T
+    rows = list(pairs.values())
     axes.axhline(0, color=GREY, linewidth=0.8)
     axes.hlines(column(rows, "score"), starts, ends, BLUE, linewidth=3)
     axes.vlines((starts + ends) / 2, column(rows, "low"), column(rows, "high"), BLUE, linewidth=1)
@@ -59,9 +65,8 @@ def trajectory(name: str, word: str, scores: list[Row], order: list[str]) -> Cha
 
 
 def _name_groups(axes: Axes, order: list[str]) -> None:
-    step, slanted = -(-len(order) // 15), sum(map(len, order)) > 30
+    step = ceil(len(order) / 15)
+    rotation, alignment = (40, "right") if sum(map(len, order)) > 30 else (0, "center")
     labels = [name[:24] for name in order[::step]]
-    axes.set_xticks(
-        range(0, len(order), step), labels, rotation=40 * slanted, ha="right" if slanted else "center"
-    )
+    axes.set_xticks(range(0, len(order), step), labels, rotation=rotation, ha=alignment)
     axes.set_xlim(-0.5, len(order) - 0.5)

@@ -1,19 +1,22 @@
-"""The ranked words, and a closer look at the top ones."""
+"""The report's sections on `change`: the ranked words, and a closer look at the top ones."""
 
 from itertools import groupby
-from typing import Any
+from string import ascii_letters
+from typing import Any, NamedTuple
 
 from ...inputs.corpus.documents import WARNING
-from ...report.blocks import SIDE, Block, Chart, Heading, Line, Listing, Section, slug
+from ...query.columns import word_layer
+from ...query.request import word_key
+from ...report.blocks import SIDE, Block, Heading, Line, Listing, Section, slug
 from ...report.facts import Facts
 from ...report.numbers import Estimate
 from ...report.papers import BENJAMINI
 from ...store.manifests import Manifest
 from ...wording import counted, in_space, listed
 from ..examples import of_words
-from ..groupings import find_items
-from .charts import ranking, sense_shares, trajectory
-from .tables import FOUND, RESULT_PREFIX
+from ..senses.tables import CLUSTERED_BY, word_results
+from .charts import ranking, shares_chart, trajectory
+from .tables import CLUSTERS, FOUND, RESULT_PREFIX
 
 Row = dict[str, Any]
 
@@ -22,10 +25,14 @@ _METHOD = (
     "group. It is near 0 for a word that is only ambiguous or rare, and near 1 if its uses in the two groups "
     "have nothing in common. A difference of use need not be one of meaning: read the sentences."
 )
-_OURS = "layer = $layer AND field = $field AND scope = $scope"
+_OTHER_CLUSTERS = (
+    "These clusters have letters, since those under Senses were found with other options. Run `senses` and "
+    "then `change` with the same options to get the same ones."
+)
+_OF_RESULT = "layer = $layer AND field = $field AND scope = $scope"
 _RANKED = 25
 _EXAMPLES = f"""
-    WITH chosen AS (FROM change_examples WHERE {_OURS} AND list_contains($words, word))
+    WITH chosen AS (FROM change_examples WHERE {_OF_RESULT} AND list_contains($words, word))
     SELECT word, e.name, sense, documents.name AS document, before, match, after
     FROM in_context('chosen', {SIDE + 1}) e JOIN documents USING (document_id)
     ORDER BY word, e.name, rank, sense
@@ -33,85 +40,29 @@ _EXAMPLES = f"""
 _NEIGHBORS = f"""
     SELECT word, name, uses, per_million, documents, string_agg(neighbor, ', ' ORDER BY rank) AS nearest
     FROM change_uses LEFT JOIN change_neighbors USING (layer, field, scope, word, name, place)
-    WHERE {_OURS} AND list_contains($words, word) GROUP BY word, name, place, uses, per_million, documents
-    ORDER BY word, place
+    WHERE {_OF_RESULT} AND list_contains($words, word)
+    GROUP BY word, name, place, uses, per_million, documents ORDER BY word, place
 """
-_GROUPS = f"SELECT name FROM change_uses WHERE {_OURS} GROUP BY name, place ORDER BY place"
-_SHARES = f"FROM change_senses WHERE {_OURS} AND list_contains($words, word) ORDER BY word, sense, place"
-_STEPS = f"FROM change WHERE {_OURS} AND list_contains($words, word) AND is_default ORDER BY word"
+_GROUPS = f"SELECT name FROM change_uses WHERE {_OF_RESULT} GROUP BY name, place ORDER BY place"
+_SHARES = f"FROM change_senses WHERE {_OF_RESULT} AND list_contains($words, word) ORDER BY word, sense, place"
+_STEPS = f"FROM change WHERE {_OF_RESULT} AND list_contains($words, word) AND is_default ORDER BY word"
+
+
+class _Details(NamedTuple):
+    """A top word's rows of `change_uses` with its nearest words, and of its examples, senses and scores."""
+
+    uses: list[Row]
+    examples: list[Row]
+    shares: list[Row]
+    steps: list[Row]
 
 
 def sections(facts: Facts) -> list[Section]:
     found = []
     for result in _results(facts):
-        key, ranked = _key(result), _ranked(facts, result)
-        items = find_items(facts.run, result.options["unit"], result.options["key"])
-        shown = [row for row in ranked[: result.options["show"]] if row["score"] is not None]
-        blocks: list[Block] = [
-            _METHOD,
-            *result.notes,
-            *ranking(f"change_by_{slug(key['field'])}", ranked[:_RANKED]),
-            _listing(ranked).leading("Word", of_words(facts.run, key=items.key.name, unit=items.unit)),
-        ]
-        details = [_by_word(facts, query, key, shown) for query in (_NEIGHBORS, _EXAMPLES, _SHARES, _STEPS)]
-        for row in shown:
-            blocks += _word(row, *(one.get(row["word"], []) for one in details))
-        title = f"Change by {key['field']}{', of the words named' * (key['scope'] == 'named')}"
-        title += f", in layer {key['layer']}" * (key["layer"] != facts.layer)
-        warnings = [one for one in result.notes if one.startswith(WARNING)]
-        section = Section(
-            title,
-            [_finding(result, ranked)],
-            blocks,
-            question=f"Which words are used differently from one {key['field']} to another?",
-            answer=_answer(result, ranked),
-            papers=(BENJAMINI,) if result.options["permutations"] else (),
-            method=_method(result.options, [row["name"] for row in facts.rows(_GROUPS, **key)]),
-        )
-        found += [section, Section("", warnings, warns=True)]
+        warnings = [text for text in result.notes if text.startswith(WARNING)]
+        found += [_section(facts, result), Section("", warnings, warns=True)]
     return found
-
-
-def _answer(result: Manifest, ranked: list[Row]) -> str:
-    if not (scored := [row for row in ranked if row["score"] is not None]):
-        return "That cannot be told here, as no word is used widely enough in each group."
-    if found := _found(scored):
-        return (
-            f"Most of all {_quoted(found[:5])}. {len(found):,} of {len(scored):,} differ by more than chance."
-        )
-    verdict = (
-        "None clearly more than by chance"
-        if result.options["permutations"]
-        else "None was tested against chance"
-    )
-    return f"{verdict}. At the top: {_quoted([row['word'] for row in scored[:5]])}."
-
-
-def _method(settings: Row, groups: list[str]) -> str:
-    bins = "" if settings["bins"] is None else f" ({listed(groups)})"
-    text = (
-        f"We ranked {settings['unit']} by how much more their uses differ between groups by "
-        f"{settings['field']}{bins} than between the documents of one group, by cosine in layer "
-        f"{settings['layer']}{in_space(settings['space'])}, in groups where they have at least "
-        f"{settings['min_count']} uses"
-    )
-    text += f", with a sample of about {settings['sample']:,} where they have more"
-    text += f", and only where {settings['where']}" * bool(settings["where"])
-    text += "" if settings["pool"] == "mean" else f", with the {settings['pool']} piece for a word"
-    return text + (
-        f". We tested each with at least {settings['permutations']:,} permutations (seed "
-        f"{settings['seed']}), and controlled the false discovery rate {BENJAMINI.aside}."
-        if settings["permutations"]
-        else "."
-    )
-
-
-def _found(scored: list[Row]) -> list[str]:
-    return [row["word"] for row in scored if row["q_value"] is not None and row["q_value"] < FOUND]
-
-
-def _quoted(words: list[str]) -> str:
-    return listed([f"“{word}”" for word in words])
 
 
 def brief(facts: Facts) -> list[Block]:
@@ -126,10 +77,105 @@ def brief(facts: Facts) -> list[Block]:
     return blocks
 
 
+def _section(facts: Facts, result: Manifest) -> Section:
+    settings, key, ranked = result.options, _key(result), _ranked(facts, result)
+    examples = of_words(
+        facts.run, key=settings["key"], unit=settings["unit"], date_format=settings["date_format"]
+    )
+    blocks: list[Block] = [
+        _METHOD,
+        *result.notes,
+        *ranking(f"change_by_{slug(key['field'])}", ranked[:_RANKED]),
+        _listing(ranked).leading("Word", examples),
+    ]
+    shown = [row for row in ranked[: settings["show"]] if row["score"] is not None]
+    tables = [_by_word(facts, query, key, shown) for query in (_NEIGHBORS, _EXAMPLES, _SHARES, _STEPS)]
+    for row in shown:
+        details = _Details(*(table.get(row["word"], []) for table in tables))
+        differs = row["senses"] == CLUSTERS and _senses_differ(facts, settings, row["word"])
+        blocks += _word(row, _with_letters(details) if differs else details)
+        if differs:
+            blocks.append(_OTHER_CLUSTERS)
+    title = f"Change by {key['field']}"
+    if key["scope"] == "named":
+        title += ", of the words named"
+    if key["layer"] != word_layer(facts.run, None):
+        title += f", in layer {key['layer']}"
+    return Section(
+        title,
+        [_finding(result, ranked)],
+        blocks,
+        question=f"Which words are used differently from one {key['field']} to another?",
+        answer=_answer(result, ranked),
+        papers=(BENJAMINI,) if settings["permutations"] else (),
+        method=_method(settings, [row["name"] for row in facts.rows(_GROUPS, **key)]),
+    )
+
+
+def _senses_differ(facts: Facts, settings: Row, word: str) -> bool:
+    """Whether the report's section on senses has this word, but not with the clusters that `change` has."""
+    key = word_key(facts.run, word)
+    saved = [result.options for result in word_results(facts.run.results())]
+    saved = [options for options in saved if word_key(facts.run, options["word"]) == key]
+    if settings["clusterings"] is None:
+        return bool(saved)
+    used = {name: settings[name] for name in CLUSTERED_BY}
+    used |= settings["clusterings"].get(key, {"clusters": None, "seed": settings["seed"]})
+    return bool(saved) and not any(used.items() <= options.items() for options in saved)
+
+
+def _with_letters(details: _Details) -> _Details:
+    def lettered(rows: list[Row]) -> list[Row]:
+        return [row | {"sense": ascii_letters[int(row["sense"]) - 1]} for row in rows]
+
+    return details._replace(examples=lettered(details.examples), shares=lettered(details.shares))
+
+
+def _answer(result: Manifest, ranked: list[Row]) -> str:
+    scored = [row for row in ranked if row["score"] is not None]
+    if not scored:
+        return "That cannot be told here, as no word is used widely enough in each group."
+    if found := _found(scored):
+        return (
+            f"Most of all {_quoted(found[:5])}. {len(found):,} of {len(scored):,} differ by more than chance."
+        )
+    tested = result.options["permutations"]
+    verdict = "None clearly more than by chance" if tested else "None was tested against chance"
+    return f"{verdict}. At the top: {_quoted([row['word'] for row in scored[:5]])}."
+
+
+def _method(settings: Row, groups: list[str]) -> str:
+    bins = "" if settings["bins"] is None else f" ({listed(groups)})"
+    text = (
+        f"We ranked {settings['unit']} by how much more their uses differ between groups by "
+        f"{settings['field']}{bins} than between the documents of one group, by cosine in layer "
+        f"{settings['layer']}{in_space(settings['space'])}, in groups where they have at least "
+        f"{settings['min_count']} uses"
+    )
+    text += f", with a sample of about {settings['sample']:,} where they have more"
+    if settings["where"]:
+        text += f", and only where {settings['where']}"
+    if settings["pool"] != "mean":
+        text += f", with the {settings['pool']} piece for a word"
+    if settings["permutations"]:
+        text += (
+            f". We tested each with at least {settings['permutations']:,} permutations (seed "
+            f"{settings['seed']}), and controlled the false discovery rate {BENJAMINI.aside}"
+        )
+    return text + "."
+
+
+def _found(scored: list[Row]) -> list[str]:
+    return [row["word"] for row in scored if row["q_value"] is not None and row["q_value"] < FOUND]
+
+
+def _quoted(words: list[str]) -> str:
+    return listed([f"“{word}”" for word in words])
+
+
 def _results(facts: Facts) -> list[Manifest]:
     facts.rows("FROM changed_words LIMIT 0")  # a damaged result must not pass for none
-    results = (one for name, one in facts.results.items() if name.startswith(RESULT_PREFIX))
-    return sorted(results, key=lambda one: tuple(_key(one).values()))
+    return sorted(facts.results_of("change"), key=lambda result: tuple(_key(result).values()))
 
 
 def _key(result: Manifest) -> Row:
@@ -137,12 +183,12 @@ def _key(result: Manifest) -> Row:
 
 
 def _ranked(facts: Facts, result: Manifest) -> list[Row]:
-    return facts.rows(f"FROM changed_words WHERE {_OURS} ORDER BY rank", **_key(result))
+    return facts.rows(f"FROM changed_words WHERE {_OF_RESULT} ORDER BY rank", **_key(result))
 
 
 def _by_word(facts: Facts, query: str, key: Row, shown: list[Row]) -> dict[str, list[Row]]:
     rows = facts.rows(query, **key, words=[row["word"] for row in shown]) if shown else []
-    return {word: list(own) for word, own in groupby(rows, lambda row: row["word"])}
+    return {word: list(word_rows) for word, word_rows in groupby(rows, lambda row: row["word"])}
 
 
 def _finding(result: Manifest, ranked: list[Row]) -> str:
@@ -166,22 +212,19 @@ def _estimate(row: Row) -> Estimate:
 
 
 def _listing(ranked: list[Row]) -> Listing:
-    rows = [
-        [
-            row["rank"],
-            row["word"],
-            f"{row['group_a']} | {row['group_b']}",
-            row["score"],
-            _estimate(row).span(),
-        ]
-        + [None if row["q_value"] is None else f"{row['q_value']:.2g}", row["doubts"]]
-        for row in ranked[:_RANKED]
-    ]
-    caption = "The words that differ most." + " The table changed_words has all." * (len(ranked) > _RANKED)
+    rows = []
+    for row in ranked[:_RANKED]:
+        groups, interval = f"{row['group_a']} | {row['group_b']}", _estimate(row).span()
+        q_value = None if row["q_value"] is None else f"{row['q_value']:.2g}"
+        rows.append([row["rank"], row["word"], groups, row["score"], interval, q_value, row["doubts"]])
+    caption = "The words that differ most."
+    if len(ranked) > _RANKED:
+        caption += " The table changed_words has all."
     return Listing(caption, ["Rank", "Word", "Groups", "Score", "95% interval", "q", "May be due to"], rows)
 
 
 def _story(row: Row) -> str:
+    """Say in a sentence or three how a word differs."""
     score = "no score" if row["score"] is None else f"a score of {_estimate(row).with_interval()}"
     story = f"“{row['word']}” has {score} between {row['group_a']} and {row['group_b']}."
     if row["step_a"] and (row["step_a"], row["step_b"]) != (row["group_a"], row["group_b"]):
@@ -190,9 +233,11 @@ def _story(row: Row) -> str:
 
 
 def _listings(word: str, uses: list[Row], examples: list[Row]) -> list[Listing]:
+    """List a word's counts, its uses that are typical of each group, and those typical of each sense."""
     counts = {"name": "Group", "uses": "Uses", "per_million": "In a million", "documents": "Documents"}
     examples = [row | {"line": Line.of_row(row)} for row in examples]
-    typical, senses = ([row for row in examples if (row["name"] is None) == own] for own in (False, True))
+    typical = [row for row in examples if row["name"] is not None]
+    senses = [row for row in examples if row["name"] is None]
     return [
         Listing.of(f"“{word}” in each group.", uses, counts | {"nearest": "Nearest words there"}),
         Listing.of(
@@ -204,10 +249,12 @@ def _listings(word: str, uses: list[Row], examples: list[Row]) -> list[Listing]:
     ]
 
 
-def _word(row: Row, uses: list[Row], examples: list[Row], shares: list[Row], steps: list[Row]) -> list[Block]:
-    name, order = f"change_by_{slug(row['field'])}_{slug(row['word'])}", [one["name"] for one in uses]
-    charts: list[Chart] = [sense_shares(name, row, shares, order)]
-    if row["step_a"] and len(steps) > 1:
-        charts.append(trajectory(f"{name}_steps", row["word"], steps, order))
-    listings = _listings(row["word"], uses, examples)
-    return [Heading(row["word"]), _story(row), *listings[:2], *charts, listings[2]]
+def _word(row: Row, details: _Details) -> list[Block]:
+    """Return the closer look at one word."""
+    name = f"change_by_{slug(row['field'])}_{slug(row['word'])}"
+    order = [group["name"] for group in details.uses]
+    charts = [shares_chart(name, row, details.shares, order)]
+    if row["step_a"] and len(details.steps) > 1:
+        charts.append(trajectory(f"{name}_steps", row["word"], details.steps, order))
+    counts, typical, senses = _listings(row["word"], details.uses, details.examples)
+    return [Heading(row["word"]), _story(row), counts, typical, *charts, senses]

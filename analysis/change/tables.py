@@ -48,7 +48,7 @@ CHANGED_WORDS = Table(
         *_SCORE,
         Column("step_a", "VARCHAR", "of ordered groups, the one after which it changes most"),
         Column("step_b", "VARCHAR", "the next one with enough uses"),
-        Column("senses", "VARCHAR", "what `jsd` and `change_senses` rest on: `clusters` or `labels`"),
+        Column("senses", "VARCHAR", "`labels`; `clusters`, as `senses` finds them; or `rough clusters`"),
         Column("doubts", "VARCHAR", "what else could explain the difference; NULL if nothing was seen"),
     ),
 )
@@ -84,7 +84,7 @@ CHANGE_SENSES = Table(
     (
         *_KEY,
         *_GROUP,
-        Column("sense", "VARCHAR", "a label, or a cluster's number from 1, largest first"),
+        Column("sense", "VARCHAR", "a label, a cluster's number, or a rough cluster's letter"),
         Column("count", "BIGINT", "its uses there"),
         *SHARE,
     ),
@@ -104,6 +104,8 @@ CHANGE_NEIGHBORS = Table(
 TABLES = (CHANGE, CHANGED_WORDS, CHANGE_USES, CHANGE_EXAMPLES, CHANGE_SENSES, CHANGE_NEIGHBORS)
 # So begins the name of each result.
 RESULT_PREFIX = "change_"
+# What a word's senses can be.
+LABELS, CLUSTERS, ROUGH_CLUSTERS = "labels", "clusters", "rough clusters"
 DEFAULT_METHOD = "shift"
 # The q-value below which a difference counts as found.
 FOUND = 0.05

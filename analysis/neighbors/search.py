@@ -1,28 +1,22 @@
-"""Exact cosine neighbours: the types nearest to a word, and the tokens nearest to one occurrence."""
+"""Answers `neighbors`: the words nearest to a word, or the tokens nearest to one use."""
 
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
+import pandas as pd
 
 from ...compute.cluster import computing
 from ...compute.progress import note
-from ...encoder.cosine import cosine
 from ...errors import InputError
-from ...query.numerics import Floats, Rows
-from ...query.scan import Block, scan
-from ...store.arrays import cut
-from ...store.layout import Store
+from ...query.finding import coverage_notes, find, find_studied, groupings_of, refuse_absent
+from ...query.groups import Groups, groups_of
+from ...query.occurrences import Occurrences
+from ...query.space import Space, space_for
 from ...store.run import StoredRun
-from ...store.word_types import read_types
-from ..analyze.centroids import Centroids, Pass, first_pass, read_centroids
-from ..analyze.tables import CENTROIDS
-from ..occurrences import Occurrences, coverage_notes, find_occurrences
-from ..space import Space, space_of
+from ...wording import counted
+from ..nearest import nearest_tokens, nearest_words
 from . import NeighborOptions
 
-_BLOCK_ROWS = 4096
 _LINES = """
     WITH nearest AS (
         SELECT token_id, cosine, type, sentence_id, char_start AS word_start, char_end AS word_end
@@ -35,100 +29,55 @@ _LINES = """
 """
 
 
-@dataclass(frozen=True)
-class Target:
-    """One occurrence: `count` rows from `row` on."""
-
-    row: int
-    count: int
-    vector: Floats
-
-
-@dataclass(frozen=True)
-class Nearest:
-    """The `top` highest cosines, in order. The earlier id wins a tie."""
-
-    ids: Rows
-    cosines: Floats
-    top: int
-
-    @classmethod
-    def of(cls, ids: Rows, cosines: Floats, top: int) -> "Nearest":
-        order = np.lexsort((ids, -cosines))[:top]
-        return cls(ids[order], cosines[order], top)
-
-    def __add__(self, other: "Nearest") -> "Nearest":
-        return Nearest.of(np.append(self.ids, other.ids), np.append(self.cosines, other.cosines), self.top)
-
-
-def neighbors(run: StoredRun, options: NeighborOptions) -> list[dict[str, Any]]:
-    layer = run.stored_layer(options.layer)
-    found = None if options.word is None else find_occurrences(run, options.word)
+def neighbors(run: StoredRun, options: NeighborOptions) -> pd.DataFrame:
+    """Return the nearest words, led by `word`, `field` and `group` where those vary; or concordance lines."""
     with computing(options):
-        target = None if options.token is None else find_target(run, options.token, found, layer)
-        space = space_of(run, layer, options.space)
-        if target:
-            return nearest_tokens(run, target, layer, options.top, space)
-        assert found is not None and options.word is not None
-        for message in coverage_notes(run, [options.word]):
-            note(message)
-        return nearest_types(run, found, layer, options.top, space)
+        if options.token is not None:
+            use = _use_at(run, options.token, options)
+            best = nearest_tokens(space_for(run, options), use, options.top)
+            values = {"rows": best.token_ids.tolist(), "cosines": best.cosines.tolist()}
+            return pd.DataFrame(run.database.rows(_LINES, values))
+        uses = find_studied(run, options.words, options)
+        groupings = groupings_of(uses, options)
+        refuse_absent(uses)
+        for text in coverage_notes(uses):
+            note(text)
+        space = space_for(run, options)
+        grouped = [groups_of(uses, grouping, bins) for grouping, bins in groupings.items()]
+        rows = [row for groups in grouped or [None] for row in _word_rows(uses, groups, space, options)]
+    leading = {"word": len(options.words) > 1, "field": len(groupings) > 1, "group": bool(groupings)}
+    columns = [name for name, varies in leading.items() if varies]
+    return pd.DataFrame(rows, columns=[*columns, "type", "cosine", "count"])
 
 
-def nearest_types(
-    run: StoredRun, word: Occurrences, layer: int, top: int, space: Space
-) -> list[dict[str, Any]]:
-    """By the cosine of their centroids with the word's mean. A type that is the whole word is left out."""
-    total = np.sum(word.map_blocks("mean of the word", run, partial(_total, run, layer)), axis=0)
-    if parts := run.contents().parts(CENTROIDS.name):
-        centroids = read_centroids(run.location, parts, layer)
-    else:
-        centroids = Centroids.joined(one for one, _ in first_pass(Pass(run, layer)))
-    types, itself = read_types(run), run.column("type_id").gather(word.rows[word.counts == 1])
-    others = np.flatnonzero(~np.isin(centroids.ids, [*np.unique(itself), *types.ids[types.special]]))
-    best = Nearest.of(others, cosine(space(centroids.vectors[others]), space(total / len(word))), top)
-    names = types.names_of(centroids.ids[best.ids])
-    return [
-        {"type": name, "cosine": float(value), "count": int(count)}
-        for name, value, count in zip(names, best.cosines, centroids.counts[best.ids], strict=True)
-    ]
+def _word_rows(
+    uses: Occurrences, groups: Groups[Occurrences] | None, space: Space, options: NeighborOptions
+) -> Iterator[dict[str, Any]]:
+    if groups is not None and groups.missing:
+        note(f"This leaves out {counted(groups.missing, 'use')} with no {groups.grouping.name}.")
+    found = nearest_words(uses, groups, space, options.top, least=options.min_count, averaged=options.sample)
+    if not all(found.values()):
+        place = "" if groups is None else f" in some groups of {groups.grouping.name}"
+        note(f"No other word has {counted(options.min_count, 'use')}{place}. Lower --min-count.")
+    for (word, code), nearest in found.items():
+        cell = {"word": word}
+        if groups is not None:
+            cell |= {"field": groups.grouping.name, "group": groups.names[code]}
+        for neighbor in nearest:
+            yield cell | {"type": neighbor.word, "cosine": neighbor.cosine, "count": neighbor.uses}
 
 
-def find_target(run: StoredRun, token: int, word: Occurrences | None, layer: int) -> Target:
-    """The token itself, or the occurrence of `word` of which it is a piece."""
+def _use_at(run: StoredRun, token: int, options: NeighborOptions) -> Occurrences:
+    """Return the token itself or, if a word is named, the use of it that holds the token."""
     if not 0 <= token < run.header.tokens:
         raise InputError(f"--token {token}: {run.location} has tokens 0 to {run.header.tokens - 1}.")
-    if word is None:
-        return Target(token, 1, run.vectors(layer).read(token, token + 1)[0].astype(np.float64))
-    one = word[(word.rows <= token) & (token < word.rows + word.counts)]
-    if not len(one):
-        firsts = ", ".join(map(str, word.rows[:5].tolist()))
+    if not options.words:
+        return find(run, unit="pieces").meeting("word.token_id = $token", token=token)
+    uses = find(run, options.words, key=options.key, unit=options.unit)
+    refuse_absent(uses)
+    starts = uses["token_id"]
+    holding = uses[(starts <= token) & (token < starts + uses["token_count"])]
+    if not len(holding):
+        firsts = ", ".join(map(str, starts[:5].tolist()))
         raise InputError(f"--token {token} is not in that word, whose first occurrences are at {firsts}.")
-    return Target(int(one.rows[0]), int(one.counts[0]), one.vectors(run, layer)[0])
-
-
-def nearest_tokens(
-    run: StoredRun, target: Target, layer: int, top: int, space: Space
-) -> list[dict[str, Any]]:
-    """As concordance lines."""
-    best = search_tokens(run, target, layer, top, space)
-    return run.database.rows(_LINES, {"rows": best.ids.tolist(), "cosines": best.cosines.tolist()})
-
-
-def search_tokens(run: StoredRun, target: Target, layer: int, top: int, space: Space) -> Nearest:
-    """Special tokens and the target's own are left out."""
-    return scan("nearest tokens", run, layer, partial(_search, target, top, space))
-
-
-def _total(store: Store, layer: int, block: Occurrences) -> Floats:
-    total: Floats = block.vectors(store, layer).sum(axis=0)
-    return total
-
-
-def _search(target: Target, top: int, space: Space, block: Block) -> Nearest:
-    rows = block.rows
-    parts = [block.stored[low:high] for low, high in cut((0, len(rows)), _BLOCK_ROWS)]
-    cosines = np.concatenate([cosine(space(part), space(target.vector)) for part in parts])
-    own = (target.row <= rows) & (rows < target.row + target.count)
-    kept = ~own & ~block.column("special")
-    return Nearest.of(rows[kept], cosines[kept], top)
+    return holding[:1]

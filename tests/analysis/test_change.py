@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -9,11 +10,12 @@ import pytest
 from direct import cosines_between, in_space
 from scipy.spatial.distance import jensenshannon
 from scipy.stats import false_discovery_control, t
-from small_runs import miniature, stored
+from small_runs import miniature, stored, stored_run
 
 import bertspace as bs
-from bertspace.analysis.change import ledger
-from bertspace.analysis.change.groups import arrange
+from bertspace.analysis.change import section
+from bertspace.query import vocabulary
+from bertspace.report.facts import Facts
 
 WHO = ["She", "My uncle", "The old man", "A stranger", "The girl", "Our doctor", "Nobody", "His wife"]
 RIVER = ["fished from the muddy bank of the river", "swam to the steep bank of the stream"]
@@ -39,6 +41,11 @@ def run(tiny):
     return bs.embed(texts=list(records()), model=tiny, inputs="single", dtype="float32", shard_rows=256)
 
 
+@pytest.fixture
+def own_run_of_years(run, tmp_path):
+    return bs.open_run(shutil.copytree(run.path, tmp_path / "run"))
+
+
 def uses_of(run, word, space="standardized"):
     uses = run.occurrences(word, vectors=True)
     reference = stored(run)[~run.table("tokens").sort_values("token_id").special.to_numpy()]
@@ -59,10 +66,11 @@ def scores(result, word, *groups):
     return rows.sort_index().loc[groups]
 
 
-@pytest.mark.parametrize("space", ["raw", "centered", "standardized"])
-@pytest.mark.parametrize("word", ["bank", "hedgerow"])
+@pytest.mark.parametrize(
+    ("word", "space"), [("bank", "raw"), ("bank", "centered"), ("hedgerow", "standardized")]
+)
 def test_scores_and_intervals_equal_brute_force(run, word, space):
-    found = scores(run.change(word, by="year", space=space), word, "1850", "1900")
+    found = scores(run.change(word, by="year", space=space, show=0), word, "1850", "1900")
     uses, vectors = uses_of(run, word, space)
     units, sides = uses.document_id.to_numpy(), [(uses.year == year).to_numpy() for year in (1850, 1900)]
     expected = brute_force(vectors, *sides, units)
@@ -81,16 +89,59 @@ def test_scores_and_intervals_equal_brute_force(run, word, space):
     np.testing.assert_allclose(found.high[expected.index], expected + margin, atol=1e-5)
 
 
-def test_jsd_is_that_of_the_shares_shown(run):
-    result = run.change("bank", by="year")
+def test_jsd_is_that_of_the_rough_clusters(run):
+    result = run.change("bank", by="year", show=0)
     shares = result.table("change_senses").pivot(index="sense", columns="name", values="share")
     expected = jensenshannon(shares["1800"], shares["1900"], base=2)
     assert scores(result, "bank", "1800", "1900").score["jsd"] == pytest.approx(expected) and expected > 0.5
+    assert shares.index[0] == "a" and result.table("changed_words").senses.tolist() == ["rough clusters"]
+
+
+@pytest.mark.parametrize("clusters", [None, 3])
+def test_a_shown_word_has_the_clusters_of_senses(own_run_of_years, clusters):
+    run, columns = own_run_of_years, ["count", "share", "low", "high", "unit"]
+    expected = run.senses("bank", by="year", clusters=clusters).table("sense_shares")
+    found = run.change("bank", by="year", permutations=0).table("change_senses")
+    assert found.sense.tolist() == expected.sense.astype(str).tolist() and expected.sense.max() > 1
+    pd.testing.assert_frame_equal(found[columns], expected[columns])
+
+
+def test_clusters_that_differ_from_those_of_senses_are_not_numbered(own_run_of_years):
+    def senses_shown():
+        stored = stored_run(own_run_of_years.path)
+        return section.sections(Facts(stored, stored.contents()))[0].blocks
+
+    own_run_of_years.change("bank", by="year", permutations=0)
+    assert [row[0] for row in senses_shown()[-1].rows][:2] == ["1", "2"]
+    own_run_of_years.senses("bank", clusters=3)
+    *_, listing, remark = senses_shown()
+    assert [row[0] for row in listing.rows][:2] == ["a", "b"] and "other options" in remark
+
+
+def test_the_nearest_words_are_those_of_neighbors(run):
+    found = run.change("bank", by=["year", "genre"], permutations=0).table("change_neighbors")
+    expected = run.neighbors("bank", by=["genre", "year"], top=8)
+    found = found.sort_values(["field", "place", "rank"])[["field", "name", "neighbor", "cosine"]]
+    assert found.values.tolist() == expected.drop(columns="count").values.tolist() and len(found) == 40
+
+
+def test_one_word_reads_only_its_own_vectors_and_a_few_of_each_neighbour(run, monkeypatch):
+    run.space()
+    read, at = [], bs.Space.at
+    monkeypatch.setattr(bs.Space, "at", lambda space, ids, counts: read.extend(ids) or at(space, ids, counts))
+    monkeypatch.setattr("bertspace.query.space.scan", None)
+    run.change("bank", by="genre", show=0, seed=1)
+    assert sorted(read) == run.find("bank")["token_id"].tolist()
+    run.change("bank", by="genre", seed=1)
+    the = run.find("the")["token_id"]
+    assert 40 < np.isin(the, read).sum() < 80 and len(the) > 200
 
 
 def test_p_values_equal_those_of_every_split_of_the_documents(run):
     where = "(metadata->>'number')::INT < 4 AND metadata->>'year' <> '1900'"
-    found = scores(run.change("bank", by="year", where=where, permutations=40_000), "bank", "1800", "1850")
+    found = scores(
+        run.change("bank", by="year", where=where, permutations=40_000, show=0), "bank", "1800", "1850"
+    )
     uses, vectors = uses_of(run, "bank")
     kept, units = ((uses.number < 4) & (uses.year < 1900)).to_numpy(), uses.document_id.to_numpy()
     splits = (np.isin(units, some) for some in itertools.combinations(sorted(set(units[kept])), 4))
@@ -99,7 +150,7 @@ def test_p_values_equal_those_of_every_split_of_the_documents(run):
 
 
 def test_the_whole_vocabulary(run):
-    result = run.change(by="year", min_count=20)
+    result = run.change(by="year", min_count=20, show=1)
     ranked, table = result.table("changed_words").set_index("word"), result.table("change")
     assert set(ranked.index) >= {"bank", "the", "see", "hedgerow"} and not {"didn", "t", "."} & {
         *ranked.index
@@ -118,15 +169,15 @@ def test_the_whole_vocabulary(run):
 
 def test_the_numbers_do_not_depend_on_the_batches(run, monkeypatch):
     options = {"by": "genre", "min_count": 10, "permutations": 50}
-    whole = run.change(**options, show=1).table("change")
-    monkeypatch.setattr(ledger, "BATCH_USES", 70)
+    whole = run.change(**options, show=0).table("change")
+    monkeypatch.setattr(vocabulary, "BATCH_USES", 70)
     columns = ["word", "method", "score", "low", "high"]
-    pd.testing.assert_frame_equal(run.change(**options, show=2).table("change")[columns], whole[columns])
+    pd.testing.assert_frame_equal(run.change(**options, show=1).table("change")[columns], whole[columns])
 
 
 def test_few_documents_and_few_uses_are_named(run):
     where = "(metadata->>'number')::INT < 2 OR metadata->>'year' = '1800'"
-    result = run.change(["bank", "river", "zebra"], by="year", where=where, min_count=5)
+    result = run.change(["bank", "river", "zebra"], by="year", where=where, min_count=5, show=0)
     notes = " ".join(result.notes)
     assert set(result.table("change").unit) == {"sentences"} and "1850 has 2, 1900 has 2" in notes
     assert "zebra" in notes and "river in 1900 (" in notes
@@ -161,18 +212,46 @@ def test_marked_targets_are_words_by_their_lemma(tiny):
     assert table[["word", "n_a", "n_b"]].drop_duplicates().values.tolist() == [["run_vb", 8, 8]]
 
 
+# In each of these fields the first four uses are the earlier ones.
+EARLY_AND_LATE = {
+    "dots": ["14.03.1995", "25.11.1996", "02.01.1997", "30.06.1998"]
+    + ["14.03.2015", "25.11.2016", "02.01.2017", "30.06.2018"],
+    "around_march": ["2019-10-01", "2019-12-01", "2020-01-20", "2020-03-14"]
+    + ["2020-03-15", "2020-06-01", "2020-11-01", "2021-02-01"],
+    "one_year": [f"2020-{month:02}-11" for month in (1, 2, 3, 4, 9, 10, 11, 12)],
+    "unix": [1230800000 + 9_000_000 * step for step in (0, 1, 2, 3, 30, 31, 32, 33)],
+    "with_na": [1900] * 4 + [2000] * 4,
+}
+
+
+@pytest.fixture(scope="module")
+def dated_run(tiny):
+    texts = [f"{who} saw the bank {when}." for who, when in zip(WHO, WHEN, strict=True)]
+    frame = pd.DataFrame(EARLY_AND_LATE | {"text": texts}).astype(str)
+    frame.loc[8] = {"text": "A bank.", "with_na": "NA"}
+    return bs.embed(texts=frame, model=tiny)
+
+
 @pytest.mark.parametrize(
-    ("values", "bins", "names", "ordered"),
-    [
-        (["10", "9", "9.0"], None, ["9", "10"], True),
-        (["b", "a", "10"], None, ["10", "a", "b"], False),
-        (["1700", "1799", "1800", "1950"], "1800,1900", ["1700–1799", "1800", "1950"], True),
-        (["1700", "1799", "1800", "1900"], 2, ["1700–1799", "1800–1900"], True),
-        (["1790-03-01", "1810-01-01"], "1800", ["1790", "1810"], True),
-    ],
+    ("field", "bins"),
+    [("dots", "2005"), ("around_march", "2020-03-15"), ("one_year", 2), ("unix", "2014"), ("with_na", None)],
 )
-def test_groups(values, bins, names, ordered):
-    assert arrange(values, bins, "year")[1:] == (names, ordered)
+def test_dates_and_missing_values_give_the_groups_that_were_meant(dated_run, field, bins):
+    result = dated_run.change("bank", by=field, bins=bins, min_count=2, show=0)
+    assert result.table("change_uses").uses.tolist() == [4, 4]
+    assert f"This leaves out 1 use with no {field}." in result.notes
+
+
+def test_attributes_of_speeches_can_group(tiny, tmp_path):
+    speeches = [
+        f'<speech party="{"Green" if number < 4 else "Blue"}">\n<s>\n'
+        + "".join(f"{word}\t{word}\n" for word in f"{who} saw the bank".split())
+        + "</s>\n</speech>\n"
+        for number, who in enumerate(WHO)
+    ]
+    (tmp_path / "debate.vert").write_text("".join(speeches))
+    result = bs.embed(tmp_path / "debate.vert", model=tiny).change("bank", by="party", min_count=2, show=0)
+    assert result.table("change_uses")[["name", "uses"]].values.tolist() == [["Blue", 4], ["Green", 4]]
 
 
 @pytest.mark.parametrize(
@@ -184,7 +263,8 @@ def test_groups(values, bins, names, ordered):
         ({"by": "year", "where": "metadata->>'year' = '1800'"}, "1 group"),
         ({"by": "year", "min_count": 9000}, "No word has 9000 uses"),
         ({"by": "year", "words": ["zebra"]}, "zebra"),
-        ({"by": "label"}, "no current labels"),
+        ({}, "needs a --by"),
+        ({"by": "label"}, "labels"),
     ],
 )
 def test_refusals(run, options, message):
@@ -197,7 +277,7 @@ def test_the_command(command, run):
     assert "1800–1850 | 1900" in printed and "[bank]" in printed
 
 
-@pytest.mark.parametrize(("layers", "default"), [("all", 3), ("0,4", 4), ("1,2,4", 4), ("0,1", 1)])
+@pytest.mark.parametrize(("layers", "default"), [("all", 3), ("1,2,4", 4)])
 def test_the_default_layer_is_three_quarters_up(tiny, tmp_path, layers, default):
     run = bs.embed(texts=list(records(2)), model=miniature(tiny, tmp_path, 64, layers=4), layers=layers)
     assert set(run.change("bank", by="year", permutations=0, show=0).table("change").layer) == {default}

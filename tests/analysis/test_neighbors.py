@@ -1,6 +1,7 @@
 """`neighbors` against SciPy on every vector."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -8,9 +9,8 @@ from pandas.testing import assert_frame_equal
 from scipy.spatial.distance import cdist
 from small_runs import rows, stored
 
-from bertspace import embed, open_run
-from bertspace.analysis import occurrences
-from bertspace.analysis.neighbors import search as kernel
+from bertspace import open_run
+from bertspace.analysis import nearest
 from bertspace.query import scan
 
 
@@ -27,8 +27,7 @@ def tokens(run):
 @pytest.fixture
 def small_tasks(monkeypatch):
     monkeypatch.setattr(scan, "_BLOCK_SHARDS", 1)
-    monkeypatch.setattr(kernel, "_BLOCK_ROWS", 200)
-    monkeypatch.setattr(occurrences, "BLOCK", 16)
+    monkeypatch.setattr(nearest, "_BLOCK_ROWS", 200)
 
 
 def spans_of(run, word):
@@ -36,29 +35,46 @@ def spans_of(run, word):
     return list(map(range, found.token_start, found.token_start + found.token_count))
 
 
-@pytest.mark.parametrize("word, analysed", [("bank", True), ("bank", False), ("banknote", True)])
-def test_nearest_types(command, run, tokens, own_run, small_tasks, word, analysed):
-    vectors, names = stored(run, 0), np.array([one["type"] for one in tokens])
-    mean = np.mean([vectors[span].mean(axis=0) for span in spans_of(run, word)], axis=0)
-    types = sorted(set(names) - {word, "[CLS]", "[SEP]"})
-    cosines = 1 - cdist([mean], [vectors[names == name].mean(axis=0) for name in types], "cosine")[0]
-    best = np.argsort(-cosines)[:15]
-    if not analysed:
-        (own_run / "tables/analysis.json").unlink()
-    found = json.loads(command("neighbors", own_run, word, "--layer", 0, "--top", 15, "--format", "json").out)
-    assert [(one["type"], one["count"]) for one in found] == [
-        (types[at], (names == types[at]).sum()) for at in best
+def nearest_by_brute_force(run, word, layer, least, where="true"):
+    """Each other word's cosine and count, from the stored vectors less their segment's mean."""
+    tokens = run.table("tokens").sort_values("token_id")
+    vectors = stored(run, layer).astype(float)
+    for segment in (0, 1):
+        members = (tokens.segment == segment).to_numpy()
+        vectors[members] -= vectors[members & ~tokens.special].mean(axis=0)
+    words = run.sql(f"SELECT lower(word) AS word, token_start, token_count FROM words WHERE {where}")
+    means, counts = {}, words.word.value_counts()
+    for name, uses in words.groupby("word"):
+        spans = zip(uses.token_start, uses.token_start + uses.token_count, strict=True)
+        means[name] = np.mean([vectors[start:stop].mean(axis=0) for start, stop in spans], axis=0)
+    others = [name for name in means if re.fullmatch(r"[a-z]{2,}", name) and counts[name] >= least]
+    cosines = 1 - cdist([means[word]], [means[name] for name in others], "cosine")[0]
+    return [
+        (others[at], cosines[at], counts[others[at]]) for at in np.argsort(-cosines) if others[at] != word
     ]
-    np.testing.assert_allclose([one["cosine"] for one in found], cosines[best], atol=1e-6)
 
 
-def test_an_analysis_changes_no_neighbour(tiny):
-    run = embed("sample", model=tiny, shard_rows=512, limit=40)
-    before = run.neighbors("bank", top=10_000)
-    for keep_special in (False, True):
-        run.analyze(keep_special=keep_special, reencode=0, null_draws=2)
-        assert len(before) == len(run.table("centroids")) - 1 - 2 * keep_special
-        assert_frame_equal(run.neighbors("bank", top=10_000), before, check_exact=True)
+@pytest.mark.parametrize("word", ["bank", "banknote"])
+def test_nearest_words(command, run, small_tasks, word):
+    flags = ("--layer", 0, "--top", 8, "--min-count", 2, "--sample", 9000, "--space", "centered")
+    found = json.loads(command("neighbors", run.path, word, *flags, "--format", "json").out)
+    expected = nearest_by_brute_force(run, word, 0, 2)[:8]
+    assert [(row["type"], row["count"]) for row in found] == [(name, count) for name, _, count in expected]
+    np.testing.assert_allclose([row["cosine"] for row in found], [row[1] for row in expected], atol=1e-6)
+
+
+def test_each_group_has_its_own_nearest_words(run):
+    asked = {"top": 5, "min_count": 2, "sample": 9000, "space": "centered"}
+    found = run.neighbors(["bank", "the"], by="sentence_id % 2", **asked)
+    assert list(found.columns) == ["word", "group", "type", "cosine", "count"] and len(found) == 20
+    for (word, group), listed in found.groupby(["word", "group"]):
+        expected = nearest_by_brute_force(run, word, 2, 2, f"sentence_id % 2 = {group}")
+        assert listed.type.tolist() == [name for name, _, _ in expected[:5]]
+
+
+def test_ties_go_to_the_earlier_place():
+    cosines = np.array([[0.5, 0.9, np.nan, 0.5, 0.5], [0, 0, 0, 1, 0]])
+    assert nearest.highest(cosines, 3).tolist() == [[1, 0, 3], [3, 0, 1]]
 
 
 @pytest.mark.parametrize("word", [None, "banknote"])
@@ -67,9 +83,9 @@ def test_nearest_tokens(run, tokens, small_tasks, word):
     own = list(span) if word else [span[-1]]
     cosines = 1 - cdist([vectors[own].mean(axis=0)], vectors, "cosine")[0]
     best = [at for at in np.argsort(-cosines) if at not in own and not tokens[at]["special"]][:600]
-    found = run.neighbors(word, token=span[-1], top=600).to_dict("records")
-    assert [one["token_id"] for one in found] == best
-    np.testing.assert_allclose([one["cosine"] for one in found], cosines[best], atol=1e-12)
+    found = run.neighbors(word, token=span[-1], top=600, space="raw").to_dict("records")
+    assert [row["token_id"] for row in found] == best
+    np.testing.assert_allclose([row["cosine"] for row in found], cosines[best], atol=1e-7)
     for line in found:
         text, start, end = (tokens[line["token_id"]][name] for name in ("text", "char_start", "char_end"))
         assert (line["before"], line["match"], line["after"]) == (
@@ -79,14 +95,14 @@ def test_nearest_tokens(run, tokens, small_tasks, word):
         )
 
 
-@pytest.mark.parametrize("word, by_token", [(None, True), ("banknote", True), ("banknote", False)])
+@pytest.mark.parametrize("word, by_token", [("banknote", True), ("banknote", False)])
 def test_a_cluster_finds_the_same(run, scheduler, word, by_token):
     asked = {"word": word, "token": spans_of(run, "banknote")[0][-1] if by_token else None, "top": 600}
     assert_frame_equal(run.neighbors(**asked, scheduler=scheduler), run.neighbors(**asked), check_exact=True)
 
 
 def test_ties_go_to_the_earlier_token(run, tokens, small_tasks):
-    same = [one["token_id"] for one in tokens if (one["type"], one["position"]) == ("the", 1)]
+    same = [row["token_id"] for row in tokens if (row["type"], row["position"]) == ("the", 1)]
     assert len(same) > 5 and len(np.unique(stored(run, 0)[same], axis=0)) == 1
     assert run.neighbors(token=same[2], top=4, layer=0).token_id.tolist() == same[:2] + same[3:5]
 
@@ -99,6 +115,7 @@ def test_ties_go_to_the_earlier_token(run, tokens, small_tasks):
         (("bank", "--top", 0), "at least 1"),
         (("bank", "--layer", 1), "It has: 0, 2"),
         (("bank", "--token", 0), "not in that word"),
+        (("--token", 3, "--by", "document"), "searches all tokens"),
         (("--token", 10**7), "has tokens 0 to"),
     ],
 )

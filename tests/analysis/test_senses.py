@@ -7,15 +7,17 @@ from collections import Counter
 import numpy as np
 import pytest
 import statsmodels.api as sm
+from pandas.testing import assert_frame_equal
 from scipy.spatial.distance import cdist
 from sklearn.decomposition import PCA
 from sklearn.metrics import adjusted_rand_score, silhouette_score
-from small_runs import embed_here, rows, write_records
+from small_runs import embed_here, rows, stored_run, write_records
 
+import bertspace as bs
 from bertspace import open_run
-from bertspace.analysis import occurrences
+from bertspace.analysis.clustering import explained_share, fit_clusters, single_cloud, varied_examples
+from bertspace.analysis.maps.projection import project
 from bertspace.analysis.senses import steps as method
-from bertspace.analysis.senses.clustering import explained_share, fit_clusters, single_cloud
 from bertspace.inputs.corpus.documents import ReadOptions
 from bertspace.inputs.corpus.sources import open_corpus
 
@@ -30,18 +32,22 @@ def planted(sizes, seed=0):
 def test_planted_clusters_are_found(sizes):
     vectors, truth = planted(sizes)
     found = fit_clusters(vectors, None, 0)
-    labels, _ = found.assign(found.project(vectors))
+    labels, _ = found.assign(vectors)
     assert adjusted_rand_score(truth, labels) == 1 and found.stability.min() > 0.9
     reference = PCA(32, svd_solver="full").fit(vectors)
     assert found.silhouette == pytest.approx(silhouette_score(reference.transform(vectors), truth))
-    assert found.map_share == pytest.approx(reference.explained_variance_ratio_[:2].sum())
+    assert truth[varied_examples(vectors, len(sizes), 0)].tolist() == list(range(len(sizes)))
 
 
 def test_a_long_cloud_is_one_cluster_though_its_halves_have_a_high_silhouette():
     clouds = [np.random.default_rng(seed).normal(size=(19, 10)) * [20, *[1] * 9] for seed in range(10)]
     found = [fit_clusters(cloud, None, 0) for cloud in clouds]
-    assert min(one.silhouette for one in found) > 0.4
-    assert sum(len(one.centres) > 1 for one in found) <= 2  # the test's level is 5%
+    assert min(clusters.silhouette for clusters in found) > 0.4
+    assert sum(len(clusters.centres) > 1 for clusters in found) <= 2  # the test's level is 5%
+    for cloud, clusters in zip(clouds, found, strict=True):
+        np.testing.assert_array_equal(
+            fit_clusters(cloud, None, 0, measure_null=False).centres, clusters.centres
+        )
 
 
 def test_the_null_keeps_the_covariance():
@@ -67,15 +73,15 @@ def test_explained_share_is_adjusted_r_squared():
 
 def test_river_and_money_are_told_apart(tmp_path):
     documents = open_corpus(["sample"], ReadOptions()).documents(print)
-    texts = [one.text for document in documents for one in document.sentences]
+    texts = [sentence.text for document in documents for sentence in document.sentences]
     texts = [text for text in texts if re.search(r"\bbank\b", text)]
     run = embed_here((), tmp_path, "google-bert/bert-base-uncased", texts=texts, split=False, inputs="single")
     result = run.senses("bank")
     found = rows(run, "FROM senses JOIN tokens USING (token_id) JOIN sentences USING (sentence_id)")
-    river = Counter(one["sense"] for one in found if re.search("river|stream|water|mud|reeds", one["text"]))
-    money = Counter(one["sense"] for one in found if re.search("money|loan|cash|account|borrow", one["text"]))
+    river = Counter(row["sense"] for row in found if re.search("river|stream|water|mud|reeds", row["text"]))
+    money = Counter(row["sense"] for row in found if re.search("money|loan|cash|account|borrow", row["text"]))
     assert river.total() >= 10 and money.total() >= 10
-    assert {one["sense"] for one in found} == {1, 2} == {river.most_common()[0][0], money.most_common()[0][0]}
+    assert {row["sense"] for row in found} == {1, 2} == {river.most_common()[0][0], money.most_common()[0][0]}
     assert len(river) == len(money) == 1 and not result.notes
 
 
@@ -131,17 +137,17 @@ def test_shares_lines_and_report(command, folder):
         "SELECT value, list(count ORDER BY sense) AS counts, list(share ORDER BY sense) AS shares "
         "FROM sense_shares WHERE field <> 'document' GROUP BY field, place, value ORDER BY field, place",
     )
-    assert [tuple(one.values()) for one in shares] == [
+    assert [tuple(row.values()) for row in shares] == [
         ("990", [6, 0], [1, 0]),
         ("1900", [6, 6], [0.5, 0.5]),
         ("990, <b>novel</b>", [6, 0], [1, 0]),
         ("1900, news", [0, 6], [0, 1]),
-        ("1900, (none)", [6, 0], [1, 0]),
     ]
+    assert "leave out 6 uses with no year, genre/kind" in done.err
     assert re.search(r"1900 +12( +50.0%( \(\d+–\d+\))?){2}", done.out) and "records.jsonl#18" in done.out
     nearest = rows(run, "FROM senses WHERE sense = 2 ORDER BY distance LIMIT 5")
     lines = re.findall(r"\n +2 +(\d+) .* the central +bank +for a loan", done.out)
-    assert list(map(int, lines)) == [one["token_id"] for one in nearest]
+    assert list(map(int, lines)) == [row["token_id"] for row in nearest]
     page = (folder / "report.html").read_text()
     assert "&lt;b&gt;novel" in page and "<b>novel" not in page and "<mark>bank</mark> in the $mud$" in page
     assert sorted(file.suffix for file in folder.glob("figures/senses_*")) == [".png", ".svg"]
@@ -154,18 +160,19 @@ def test_words_accumulate_and_a_word_is_replaced(folder):
     run.senses(["bank"], clusters=2)
     run.senses(["bank"], clusters=1, layer=0)
     found = rows(run, "SELECT word, layer, count(*), max(sense) FROM senses GROUP BY ALL ORDER BY ALL")
-    assert [tuple(one.values()) for one in found] == [
+    assert [tuple(row.values()) for row in found] == [
         ("bank", 0, 18, 1),
         ("bank", 2, 18, 2),
         ("once", 2, 1, 1),
     ]
 
 
-def test_too_few_or_equal_vectors_make_one_cluster(command, folder):
-    done = command("senses", folder, "once", "bank", "--layer", 0)
-    assert "'once' has 1 distinct vector: too few" in done.err
-    assert "'bank' has 2 distinct vectors: too few" in done.err
-    assert "bank: 18 occurrences in 1 cluster" in done.out
+def test_too_few_or_equal_vectors_limit_the_clusters(command, folder):
+    done = command("senses", folder, "once", "--layer", 0)
+    assert "'once' has 1 distinct use: too few" in done.err
+    assert "once: 1 occurrence in 1 cluster" in done.out
+    done = command("senses", folder, "bank", "--layer", 0, "--clusters", 5, "--where", "segment = 0")
+    assert "'bank' has too few distinct vectors for 5 clusters" in done.err
 
 
 @pytest.mark.parametrize(
@@ -176,7 +183,7 @@ def test_too_few_or_equal_vectors_make_one_cluster(command, folder):
     ],
 )
 def test_no_evidence_is_said(found, said):
-    (note,) = method._evidence("bank", found | {"clusters": 1, "fitted": 50}, None)
+    (note,) = method._on_evidence("bank", found | {"clusters": 1, "fitted": 50}, None)
     assert note.startswith("There is no evidence for more than one cluster of 'bank'") and said in note
 
 
@@ -195,35 +202,59 @@ def test_clusters_that_follow_the_slot_are_flagged(tiny, tmp_path, texts, follow
     """In layer 0, a word's vectors differ by segment and position alone."""
     inputs = "pairs" if follows == "segment" else "single"
     run = embed_here((), tmp_path, tiny, texts=["\n\n".join(texts * 3)], layers="0", inputs=inputs)
-    notes = " ".join(run.senses("bank", clusters=2).notes)
+    notes = " ".join(run.senses("bank", clusters=2, space="raw").notes)
     assert f"follow {follows}" in notes and f"follow {not_this}" not in notes
 
 
 def test_a_frequent_word_is_fitted_on_a_sample_and_assigned_in_blocks(own_run, scheduler, monkeypatch):
     monkeypatch.setattr(method, "FITTED", 60)
-    monkeypatch.setattr(occurrences, "BLOCK", 50)
+    monkeypatch.setattr(bs.Occurrences.blocks, "__defaults__", (50,))
     run = open_run(own_run)
     run.senses("the", clusters=3, seed=5, scheduler=scheduler)
-    found, the = rows(run, "FROM senses ORDER BY token_id"), run.select(word="the")
-    assert [one["token_id"] for one in found] == the.token_id.values.tolist()
+    found, the = rows(run, "FROM senses ORDER BY token_id"), run.find("the")
+    assert [row["token_id"] for row in found] == the["token_id"].tolist()
     assert rows(run, "SELECT occurrences, fitted FROM sense_words") == [
         {"occurrences": len(the), "fitted": 60}
     ]
-    vectors = the.values / np.linalg.norm(the.values.astype(float), axis=1, keepdims=True)
-    sample = np.random.default_rng(5).permutation(len(the))[:60]
+    vectors = run.space()[the].astype(float)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    sample = np.isin(the["token_id"], the.sample(60, seed=5)["token_id"])
     points = PCA(32, svd_solver="full").fit(vectors[sample]).transform(vectors)
-    labels = np.array([one["sense"] for one in found])
+    labels = np.array([row["sense"] for row in found])
     distances = cdist(points, [points[sample][labels[sample] == sense].mean(axis=0) for sense in (1, 2, 3)])
     assert (distances.argmin(axis=1) + 1).tolist() == labels.tolist()
-    np.testing.assert_allclose([one["distance"] for one in found], distances.min(axis=1), atol=1e-6)
-    np.testing.assert_allclose([[one["x"], one["y"]] for one in found], points[:, :2], atol=1e-6)
+    np.testing.assert_allclose([row["distance"] for row in found], distances.min(axis=1), atol=1e-6)
+    np.testing.assert_allclose([[row["x"], row["y"]] for row in found], project(the, run.space()).points)
+
+
+def test_a_lemma_and_a_spelling_stand_side_by_side(tiny):
+    texts = [
+        {"text": f"{who} {verb} {where}.", "span": [len(who) + 1, len(who) + 1 + len(verb)], "lemma": "run"}
+        | {"year": 1900 + 10 * len(who)}
+        for who in ("I", "We", "You", "They")
+        for verb, where in (("run", "a shop"), ("run", "to the sea"), ("ran", "far away"))
+    ]
+    run = bs.embed(texts=texts, span_column="span", model=tiny, layers="0,2")
+    lemma = run.senses("run", clusters=3, by="year", bins=[1925])
+    spelling = run.senses("run", unit="words", clusters=2)
+    run.senses("ran", unit="words", clusters=1, layer=0)
+    assert lemma.findings[0].startswith("run (lemma, targets): 12 occurrences in 3 clusters")
+    assert run.table("sense_shares").groupby("place")["count"].sum().tolist() == [6, 6]
+    sizes = "SELECT word_key, count(*) FROM senses WHERE word = 'run' GROUP BY 1 ORDER BY 1"
+    assert [tuple(row.values()) for row in rows(run, sizes)] == [("lemma", 12), (None, 8)]
+    for result, asked in ((lemma, {}), (spelling, {"unit": "words"})):
+        stored = result.table("senses").sort_values("token_id")
+        assert run.find("run", **asked)["cluster"].tolist() == stored.sense.tolist()
+        lines = run.sql(name="sense_lines", word="run", limit=99, **asked).sort_values("token_id")
+        assert lines.sense.tolist() == stored.sense.tolist()
+    assert len(run.sql(name="sense_lines", word="ran")) == 4  # in the layer that it was clustered in
 
 
 @pytest.mark.parametrize(
     "arguments, cause",
     [
         (("bank", "zebra"), "'zebra' does not occur"),
-        (("bank", "--by", "year,author"), "no field 'author'. They have: document, genre/kind, year"),
+        (("bank", "--by", "year,author"), "no field 'author'. They have: genre/kind, year"),
         (("bank", "--clusters", 0), "--clusters 0"),
         (("bank", "--seed", -1), "--seed -1"),
         (("bank", "--layer", 1), "It has: 0, 2"),
@@ -232,3 +263,53 @@ def test_a_frequent_word_is_fitted_on_a_sample_and_assigned_in_blocks(own_run, s
 def test_bad_questions_are_refused_before_any_work(command, folder, arguments, cause):
     assert cause in command("senses", folder, *arguments, status=2).err
     assert not open_run(folder).info()["results"]
+
+
+# A damaged result stops only those who read it.
+LEFT_OUT = "The report leaves a"
+
+
+@pytest.fixture(scope="module")
+def whole(tiny, tmp_path_factory):
+    texts = [f"{who} {did} the river bank." for who in ("He", "She", "We") for did in ("left", "swam to")]
+    run = bs.embed(texts=texts, out=tmp_path_factory.mktemp("whole"), model=tiny)
+    run.senses("bank", clusters=2)
+    return run
+
+
+@pytest.fixture(params=["altered table", "missing table", "manifest"])
+def damaged(request, whole, tmp_path):
+    """The run, and the damaged file's path within it."""
+    folder = shutil.copytree(whole.path, tmp_path / "run")
+    result = stored_run(folder).contents().holder("senses")
+    path = f"tables/{result.name}.json" if request.param == "manifest" else result.parts[0].path
+    (folder / path).write_bytes((folder / path).read_bytes()[::-1])
+    if request.param == "missing table":
+        (folder / path).unlink()
+    return bs.open_run(folder), path
+
+
+@pytest.mark.report
+def test_only_those_who_read_it_are_told(command, whole, damaged):
+    run, path = damaged
+    np.testing.assert_array_equal(run.select(word="bank"), whole.select(word="bank"))
+    np.testing.assert_array_equal(run.find("bank").lines(), whole.find("bank").lines())
+    with pytest.raises(bs.StoreError, match=path):
+        run.table("senses")
+    assert str(run.path / path) in command("report", run.path, status=2).err
+
+
+@pytest.mark.report
+@pytest.mark.parametrize("damaged", ["altered table", "manifest"], indirect=True)
+def test_another_word_is_clustered_and_shown_and_the_same_word_repairs_it(command, whole, damaged):
+    run, path = damaged
+    done, page = command("senses", run.path, "river", "--clusters", 1), run.path / "report.html"
+    assert "river: 6 occurrences in 1 cluster" in done.out and "Map:" in done.out
+    assert done.err.count(LEFT_OUT) == 1 and path in done.err
+    assert "river: 6 occurrences" in page.read_text() and "bank: 6" not in page.read_text()
+    assert path in page.read_text() and str(run.path) not in page.read_text()
+
+    assert LEFT_OUT not in command("senses", run.path, "bank", "--clusters", 2).err
+    assert_frame_equal(run.sql("FROM senses WHERE word = 'bank'"), whole.table("senses"))
+    assert "bank: 6 occurrences" in page.read_text() and "river: 6 occurrences" in page.read_text()
+    assert path not in page.read_text()
