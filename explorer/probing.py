@@ -9,15 +9,15 @@ import numpy as np
 from ..analysis.maps.uses import Uses
 from ..analysis.nearest import nearest_tokens
 from ..analysis.occurrences import Occurrences
-from ..query.finding import find
-from ..query.space import model_space
 from ..api.embedding import embed
 from ..compute.cluster import computing
 from ..compute.options import ComputeOptions
 from ..compute.progress import progress
 from ..errors import InputError
 from ..inputs.probes.probe import Probe, Span, occurrences, overlap, word_spans
+from ..query.finding import find
 from ..query.old_lines import lines_of
+from ..query.space import model_space
 from ..store.run import StoredRun
 from ..wording import clean
 from .following import turn_at

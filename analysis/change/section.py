@@ -16,7 +16,7 @@ from ...wording import counted, in_space, listed
 from ..examples import of_words
 from ..senses.tables import CLUSTERED_BY, word_results
 from .charts import ranking, shares_chart, trajectory
-from .tables import CLUSTERS, FOUND, RESULT_PREFIX
+from .tables import CLUSTERS, FOUND
 
 Row = dict[str, Any]
 

@@ -29,7 +29,7 @@ from ...store.run import StoredRun
 from ...store.schema import Table
 from ..clustering import FITTED, Clusters, cluster_uses
 from ..contract import Needs, Step
-from ..label.tables import LABELLED_WORDS
+from ..label import LABELLED_WORDS
 from ..nearest import nearest_words, wordlike
 from ..senses.tables import CLUSTERED_BY, word_results
 from . import ChangeOptions

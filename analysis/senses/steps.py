@@ -59,7 +59,9 @@ def steps(run: StoredRun, options: SensesOptions) -> Iterator[Step]:
         name = digest(identity | kind if key or targets else identity)[:16]
         compute = partial(_write, find_studied(run, [word], options), identity | kind, groupings, options)
         asked = replace(options, words=[word])
-        yield Step(RESULT_PREFIX + name, f"senses of {word}", settings | identity, compute, needs, asked=asked)
+        yield Step(
+            RESULT_PREFIX + name, f"senses of {word}", settings | identity, compute, needs, asked=asked
+        )
 
 
 def _word_names(uses: Occurrences, settings: Row) -> list[str]:
