@@ -124,6 +124,11 @@ def rank_sum_test(first: NDArray[np.integer], second: NDArray[np.integer]) -> Si
     return Significance(z, float((np.log(2) + special.log_ndtr(-abs(z))) / np.log(10)))
 
 
+def mean_cosine(count: Any, directions: Floats) -> Any:
+    """Return the mean cosine of all pairs among `count` vectors, from their sum when each has length 1."""
+    return ratio(np.vecdot(directions, directions) - count, count * (count - 1))
+
+
 def doubling_bins(values: NDArray[np.integer]) -> NDArray[np.int64]:
     """Return each value's bin: bin 0 holds 0, bin 1 holds 1, bin 2 holds 2 and 3, bin 3 holds 4 to 7."""
     bins: NDArray[np.int64] = np.frexp(values)[1].astype(np.int64)

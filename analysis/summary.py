@@ -14,6 +14,10 @@ if TYPE_CHECKING:
     from ..store.layout import Store
     from .statistics import Significance
 
+# The key in `summary` of the cosine experiment's baseline: the mean cosine of any two of the tokens that it
+# compares, which include [SEP]. That is not the anisotropy of `geometry`, so it is never shown by this name.
+BASELINE_COSINE = "anisotropy"
+
 PAPER_SETTING = Column(
     "paper_setting",
     "VARCHAR",
@@ -25,7 +29,13 @@ SUMMARY = Table(
     (
         LAYER,
         Column("experiment", "VARCHAR", "such as `cohesion`, `segments` or `cosines`"),
-        *FIGURE,
+        Column(
+            "metric",
+            "VARCHAR",
+            f"its name. The row `{BASELINE_COSINE}` is the baseline cosine, which counts [SEP]. The "
+            "anisotropy proper is in `geometry`",
+        ),
+        *FIGURE[1:],
         Column("paper_value", "DOUBLE", "from Mickus et al., beside the model's last layer; NULL where none"),
         PAPER_SETTING,
         Column("space", "VARCHAR", "`raw`, `centered` or `standardized`; NULL, in older results, is raw"),
@@ -44,9 +54,6 @@ PAPER = {
     ("word2vec_cosines", "cohens_d"): 0.002,
     ("polysemy", "cohens_d"): 0.236,
 }
-# The key in `summary` of the cosine experiment's baseline: the mean cosine of any two of the tokens that it
-# compares, which include [SEP]. That is not the anisotropy of `geometry`, so it is never shown by this name.
-BASELINE_COSINE = "anisotropy"
 
 # The ways in which a setting differs from the paper's: a short name for each, and a clause that states it.
 Differences = dict[str, str]

@@ -10,6 +10,11 @@ def draw(identifier: str, seed: int) -> str:
     return f"md5_number('{int(seed)}:' || {identifier})"
 
 
+def draw_order(identifier: str, seed: int) -> str:
+    """Return SQL for the leading 64 bits of that number, which fit into an array."""
+    return f"({draw(identifier, seed)} >> 64)::UBIGINT"
+
+
 def drawn_with_chance(identifier: str, seed: int, chance: str) -> str:
     """Return a SQL condition that holds for that share of the rows: those with the lowest `draw`."""
-    return f"({draw(identifier, seed)} >> 64)::UBIGINT < {chance} * 2.0 ** 64"
+    return f"{draw_order(identifier, seed)} < {chance} * 2.0 ** 64"

@@ -28,7 +28,7 @@ _MOST_TASKS = 2048
 
 @dataclass(frozen=True)
 class Block:
-    """Rows `start` to `stop`, which are whole inputs. Each array is read once, whoever asks for it."""
+    """The rows from `start` to `stop`, which are whole inputs. Each array is read once, whoever asks."""
 
     store: Store
     layer: int | None
@@ -41,31 +41,31 @@ class Block:
         return np.arange(self.start, self.stop)
 
     def column(self, name: str) -> NDArray[Any]:
-        """One of `store.layout.COLUMNS`, such as `type_id` or `special`."""
+        """Return one of `store.layout.COLUMNS`, such as `type_id` or `special`."""
         if name not in self._columns:
             self._columns[name] = self.store.column(name).read(self.start, self.stop)
         return self._columns[name]
 
     @cached_property
     def stored(self) -> NDArray[Any]:
-        """(row, dim), in the stored type."""
+        """The block's vectors as (row, dim), in the type that they are stored in."""
         return self.store.vectors(self.layer).read(self.start, self.stop)
 
     def vectors(self, which: slice | NDArray[Any] = slice(None)) -> NDArray[np.float32]:
-        """Do not change them: they may be those that the next statistic gets."""
+        """Return some vectors in float32. Do not change them: the next statistic may get the same array."""
         return widened(self.stored[which])
 
 
 @dataclass(frozen=True)
 class GroupSums:
-    """`sums` has a row for each of `keys`, which ascend."""
+    """Sums by group, which `+` merges. `sums` has a row for each of `keys`, which ascend."""
 
     keys: NDArray[Any]
     sums: Floats
 
     @classmethod
     def of(cls, keys: NDArray[Any], values: NDArray[Any]) -> "GroupSums":
-        """`values` is (row, measure), and `keys` has each row's group."""
+        """Add up `values`, which is (row, measure), by the group that `keys` has for each row."""
         distinct, groups = np.unique(keys, return_inverse=True)
         return cls(distinct, sums_by(groups, values, len(distinct)))
 
@@ -79,7 +79,7 @@ class GroupSums:
 
 @dataclass(frozen=True)
 class RunningSums(GroupSums):
-    """It has every key from the start, and so adds in place. For sums that are too large to copy."""
+    """Sums by group that are too large to copy. They have every key from the start, and so add in place."""
 
     @classmethod
     def zero(cls, keys: NDArray[Any], measures: int) -> "RunningSums":
@@ -108,7 +108,9 @@ class TableRows:
         return replace(self, unwritten=self.unwritten + other.unwritten, parts=self.parts + other.parts)
 
     def written(self) -> "TableRows":
-        columns = {name: np.concatenate([one[name] for one in self.unwritten]) for name in self.unwritten[0]}
+        """Write the rows that are held to one file."""
+        names = self.unwritten[0]
+        columns = {name: np.concatenate([rows[name] for rows in self.unwritten]) for name in names}
         return replace(self, unwritten=(), parts=(self.draft.write(self.table, columns, self.label),))
 
 
@@ -121,11 +123,13 @@ def scan(
     on_device: bool = False,
     onto: Tally | None = None,
 ) -> Tally:
-    """The cuts and the order of the sums depend on the store alone, so no number depends on the cluster.
+    """Compute a statistic of every block of a layer on the cluster, and return the sum.
 
-    The first block's statistic is added `onto` this, if it is given.
+    The cuts and the order of the sums depend on the store alone, so no number depends on the cluster. `name`
+    is shown with the progress. The first block's statistic is added `onto` this, if it is given.
     """
-    cluster, header = current_cluster(), store.header
+    cluster = current_cluster()
+    header = store.header
     cluster.expect_reading(header.tokens * header.dim)
     blocks = -(-store.vectors().shards // (_BLOCK_SHARDS * _MOST_TASKS))
     spans = cut((0, header.tokens), blocks * _BLOCK_SHARDS * header.shard_rows)
@@ -137,7 +141,7 @@ def scan(
 
 
 def together(*statistics: Callable[[Block], Any]) -> Callable[[Block], tuple[Any, ...]]:
-    """Several statistics from one read of the shards."""
+    """Join several statistics into one that gives a tuple, so that the shards are read once."""
     return partial(_each, statistics)
 
 
@@ -146,8 +150,8 @@ def _each(statistics: tuple[Callable[[Block], Any], ...], block: Block) -> tuple
 
 
 def _task(store: Store, layer: int | None, statistic: Callable[[Block], Any], span: Span) -> Any:
-    """An input belongs to the block that holds its first row. None if no input begins in these rows."""
-    bounds = (map(store.next_input, one) for one in cut(span, _BLOCK_SHARDS * store.header.shard_rows))
+    """Add up a span's blocks, or return None if it has none. An input is in the block of its first row."""
+    bounds = (map(store.next_input, block) for block in cut(span, _BLOCK_SHARDS * store.header.shard_rows))
     tallies = (statistic(Block(store, layer, start, stop)) for start, stop in bounds if start < stop)
     return _written(reduce(_added, tallies, None))
 
@@ -165,5 +169,5 @@ def _written(tally: Any) -> Any:
 
 
 def _like(model: tuple[Any, ...], items: Any) -> Any:
-    """A named tuple stays one."""
+    """Make a tuple of the same type as `model`, so that a named tuple stays one."""
     return getattr(model, "_make", tuple)(items)

@@ -111,7 +111,7 @@ TERMS = (
         "principal components?",
         "A direction in which some vectors differ most. The first two give a flat map of them, by PCA.",
     ),
-    Term("anisotropy", "anisotropy", "The mean cosine of any two tokens, against which every other is held."),
+    Term("anisotropy", "anisotropy", "The mean cosine of any two tokens, special ones left out."),
     Term(
         "self-similarity",
         "self-similarity",

@@ -44,6 +44,7 @@ def adapt_manifest(manifest: Json) -> None:
     if "analysis" not in manifest:
         _describe_result(manifest)
     _complete_word_settings(manifest["name"], manifest["options"])
+    _complete_cohesion(manifest["options"])
 
 
 def remove_obsolete_files(run: Location) -> None:
@@ -59,6 +60,12 @@ def unlisted_zarr_files(folder: Location) -> set[str]:
         for name, array in root["consolidated_metadata"]["metadata"].items():
             files |= {"zarr.json", f"{name}/zarr.json", f"{name}/c" + "/0" * len(array["shape"])}
     return files
+
+
+def _complete_cohesion(settings: Json) -> None:
+    """In release 1.1, `cohesion` took no words and no key, so its selection was only the `--where`."""
+    if "grouped_by" in settings and "words" not in settings:
+        settings |= {"words": [], "key": "word.word", "where": settings["selection"]}
 
 
 def _complete_provenance(provenance: Json) -> None:
@@ -122,7 +129,7 @@ def _options_asked(analysis: str, name: str, settings: Json) -> Json:
     if analysis == "cohesion":
         layer = settings["layers"][0] if len(settings["layers"]) == 1 else None
         chosen = {"by": [settings["grouped_by"]], "where": settings["selection"], "layer": layer}
-        return usual | same("null_draws") | chosen
+        return usual | same("null_draws") | chosen | {"all_layers": layer is None, "key": "word.word"}
     if analysis == "change":
         asked = usual | same("layer", "bins", "where", "permutations", "resample", "show", "words")
         key = None if settings["key"] == "word" else settings["key"]

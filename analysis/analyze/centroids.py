@@ -1,4 +1,10 @@
-"""Centroids as arrays."""
+"""The first pass over a layer: each type's centroid, and the moments of its two segments.
+
+Both follow from float64 sums over subsets of a type's tokens: all of them, each segment, and the second
+segment under each draw of the null. A task has a group of types. A frequent type gets running sums while the
+store is scanned. A rare type's vectors take less room than its sums would, so they are fetched through the
+index and summed at once. Either way a task's memory is bounded.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -18,10 +24,20 @@ from ...store.manifests import Part
 from ...store.results import read_parts
 from ...store.word_types import read_types
 
+# The first three subsets of a type's tokens. The draws of the null follow them.
+ALL, FIRST, SECOND = 0, 1, 2
+_TILE_ROWS = 128
+TASK_BYTES = 256 << 20
+SCAN_SHARDS = 256
+_BLOCK_SHARDS = 4
+_BATCH_TYPES = 64
+
+TypeIds = NDArray[np.int64]
+
 
 @dataclass(frozen=True)
 class Centroids:
-    """`ids` ascend."""
+    """The mean vectors of some types, with their numbers of tokens. `ids` ascend."""
 
     ids: NDArray[np.int64]
     counts: NDArray[np.int64]
@@ -29,54 +45,59 @@ class Centroids:
 
     @classmethod
     def joined(cls, groups: Iterable["Centroids"]) -> "Centroids":
-        ids, counts, vectors = map(np.concatenate, zip(*(vars(one).values() for one in groups), strict=True))
+        fields = [(group.ids, group.counts, group.vectors) for group in groups]
+        ids, counts, vectors = map(np.concatenate, zip(*fields, strict=True))
         order = np.argsort(ids)
         return cls(ids[order], counts[order], vectors[order])
 
 
 def read_centroids(run: Location, parts: Iterable[Part], layer: int) -> Centroids:
-    """`parts` are those of a result that has the table `centroids`."""
-    ours = [part for part in parts if part.path.rpartition("/")[2].startswith(f"centroids-{layer}-")]
-    table = read_parts(run, ours).sort_by("type_id")
+    """Read a layer's centroids from the `parts` of the result that has their table."""
+    of_layer = [part for part in parts if part.path.rpartition("/")[2].startswith(f"centroids-{layer}-")]
+    table = read_parts(run, of_layer).sort_by("type_id")
     vectors = table["centroid"].combine_chunks().flatten().to_numpy().reshape(len(table), -1).copy()
     return Centroids(table["type_id"].to_numpy(), table["count"].to_numpy(), vectors)
 
 
-ALL, FIRST, SECOND = 0, 1, 2
-
-
 def swapped(input_ids: NDArray[np.integer], seed: int, draw: int) -> NDArray[np.bool_]:
-    """Whether the null swaps an input's two segment labels: the top bit of a SplitMix64 hash."""
+    """Say whether the null swaps an input's two segment labels: the top bit of a SplitMix64 hash."""
     key = _mix(np.array([seed << 32 | draw], np.uint64))
     return (_mix(input_ids.astype(np.uint64) ^ key) >> np.uint64(63)).astype(bool)
 
 
-class Members(NamedTuple):
-    """`subsets` is (row, subset). `copies` is (row, 2): those in the token's own segment and in the other."""
+class Membership(NamedTuple):
+    """Which subsets some tokens are in, as (token, subset).
+
+    `copies` is (token, 2): the occurrences of its sentence in its own segment, and in the other.
+    """
 
     subsets: NDArray[np.bool_]
     copies: NDArray[np.int64]
 
-    def part(self, rows: slice) -> "Members":
-        return Members(self.subsets[rows], self.copies[rows])
+    def part(self, rows: slice) -> "Membership":
+        return Membership(self.subsets[rows], self.copies[rows])
 
 
-def members(store: Store, rows: NDArray[np.integer], null_draws: int, seed: int) -> Members:
-    """After ALL, FIRST and SECOND comes the second segment under each draw of the null.
+def membership(store: Store, rows: NDArray[np.integer], null_draws: int, seed: int) -> Membership:
+    """Place tokens in ALL, FIRST and SECOND, and in the second segment under each draw of the null.
 
     A sentence's copies are swapped together. Swapped apart they would cancel, and noise would pass for real.
     """
-    paired, second = store.column("paired").gather(rows), store.column("segment").gather(rows) == 1
+    paired = store.column("paired").gather(rows)
+    second = store.column("segment").gather(rows) == 1
     found = copies_at(store, rows)
     nulls = [paired & (second ^ swapped(found.first_input_id, seed, draw)) for draw in range(null_draws)]
-    return Members(
+    return Membership(
         np.stack([np.ones(len(rows), bool), paired & ~second, paired & second, *nulls], axis=1),
         np.stack([found.same_segment, found.other_segment], axis=1),
     )
 
 
 def segment_weights(count: int) -> NDArray[np.float64]:
-    """(2, labellings, subsets): each segment as a combination of `count` subsets. Labelling 0 is true."""
+    """Write each segment as a combination of `count` subsets: (segment, labelling, subset).
+
+    Labelling 0 is the true one.
+    """
     unit = np.eye(count)
     return np.stack([unit[FIRST] + unit[SECOND] - unit[SECOND:], unit[SECOND:]])
 
@@ -88,12 +109,12 @@ def _mix(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
     return values ^ (values >> np.uint64(31))
 
 
-_TILE_ROWS = 128
-
-
 @dataclass(frozen=True)
 class TypeSums:
-    """Axes: type, subset, and dimension; or for `copies`, as in `Members`. `type_ids` ascend."""
+    """Counts, squared lengths and vectors, added up for each (type, subset). `type_ids` ascend.
+
+    `sums` has a third axis for the dimension, and `copies` one as in `Membership`.
+    """
 
     type_ids: NDArray[np.int64]
     counts: Floats
@@ -106,16 +127,18 @@ class TypeSums:
         shape = (len(type_ids), subsets)
         return cls(type_ids, np.zeros(shape), np.zeros(shape), np.zeros((*shape, dim)), np.zeros((*shape, 2)))
 
-    def add(self, types: NDArray[np.integer], members: Members, vectors: NDArray[Any]) -> None:
-        """Tokens sorted by type, with the subsets that each is in."""
+    def add(self, types: NDArray[np.integer], members: Membership, vectors: NDArray[Any]) -> None:
+        """Add tokens, which must be sorted by type. A tile of them at a time stays in the cache."""
         if not len(types):
             return
         member = members.subsets
-        slots, squares = np.searchsorted(self.type_ids, types), np.empty(len(types))
+        slots = np.searchsorted(self.type_ids, types)
+        squares = np.empty(len(types))
         firsts = np.flatnonzero(np.diff(slots, prepend=-1))
         cuts = np.union1d(firsts, np.arange(0, len(types), _TILE_ROWS)).tolist()
         for start, stop in zip(cuts, [*cuts[1:], len(types)], strict=True):
-            if not (low := start % _TILE_ROWS):
+            low = start % _TILE_ROWS
+            if low == 0:
                 tile = widened(vectors[start : start + _TILE_ROWS]).astype(np.float64)
                 weights = member[start : start + _TILE_ROWS].astype(np.float64)
                 squares[start : start + _TILE_ROWS] = squared_norms(tile)
@@ -126,11 +149,12 @@ class TypeSums:
             self.copies[slots[firsts], :, side] += np.add.reduceat(member * copies[:, None], firsts)
 
     def in_parts(self, types: int) -> Iterator["TypeSums"]:
+        """Yield the sums of so many types at a time."""
         for first in range(0, len(self.type_ids), types):
             yield TypeSums(*(values[first : first + types] for values in vars(self).values()))
 
     def take_in(self, other: "TypeSums") -> "TypeSums":
-        """Adds those of the same types, in place."""
+        """Add other sums of the same types, in place."""
         for name in ("counts", "squares", "sums", "copies"):
             getattr(self, name)[...] += getattr(other, name)
         return self
@@ -138,7 +162,7 @@ class TypeSums:
 
 @dataclass(frozen=True)
 class SegmentMoments:
-    """Each type's two segments. Labelling 0 is the true one, and the others are draws of the null.
+    """How each type's two segments lie. Labelling 0 is the true one, and the others are the null's.
 
     `counts` and `deviations` (summed squared distances to their centroid) are (type, segment, labelling).
     `gaps`, the squared distances between two centroids, are (type, labelling); NaN if a segment is empty.
@@ -155,11 +179,12 @@ class SegmentMoments:
 
     @property
     def weights(self) -> Floats:
-        """What a least-squares fit of one shift for all types gives to each."""
+        """Each type's weight in the least-squares fit of one shift for all types."""
         return _weights(self.counts)
 
 
 def join_moments(parts: Sequence[SegmentMoments]) -> SegmentMoments:
+    """Join the moments of several groups of types, in the order of the types."""
     order = np.argsort(np.concatenate([part.type_ids for part in parts]))
     names = ("type_ids", "counts", "deviations", "gaps", "noise")
     type_ids, counts, deviations, gaps, noise = (
@@ -175,6 +200,7 @@ def centroids_of(sums: TypeSums) -> NDArray[np.float32]:
 
 
 def segment_moments(sums: TypeSums) -> SegmentMoments:
+    """Derive the moments of every labelling from the subsets' sums, without reading a vector again."""
     types, subsets, dim = sums.sums.shape
     segments = segment_weights(subsets)
     counts, squares = (np.einsum("slk,tk->tsl", segments, values) for values in (sums.counts, sums.squares))
@@ -192,7 +218,7 @@ def segment_moments(sums: TypeSums) -> SegmentMoments:
 
 
 def _noise(counts: Floats, deviations: Floats, same: Floats, other: Floats) -> Floats:
-    """Variance / n of each segment, where tokens have no copies.
+    """Return what sampling alone adds to each gap. Without copies it is variance / n of each segment.
 
     A token with a copies among the A in one segment, and b among B, weighs a / A - b / B in the step between
     the centroids. The squares of those weights add up from `same`, the sum of a², and `other`, that of a b.
@@ -208,16 +234,10 @@ def _weights(counts: Floats) -> Floats:
     return weights
 
 
-TASK_BYTES = 256 << 20
-SCAN_SHARDS = 256
-_BLOCK_SHARDS = 4
-_BATCH_TYPES = 64
-
-TypeIds = NDArray[np.int64]
-
-
 @dataclass(frozen=True)
 class Pass:
+    """What a first pass is to read. Without `null_draws`, it has only the true segments."""
+
     store: Store
     layer: int
     keep_special: bool = False
@@ -227,13 +247,15 @@ class Pass:
     def zero(self, type_ids: TypeIds) -> TypeSums:
         return TypeSums.zero(type_ids, 3 + self.null_draws, self.store.header.dim)
 
-    def members(self, rows: NDArray[np.integer]) -> Members:
-        return members(self.store, rows, self.null_draws, self.seed)
+    def membership(self, rows: NDArray[np.integer]) -> Membership:
+        return membership(self.store, rows, self.null_draws, self.seed)
 
 
 def first_pass(job: Pass) -> Iterator[tuple[Centroids, SegmentMoments]]:
-    """Of each group of types."""
-    header, types, cluster = job.store.header, read_types(job.store), current_cluster()
+    """Yield the centroids and the moments of each group of types."""
+    header = job.store.header
+    types = read_types(job.store)
+    cluster = current_cluster()
     cluster.expect_reading(header.tokens * header.dim)
     kept = job.keep_special | ~types.special
     type_ids, counts = types.ids[kept], types.counts[kept]
@@ -258,14 +280,15 @@ def first_pass(job: Pass) -> Iterator[tuple[Centroids, SegmentMoments]]:
 
 
 def _deal(type_ids: TypeIds, size: int) -> list[TypeIds]:
+    """Deal types that take `size` bytes in all into groups that each fit into a task."""
     groups = min(-(-size // TASK_BYTES), len(type_ids))
     return [type_ids[group::groups] for group in range(groups)]
 
 
 def _task(job: Pass, item: tuple[TypeIds, Span | None]) -> dict[str, Any] | tuple[Centroids, SegmentMoments]:
-    """Sums, if other spans have more to add: as bare arrays, which Dask sends without copying them.
+    """Sum a group of types over a span of rows, and finish them unless other spans have more to add.
 
-    Rare types have no span.
+    Unfinished sums go back as bare arrays, which Dask sends without a copy. Rare types have no span.
     """
     type_ids, span = item
     if span is None:
@@ -276,30 +299,34 @@ def _task(job: Pass, item: tuple[TypeIds, Span | None]) -> dict[str, Any] | tupl
 
 
 def _scan(job: Pass, type_ids: TypeIds, span: Span) -> TypeSums:
-    store, sums = job.store, job.zero(type_ids)
+    """Sum frequent types while reading a span of the store in order."""
+    store = job.store
+    sums = job.zero(type_ids)
     for start, stop in cut(span, _BLOCK_SHARDS * store.header.shard_rows):
         types = store.column("type_id").read(start, stop)
-        ours = np.flatnonzero(np.isin(types, type_ids))
-        ours = ours[np.argsort(types[ours], kind="stable")]
+        tokens = np.flatnonzero(np.isin(types, type_ids))
+        tokens = tokens[np.argsort(types[tokens], kind="stable")]
         sums.add(
-            types[ours],
-            job.members(start + ours),
-            store.vectors(job.layer).gather(start + ours),
+            types[tokens],
+            job.membership(start + tokens),
+            store.vectors(job.layer).gather(start + tokens),
         )
     return sums
 
 
 def _fetch(job: Pass, type_ids: TypeIds) -> Iterator[TypeSums]:
-    """Yields the sums of rare types, a few types at a time."""
+    """Yield the sums of rare types, a few types at a time."""
     store = job.store
     starts, stops = store.offsets.gather(type_ids), store.offsets.gather(type_ids + 1)
     bounds = np.concatenate([[0], np.cumsum(stops - starts)])
     rows = store.index("row").gather(np.repeat(starts - bounds[:-1], stops - starts) + np.arange(bounds[-1]))
-    types, member = np.repeat(type_ids, stops - starts), job.members(rows)
+    types = np.repeat(type_ids, stops - starts)
+    member = job.membership(rows)
     vectors = store.vectors(job.layer).gather(rows)
     for first, last in cut((0, len(type_ids)), _BATCH_TYPES):
-        sums, ours = job.zero(type_ids[first:last]), slice(bounds[first], bounds[last])
-        sums.add(types[ours], member.part(ours), vectors[ours])
+        sums = job.zero(type_ids[first:last])
+        tokens = slice(bounds[first], bounds[last])
+        sums.add(types[tokens], member.part(tokens), vectors[tokens])
         yield sums
 
 

@@ -1,4 +1,4 @@
-"""Do the tokens of a type cluster?"""
+"""The report's section on the cohesion of word pieces: do the tokens of a type cluster?"""
 
 from typing import Any
 
@@ -23,7 +23,8 @@ _INFLATION = 0.01
 def section(facts: Facts) -> Section:
     if not (found := facts.summary("cohesion")):
         return Section(_TITLE, missing=["Cohesion: `bertspace analyze RUN` computes it."])
-    reasons = list(filter(None, [unmeasured(facts)]))
+    reason = unmeasured(facts)
+    reasons = [reason] if reason else []
     if is_trivial(found):
         return Section(_TITLE, reasons, missing=reasons)
     special = "are kept" if facts.settings("silhouettes")["keep_special"] else "are left out"
@@ -43,7 +44,7 @@ def section(facts: Facts) -> Section:
             _types(facts, "least", "ASC"),
         ],
         question="Do the uses of one word keep together?",
-        answer=reasons[0] if reasons else _answer(found),
+        answer=reason or _answer(found),
         papers=(MICKUS, ROUSSEEUW),
         method=f"Following {MICKUS}, we measured the cohesion of word pieces by each token's silhouette "
         f"{ROUSSEEUW.aside}, from its Euclidean distances to the types' centroids, also with the "
@@ -52,8 +53,11 @@ def section(facts: Facts) -> Section:
 
 
 def _answer(found: dict[str, Estimate]) -> str:
-    home, mean = 1 - found["loo_negative_token_share"].value, found["loo_mean_silhouette"].value
-    verdict = "Yes" if home >= 0.95 else "Mostly" if home > 0.5 else "Mostly not"
+    home = 1 - found["loo_negative_token_share"].value
+    mean = found["loo_mean_silhouette"].value
+    verdict = "Mostly" if home > 0.5 else "Mostly not"
+    if home >= 0.95:
+        verdict = "Yes"
     return (
         f"{verdict}. Of the words and word pieces that are used more than once, {percent(home)} of the uses "
         "lie nearer to the centre of that word's other uses than to any other word's. The words are "
@@ -62,17 +66,18 @@ def _answer(found: dict[str, Estimate]) -> str:
 
 
 def is_trivial(found: dict[str, Estimate]) -> bool:
-    """Whether the silhouettes follow from their definition alone."""
+    """Say whether the silhouettes follow from their definition alone."""
     return "loo_mean_silhouette" not in found
 
 
 def unmeasured(facts: Facts) -> str | None:
+    """Say why this corpus cannot show cohesion, if it cannot."""
     if not (found := facts.summary("cohesion")):
         return None
     if "types" not in found:
         return "Cohesion cannot be measured: the corpus has fewer than two types."
     if is_trivial(found):
-        apart = " outside of repeats" * bool(census(facts.run).repeated_inputs)
+        apart = " outside of repeats" if census(facts.run).repeated_inputs else ""
         return f"No type occurs twice{apart}, so cohesion cannot be measured: each token is its own centroid."
     if census(facts.run).units < 2:
         return f"Cohesion in general cannot be measured: the corpus {ONE_INPUT}, which its means describe."
@@ -80,8 +85,9 @@ def unmeasured(facts: Facts) -> str | None:
 
 
 def inflation(facts: Facts) -> list[str]:
-    """Small corpora have many types that are seen once."""
-    if is_trivial(found := facts.summary("cohesion")):
+    """Say how far the types seen once raise the mean silhouette. A small corpus has many of them."""
+    found = facts.summary("cohesion")
+    if is_trivial(found):
         return []
     [others] = facts.rows(
         "SELECT sum(tokens) AS tokens, weighted_avg(mean_silhouette, tokens) AS mean FROM type_cohesion "
@@ -120,10 +126,11 @@ def _test(found: dict[str, Estimate]) -> list[str]:
 
 def _histogram(bins: list[dict[str, Any]], mean: float) -> Chart:
     figure, axes = new_chart("silhouette", "tokens")
-    counts, edges = np.array(column(bins, "count")), [*column(bins, "bin_low"), 1]
+    counts = np.array(column(bins, "count"))
+    edges = [*column(bins, "bin_low"), 1]
     negative = np.array(edges[:-1]) < 0
-    axes.stairs(counts * negative, edges, fill=True, color=ORANGE)
-    axes.stairs(counts * ~negative, edges, fill=True, color=BLUE)
+    axes.stairs(np.where(negative, counts, 0), edges, fill=True, color=ORANGE)
+    axes.stairs(np.where(negative, 0, counts), edges, fill=True, color=BLUE)
     axes.axvline(mean, color="black", linewidth=1, linestyle="--", label="mean")
     axes.set_xlim(min(-0.1, edges[int(np.argmax(counts > 0))] - 0.05), 1.02)
     axes.legend()

@@ -1,4 +1,4 @@
-"""Are tokens as similar to each other in first sentences as in second ones?"""
+"""The report's section on cosines: are tokens as alike in first sentences as in second ones?"""
 
 from math import log10
 from typing import Any
@@ -12,10 +12,10 @@ from ...report.facts import Facts, column
 from ...report.numbers import Estimate, p_value, size_of
 from ...report.papers import MICKUS
 from ...wording import in_space
-from ..summary import ONE_PAIR
+from ..summary import BASELINE_COSINE, ONE_PAIR
 
 _TITLE = "Cosines"
-BASELINE_LABEL = "any two tokens, with [SEP]"
+BASELINE_LABEL = "baseline, with separators"
 _MERGED_BINS = 10
 _FIGURES = {
     "mean_first": "Mean in first sentences",
@@ -47,7 +47,7 @@ def section(facts: Facts) -> Section:
             ("Figure", "By pair", "95% interval", "By sentence", "95% interval"),
             rows,
         ),
-        _distributions(facts.table("cosine_histogram", "segment, bin_low"), found["anisotropy"].value),
+        _distributions(facts.table("cosine_histogram", "segment, bin_low"), found[BASELINE_COSINE].value),
         *_single_findings(found, space),
         *_p_values(facts),
     ]
@@ -69,6 +69,7 @@ def section(facts: Facts) -> Section:
 
 
 def _of_singles(facts: Facts, found: dict[str, Estimate], space: str) -> Section:
+    """Show the cosines of a run without pair inputs."""
     missing = ["Cosines of first against second sentences: the run has too few pair inputs."]
     if not (findings := _single_findings(found, space)):
         return Section(_TITLE, missing=missing)
@@ -76,23 +77,20 @@ def _of_singles(facts: Facts, found: dict[str, Estimate], space: str) -> Section
     blocks: list[Block] = [
         f"Each unordered pair of tokens within a sentence gives a cosine: {found['pairs_single']} in all. "
         f"With each sentence counted once, the mean is {found['sentence_mean_single'].with_interval()}.",
-        _distributions(bins, found["anisotropy"].value, ("within a sentence",)),
+        _distributions(bins, found[BASELINE_COSINE].value, ("within a sentence",)),
     ]
-    within, any_two = found["mean_single"], found["anisotropy"]
-    verdict = (
-        "Not measurably"
-        if not within.excludes(any_two.value)
-        else "Yes"
-        if within.value > any_two.value
-        else "No"
-    )
+    within = found["mean_single"]
+    baseline = found[BASELINE_COSINE]
+    verdict = "Not measurably"
+    if within.excludes(baseline.value):
+        verdict = "Yes" if within.value > baseline.value else "No"
     return Section(
         _TITLE,
         findings,
         blocks,
         missing,
         question="Are the words of one sentence more alike than any two words?",
-        answer=f"{verdict}. Where 1 is the same, they are alike by {within}, and any two by {any_two}.",
+        answer=f"{verdict}. Where 1 is the same, they are alike by {within}, against {_baseline(found)}.",
         papers=(MICKUS,),
         method=f"We measured the cosines{space} of token pairs within a sentence {MICKUS.aside}.",
     )
@@ -103,21 +101,26 @@ def _single_findings(found: dict[str, Estimate], space: str) -> list[str]:
         return []
     return [
         f"Two tokens of a sentence that is alone in its input have a mean cosine{space} of "
-        f"{found['mean_single'].with_interval()}, against {found['anisotropy']} for any two tokens."
+        f"{found['mean_single'].with_interval()}, against {_baseline(found)}."
     ]
 
 
 def unmeasured(facts: Facts) -> str | None:
-    """A run without pairs did not ask for this experiment, and its headline leaves it out."""
-    found, pairs = facts.summary("cosines"), census(facts.run).pair_units
+    """Say why the experiment gave no figures. A run without pairs did not ask for it, and gets no reason."""
+    found = facts.summary("cosines")
+    pairs = census(facts.run).pair_units
     opening = "The difference between the cosines of first and second sentences cannot be measured"
     if not found or not pairs:
         return None
     if pairs == 1:
         return f"{opening}: the corpus {ONE_PAIR}."
-    if not found.keys() >= {*_FIGURES, "log10_p", "anisotropy"} or not found["cohens_d"].span():
+    if not found.keys() >= {*_FIGURES, "log10_p", BASELINE_COSINE} or not found["cohens_d"].span():
         return f"{opening}: a segment has fewer than two distinct sentences, or its cosines do not vary."
     return None
+
+
+def _baseline(found: dict[str, Estimate]) -> str:
+    return f"a baseline of {found[BASELINE_COSINE]} for two tokens from anywhere, separators included"
 
 
 def _cells(estimate: Estimate | None) -> tuple[float | None, str]:
@@ -131,23 +134,24 @@ def _findings(found: dict[str, Estimate], space: str) -> list[str]:
         verdict = f"are higher in {'first' if d.value > 0 else 'second'} sentences"
     return [
         f"Two tokens of one sentence have a mean cosine{space} of {found['mean_first']} in first sentences "
-        f"and {found['mean_second']} in second ones, against {found['anisotropy']} for any two tokens.",
+        f"and {found['mean_second']} in second ones, against {_baseline(found)}.",
         f"Resampling whole inputs, the cosines {verdict}: d = {d.with_interval()}.",
     ]
 
 
 def _distributions(
     bins: list[dict[str, Any]],
-    anisotropy: float,
+    baseline: float,
     names: tuple[str, ...] = ("first sentences", "second sentences"),
 ) -> Chart:
     figure, axes = new_chart("cosine", "density")
     counts = np.reshape(column(bins, "count"), (len(names), -1, _MERGED_BINS)).sum(axis=2)
-    edges, used = np.linspace(-1, 1, counts.shape[1] + 1), np.flatnonzero(counts.any(axis=0))
+    edges = np.linspace(-1, 1, counts.shape[1] + 1)
+    used = np.flatnonzero(counts.any(axis=0))
     for segment, name in zip(counts, names, strict=True):
         axes.stairs(segment / segment.sum() / np.diff(edges), edges, linewidth=1.3, label=name)
-    axes.axvline(anisotropy, color=GREY, linewidth=1, linestyle="--", label="any two tokens")
-    axes.set_xlim(min(edges[used[0]], anisotropy) - 0.02, 1)
+    axes.axvline(baseline, color=GREY, linewidth=1, linestyle="--", label=BASELINE_LABEL)
+    axes.set_xlim(min(edges[used[0]], baseline) - 0.02, 1)
     axes.legend()
     return Chart("cosines", "Cosines of the token pairs within a sentence.", figure)
 
@@ -160,10 +164,15 @@ def _p_values(facts: Facts) -> list[Chart]:
         return []
     figure, axes = new_chart("cosines sampled from each segment", "log₁₀ p")
     for method in dict.fromkeys(row["method"] for row in rows):
-        ours = [row for row in rows if row["method"] == method]
-        sizes, low, high = (column(ours, name) for name in ("sample_size", "low_log10_p", "high_log10_p"))
+        of_method = [row for row in rows if row["method"] == method]
+        sizes, low, high = (
+            column(of_method, name) for name in ("sample_size", "low_log10_p", "high_log10_p")
+        )
         axes.plot(
-            sizes, column(ours, "median_log10_p"), "o-", label="this model" if method == "bert" else method
+            sizes,
+            column(of_method, "median_log10_p"),
+            "o-",
+            label="this model" if method == "bert" else method,
         )
         axes.fill_between(sizes, low, high, alpha=0.2, linewidth=0)
     axes.axhline(log10(0.05), color=GREY, linewidth=1, linestyle="--", label="p = 0.05")

@@ -1,15 +1,18 @@
-"""Each token's cohesion, separation and silhouette, as a statistic of the scan."""
+"""The cohesion experiment: every token's silhouette, with the tokens grouped by their word piece.
+
+The silhouettes are those of `cohesion/silhouettes.py`. Here they are a statistic of the scan, so that no
+token need be held, and they are also added up by frequency and by position.
+"""
 
 import threading
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...encoder.device import choose_device
-from ...query.numerics import Floats, ratio, squared_norms, sums_by
+from ...query.numerics import Floats, Integers, ratio, sums_by
 from ...query.repeats import copies_at
 from ...query.scan import Block, GroupSums, TableRows
 from ...store.arrays import cut
@@ -20,219 +23,183 @@ from ...store.results import Draft
 from ...store.schema import Table
 from ...store.word_types import Types
 from ..cohesion.nearest import CentroidSearch
-from ..intervals import BUCKETS, bootstrap
+from ..cohesion.silhouettes import Distances, Scores, figure, measure_distances, sum_of
+from ..intervals import BUCKETS, bootstrapped
 from ..statistics import Sample, cohens_d, doubling_bins, doubling_range, paired_d, paired_t_test
 from ..summary import Metric, of_one_input, significance_metrics
 from .centroids import Centroids, read_centroids
 from .tables import COHESION_BY_FREQUENCY, POSITION_EFFECT, SILHOUETTE_HISTOGRAM, SILHOUETTES, TYPE_COHESION
 
-# What is added up over tokens. "loo" is the leave-one-out silhouette, which a type seen once lacks.
-# "copies" is how often the token's sentence occurs.
-MEASURES = (
-    *("tokens", "silhouette", "negative"),
-    *("cohesion", "cohesion2", "separation", "separation2", "difference2"),
-    *("loo_tokens", "loo", "loo_negative"),
-    "copies",
-)
 EDGES = np.arange(-200, 201, 2) / 200
 _POSITION_BINS = 20
+# The place, after the MEASURES, of one more sum: how often the token's sentence occurs.
+_COPIES = -1
+_MEANS = ("mean_cohesion", "mean_separation", "mean_silhouette", "negative_share", "loo_mean_silhouette")
+_MIDDLE = "SELECT silhouette FROM silhouettes WHERE silhouette BETWEEN ? AND ? ORDER BY 1 LIMIT ? OFFSET ?"
 _LOADING = threading.Lock()
 
 
 class SilhouetteTally(NamedTuple):
-    """The MEASURES by bucket of inputs, type and position bin. `residuals` are tokens less centroids."""
+    """The sums of the MEASURES by bucket of inputs, by type and by position bin.
+
+    `offsets` adds up, for each position bin, the tokens less their centroids.
+    """
 
     rows: TableRows
-    histogram: NDArray[np.int64]
+    histogram: Integers
     by_bucket: Floats
     by_type: GroupSums
     by_position: Floats
-    residuals: Floats
-
-
-def silhouette(cohesion: Floats, separation: Floats) -> Floats:
-    """0 where both distances are."""
-    larger = np.maximum(cohesion, separation)
-    return (separation - cohesion) / np.where(larger == 0, 1, larger)
+    offsets: Floats
 
 
 def tally_silhouettes(draft: Draft, parts: tuple[Part, ...], device: str, block: Block) -> SilhouetteTally:
-    """For the tokens of every type that has a centroid in `parts`."""
+    """Score the block's tokens of every type that has a centroid in `parts`."""
     with _LOADING:
-        centroids, search = _prepared(block.store.location, parts, block.layer, device)
-    types = block.column("type_id")
-    kept = np.flatnonzero(np.isin(types, centroids.ids))
-    rows, own = block.rows[kept], np.searchsorted(centroids.ids, types[kept])
+        centroids, search = _loaded_search(block.store.location, parts, block.layer, device)
+    kept = np.flatnonzero(np.isin(block.column("type_id"), centroids.ids))
+    rows = block.rows[kept]
+    type_ids = block.column("type_id")[kept]
+    groups = np.searchsorted(centroids.ids, type_ids)
     positions = doubling_bins(block.column("position")[kept])
-    cohesion, separation, nearest, residuals = _distances(block, search, kept, own, positions)
-    score, counts = silhouette(cohesion, separation), centroids.counts[own]
+
+    distances = Distances(np.empty(len(rows)), np.empty(len(rows)), np.empty(len(rows), np.int64))
+    offsets = np.zeros((_POSITION_BINS, block.store.header.dim))
+    for low, high in cut((0, len(rows)), search.block_rows):
+        some = slice(low, high)
+        found, token_offsets = measure_distances(search, block.vectors(kept[some]), groups[some])
+        distances.cohesion[some], distances.separation[some], distances.nearest[some] = found
+        offsets += np.eye(_POSITION_BINS)[positions[some]].T @ token_offsets
+
     repeats = copies_at(block.store, rows)
-    # The same input gives the same vector, so a token's copies in it would stand in for the token.
-    others = counts - repeats.input_copies
-    loo = silhouette(cohesion * ratio(counts, others), separation)
-    columns = {
+    scores = Scores.of(distances, centroids.counts[groups], repeats.input_copies)
+    columns = scores._asdict() | {
         "layer": np.full(len(rows), block.layer),
         "token_id": rows,
-        "type_id": types[kept],
-        "cohesion": cohesion,
-        "separation": separation,
-        "silhouette": score,
-        "nearest_type_id": centroids.ids[nearest],
-        "loo_silhouette": loo,
+        "type_id": type_ids,
+        "nearest_type_id": centroids.ids[distances.nearest],
     }
-    distances = [cohesion, cohesion**2, separation, separation**2, (cohesion - separation) ** 2]
-    measures = np.stack(
-        [
-            np.ones(len(rows)),
-            score,
-            score < 0,
-            *distances,
-            others > 0,
-            np.nan_to_num(loo),
-            loo < 0,
-            repeats.copies,
-        ],
-        axis=1,
-    )
+    measures = np.column_stack([scores.measures(), repeats.copies])
     return SilhouetteTally(
         TableRows.of(draft, SILHOUETTES, block, columns),
-        np.histogram(score, EDGES)[0],
+        np.histogram(scores.silhouette, EDGES)[0],
         sums_by(repeats.first_input_id % BUCKETS, measures, BUCKETS),
-        GroupSums.of(types[kept], measures),
+        GroupSums.of(type_ids, measures),
         sums_by(positions, measures, _POSITION_BINS),
-        residuals,
+        offsets,
     )
 
 
-def _distances(
-    block: Block,
-    search: CentroidSearch,
-    rows: NDArray[np.int64],
-    own: NDArray[np.int64],
-    bins: NDArray[np.int64],
-) -> tuple[Floats, Floats, NDArray[np.int64], Floats]:
-    cohesion, separation, nearest = np.empty(len(rows)), np.empty(len(rows)), np.empty(len(rows), np.int64)
-    residuals = np.zeros((_POSITION_BINS, block.store.header.dim))
-    for low, high in cut((0, len(rows)), search.block_rows):
-        some, vectors = slice(low, high), block.vectors(rows[low:high])
-        residual = (vectors - search.centroids[own[some]]).astype(np.float64)
-        cohesion[some] = np.sqrt(squared_norms(residual))
-        residuals += np.eye(_POSITION_BINS)[bins[some]].T @ residual
-        nearest[some], separation[some] = search.nearest_other(vectors, own[some])
-    return cohesion, separation, nearest, residuals
+def cohesion_metrics(tally: SilhouetteTally, seed: int) -> list[Metric]:
+    """Return the experiment's rows of `summary`."""
+    total = tally.by_bucket.sum(axis=0)
+    by_type = tally.by_type.sums.T
+    tokens = sum_of("members", total)
+    types = len(tally.by_type.keys)
+    recurring_types = np.count_nonzero(sum_of("loo_members", by_type))
+    differences = Sample(
+        tokens, sum_of("cohesion", total) - sum_of("separation", total), sum_of("difference2", total)
+    )
+    position_squares = np.nansum(_squared_shifts(tally) * sum_of("members", tally.by_position.T))
+
+    def estimate(name: str, statistic: Callable[[Floats], Any]) -> Metric:
+        return bootstrapped(name, tally.by_bucket, statistic, seed)
+
+    def types_with_only(measure: str) -> int:
+        return int((sum_of(measure, by_type) == sum_of("members", by_type)).sum())
+
+    counts = [
+        Metric("tokens", tokens),
+        Metric("types", types),
+        Metric("types_seen_once", types - recurring_types),
+    ]
+    figures = [
+        estimate("mean_silhouette", partial(figure, "mean_silhouette")),
+        Metric("median_silhouette", _median(tally)),
+        estimate("negative_token_share", partial(figure, "negative_share")),
+        Metric("all_negative_type_share", ratio(types_with_only("negative"), types)),
+        Metric("mean_cohesion", figure("mean_cohesion", total)),
+        Metric("mean_separation", figure("mean_separation", total)),
+        estimate("cohens_d", _cohesion_against_separation),
+        Metric("paired_d", paired_d(differences)),
+        *significance_metrics(paired_t_test(differences.distinct(total[_COPIES])), "t"),
+        estimate("loo_mean_silhouette", partial(figure, "loo_mean_silhouette")),
+        estimate("loo_negative_token_share", partial(figure, "loo_negative_share")),
+        Metric("loo_all_negative_type_share", ratio(types_with_only("loo_negative"), recurring_types)),
+        Metric("position_variance_share", ratio(position_squares, sum_of("cohesion2", total))),
+    ]
+    if not recurring_types:  # every token is its own centroid, and scores 1 whatever the model does
+        figures = [Metric(metric.name, np.nan) for metric in figures]
+    elif np.count_nonzero(sum_of("members", tally.by_bucket.T)) < 2:
+        figures = of_one_input(figures)
+    return counts + figures
+
+
+def cohesion_tables(tally: SilhouetteTally, types: Types) -> dict[Table, dict[str, Any]]:
+    """Return the columns of the experiment's small tables. The scan has written `silhouettes` itself."""
+    type_ids = tally.by_type.keys
+    by_type = tally.by_type.sums
+    counts = sum_of("members", by_type.T).astype(np.int64)
+    frequencies, frequency_of = np.unique(doubling_bins(counts), return_inverse=True)
+    count_low, count_high = doubling_range(frequencies)
+    positions = np.flatnonzero(sum_of("members", tally.by_position.T))
+    position_low, position_high = doubling_range(positions)
+    by_position = tally.by_position[positions].T
+    chance = sum_of("cohesion2", by_position) * by_position[_COPIES] / sum_of("members", by_position) ** 3
+    return {
+        SILHOUETTE_HISTOGRAM: {"bin_low": EDGES[:-1], "bin_high": EDGES[1:], "count": tally.histogram},
+        TYPE_COHESION: {"type_id": type_ids, "type": types.names_of(type_ids), **_means(by_type.T)},
+        COHESION_BY_FREQUENCY: {
+            "count_low": count_low,
+            "count_high": count_high,
+            "types": np.bincount(frequency_of),
+            **_means(sums_by(frequency_of, by_type, len(frequencies)).T),
+        },
+        POSITION_EFFECT: {
+            "position_low": position_low,
+            "position_high": position_high,
+            **_means(by_position),
+            "squared_shift": _squared_shifts(tally)[positions],
+            "chance_shift": chance,
+        },
+    }
 
 
 @lru_cache(maxsize=1)
-def _prepared(
+def _loaded_search(
     run: Location, parts: tuple[Part, ...], layer: int, device: str
 ) -> tuple[Centroids, CentroidSearch]:
+    """Read a layer's centroids and prepare the search, once in each worker."""
     centroids = read_centroids(run, parts, layer)
     return centroids, CentroidSearch(centroids.vectors, choose_device(device))
 
 
-Sums = dict[str, Any]
+def _cohesion_against_separation(sums: Floats) -> Any:
+    tokens = sum_of("members", sums)
+    cohesion = Sample(tokens, sum_of("cohesion", sums), sum_of("cohesion2", sums))
+    separation = Sample(tokens, sum_of("separation", sums), sum_of("separation2", sums))
+    return cohens_d(cohesion, separation)
 
 
-def cohesion_metrics(tally: SilhouetteTally, seed: int) -> list[Metric]:
-    total, by_type = _named(tally.by_bucket.sum(axis=0)), _named(tally.by_type.sums.T)
-    differences = Sample(total["tokens"], total["cohesion"] - total["separation"], total["difference2"])
-
-    def estimate(name: str, statistic: Callable[[Sums], Any]) -> Metric:
-        return Metric(
-            name, statistic(total), bootstrap(tally.by_bucket, lambda sums: statistic(_named(sums)), seed)
-        )
-
-    def distance(sums: Sums, name: str) -> Sample:
-        return Sample(sums["tokens"], sums[name], sums[f"{name}2"])
-
-    types, repeated = len(tally.by_type.keys), by_type["loo_tokens"] > 0
-    counts = [
-        Metric("tokens", total["tokens"]),
-        Metric("types", types),
-        Metric("types_seen_once", types - repeated.sum()),
-    ]
-    figures = [
-        estimate("mean_silhouette", lambda sums: ratio(sums["silhouette"], sums["tokens"])),
-        Metric("median_silhouette", _median(tally)),
-        estimate("negative_token_share", lambda sums: ratio(sums["negative"], sums["tokens"])),
-        Metric("all_negative_type_share", ratio((by_type["negative"] == by_type["tokens"]).sum(), types)),
-        Metric("mean_cohesion", distance(total, "cohesion").mean),
-        Metric("mean_separation", distance(total, "separation").mean),
-        estimate("cohens_d", lambda sums: cohens_d(distance(sums, "cohesion"), distance(sums, "separation"))),
-        Metric("paired_d", paired_d(differences)),
-        *significance_metrics(paired_t_test(differences.distinct(total["copies"])), "t"),
-        estimate("loo_mean_silhouette", lambda sums: ratio(sums["loo"], sums["loo_tokens"])),
-        estimate("loo_negative_token_share", lambda sums: ratio(sums["loo_negative"], sums["loo_tokens"])),
-        Metric(
-            "loo_all_negative_type_share",
-            ratio((by_type["loo_negative"] == by_type["tokens"]).sum(), repeated.sum()),
-        ),
-        Metric(
-            "position_variance_share",
-            ratio(np.nansum(_shifts(tally) * tally.by_position[:, 0]), total["cohesion2"]),
-        ),
-    ]
-    if not repeated.any():  # every token is its own centroid, and scores 1 whatever the model does
-        return counts + [Metric(one.name, np.nan) for one in figures]
-    return counts + (figures if np.count_nonzero(tally.by_bucket[:, 0]) > 1 else of_one_input(figures))
-
-
-def cohesion_tables(tally: SilhouetteTally, types: Types) -> dict[Table, dict[str, Any]]:
-    type_ids, by_type = tally.by_type.keys, tally.by_type.sums
-    counts = by_type[:, 0].astype(np.int64)
-    frequencies, by_frequency = np.unique(doubling_bins(counts), return_inverse=True)
-    positions = np.flatnonzero(tally.by_position[:, 0])
-    by_position = _named(tally.by_position[positions].T)
-    return {
-        SILHOUETTE_HISTOGRAM: {"bin_low": EDGES[:-1], "bin_high": EDGES[1:], "count": tally.histogram},
-        TYPE_COHESION: {"type_id": type_ids, "type": types.names_of(type_ids), **_means(by_type)},
-        COHESION_BY_FREQUENCY: {
-            **dict(zip(("count_low", "count_high"), doubling_range(frequencies), strict=True)),
-            "types": np.bincount(by_frequency),
-            **_means(sums_by(by_frequency, by_type, len(frequencies))),
-        },
-        POSITION_EFFECT: {
-            **dict(zip(("position_low", "position_high"), doubling_range(positions), strict=True)),
-            **_means(tally.by_position[positions]),
-            "squared_shift": _shifts(tally)[positions],
-            "chance_shift": by_position["cohesion2"] * by_position["copies"] / by_position["tokens"] ** 3,
-        },
+def _means(sums: Floats) -> dict[str, Any]:
+    return {"tokens": sum_of("members", sums).astype(np.int64)} | {
+        name: figure(name, sums) for name in _MEANS
     }
 
 
-def _named(sums: Floats) -> Sums:
-    return dict(zip(MEASURES, sums, strict=True))
-
-
-def _means(rows: Floats) -> dict[str, Any]:
-    sums = _named(rows.T)
-    return {
-        "tokens": sums["tokens"].astype(np.int64),
-        "mean_cohesion": sums["cohesion"] / sums["tokens"],
-        "mean_separation": sums["separation"] / sums["tokens"],
-        "mean_silhouette": sums["silhouette"] / sums["tokens"],
-        "negative_share": sums["negative"] / sums["tokens"],
-        "loo_mean_silhouette": ratio(sums["loo"], sums["loo_tokens"]),
-    }
-
-
-def _shifts(tally: SilhouetteTally) -> Any:
-    """The squared length of each position bin's mean residual."""
-    return ratio((tally.residuals**2).sum(axis=1), tally.by_position[:, 0] ** 2)
+def _squared_shifts(tally: SilhouetteTally) -> Any:
+    """Return the squared length of each position bin's mean offset."""
+    return ratio((tally.offsets**2).sum(axis=1), sum_of("members", tally.by_position.T) ** 2)
 
 
 def _median(tally: SilhouetteTally) -> float:
-    """Exact. The histogram says which bins hold the middle ranks, and only their values are sorted."""
+    """Find the exact median. The histogram says which bins hold the middle, and only those are sorted."""
     below = np.concatenate([[0], np.cumsum(tally.histogram)])
     if not below[-1]:
         return np.nan
     ranks = np.array([(below[-1] - 1) // 2, below[-1] // 2])
     first, last = np.searchsorted(below, ranks, side="right") - 1
-    with Database.of_parts(
-        tally.rows.draft.run.location, [SILHOUETTES], tally.rows.parts
-    ).reading() as database:
-        middle = database.execute(
-            "SELECT silhouette FROM silhouettes WHERE silhouette BETWEEN ? AND ? ORDER BY 1 LIMIT ? OFFSET ?",
-            [EDGES[first], EDGES[last + 1], int(ranks[1] - ranks[0] + 1), int(ranks[0] - below[first])],
-        ).fetchnumpy()
-    return float(middle["silhouette"].mean())
+    values = [EDGES[first], EDGES[last + 1], int(ranks[1] - ranks[0] + 1), int(ranks[0] - below[first])]
+    database = Database.of_parts(tally.rows.draft.run.location, [SILHOUETTES], tally.rows.parts)
+    with database.reading() as connection:
+        return float(connection.execute(_MIDDLE, values).fetchnumpy()["silhouette"].mean())

@@ -1,4 +1,4 @@
-"""Do the tokens of words with more senses lie less well in their clusters?"""
+"""The report's section on polysemy: do the tokens of words with more senses cluster less well?"""
 
 import math
 import re
@@ -20,8 +20,8 @@ def section(facts: Facts) -> Section:
     if POLYSEMY not in facts.results:
         usual = ["The polysemy model: `bertspace analyze RUN --sense-counts SOURCE` fits it."]
         return Section(_TITLE, missing=facts.notes(f"skipped-{POLYSEMY}") or usual)
-    found, source = facts.summary(POLYSEMY), " ".join(facts.notes(POLYSEMY))
-    source = re.sub(r" \(sha256 \w+\)", "", source)
+    found = facts.summary(POLYSEMY)
+    source = re.sub(r" \(sha256 \w+\)", "", " ".join(facts.notes(POLYSEMY)))
     if reason := unmeasured(facts):
         return Section(_TITLE, [reason], missing=[f"{reason} {source}"])
     slopes = [
@@ -35,17 +35,11 @@ def section(facts: Facts) -> Section:
         for row in facts.table("polysemy_model", "outcome DESC, term")
         if row["term"] in _TERMS
     ]
-    groups = [
-        (
-            name,
-            found[f"{prefix}mean_monosemous"].value,
-            found[f"{prefix}mean_polysemous"].value,
-            d.value,
-            d.span(),
-        )
-        for prefix, name in zip(("", "loo_"), _OUTCOMES.values(), strict=True)
-        if (d := found.get(f"{prefix}cohens_d"))
-    ]
+    groups = []
+    for prefix, name in zip(("", "loo_"), _OUTCOMES.values(), strict=True):
+        if d := found.get(f"{prefix}cohens_d"):
+            means = found[f"{prefix}mean_monosemous"].value, found[f"{prefix}mean_polysemous"].value
+            groups.append((name, *means, d.value, d.span()))
     blocks: list[Block] = [
         f"{source} A linear model on {found['tokens']} of their tokens, of {found['types']} types, predicts "
         "a token's silhouette from its type's frequency and number of senses. The paper used Wiktionary, "
@@ -82,13 +76,16 @@ def _answer(slope: Estimate) -> str:
         return "Not measurably, among words that are equally frequent."
     step = abs(slope.value) * math.log(2)
     verdict, way = ("Yes", "lower") if slope.value < 0 else ("No, more", "higher")
+    if step < 0.02:
+        verdict += ", very slightly"
     return (
-        f"{verdict}{', very slightly' * (step < 0.02)}. Among equally frequent words, twice the senses in "
+        f"{verdict}. Among equally frequent words, twice the senses in "
         f"the dictionary go with a score that is {number(step)} {way}, on a scale from −1 to 1."
     )
 
 
 def unmeasured(facts: Facts) -> str | None:
+    """Say why the model that was asked for could not be fitted, if it could not."""
     if POLYSEMY not in facts.results:
         return None
     if census(facts.run).units < 2:

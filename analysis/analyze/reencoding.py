@@ -1,7 +1,8 @@
-"""Segment or position? Pairs are encoded again with their sentences' segment ids, places or both exchanged.
+"""The re-encodings, a control that tells the effect of segment ids from that of positions.
 
-No piece is added or removed. A displacement is a token's vector as in the second slot, less its vector as in
-the first, so it can be held against the shift that the segment experiment observed.
+Pairs are encoded again with their sentences' segment ids, places or both exchanged. No piece is added or
+removed. A displacement is a token's vector as in the second slot, less its vector as in the first,
+so it can be held against the shift that the segment experiment observed.
 """
 
 from collections.abc import Callable, Sequence
@@ -19,6 +20,7 @@ from ...encoder.source import ModelSource
 from ...pipeline.encode import EncodeJob
 from ...query.numerics import Floats, ratio, sums_by
 from ...query.repeats import census, copies_at
+from ...query.sampling import draw
 from ...store.arrays import cut
 from ...store.layout import Store
 from ...store.manifests import Part
@@ -34,8 +36,9 @@ _TASK_PAIRS = 8
 
 @dataclass(frozen=True)
 class _Moves:
-    """`by_pair` is (pair, segment, change, layer, 3): sums of tokens, distance and reach along the shift.
+    """The displacements of some pairs, added up.
 
+    `by_pair` is (pair, segment, change, layer, 3): sums of tokens, distance and reach along the shift.
     `total` is (change, layer, dim). A change that the model has no input for has no tokens.
     """
 
@@ -44,12 +47,12 @@ class _Moves:
 
 
 def sample_pairs(run: StoredRun, size: int, seed: int) -> NDArray[np.int64]:
-    """(pair, 2): the first row and the row after the last. A larger sample holds the smaller."""
+    """Draw pair inputs at random, and return each one's first row and the row after its last."""
     with run.database.reading("inputs") as database:
         rows = database.execute(
             "SELECT token_start, token_start + token_count FROM inputs WHERE kind = 'pair' "
-            "ORDER BY md5_number(? || ':' || input_id) LIMIT ?",
-            [str(seed), min(size, run.header.tokens)],
+            f"ORDER BY {draw('input_id', seed)} LIMIT ?",
+            [min(size, run.header.tokens)],
         ).fetchall()
     return np.array(sorted(rows), np.int64).reshape(-1, 2)
 
@@ -57,38 +60,27 @@ def sample_pairs(run: StoredRun, size: int, seed: int) -> NDArray[np.int64]:
 def write_reencoding(
     draft: Draft, shifts: Sequence[Part], pairs: NDArray[np.int64], source: ModelSource, seed: int
 ) -> list[Part]:
-    store, observed, cluster = draft.run, _observed(draft.run, shifts), current_cluster()
+    """Encode the pairs again, and write how far each change goes along the `shifts` that were observed."""
+    store = draft.run
+    observed = _observed(store, shifts)
+    cluster = current_cluster()
     cluster.expect_model(source, (len(CHANGES) + 1) * int(np.diff(pairs).sum()))
     groups = [pairs[low:high] for low, high in cut((0, len(pairs)), _TASK_PAIRS)]
     job = EncodeJob(source, cluster.device, store.header.settings["precision"])
     task = partial(_task, store, job.encoder, observed)
-    found = list(
-        cluster.map("re-encode", task, groups, sizes=list(map(len, groups)), unit="pairs", on_device=True)
-    )
-    by_pair, total = (
-        np.concatenate([one.by_pair for one in found]),
-        np.sum([one.total for one in found], axis=0),
-    )
-    # A pair's first row is of its first sentence, and its last of its second.
-    ends = np.column_stack([pairs[:, 0], pairs[:, 1] - 1]).ravel()
-    units, labels = np.unique(copies_at(store, ends).first_input_id, return_inverse=True)
-    by_unit = sums_by(labels, by_pair.reshape(len(labels), -1), len(units)).reshape(-1, *by_pair.shape[2:])
+    sizes = [len(group) for group in groups]
+    found = list(cluster.map("re-encode", task, groups, sizes=sizes, unit="pairs", on_device=True))
+    by_unit = _by_unit(store, pairs, np.concatenate([moves.by_pair for moves in found]))
+    total = np.sum([moves.total for moves in found], axis=0)
+
     rows, summary = [], []
     for at, layer in enumerate(store.header.layers):
-        own = [
-            {
-                "layer": layer,
-                "change": change,
-                **_figures(by_unit[:, one, at], total[one, at], observed[at], seed),
-            }
-            for one, change in enumerate(CHANGES)
-        ]
-        shares = [
-            Metric(f"{row['change']}_share", row["share"], (row["share_low"], row["share_high"]))
-            for row in own
-            if row["applicable"]
-        ]
-        rows += own
+        shares = []
+        for number, change in enumerate(CHANGES):
+            row = _figures(by_unit[:, number, at], total[number, at], observed[at], seed)
+            rows.append({"layer": layer, "change": change} | row)
+            if row["applicable"]:
+                shares.append(Metric(f"{change}_share", row["share"], (row["share_low"], row["share_high"])))
         summary += summary_rows(store, layer, "reencoding", shares)
     if not source.has_segments:
         draft.notes.append(f"{source.name} has no segment ids, so only the change of position is applicable.")
@@ -99,11 +91,21 @@ def write_reencoding(
     return [draft.write(REENCODING, rows), draft.write(SUMMARY, summary)]
 
 
+def _by_unit(store: Store, pairs: NDArray[np.int64], by_pair: Floats) -> Floats:
+    """Add each sentence's sums to the input in which it first occurs, with which it is resampled."""
+    # A pair's first row is of its first sentence, and its last of its second.
+    ends = np.column_stack([pairs[:, 0], pairs[:, 1] - 1]).ravel()
+    units, unit_of = np.unique(copies_at(store, ends).first_input_id, return_inverse=True)
+    return sums_by(unit_of, by_pair.reshape(len(ends), -1), len(units)).reshape(-1, *by_pair.shape[2:])
+
+
 def _figures(by_unit: Floats, total: Floats, observed: Floats, seed: int) -> dict[str, Any]:
+    """Return a row of `reencoding`, for one change in one layer."""
     tokens, distance, reach = by_unit.sum(axis=0)
     if not tokens:
         return {"applicable": False}
-    shared, length = np.linalg.norm(total) / tokens, np.linalg.norm(observed)
+    shared = np.linalg.norm(total) / tokens
+    length = np.linalg.norm(observed)
     low, high = bootstrap(by_unit, lambda sums: ratio(sums[2], sums[0] * length**2), seed)
     return {
         "applicable": True,
@@ -119,14 +121,16 @@ def _figures(by_unit: Floats, total: Floats, observed: Floats, seed: int) -> dic
 
 
 def _observed(store: Store, shifts: Sequence[Part]) -> Floats:
-    """(layer, dim). NaN where no type occurs in both segments, or there is only one distinct pair."""
+    """Read each layer's shift. It is NaN if no type is in both segments, or only one pair is distinct."""
     rows = read_parts(store.location, shifts).to_pylist() if census(store).pair_units > 1 else []
     found = {row["layer"]: row["shift"] for row in rows}
     return np.array([found.get(layer, [np.nan] * store.header.dim) for layer in store.header.layers])
 
 
 def _task(store: Store, load: Callable[[], Encoder], observed: Floats, pairs: NDArray[np.int64]) -> _Moves:
-    layers, encoder = store.header.layers, load()
+    """Encode a few pairs again, and add up their words' displacements."""
+    layers = store.header.layers
+    encoder = load()
     by_pair = np.zeros((len(pairs), 2, len(CHANGES), len(layers), 3))
     total = np.zeros((len(CHANGES), *observed.shape))
     for sums, (start, stop) in zip(by_pair, pairs.tolist(), strict=True):
@@ -134,41 +138,38 @@ def _task(store: Store, load: Callable[[], Encoder], observed: Floats, pairs: ND
             store.column(name).read(start, stop) for name in ("type_id", "segment", "special")
         )
         for change, moves in _displacements(encoder, ModelInput(ids, slots), special, layers).items():
-            at, words = CHANGES.index(change), moves[:, ~special].astype(np.float64)
+            at = CHANGES.index(change)
+            words = moves[:, ~special].astype(np.float64)
             total[at] += words.sum(axis=1)
             for slot in (0, 1):
-                own = words[:, slots[~special] == slot]
-                sums[slot, at, :, 0] = own.shape[1]
-                sums[slot, at, :, 1] = np.linalg.norm(own, axis=2).sum(axis=1)
-                sums[slot, at, :, 2] = np.vecdot(own.sum(axis=1), observed)
+                sentence = words[:, slots[~special] == slot]
+                sums[slot, at, :, 0] = sentence.shape[1]
+                sums[slot, at, :, 1] = np.linalg.norm(sentence, axis=2).sum(axis=1)
+                sums[slot, at, :, 2] = np.vecdot(sentence.sum(axis=1), observed)
     return _Moves(by_pair, total)
 
 
 def _displacements(
     encoder: Encoder, pair: ModelInput, special: NDArray[np.bool_], layers: tuple[int, ...]
 ) -> dict[str, NDArray[Any]]:
-    """(layer, piece, dim) for each change that the model has an input for. Pieces keep the pair's order."""
+    """Return (layer, piece, dim) for each change that the model has an input for, in the pair's order."""
     rows = np.arange(len(pair))
     # A sentence takes along the [SEP] that ends it. What opens its slot, such as [CLS], stays.
-    first, second = (
-        own[np.argmin(special[own]) :] for own in (rows[pair.segments == slot] for slot in (0, 1))
-    )
+    slots = (rows[pair.segments == segment] for segment in (0, 1))
+    first, second = (slot[np.argmin(special[slot]) :] for slot in slots)
     moved = np.concatenate([rows[: first[0]], second, rows[first[-1] + 1 : second[0]], first])
     relabelled = pair.segments ^ np.isin(rows, [*first, *second])
     variants = {"original": (rows, pair.segments), "position": (moved, pair.segments)}
     if encoder.source.has_segments:
         variants |= {"segment": (rows, relabelled), "both": (moved, relabelled)}
     # The original is encoded again too: the stored one is rounded, which would count as movement.
-    vectors = encoder.encode(
-        [ModelInput(pair.ids[order], ids[order]) for order, ids in variants.values()], layers
-    )
-    states = {
-        name: state[:, np.argsort(order)]
-        for (name, (order, _)), state in zip(
-            variants.items(), np.split(vectors, len(variants), 1), strict=True
-        )
-    }
-    original, towards_second = states.pop("original"), np.where(pair.segments == 0, 1, -1)[:, None]
+    inputs = [ModelInput(pair.ids[order], segments[order]) for order, segments in variants.values()]
+    encoded = np.split(encoder.encode(inputs, layers), len(variants), axis=1)
+    states = {}
+    for (name, (order, _)), state in zip(variants.items(), encoded, strict=True):
+        states[name] = state[:, np.argsort(order)]
+    original = states.pop("original")
+    towards_second = np.where(pair.segments == 0, 1, -1)[:, None]
     found = {change: (state - original) * towards_second for change, state in states.items()}
     term = segment_term(encoder, pair, layers)
     return found if term is None else found | {"segment_term": term}

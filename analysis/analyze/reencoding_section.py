@@ -1,4 +1,4 @@
-"""How much of the shift between the slots is the segment ids' doing, and how much the positions'?"""
+"""The report's section on the re-encodings: is the shift due to the segment ids or to the positions?"""
 
 from typing import Any
 
@@ -28,7 +28,8 @@ def section(facts: Facts) -> Section:
         skipped = facts.notes(f"skipped-{_RESULT}")
         return Section(_TITLE, missing=skipped or (usual if facts.summary("segments") else []))
     found = {row["change"]: row for row in facts.table("reencoding", "change")}
-    observed, pairs = found["position"]["observed_shift"], facts.results[_RESULT].options["pairs"]
+    observed = found["position"]["observed_shift"]
+    pairs = facts.results[_RESULT].options["pairs"]
     length = "" if observed is None else f", whose length is {number(observed)}"
     blocks: list[Block] = [
         "A second sentence has other segment ids than a first, and later positions: the paper cannot tell "
@@ -74,7 +75,7 @@ def _answer(facts: Facts) -> str:
 
 
 def _share(value: float) -> str:
-    """Equation 3's can be tiny, and how tiny is the result."""
+    """Write a share with enough digits. That of equation 3 can be tiny, and how tiny is the result."""
     return percent(value) if abs(value) >= 0.001 else f"{number(100 * value)}%"
 
 
@@ -87,7 +88,9 @@ def _cells(row: dict[str, Any]) -> tuple[Any, ...]:
 
 
 def _doubt(facts: Facts) -> str | None:
-    found, observed = facts.summary("reencoding"), facts.summary("segments")
+    """Say why shares of the shift would mean nothing here, if they would not."""
+    found = facts.summary("reencoding")
+    observed = facts.summary("segments")
     if (
         "position_share" not in found
         or "null_shared_shift" not in observed
@@ -119,10 +122,16 @@ def _by_layer(facts: Facts) -> list[Chart]:
         return []
     figure, axes = new_chart("layer", "length of the mean displacement")
     for change, name in _CHANGES.items():
-        if own := [row for row in rows if row["change"] == change]:
-            axes.plot(column(own, "layer"), column(own, "shared_shift"), "o-", label=name)
-    own = [row for row in rows if row["change"] == "position"]
-    axes.plot(column(own, "layer"), column(own, "observed_shift"), "--", color=GREY, label="observed shift")
+        if of_change := [row for row in rows if row["change"] == change]:
+            axes.plot(column(of_change, "layer"), column(of_change, "shared_shift"), "o-", label=name)
+    of_change = [row for row in rows if row["change"] == "position"]
+    axes.plot(
+        column(of_change, "layer"),
+        column(of_change, "observed_shift"),
+        "--",
+        color=GREY,
+        label="observed shift",
+    )
     axes.set_ylim(bottom=0)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     figure.legend(loc="outside upper center", ncols=3, columnspacing=1)

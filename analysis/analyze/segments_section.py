@@ -1,4 +1,4 @@
-"""Does the sentence slot shift a type, and how much of the measured shift is noise?"""
+"""The report's section on segments: does the slot shift a type, and how much of the shift is noise?"""
 
 import math
 from typing import Any
@@ -33,11 +33,11 @@ def section(facts: Facts) -> Section:
     if not census(facts.run).pair_units:
         return Section(_TITLE, missing=[f"The segment effect: {_FEW}."])
     draws = facts.settings("segment_null")["null_draws"]
-    controls = [
-        (name, found[metric].value, null.value, null.span())
-        for metric, name in _CONTROLS.items()
-        if metric in found and (null := found.get(f"null_{metric}"))
-    ]
+    controls = []
+    for metric, name in _CONTROLS.items():
+        null = found.get(f"null_{metric}")
+        if metric in found and null:
+            controls.append((name, found[metric].value, null.value, null.span()))
     blocks: list[Block] = [
         f"For each of the {found['types']} types that occur in both segments, the paper compares the "
         "mean squared distance (MSE) of a segment's tokens to their own centroid and to the other segment's "
@@ -74,21 +74,25 @@ def _answer(facts: Facts, found: dict[str, Estimate]) -> str:
         "count > 1"
     )
     share = math.sqrt(found["excess_unbiased_gap"].value / (2 * spread["mean"])) if spread["mean"] else 1
+    verdict = "Yes, a little" if share < 0.5 else "Yes"
     return (
-        f"Yes{', a little' * (share < 0.5)}. It moves a word by {percent(share)} of the distance that "
-        "usually lies between two of its uses, once the part that is chance has been taken out."
+        f"{verdict}. It moves a word by {percent(share)} of the distance that usually lies between two of "
+        "its uses, once the part that is chance has been taken out."
     )
 
 
 def _is_real(found: dict[str, Estimate]) -> bool:
-    real = found.get("real_gap_share")
-    beyond_null = real and found["null_unbiased_gap"].excludes(found["unbiased_gap"].value)
-    return bool(real and beyond_null and real.value > 0 and real.excludes(0))
+    """Say whether the gap lies outside the null's draws, and its real share is clearly above 0."""
+    share = found.get("real_gap_share")
+    if share is None or share.value <= 0 or not share.excludes(0):
+        return False
+    return found["null_unbiased_gap"].excludes(found["unbiased_gap"].value)
 
 
 def unmeasured(facts: Facts) -> str | None:
-    """A run without pairs did not ask for this experiment, and its headline leaves it out."""
-    found, pairs = facts.summary("segments"), census(facts.run).pair_units
+    """Say why the experiment gave no figures. A run without pairs did not ask for it, and gets no reason."""
+    found = facts.summary("segments")
+    pairs = census(facts.run).pair_units
     if not found or not pairs:
         return None
     if pairs == 1:
@@ -120,10 +124,11 @@ def _errors(rows: list[dict[str, Any]]) -> list[Chart]:
     if not shown:
         return []
     figure, axes = new_chart("MSE to the own segment's centroid", "MSE to the other's")
-    own, other, counts = (column(shown, name) for name in ("mse_own", "mse_other", "count"))
+    to_own, to_other, counts = (column(shown, name) for name in ("mse_own", "mse_other", "count"))
     scale = LogNorm(2, max(*counts, 10))
-    points = axes.scatter(own, other, c=counts, s=5, linewidths=0, norm=scale, rasterized=True)
-    axes.plot(*[[min(own), max(own)]] * 2, color=GREY, linewidth=0.8)
+    points = axes.scatter(to_own, to_other, c=counts, s=5, linewidths=0, norm=scale, rasterized=True)
+    diagonal = [min(to_own), max(to_own)]
+    axes.plot(diagonal, diagonal, color=GREY, linewidth=0.8)
     logarithmic(axes.xaxis)
     logarithmic(axes.yaxis)
     bar = figure.colorbar(points, label="tokens", format=FuncFormatter(lambda value, _: f"{value:,.0f}"))

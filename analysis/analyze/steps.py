@@ -1,4 +1,8 @@
-"""The results of `analyze`, in order."""
+"""The results of `analyze`, in order: the centroids, the three experiments, and the two controls.
+
+Each layer is read twice. The first pass gives the centroids and the segments' moments, and the second the
+silhouettes and the cosines. A result whose partner is already current makes its pass alone.
+"""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -11,16 +15,17 @@ from ...compute.progress import note, stage
 from ...errors import DamageError
 from ...pipeline.damage import array_damage, plan_damage
 from ...pipeline.model import run_model
+from ...query.options import RAW
 from ...query.repeats import census, save_repeats
 from ...query.scan import Block, scan, together
+from ...query.space import model_space
 from ...store.manifests import Manifest, Part
-from ...store.results import Draft, read_parts
+from ...store.results import Draft
 from ...store.run import StoredRun
 from ...store.schema import Table
 from ...store.word_types import read_types
 from ..contract import Needs, Step
 from ..reuse import whole_result
-from ..space import RAW, space_of
 from ..summary import SUMMARY, Metric, of_one_input, summary_rows
 from . import AnalyzeOptions
 from .centroids import Pass, SegmentMoments, first_pass, join_moments
@@ -40,8 +45,8 @@ from .tables import (
     SINGLE_COSINE_HISTOGRAM,
 )
 
-# Release 1.0 kept the centroids and all three experiments in one result of this name. The centroids have kept
-# the name, and the experiments rest on them, so that a run never shows the rows of both forms at once.
+# The name of the centroids' result. Older runs have the experiments under it too, and so lose them when it is
+# replaced: a run never shows one experiment twice.
 _CENTROIDS = "analysis"
 
 
@@ -58,7 +63,8 @@ def steps(run: StoredRun, options: AnalyzeOptions) -> Iterator[Step | Manifest]:
     if repeats and census(run).repeated_sentences:
         yield repeats
     yield from _experiments(run, options)
-    seed, contents = options.seed, run.contents()
+    seed = options.seed
+    contents = run.contents()
     if dictionary:
         yield Step(
             POLYSEMY,
@@ -71,7 +77,8 @@ def steps(run: StoredRun, options: AnalyzeOptions) -> Iterator[Step | Manifest]:
     elif POLYSEMY not in contents.results and whole_result(run, POLYSEMY):
         note("The polysemy model does not belong to this analysis. --sense-counts fits it again.")
     if options.reencode:
-        pairs, shifts = sample_pairs(run, options.reencode, seed), contents.parts(SEGMENT_DIRECTION.name)
+        pairs = sample_pairs(run, options.reencode, seed)
+        shifts = contents.parts(SEGMENT_DIRECTION.name)
         yield Step(
             REENCODING.name,
             "re-encodings",
@@ -81,42 +88,33 @@ def steps(run: StoredRun, options: AnalyzeOptions) -> Iterator[Step | Manifest]:
         )
 
 
-def _experiments(run: StoredRun, options: AnalyzeOptions) -> Iterator[Step | Manifest]:
-    special, seed = {"keep_special": options.keep_special}, {"seed": options.seed}
-    every = special | {"null_draws": options.null_draws} | seed
-    older = whole_result(run, _CENTROIDS, lambda found: found.options == every)
-    if older and options.space == "raw" and _still_holds(run, older):
-        yield older
-        return
-    work, needs = Experiments(run, options), Needs(tables=(CENTROIDS,))
-    # Release 1.0's report reads the number of draws from this result, and puts it in a sentence.
-    yield Step(_CENTROIDS, "centroids", special | {"null_draws": "several"}, work.centroids)
+def _experiments(run: StoredRun, options: AnalyzeOptions) -> Iterator[Step]:
+    """Yield the centroids and the experiments not skipped, each with the options that bear on it."""
+    special = {"keep_special": options.keep_special}
+    seed = {"seed": options.seed}
+    work = Experiments(run, options)
+    needs = Needs(tables=(CENTROIDS,))
+    yield Step(_CENTROIDS, "centroids", special, work.centroids)
     experiments = (
-        Step("segments", "segments", every, work.segments, needs),
+        Step(
+            "segments", "segments", special | {"null_draws": options.null_draws} | seed, work.segments, needs
+        ),
         Step("cohesion", "cohesion", special | seed, work.cohesion, needs),
         Step("cosines", "cosines", seed | {"space": options.space}, work.cosines, needs),
     )
     yield from (step for step in experiments if step.name not in (options.skip or ()))
 
 
-def _still_holds(run: StoredRun, older: Manifest) -> bool:
-    """Release 1.0 took repeats for independent, and gave intervals and tests where nothing varies."""
-    found = census(run)
-    if found.repeated_sentences or 1 in (found.units, found.pair_units):
-        return False
-    rows = read_parts(run.location, [part for part in older.parts if part.table == SUMMARY.name]).to_pylist()
-    intervals = (row for row in rows if row["low"] is not None and not row["metric"].startswith("null_"))
-    return all(row["low"] < row["high"] for row in intervals)
-
-
 def _check_tables(run: StoredRun) -> None:
-    """Vectors are checked as they are read. The rest is checked here, so that no damage goes unnamed."""
+    """Refuse damaged tables or indexes. Vectors need no check here, since they get one as they are read."""
     if damage := plan_damage(run) + array_damage(run.index_arrays()):
         raise DamageError("\n".join(damage))
 
 
 @dataclass(frozen=True)
 class Experiments:
+    """Computes the results, and keeps what one result's pass found for its partner."""
+
     run: StoredRun
     options: AnalyzeOptions
     _moments: dict[int, SegmentMoments] = field(default_factory=dict)
@@ -126,8 +124,8 @@ class Experiments:
         types = read_types(self.run)
         for layer in self.run.layers:
             moments = []
-            for found, moment in first_pass(self._pass(layer)):
-                moments.append(moment)
+            for found, their_moments in first_pass(self._pass(layer)):
+                moments.append(their_moments)
                 columns = {"layer": layer, "type_id": found.ids, "type": types.names_of(found.ids)}
                 columns |= {"count": found.counts, "centroid": found.vectors}
                 yield draft.write(CENTROIDS, columns, f"{layer}-{found.ids[0]}")
@@ -136,26 +134,31 @@ class Experiments:
     def segments(self, draft: Draft) -> Iterator[Part]:
         for layer in self.run.layers:
             moments = self._moments.pop(layer, None)
-            effect = SegmentEffect(moments or join_moments([one for _, one in first_pass(self._pass(layer))]))
+            if moments is None:
+                moments = join_moments([part for _, part in first_pass(self._pass(layer))])
+            effect = SegmentEffect(moments)
             metrics = effect.metrics(self.options.seed)
-            if census(self.run).pair_units < 2 or len(effect.both) < 2:
+            if census(self.run).pair_units < 2 or len(effect.in_both) < 2:
                 metrics = of_one_input(metrics)
             yield from _written(draft, layer, effect.tables(read_types(self.run)), metrics)
 
     def cohesion(self, draft: Draft) -> Iterator[Part]:
-        types, header, cluster = read_types(self.run), self.run.header, current_cluster()
+        types = read_types(self.run)
+        header = self.run.header
+        cluster = current_cluster()
         cluster.expect_products(2 * header.tokens * len(types.ids) * header.dim * len(header.layers))
-        silhouettes = partial(
-            tally_silhouettes, draft, self.run.contents().parts(CENTROIDS.name), cluster.device
-        )
+        centroids = self.run.contents().parts(CENTROIDS.name)
+        silhouettes = partial(tally_silhouettes, draft, centroids, cluster.device)
         for layer in self.run.layers:
             if (self.options.keep_special | ~types.special).sum() < 2:  # nothing to be separated from
                 yield from _written(draft, layer, {}, [Metric("tokens", 0), Metric("mean_silhouette", nan)])
                 continue
-            also = [] if "cosines" in (self.options.skip or ()) else [self._cosines_in(layer)]
             name = f"silhouettes of layer {layer}"
-            tally, *cosines = scan(name, self.run, layer, together(silhouettes, *also), on_device=True)
-            self._cosines.update(zip([layer], cosines, strict=False))
+            if "cosines" in (self.options.skip or ()):
+                tally = scan(name, self.run, layer, silhouettes, on_device=True)
+            else:
+                both = together(silhouettes, self._cosines_in(layer))
+                tally, self._cosines[layer] = scan(name, self.run, layer, both, on_device=True)
             yield from tally.rows.parts
             metrics = cohesion_metrics(tally, self.options.seed)
             yield from _written(draft, layer, cohesion_tables(tally, types), metrics)
@@ -163,9 +166,9 @@ class Experiments:
     def cosines(self, draft: Draft) -> Iterator[Part]:
         seed = self.options.seed
         for layer in self.run.layers:
-            tally = self._cosines.pop(layer, None) or scan(
-                f"cosines of layer {layer}", self.run, layer, self._cosines_in(layer)
-            )
+            tally = self._cosines.pop(layer, None)
+            if tally is None:
+                tally = scan(f"cosines of layer {layer}", self.run, layer, self._cosines_in(layer))
             tables = {
                 COSINE_HISTOGRAM: tally.histogram_columns(),
                 SINGLE_COSINE_HISTOGRAM: tally.single_histogram_columns(),
@@ -175,7 +178,8 @@ class Experiments:
             yield from _written(draft, layer, tables, metrics, self.options.space)
 
     def _cosines_in(self, layer: int) -> Callable[[Block], CosineTally]:
-        return partial(tally_cosines, vectors=space_of(self.run, layer, self.options.space).of_block)
+        space = model_space(self.run, layer, transform=self.options.space)
+        return partial(tally_cosines, vectors=space.of_block)
 
     def _pass(self, layer: int) -> Pass:
         return Pass(self.run, layer, self.options.keep_special, self.options.null_draws, self.options.seed)
@@ -184,7 +188,7 @@ class Experiments:
 def _written(
     draft: Draft, layer: int, tables: dict[Table, dict[str, Any]], metrics: list[Metric], space: str = RAW
 ) -> list[Part]:
-    """An experiment is named as its result is."""
+    """Write a layer's tables and its rows of `summary`, where the experiment has its result's name."""
     parts = [draft.write(table, {"layer": layer, **columns}, layer) for table, columns in tables.items()]
     return [
         *parts,

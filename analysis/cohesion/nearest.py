@@ -1,7 +1,9 @@
-"""The exact nearest other centroid. A matrix product narrows the field, and subtraction gives distances.
+"""Finds each vector's nearest other centroid, exactly.
 
+A matrix product narrows the field, and subtraction gives the distances.
 The score x.c - |c|^2 / 2 is greatest for the nearest c. The product bounds every score from above. The
-centroid with the highest bound is measured, and then only those whose bound reaches its true score.
+centroid with the highest bound is measured, and then only those whose bound reaches its true score. On a CPU
+the product is in 8-bit integers, which is far faster.
 """
 
 from functools import cache, cached_property
@@ -13,9 +15,7 @@ from torch import Tensor
 
 from ...encoder.device import computing_on
 from ...encoder.linear import Linear
-
-Floats = NDArray[np.float64]
-Indices = NDArray[np.int64]
+from ...query.numerics import Floats, Integers
 
 _BLOCK_SCORES = 4 << 20
 _BLOCK_PAIRS = 64
@@ -24,15 +24,17 @@ _SCORES_A_MEASUREMENT = 25
 
 
 class CentroidSearch:
-    """Needs two centroids or more."""
+    """A search among two centroids or more, prepared once for many vectors."""
 
     def __init__(self, centroids: NDArray[np.float32], device: torch.device) -> None:
-        self.centroids, self._device = centroids, device
+        self.centroids = centroids
+        self._device = device
         # Around their own mean the vectors are shorter, and so the product's rounding error is smaller.
         self._origin = centroids.mean(axis=0, dtype=np.float64).astype(np.float32)
         moved = torch.from_numpy(centroids - self._origin)
         lengths = moved.norm(dim=1)
-        self._longest, self._bias = float(lengths.max()), -(lengths**2) / 2
+        self._longest = float(lengths.max())
+        self._bias = -(lengths**2) / 2
         on_cpu = device.type == "cpu"
         with computing_on(device, "the centroids"):
             self._quantized = QuantizedProduct(moved, self._bias) if on_cpu and can_quantize() else None
@@ -40,9 +42,13 @@ class CentroidSearch:
         # Halved for good whenever memory runs out. Callers' blocks stay, and so does the order of their sums.
         self._fitting_rows = self.block_rows
 
-    def nearest_other(self, vectors: NDArray[np.float32], own: NDArray[np.integer]) -> tuple[Indices, Floats]:
-        """For each vector, the nearest centroid but number `own`, and its distance. The first wins a tie."""
-        nearest, distances, done = np.empty(len(own), np.int64), np.empty(len(own)), 0
+    def nearest_other(
+        self, vectors: NDArray[np.float32], own: NDArray[np.integer]
+    ) -> tuple[Integers, Floats]:
+        """Return each vector's nearest centroid but number `own`, and its distance. The first wins a tie."""
+        nearest = np.empty(len(own), np.int64)
+        distances = np.empty(len(own))
+        done = 0
         while done < len(own):
             some = slice(done, min(len(own), done + self._fitting_rows))
             try:
@@ -54,7 +60,7 @@ class CentroidSearch:
                 self._fitting_rows = (some.stop - done) // 2
         return nearest, distances
 
-    def _search(self, vectors: NDArray[np.float32], own: NDArray[np.integer]) -> tuple[Indices, Floats]:
+    def _search(self, vectors: NDArray[np.float32], own: NDArray[np.integer]) -> tuple[Integers, Floats]:
         moved = torch.from_numpy(vectors - self._origin)
         with computing_on(self._device, f"a search among {len(self.centroids):,} centroids"):
             if quantized := self._quantized:
@@ -85,14 +91,15 @@ class CentroidSearch:
         moved: Tensor,
         bounds: Tensor,
         steps: NDArray[np.float32] | float,
-    ) -> tuple[Indices, Floats, Indices]:
-        """The likeliest centroids, their squared distances, and the flat places of their rivals' bounds."""
+    ) -> tuple[Integers, Floats, Integers]:
+        """Return the likeliest centroids, their squared distances, and their rivals' places in `bounds`."""
         rows = np.arange(len(own))
         bounds[rows, own] = -torch.inf
         # NumPy's argmax and nonzero are vectorised, and PyTorch's are not on a CPU.
         best = bounds.numpy().argmax(1) if bounds.is_cpu else bounds.argmax(1).cpu().numpy()
         bounds[rows, best] = -torch.inf
-        squares, lengths = self._squared_distances(vectors, rows, best), moved.norm(dim=1).double().numpy()
+        squares = self._squared_distances(vectors, rows, best)
+        lengths = moved.norm(dim=1).double().numpy()
         # More than float32 can lose in sums of this length, in any order.
         slack = (moved.shape[1] + 8) * 2.0**-23 * (lengths + self._longest) ** 2
         floors = (((lengths**2 - squares) / 2 - slack) / steps).astype(np.float32)[:, None]
@@ -101,7 +108,7 @@ class CentroidSearch:
             return best, squares, reaching.flatten().nonzero()[:, 0].cpu().numpy()
         return best, squares, np.flatnonzero(bounds.numpy() >= floors)
 
-    def _squared_distances(self, vectors: NDArray[np.float32], rows: Indices, columns: Indices) -> Floats:
+    def _squared_distances(self, vectors: NDArray[np.float32], rows: Integers, columns: Integers) -> Floats:
         squares = np.empty(len(rows))
         for low in range(0, len(rows), _BLOCK_PAIRS):
             block = slice(low, low + _BLOCK_PAIRS)
@@ -117,7 +124,10 @@ _TYPICAL_ROWS = 512
 
 
 class QuantizedProduct:
-    """With x' and w' for the rounded vectors, x.w <= x'.w' + |x - x'| |w| + |x'| |w - w'|."""
+    """Upper bounds on a matrix product, from the same product in 8-bit integers.
+
+    With x' and w' for the rounded vectors, x.w <= x'.w' + |x - x'| |w| + |x'| |w - w'|.
+    """
 
     def __init__(self, weight: Tensor, bias: Tensor) -> None:
         levels, self._steps, errors = _quantized(weight, _WEIGHT_LEVELS)
@@ -128,7 +138,7 @@ class QuantizedProduct:
         self._zeros = torch.zeros(len(weight), dtype=torch.int64)
 
     def bounds(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        """Each row's bounds on `row @ weight.T + bias`, in units of a step of its own; and those steps."""
+        """Return each row's bounds on `row @ weight.T + bias`, in units of its own step; and the steps."""
         levels, steps, errors = _quantized(rows, _ROW_LEVELS)
         fed = (levels + _ZERO).to(torch.uint8)
         products: Tensor = torch.ops.onednn.qlinear_pointwise(
@@ -152,7 +162,7 @@ class QuantizedProduct:
 
 @cache
 def can_quantize() -> bool:
-    """On x86 only. The operators are private to PyTorch, so try them: they must be exact at the extremes."""
+    """Say whether 8-bit products work here. PyTorch's are private and for x86 only, so they are tried."""
     if not torch.backends.cpu.get_cpu_capability().startswith("AVX"):
         return False
     signs = torch.randn(255, 512, generator=torch.Generator().manual_seed(0)).sign()
@@ -165,7 +175,7 @@ def can_quantize() -> bool:
 
 
 def _quantized(vectors: Tensor, top: int) -> tuple[Tensor, Tensor, Tensor]:
-    """Whole numbers from -top to top, each vector's step, and the length of what rounding took from it."""
+    """Round to whole numbers from -top to top. Also return each vector's step and its error's length."""
     steps = (vectors.abs().amax(dim=1) / top).clamp(min=1e-20)
     levels = (vectors / steps[:, None]).round_()
     return levels, steps, torch.addcmul(vectors, levels, steps[:, None], value=-1).norm(dim=1)

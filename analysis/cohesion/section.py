@@ -1,15 +1,17 @@
-"""Each grouping that `cohesion` was run with, against its null."""
+"""The report's section on cohesion by group: each grouping that `cohesion` was run with, against its null."""
 
 from functools import partial
 from typing import Any
 
+from ...query.request import SPELLING
+from ...query.sampling import draw
 from ...report.blocks import Block, Chart, Heading, Line, Listing, Section, slug
 from ...report.charts import GREY, curve, new_chart
 from ...report.facts import Facts
 from ...report.numbers import Estimate
 from ...report.papers import ROUSSEEUW
 from ...store.manifests import Manifest
-from ...wording import in_space, listed, percent
+from ...wording import counted, in_space, listed, percent
 from ..examples import SHOWN, by_name
 from . import RESULT_PREFIX
 
@@ -17,12 +19,13 @@ _METHOD = (
     "A word pulls its own centroid towards itself, most of all in a small group, so the figures here leave "
     "it out."
 )
-_OURS = "grouped_by = $grouped_by AND selection IS NOT DISTINCT FROM $selection"
-_LEAST_WORDS, _LISTED = 10, 20
+_OF_RESULT = "grouped_by = $grouped_by AND selection IS NOT DISTINCT FROM $selection"
+_LEAST_WORDS, _LISTED, _WORDS_NAMED = 10, 20, 5
 _MEMBERS = f"""
     WITH drawn AS (
-        SELECT name, unnest(arg_min(token_id, hash(token_id), {SHOWN})) AS token_start FROM group_silhouettes
-        WHERE {_OURS} AND layer = $last AND list_contains($names, name) GROUP BY name
+        SELECT name, unnest(arg_min(token_id, {draw("token_id", 0)}, {SHOWN})) AS token_start
+        FROM group_silhouettes
+        WHERE {_OF_RESULT} AND layer = $last AND list_contains($names, name) GROUP BY name
     )
     SELECT name, sentence_id, min({{span}}_start) AS word_start, max({{span}}_end) AS word_end
     FROM drawn JOIN {{unit}} USING (token_start) GROUP BY name, sentence_id, token_start ORDER BY token_start
@@ -37,70 +40,89 @@ _HEADINGS = {
 
 def sections(facts: Facts) -> list[Section]:
     facts.rows("FROM group_summary LIMIT 0")  # a damaged result must not pass for none
-    results = [one for name, one in facts.results.items() if name.startswith(RESULT_PREFIX)]
-    findings, answers, methods, blocks = list[str](), list[str](), list[str](), list[Block]()
+    results = [result for name, result in facts.results.items() if name.startswith(RESULT_PREFIX)]
+    if not results:
+        return []
+    findings, answers, methods = [], [], []
+    blocks: list[Block] = [_METHOD]
     for result in sorted(results, key=_title):
-        key = {name: result.options[name] for name in ("grouped_by", "selection")}
-        rows = facts.rows(f"FROM group_summary WHERE {_OURS} AND value NOT NULL ORDER BY layer", **key)
-        last = [row for row in rows if row["layer"] == rows[-1]["layer"]]
-        findings.append(_finding(result, last))
-        answers.append(_answer(result, _estimates(last)))
-        methods.append(
-            f"{_title(result)}{in_space(result.options['space'])} ({result.options['null_draws']} shuffles)"
-        )
+        settings = result.options
+        key = {name: settings[name] for name in ("grouped_by", "selection")}
+        rows = facts.rows(f"FROM group_summary WHERE {_OF_RESULT} AND value NOT NULL ORDER BY layer", **key)
+        last_layer = [row for row in rows if row["layer"] == rows[-1]["layer"]]
+        findings.append(_finding(result, last_layer))
+        answers.append(_answer(result, _estimates(last_layer)))
+        methods.append(f"{_title(result)}{in_space(settings['space'])} ({settings['null_draws']} shuffles)")
         blocks += [Heading(f"By {_title(result)}"), findings[-1], *result.notes]
         blocks += [*_by_layer(result, rows), _groups(facts, result, key)]
     section = Section(
         "Cohesion by group",
         findings,
-        [_METHOD, *blocks],
+        blocks,
         question="Do the words of one group, such as a part of speech, keep together?",
         answer=" ".join(answers),
         papers=(ROUSSEEUW,),
         method=f"We measured leave-one-out silhouettes {ROUSSEEUW.aside} against shuffled groups, for words "
         f"grouped by {listed(methods)}.",
     )
-    return [section] if results else []
+    return [section]
 
 
 def _estimates(rows: list[dict[str, Any]]) -> dict[str, Estimate]:
     return {row["metric"]: Estimate(row["value"], row["low"], row["high"]) for row in rows}
 
 
+def _against_chance(found: dict[str, Estimate]) -> str | None:
+    """Say whether the interval lies above every draw of the null; or None, if either is lacking."""
+    mean = found.get("loo_mean_silhouette")
+    null = found.get("null_loo_mean_silhouette")
+    if mean is None or null is None or mean.low is None or null.high is None:
+        return None
+    return "more" if mean.low > null.high else "not clearly more"
+
+
 def _answer(result: Manifest, found: dict[str, Estimate]) -> str:
-    mean, null = found.get("loo_mean_silhouette"), found.get("null_loo_mean_silhouette")
-    if not (mean and null) or null.high is None or mean.low is None:
+    verdict = _against_chance(found)
+    if verdict is None:
         return f"By {_title(result)}, there is too little text to tell."
     return (
-        f"By {_title(result)}, {'more' if mean.low > null.high else 'not clearly more'} than by chance: "
-        f"{percent(1 - found['loo_negative_share'].value)} lie nearest to their own of the {found['groups']} "
-        "groups."
+        f"By {_title(result)}, {verdict} than by chance: {percent(1 - found['loo_negative_share'].value)} "
+        f"lie nearest to their own of the {found['groups']} groups."
     )
 
 
 def _title(result: Manifest) -> str:
-    where = result.options["selection"]
-    return f"{result.options['grouped_by']}{f', where {where}' if where else ''}"
+    """Name a result by its grouping and its uses, in words that can follow "by"."""
+    settings = result.options
+    title: str = settings["grouped_by"]
+    if title in ("word", SPELLING) and settings["key"] != SPELLING:
+        title += f" ({settings['key']})"
+    if words := [f"“{word}”" for word in settings["words"]]:
+        title += f", for {listed(words) if len(words) <= _WORDS_NAMED else counted(len(words), 'word')}"
+    if settings["where"]:
+        title += f", where {settings['where']}"
+    return title
 
 
 def _finding(result: Manifest, rows: list[dict[str, Any]]) -> str:
-    if "loo_mean_silhouette" not in (found := _estimates(rows)):
+    found = _estimates(rows)
+    if "loo_mean_silhouette" not in found:
         return (
             f"By {_title(result)}, no group has two words outside of repeats, so cohesion cannot be measured."
         )
-    mean, null = found["loo_mean_silhouette"], found.get("null_loo_mean_silhouette")
+    mean = found["loo_mean_silhouette"]
     finding = (
         f"By {_title(result)}, {found['words']} {rows[0]['unit']} fall into {found['groups']} groups. "
         f"In layer {rows[0]['layer']}{in_space(rows[0]['space'])}, with each left out of its own centroid, "
         f"the mean silhouette is {mean.with_interval()}, and "
         f"{percent(1 - found['loo_negative_share'].value)} lie nearest to their own group."
     )
-    if null is None or null.high is None or mean.low is None:
+    verdict = _against_chance(found)
+    if verdict is None:
         return f"{finding} There is too little distinct text to hold that against chance."
-    verdict = "more" if mean.low > null.high else "not clearly more"
     return (
         f"{finding} That is {verdict} than chance: with the {rows[0]['shuffled']} shuffled "
-        f"{result.options['null_draws']} times, the mean is from {null.span()}."
+        f"{result.options['null_draws']} times, the mean is from {found['null_loo_mean_silhouette'].span()}."
     )
 
 
@@ -118,7 +140,7 @@ def _by_layer(result: Manifest, rows: list[dict[str, Any]]) -> list[Chart]:
 
 def _groups(facts: Facts, result: Manifest, key: dict[str, Any]) -> Listing:
     rows = facts.rows(
-        f"FROM group_cohesion WHERE {_OURS} AND layer = $last AND loo_mean_silhouette NOT NULL "
+        f"FROM group_cohesion WHERE {_OF_RESULT} AND layer = $last AND loo_mean_silhouette NOT NULL "
         "QUALIFY words >= $least OR count(*) OVER () <= $listed ORDER BY loo_mean_silhouette DESC, name",
         **key,
         last=result.options["layers"][-1],
@@ -135,6 +157,7 @@ def _groups(facts: Facts, result: Manifest, key: dict[str, Any]) -> Listing:
 
 
 def _members(facts: Facts, result: Manifest, key: dict[str, Any], names: list[str]) -> dict[str, list[Line]]:
+    """Find a few of each group's words in their sentences."""
     unit, span = ("targets", "char") if result.options["unit"] == "targets" else ("words", "word")
     values = key | {"last": result.options["layers"][-1], "names": names}
     found = facts.database.columns(_MEMBERS.format(unit=unit, span=span), values)

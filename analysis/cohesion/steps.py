@@ -1,8 +1,8 @@
-"""A result for each grouping and condition, so that they accumulate."""
+"""The results of `cohesion`: one for each grouping and selection of uses, so that they stand side by side."""
 
 from collections.abc import Iterator
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -10,125 +10,175 @@ import pyarrow as pa
 from scipy import sparse
 
 from ...compute.cluster import current_cluster
-from ...query.numerics import Floats, ratio, sums_by
-from ...query.old_selection import Selection
-from ...query.repeats import save_repeats
+from ...errors import InputError
+from ...query.bins import Bins
+from ...query.finding import coverage_notes, find_studied, groupings_of, refuse_absent, settings_of
+from ...query.grouping import Grouping
+from ...query.groups import Groups, groups_of
+from ...query.numerics import Floats, Integers, sums_by
+from ...query.occurrences import Occurrences
+from ...query.repeats import copies_at, save_repeats
+from ...query.request import SPELLING, word_name
+from ...query.space import space_settings, word_space
 from ...store.header import digest
 from ...store.manifests import Part
 from ...store.results import Draft
 from ...store.run import StoredRun
 from ...wording import counted
-from ..contract import Step
-from ..groupings import Grouping, check_grouping, find_grouping, find_items, label_needs, reads_labels
-from ..intervals import BUCKETS, bootstrap
-from ..space import space_of
+from ..contract import Needs, Step
+from ..intervals import BUCKETS, bootstrapped, null_range
 from ..summary import Metric
 from . import GROUP_COHESION, GROUP_SILHOUETTES, GROUP_SUMMARY, RESULT_PREFIX, CohesionOptions
-from .members import Grouped, Members, find_members
-from .scoring import MEASURES, NULL_WORDS, Scorer, Scores
+from .partition import NULL_USES, Partition, null_sums, observed_distances
+from .silhouettes import Scores, figure, sum_of
 
-# Each figure is one of the MEASURES over another.
-_FIGURES = {
-    "mean_silhouette": ("silhouette", "words"),
-    "negative_share": ("negative", "words"),
-    "loo_mean_silhouette": ("loo", "loo_words"),
-    "loo_negative_share": ("loo_negative", "loo_words"),
-}
+MOST_GROUPS = 200_000
+_FIGURES = ("mean_silhouette", "negative_share", "loo_mean_silhouette", "loo_negative_share")
 
 
 def steps(run: StoredRun, options: CohesionOptions) -> Iterator[Step]:
-    layers = list(run.layers) if options.layer is None else [run.stored_layer(options.layer)]
-    unit = find_items(run, options.unit).unit
-    selection = Selection(pool=options.pool or run.usual_pool, where=options.where, targets=unit == "targets")
-    groupings = list(dict.fromkeys(find_grouping(run, one) for one in options.by))
-    for grouping in groupings:
-        check_grouping(run, selection, grouping)
+    uses = find_studied(run, options.words, options)
+    refuse_absent(uses)
+    groupings = groupings_of(uses, replace(options, by=options.by or (SPELLING,)))
     save_repeats(run)
-    settings = {name: getattr(options, name) for name in ("space", "null_draws", "sample", "seed")}
-    settings |= {"layers": layers, "unit": unit, "pool": selection.pool}
-    for grouping in groupings:
-        key = {"grouped_by": grouping.name, "selection": options.where}
-        compute = partial(_write, run, selection, grouping, layers, options)
+    space = space_settings(run, options)
+    layer = space.pop("layer")
+    study = _Study(uses, list(run.layers) if options.all_layers else [layer], options)
+    settings = settings_of(uses) | space
+    settings |= {name: getattr(options, name) for name in ("null_draws", "sample", "seed")}
+    settings |= {"words": study.words, "layers": study.layers}
+    for grouping, bins in groupings.items():
+        key = {"grouped_by": grouping.name, "selection": study.selection}
+        asked = replace(options, by=[grouping.name], bins=options.bins if bins else None)
         yield Step(
             f"{RESULT_PREFIX}{digest(key)[:16]}",
             f"cohesion by {grouping.name}",
-            key | settings,
-            compute,
-            label_needs(run, grouping.sql, options.where),
-            asked=replace(options, by=[grouping.name]),
+            key | settings | {"bins": asked.bins},
+            partial(study.write, grouping, bins),
+            Needs(tables=uses.results_read(grouping)),
+            asked=asked,
         )
 
 
-def _write(
-    run: StoredRun,
-    selection: Selection,
-    grouping: Grouping,
-    layers: list[int],
-    options: CohesionOptions,
-    draft: Draft,
-) -> Iterator[Part]:
-    found = find_members(run, selection, grouping, options.sample, options.seed)
-    members, names, cluster = found.members, pa.array(found.names, pa.string()), current_cluster()
-    values, pool = len(layers) * run.header.dim, selection.pool or run.usual_pool
-    cluster.expect_holding(20 * len(names) * run.header.dim)
-    cluster.expect_reading(values * len(members) * (options.null_draws + 2))
-    searched = len(members) + options.null_draws * min(len(members), NULL_WORDS)
-    cluster.expect_products(2 * values * len(names) * searched)
-    setting = {"unit": "targets" if selection.targets else "words", "shuffled": found.level}
-    setting |= {"pool": pool, "space": options.space}
-    draft.notes.extend(_notes(run, grouping, found))
-    for layer in layers:
-        scorer = Scorer(run, layer, pool, space_of(run, layer, options.space), cluster.device)
-        scores, null = scorer.observed(members), scorer.null(members, options.null_draws, options.seed)
-        key = {"layer": layer, "grouped_by": grouping.name, "selection": options.where}
-        metrics = _metrics(members, scores, null, options.seed)
-        yield draft.write(GROUP_SUMMARY, [key | setting | one.row for one in metrics], layer)
-        yield draft.write(GROUP_COHESION, key | _by_group(members, scores, names), layer)
-        each = {name: getattr(scores, name) for name in ("cohesion", "separation", "silhouette")}
-        each |= {"token_id": members.rows, "name": names.take(members.groups), "loo_silhouette": scores.loo}
-        yield draft.write(GROUP_SILHOUETTES, key | each | {"nearest": names.take(scores.nearest)}, layer)
+@dataclass(frozen=True)
+class _Study:
+    """The uses and layers that all the groupings of one call share."""
+
+    uses: Occurrences
+    layers: list[int]
+    options: CohesionOptions
+
+    @property
+    def words(self) -> list[str]:
+        return sorted({word_name(self.uses.run, word) for word in self.uses.request.words or ()})
+
+    @property
+    def selection(self) -> str | None:
+        """The words and the `--where` as one condition, which the tables' column `selection` has."""
+        if not self.words:
+            return self.options.where
+        listed = ", ".join("'{}'".format(word.replace("'", "''")) for word in self.words)
+        among = f"query IN ({listed})"
+        return f"{among} AND ({self.options.where})" if self.options.where else among
+
+    @cached_property
+    def sample(self) -> Occurrences:
+        return self.uses.sample(self.options.sample, self.options.seed)
+
+    def write(self, grouping: Grouping, bins: Bins | None, draft: Draft) -> Iterator[Part]:
+        """Score one grouping in each layer, and write its three tables."""
+        options = self.options
+        groups = groups_of(self.sample, grouping, bins)
+        self._check_count(groups)
+        draft.notes.extend(self._notes(groups))
+        uses = self.sample[groups.codes >= 0]
+        partition = Partition.of(uses, groups.codes[groups.codes >= 0])
+        self._expect_work(len(uses), len(groups))
+        names = pa.array(groups.names, pa.string())
+        resampled = partition.units
+        if partition.shuffled_by != "documents":
+            resampled = copies_at(uses.run, uses["token_id"]).first_input_id
+        for layer in self.layers:
+            space = word_space(uses.run, layer, options.pool, options.space)
+            distances = observed_distances(uses, partition, space)
+            scores = partition.scores(distances)
+            null = null_sums(uses, partition, space, options.null_draws, options.seed)
+            metrics = _metrics(partition.groups, scores, resampled, null, options.seed)
+
+            key = {"layer": layer, "grouped_by": grouping.name, "selection": self.selection}
+            setting = key | space.settings | {"unit": uses.request.unit, "shuffled": partition.shuffled_by}
+            yield draft.write(GROUP_SUMMARY, [setting | metric.row for metric in metrics], layer)
+            by_group = _by_group(partition.groups, scores, distances.nearest, names)
+            yield draft.write(GROUP_COHESION, key | by_group, layer)
+            by_use = scores._asdict() | {
+                "token_id": uses["token_id"],
+                "name": names.take(partition.groups),
+                "nearest": names.take(distances.nearest),
+            }
+            yield draft.write(GROUP_SILHOUETTES, key | by_use, layer)
+
+    def _check_count(self, groups: Groups[Occurrences]) -> None:
+        if 2 <= len(groups) <= MOST_GROUPS:
+            return
+        among = " among the uses selected" if self.selection else ""
+        remedy = " Name a second word, or give --by." if len(self.words) == 1 and not self.options.by else ""
+        raise InputError(
+            f"--by {groups.grouping.name!r} gives {counted(len(groups), 'group')}{among} in "
+            f"{self.uses.run.location}. Cohesion takes from 2 to {MOST_GROUPS:,}.{remedy}"
+        )
+
+    def _expect_work(self, uses: int, groups: int) -> None:
+        """Tell the cluster how large the job is, so that it can choose its size."""
+        cluster = current_cluster()
+        dim = self.uses.run.header.dim
+        draws = self.options.null_draws
+        cluster.expect_holding(20 * groups * dim)
+        cluster.expect_reading(len(self.layers) * dim * uses * (draws + 2))
+        cluster.expect_products(2 * len(self.layers) * dim * groups * (uses + draws * min(uses, NULL_USES)))
+
+    def _notes(self, groups: Groups[Occurrences]) -> Iterator[str]:
+        about = f"Cohesion by {groups.grouping.name}"
+        yield from coverage_notes(self.uses)
+        if len(self.sample) == self.options.sample < len(self.uses):
+            yield f"{about} is of a random sample of {len(self.sample):,} words. --sample sets its size."
+        if groups.missing:
+            yield f"{about} leaves out {counted(groups.missing, 'word')} without a group."
+        read = self.uses.request.columns.results_read(groups.grouping.sql)
+        if any(name == "label" for table in read for name, _ in table.offers):
+            yield (
+                f"{about} counts spread labels, which are the model's, and cohere by the way they were made. "
+                "--where \"label_source = 'given'\" leaves them out."
+            )
+        if self.uses.run.text_in_sink:
+            yield f"{about} leaves out each input's first word, which is at the decoder's first position."
 
 
-def _figure(name: str, sums: Floats) -> Any:
-    """`sums` has the MEASURES along its first axis."""
-    return ratio(*(sums[MEASURES.index(one)] for one in _FIGURES[name]))
-
-
-def _metrics(members: Members, scores: Scores, null: Floats, seed: int) -> list[Metric]:
-    alone = len(np.unique(members.groups[np.isnan(scores.loo)]))
-    groups, buckets = members.groups.max() + 1, sums_by(members.draws % BUCKETS, scores.measures, BUCKETS)
-    metrics = [Metric("words", len(members)), Metric("groups", groups), Metric("groups_of_one", alone)]
-    for name in _FIGURES if alone < groups else ():  # otherwise each word is its own centroid
-        figure = partial(_figure, name)
-        value, draws = figure(buckets.sum(axis=0)), figure(null.T)
-        metrics += [
-            Metric(name, value, bootstrap(buckets, figure, seed)),
-            Metric(f"null_{name}", draws.mean(), (draws.min(), draws.max())),
-            Metric(f"excess_{name}", value - draws.mean()),
-        ]
+def _metrics(groups: Integers, scores: Scores, resampled: Integers, null: Floats, seed: int) -> list[Metric]:
+    """Return the rows of `group_summary`. Uses with the same `resampled` stay together in the bootstrap."""
+    group_count = groups.max() + 1
+    groups_of_one = len(np.unique(groups[np.isnan(scores.loo_silhouette)]))
+    metrics = [
+        Metric("words", len(groups)),
+        Metric("groups", group_count),
+        Metric("groups_of_one", groups_of_one),
+    ]
+    if groups_of_one == group_count:  # each use is its own centroid, and scores 1 whatever the model does
+        return metrics
+    by_bucket = sums_by(resampled % BUCKETS, scores.measures(), BUCKETS)
+    for name in _FIGURES:
+        observed = bootstrapped(name, by_bucket, partial(figure, name), seed)
+        chance = null_range(f"null_{name}", figure(name, null))
+        metrics += [observed, chance, Metric(f"excess_{name}", observed.value - chance.value)]
     return metrics
 
 
-def _by_group(members: Members, scores: Scores, names: Any) -> dict[str, Any]:
-    sums = sums_by(members.groups, scores.measures, len(names)).T
-    votes = sparse.csr_array((np.ones(len(members)), (members.groups, scores.nearest)), (len(names),) * 2)
-    means = {
-        name: _figure(name, sums) for name in ("mean_silhouette", "negative_share", "loo_mean_silhouette")
+def _by_group(groups: Integers, scores: Scores, nearest: Integers, names: pa.Array) -> dict[str, Any]:
+    """Return the columns of `group_cohesion`."""
+    sums = sums_by(groups, scores.measures(), len(names)).T
+    votes = sparse.csr_array((np.ones(len(groups)), (groups, nearest)), (len(names), len(names)))
+    return {
+        "name": names,
+        "words": sum_of("members", sums).astype(np.int64),
+        **{name: figure(name, sums) for name in ("mean_silhouette", "negative_share", "loo_mean_silhouette")},
+        "nearest": names.take(votes.argmax(1)),
     }
-    return {"name": names, "words": sums[0].astype(np.int64), "nearest": names.take(votes.argmax(1)), **means}
-
-
-def _notes(run: StoredRun, grouping: Grouping, found: Grouped) -> Iterator[str]:
-    about = f"Cohesion by {grouping.name}"
-    if found.sampled:
-        drawn = len(found.members) + found.ungrouped
-        yield f"{about} is of a random sample of {drawn:,} words. --sample sets its size."
-    if found.ungrouped:
-        yield f"{about} leaves out {counted(found.ungrouped, 'word')} without a group."
-    if reads_labels(grouping.sql):
-        yield (
-            f"{about} counts spread labels, which are the model's, and cohere by the way they were made. "
-            "--where \"label_source = 'given'\" leaves them out."
-        )
-    if run.text_in_sink:
-        yield f"{about} leaves out each input's first word, which is at the decoder's first position."

@@ -1,11 +1,12 @@
-"""The shape of each layer's space."""
+"""The shape of each layer's space. `tally.py` adds up the vectors, and `steps.py` makes the figures."""
 
 from dataclasses import dataclass
 from typing import Annotated
 
 from ...options import Option
+from ...query.options import RAW, SpaceName
 from ...store.schema import BIN, FIGURE, LAYER, SPACE, TYPE, TYPE_ID, Column, Table
-from ..contract import Analysis, AnalysisOptions, SpaceName
+from ..contract import Analysis, AnalysisOptions
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,7 +22,7 @@ class GeometryOptions(AnalysisOptions):
     """
 
     min_count: Annotated[int, Option("Tokens that a type needs for its self-similarity.", least=2)] = 5
-    space: SpaceName = "raw"
+    space: SpaceName = RAW
     keep_first: Annotated[
         bool, Option("Keep the pieces at a decoder's first position, in a run without a start token.")
     ] = False

@@ -1,4 +1,4 @@
-"""The profile across layers, the dominant dimensions, and the words that depend most on their context."""
+"""The report's section on geometry: profiles by layer, dominant dimensions, and context-bound words."""
 
 from typing import Any
 
@@ -16,8 +16,7 @@ from . import GEOMETRY
 _TITLE = "Geometry"
 _METHOD = (
     "Intra-sentence similarity is the mean cosine of a token with its sentence's mean. The adjusted figures "
-    "are less the anisotropy. Special tokens are left out, so this anisotropy differs a little from the "
-    "cosine of any two tokens under Cosines, which counts [SEP]."
+    "are less the anisotropy. Special tokens are left out."
 )
 _NAMES = {
     "anisotropy": "Anisotropy",
@@ -57,13 +56,16 @@ def sections(facts: Facts) -> list[Section]:
     layers: dict[int, dict[str, Estimate]] = {row["layer"]: {} for row in rows}
     for row in rows:
         layers[row["layer"]][row["metric"]] = Estimate(row["value"], row["low"], row["high"])
-    if "anisotropy" not in (found := layers[facts.layer]):
+    found = layers[facts.layer]
+    if "anisotropy" not in found:
         reason = "Geometry cannot be measured: the corpus has fewer than two tokens."
         return [Section(_TITLE, [reason], missing=[reason])]
     dominant = facts.rows(
         "FROM dimensions WHERE layer = $layer AND cosine_share > 0 ORDER BY cosine_share DESC, dim LIMIT 5"
     )
-    by_layer = [[at, *(str(one.get(name, "")) for name in _NAMES)] for at, one in layers.items()]
+    by_layer = []
+    for layer, figures in layers.items():
+        by_layer.append([layer, *(str(figures.get(name, "")) for name in _NAMES)])
     blocks: list[Block] = [_METHOD, *facts.notes(GEOMETRY.name), *_profiles(rows)]
     blocks += [
         *_spectrum(facts),
@@ -71,7 +73,8 @@ def sections(facts: Facts) -> list[Section]:
         Listing("Each layer.", ["Layer", *_NAMES.values()], by_layer),
     ]
     blocks += [_dimensions(facts, dominant), *_words(facts)]
-    settings, findings = facts.settings(GEOMETRY.name), _findings(facts, found, dominant)
+    settings = facts.settings(GEOMETRY.name)
+    findings = _findings(facts, found, dominant)
     section = Section(
         _TITLE,
         findings,
@@ -87,16 +90,17 @@ def sections(facts: Facts) -> list[Section]:
 
 
 def _answer(found: dict[str, Estimate]) -> str:
-    if not (own := found.get("self_similarity")):
+    if not (similarity := found.get("self_similarity")):
         return "That cannot be told here, as no word is used often enough."
     return (
-        f"Two uses of one word are alike by {own}. That would be 1 if context did nothing, and "
+        f"Two uses of one word are alike by {similarity}. That would be 1 if context did nothing, and "
         f"{found['anisotropy']}, as for any two words, if it did everything."
     )
 
 
 def _findings(facts: Facts, found: dict[str, Estimate], dominant: list[dict[str, Any]]) -> list[str]:
-    settings, dim = facts.settings(GEOMETRY.name), facts.run.header.dim
+    settings = facts.settings(GEOMETRY.name)
+    dim = facts.run.header.dim
     if census(facts.run).units < 2:
         return [
             f"Geometry in general cannot be measured: the corpus {ONE_INPUT}, which its figures describe."
@@ -105,8 +109,8 @@ def _findings(facts: Facts, found: dict[str, Estimate], dominant: list[dict[str,
         f"In layer {facts.layer}, any two tokens have a mean cosine of "
         f"{found['anisotropy'].with_interval()}{in_space(settings['space'])}"
     )
-    if own := found.get("self_similarity"):
-        first += f", and two tokens of one type {own.with_interval()}."
+    if similarity := found.get("self_similarity"):
+        first += f", and two tokens of one type {similarity.with_interval()}."
     else:
         first += f". No type has the {settings['min_count']} tokens that its self-similarity needs."
     findings = [first]
@@ -116,19 +120,22 @@ def _findings(facts: Facts, found: dict[str, Estimate], dominant: list[dict[str,
             "anisotropy. With `--space standardized`, every dimension counts alike."
         )
     if score := found.get("isoscore"):
-        few = found["tokens"].value < _TOKENS_A_DIMENSION * dim
-        findings.append(
+        finding = (
             f"IsoScore is {score.with_interval()}: the vectors vary as if in "
             f"{number(1 + score.value * (dim - 1))} of their {dim:,} dimensions."
-            + f" With only {found['tokens']} tokens, that is too low."
-            * few
         )
+        if found["tokens"].value < _TOKENS_A_DIMENSION * dim:
+            finding += f" With only {found['tokens']} tokens, that is too low."
+        findings.append(finding)
     return findings
 
 
 def _profiles(rows: list[dict[str, Any]]) -> list[Chart]:
+    """Draw the figures as curves, where several layers are stored."""
+    if rows[0]["layer"] == rows[-1]["layer"]:
+        return []
     charts = []
-    for name, (caption, axis, metrics) in _PROFILES.items() if rows[0]["layer"] < rows[-1]["layer"] else ():
+    for name, (caption, axis, metrics) in _PROFILES.items():
         figure, axes = new_chart("layer", axis)
         for metric in metrics:
             curve(axes, [row for row in rows if row["metric"] == metric], _NAMES[metric])
@@ -161,19 +168,20 @@ def _lengths(facts: Facts) -> Chart:
 def _dimensions(facts: Facts, dominant: list[dict[str, Any]]) -> Listing:
     rows = [
         [
-            str(one["dim"]),
-            percent(one["cosine_share"]),
-            percent(one["variance_share"] or 0),
-            one["mean"],
-            one["sd"],
+            str(row["dim"]),
+            percent(row["cosine_share"]),
+            percent(row["variance_share"] or 0),
+            row["mean"],
+            row["sd"],
         ]
-        for one in dominant
+        for row in dominant
     ]
     headings = ["Dimension", "Of the anisotropy", "Of the variance", "Mean", "Standard deviation"]
     return Listing(f"The dominant dimensions of layer {facts.layer}, counted from 0.", headings, rows)
 
 
 def _words(facts: Facts) -> list[Listing]:
+    """List the one-piece words with the lowest and the highest self-similarity."""
     least = max(_LISTED_TOKENS, facts.settings(GEOMETRY.name)["min_count"])
     words = facts.rows(_WORDS, rows=_SPELLED_ROWS, least=least)
     shown = min(10, -(-len(words) // 2))

@@ -1,9 +1,9 @@
-"""One result, from one scan of each layer."""
+"""The result of `geometry`: each layer's figures and tables, from its sums. docs/geometry.md defines them."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from ...store.schema import Table
 from ...store.word_types import Types, read_types
 from ..contract import Step
 from ..intervals import jackknife_margin
-from ..statistics import NO_VARIANCE, Sample
+from ..statistics import NO_VARIANCE, Sample, mean_cosine
 from ..summary import Metric
 from . import DIMENSIONS, GEOMETRY, NORM_HISTOGRAM, SELF_SIMILARITY, SPECTRUM, GeometryOptions
 from .tally import MEASURES, NORM_EDGES, Tally, tally_layer
@@ -27,24 +27,37 @@ from .tally import MEASURES, NORM_EDGES, Tally, tally_layer
 LONG = 10
 
 
+class _FrequentTypes(NamedTuple):
+    """The types that have enough tokens for a self-similarity."""
+
+    ids: Any
+    tokens: Floats
+    unrepeated_tokens: Floats
+    similarities: Floats
+
+
 @dataclass(frozen=True)
 class Geometry:
+    """One layer's figures and tables. Self-similarity is of the types with `min_count` tokens or more."""
+
     tally: Tally
     shift: Floats
     min_count: int
 
     def metrics(self) -> list[Metric]:
-        total, (_, _, firsts, similarities) = self._total, self._types
-        anisotropy = self._estimate(_anisotropy)
+        """Return the rows of the table `geometry`, with jackknife intervals."""
+        total = self._total
         # In a sentence of one token, that token is the mean.
         intra = _intra if _sum(total, "directed") > _sum(total, "sentences") else _undefined
-        own = self._self_similarity(similarities, int((firsts >= self.min_count).sum()))
         norms = Sample(*(_sum(total, name) for name in ("tokens", "norm", "norm2")))
+        anisotropy, anisotropy_margin = self._estimate(_anisotropy)
+        similarity, similarity_margin = self._self_similarity()
+        adjusted_margin = float(np.hypot(similarity_margin, anisotropy_margin))
         estimates = {
-            "anisotropy": anisotropy,
-            "self_similarity": own,
+            "anisotropy": (anisotropy, anisotropy_margin),
+            "self_similarity": (similarity, similarity_margin),
             "intra_sentence": self._estimate(intra),
-            "adjusted_self_similarity": (own[0] - anisotropy[0], float(np.hypot(own[1], anisotropy[1]))),
+            "adjusted_self_similarity": (similarity - anisotropy, adjusted_margin),
             "adjusted_intra_sentence": self._estimate(lambda sums: intra(sums) - _anisotropy(sums)),
             "isoscore": self._isoscore(),
             "mean_norm": self._estimate(lambda sums: ratio(_sum(sums, "norm"), _sum(sums, "tokens"))),
@@ -53,17 +66,24 @@ class Geometry:
         return [
             Metric("tokens", norms.count),
             Metric("sentences", _sum(total, "sentences")),
-            Metric("types", len(similarities)),
-            *(Metric(name, one, (one - margin, one + margin)) for name, (one, margin) in estimates.items()),
+            Metric("types", len(self._types.ids)),
+            *(
+                Metric(name, value, (value - margin, value + margin))
+                for name, (value, margin) in estimates.items()
+            ),
             Metric("sd_norm", norms.sd),
             Metric("long_tokens", long_tokens),
             Metric("long_token_weight", ratio(long_squares, norms.squares)),
         ]
 
     def tables(self, types: Types) -> dict[Table, dict[str, Any]]:
-        moments, direction = self.tally.moments.sum(axis=0), self._total[len(MEASURES) :]
-        count, scatter = moments[0, 0], _scatter(moments) * self._varies
-        squares, eigenvalues = np.diag(scatter).clip(0), np.linalg.eigvalsh(scatter)[::-1].clip(0)
+        """Return the columns of the other tables."""
+        moments = self.tally.moments.sum(axis=0)
+        direction = self._total[len(MEASURES) :]
+        count = moments[0, 0]
+        scatter = _scatter(moments) if self._varies else np.zeros((len(direction), len(direction)))
+        squares = np.diag(scatter).clip(0)
+        eigenvalues = np.linalg.eigvalsh(scatter)[::-1].clip(0)
         ids, tokens, _, similarities = self._types
         filled = np.flatnonzero(self.tally.norms[0])
         bins = np.arange(filled[0], filled[-1] + 1) if len(filled) else filled
@@ -99,38 +119,41 @@ class Geometry:
         return self.tally.by_bucket.sum(axis=0)
 
     @cached_property
-    def _types(self) -> tuple[Any, Floats, Floats, Floats]:
-        """Their ids, tokens, tokens that are no repeat, and self-similarities."""
-        keys, sums = self.tally.by_type.keys, self.tally.by_type.sums
-        enough = sums[:, 0] >= self.min_count
-        return keys[enough], sums[enough, 0], sums[enough, 1], _mean_cosine(sums[:, 0], sums[:, 2:])[enough]
+    def _types(self) -> _FrequentTypes:
+        enough = self.tally.by_type.sums[:, 0] >= self.min_count
+        sums = self.tally.by_type.sums[enough]
+        similarities = mean_cosine(sums[:, 0], sums[:, 2:])
+        return _FrequentTypes(self.tally.by_type.keys[enough], sums[:, 0], sums[:, 1], similarities)
 
     @cached_property
     def _varies(self) -> bool:
+        """Whether the vectors differ by more than their rounding."""
         return bool(np.trace(_scatter(self.tally.moments.sum(0))) > NO_VARIANCE * _sum(self._total, "norm2"))
 
     def _estimate(self, statistic: Callable[[Floats], Any]) -> tuple[float, float]:
-        """A value and its margin."""
+        """Return a statistic of the sums, and its margin from leaving out each bucket in turn."""
         buckets = self.tally.by_bucket[self.tally.by_bucket[:, 0] > 0]
         return float(statistic(self._total)), jackknife_margin(statistic(self._total - buckets))
 
-    def _self_similarity(self, each: Floats, unrepeated: int) -> tuple[float, float]:
-        """A type that is frequent only through repeats does not narrow the interval."""
-        mean = float(ratio(each.sum(), len(each)))
-        if unrepeated < 2 or np.count_nonzero(self.tally.by_bucket[:, 0]) < 2:
+    def _self_similarity(self) -> tuple[float, float]:
+        """Return the mean over types and its margin, which types frequent only by repeats do not narrow."""
+        by_type = self._types.similarities
+        mean = float(ratio(by_type.sum(), len(by_type)))
+        independent = int((self._types.unrepeated_tokens >= self.min_count).sum())
+        if independent < 2 or np.count_nonzero(self.tally.by_bucket[:, 0]) < 2:
             return mean, np.nan
-        margin = jackknife_margin((each.sum() - each) / (len(each) - 1))
-        return mean, margin * float(np.sqrt(len(each) / unrepeated))
+        margin = jackknife_margin((by_type.sum() - by_type) / (len(by_type) - 1))
+        return mean, margin * float(np.sqrt(len(by_type) / independent))
 
     def _isoscore(self) -> tuple[float, float]:
         if not self._varies:
             return np.nan, np.nan
         total = self.tally.moments.sum(axis=0)
-        without = [_isoscore(total - one) for one in self.tally.moments if one[0, 0]]
+        without = [_isoscore(total - group) for group in self.tally.moments if group[0, 0]]
         return _isoscore(total), jackknife_margin(np.array(without))
 
     def _long(self) -> Floats:
-        """How many tokens are long, and the sum of their squared lengths."""
+        """Return how many tokens are long, and the sum of their squared lengths."""
         below = np.cumsum(self.tally.norms[0])
         median = NORM_EDGES[np.searchsorted(below, below[-1] / 2) + 1]
         sums: Floats = self.tally.norms[:, NORM_EDGES[:-1] >= LONG * median].sum(axis=1)
@@ -141,13 +164,8 @@ def _sum(sums: Floats, name: str) -> Any:
     return sums[..., MEASURES.index(name)]
 
 
-def _mean_cosine(count: Any, directions: Floats) -> Any:
-    """Over all pairs of distinct members."""
-    return ratio(np.vecdot(directions, directions) - count, count * (count - 1))
-
-
 def _anisotropy(sums: Floats) -> Any:
-    return _mean_cosine(_sum(sums, "directed"), sums[..., len(MEASURES) :])
+    return mean_cosine(_sum(sums, "directed"), sums[..., len(MEASURES) :])
 
 
 def _intra(sums: Floats) -> Any:
@@ -159,12 +177,15 @@ def _undefined(sums: Floats) -> Any:
 
 
 def _scatter(moments: Floats) -> Any:
-    """The sum of the outer products of the vectors less their mean."""
+    """Return the sum of the outer products of the vectors less their mean."""
     return moments[1:, 1:] - np.outer(moments[0, 1:], moments[0, 1:]) / max(moments[0, 0], 1)
 
 
 def _isoscore(moments: Floats) -> float:
-    """The eigenvalues' sum is the trace, and the sum of their squares is that of all entries' squares."""
+    """Compute IsoScore without the eigenvalues.
+
+    Their sum is the trace, and the sum of their squares is that of all the entries' squares.
+    """
     scatter = _scatter(moments)
     return float(ratio(ratio(np.trace(scatter) ** 2, np.vdot(scatter, scatter)) - 1, len(scatter) - 1))
 
@@ -180,23 +201,27 @@ def settings_of(options: GeometryOptions) -> dict[str, Any]:
 
 
 def geometry_of(store: Store, layer: int, options: GeometryOptions) -> Geometry:
+    """Scan one layer, and store nothing of its geometry."""
     return Geometry(*tally_layer(store, layer, options), options.min_count)
 
 
 def _write(run: StoredRun, options: GeometryOptions, draft: Draft) -> Iterator[Part]:
     swamped = []
     for layer in run.layers:
-        found, key = geometry_of(run, layer, options), {"layer": layer, "space": options.space}
-        metrics = {one.name: one for one in found.metrics()}
-        yield draft.write(GEOMETRY, [key | one.row for one in metrics.values()], layer)
-        for table, columns in found.tables(read_types(run)).items():
+        geometry = geometry_of(run, layer, options)
+        key = {"layer": layer, "space": options.space}
+        metrics = {metric.name: metric for metric in geometry.metrics()}
+        yield draft.write(GEOMETRY, [key | metric.row for metric in metrics.values()], layer)
+        for table, columns in geometry.tables(read_types(run)).items():
             yield draft.write(table, key | columns, layer)
-        swamped += [str(layer)] * bool(metrics["long_token_weight"].value > 0.5)
+        if metrics["long_token_weight"].value > 0.5:
+            swamped.append(str(layer))
     if run.text_in_sink and not options.keep_first:
         draft.notes.append("The geometry leaves out each input's first piece. --keep-first keeps it.")
     if swamped:
+        layers = "layers" if len(swamped) > 1 else "layer"
         draft.notes.append(
-            f"{WARNING} In layer{'s' * (len(swamped) > 1)} {', '.join(swamped)}, vectors of over {LONG} "
-            "times the median length outweigh all others. IsoScore, the spectrum and the dimensions' "
-            "variances there describe those few tokens, and intra-sentence similarity leans on them."
+            f"{WARNING} In {layers} {', '.join(swamped)}, vectors of over {LONG} times the median length "
+            "outweigh all others. IsoScore, the spectrum and the dimensions' variances there describe those "
+            "few tokens, and intra-sentence similarity leans on them."
         )

@@ -10,10 +10,10 @@ from ...compute.cluster import current_cluster
 from ...query.numerics import Floats, ratio, squared_norms, sums_by
 from ...query.repeats import copies_at
 from ...query.scan import Block, GroupSums, RunningSums, scan
+from ...query.space import Space, measured, model_space
 from ...store.arrays import cut
 from ...store.layout import Store
 from ...store.word_types import read_types
-from ..space import Space, measured, space_of
 from . import GeometryOptions
 
 # Distinct inputs are dealt into this many buckets, which the jackknife leaves out in turn.
@@ -27,8 +27,9 @@ MEASURES = ("tokens", "directed", "norm", "norm2", "sentences", "intra")
 
 
 class Tally(NamedTuple):
-    """`by_bucket` has the MEASURES, and then the sum of directions.
+    """What the scan adds up of a layer.
 
+    `by_bucket` has, for each bucket of inputs, the MEASURES and then the sum of directions.
     `by_type` has the directed tokens, those of them that are no repeat, and then the sum of directions.
     `moments` is, for each group, the sum of the outer products of (1, vector - shift) with itself.
     `norms` is (tokens and their squared lengths, bin).
@@ -41,12 +42,17 @@ class Tally(NamedTuple):
 
 
 def tally_layer(store: Store, layer: int, options: GeometryOptions) -> tuple[Tally, Floats]:
-    """With the shift: a point amid the vectors, without which float32 would lose their variance."""
-    types, header, cluster = read_types(store), store.header, current_cluster()
-    cluster.expect_numpy(header.tokens * header.dim**2)
-    space = space_of(store, layer, options.space, keep_first=options.keep_first)
+    """Scan a layer, and return its sums with the shift of their `moments`.
+
+    The shift is a point amid the vectors, without which float32 would lose their variance.
+    """
+    types = read_types(store)
+    header = store.header
+    current_cluster().expect_numpy(header.tokens * header.dim**2)
+    space = model_space(store, layer, transform=options.space, keep_first=options.keep_first)
     rows = np.linspace(0, min(header.tokens, header.shard_rows) - 1, 255).astype(np.int64)
-    shift = np.median(space(store.vectors(layer).gather(rows).astype(np.float64)), axis=0).astype(np.float32)
+    probes = space.apply(store.vectors(layer).gather(rows).astype(np.float64))
+    shift = np.median(probes, axis=0).astype(np.float32)
     frequent = types.ids[types.counts >= options.min_count]
     zero = Tally(0, RunningSums.zero(frequent, 2 + header.dim), np.zeros(1), 0)
     statistic = partial(_tally, space, shift, frequent, options.keep_first)
@@ -56,17 +62,19 @@ def tally_layer(store: Store, layer: int, options: GeometryOptions) -> tuple[Tal
 def _tally(
     space: Space, shift: NDArray[np.float32], frequent: NDArray[np.int64], keep_first: bool, block: Block
 ) -> Tally:
+    """Add up one block: first by sentence and by type, and then the sentences by bucket."""
     kept = measured(block, keep_first=keep_first)
     repeats = copies_at(block.store, block.rows[kept])
     buckets = repeats.first_input_id % _BUCKETS
     places = (2 * block.column("input_id") + block.column("segment"))[kept]
     _, firsts, sentences = np.unique(places, return_index=True, return_inverse=True)
     type_ids, types = np.unique(block.column("type_id")[kept], return_inverse=True)
-    norms, by_type = np.empty(len(kept)), np.zeros((len(type_ids), len(shift)))
+    norms = np.empty(len(kept))
+    by_type = np.zeros((len(type_ids), len(shift)))
     totals, directions = np.zeros((2, len(firsts), len(shift)))
     for low, high in cut((0, len(kept)), _CHUNK_ROWS):
         some = slice(low, high)
-        vectors = space(block.vectors(kept[some])).astype(np.float64, copy=False)
+        vectors = space.apply(block.vectors(kept[some])).astype(np.float64, copy=False)
         norms[some] = np.sqrt(squared_norms(vectors))
         shrink = np.nan_to_num(ratio(1, norms[some]))
         _add(totals, sentences[some], vectors, None)
@@ -82,13 +90,14 @@ def _tally(
         sums_by(buckets[firsts], by_sentence, _BUCKETS),
         GroupSums(type_ids[wanted], np.column_stack([seen[wanted], by_type[wanted]])),
         _moments(block, kept, buckets, space, shift),
-        np.stack([np.histogram(norms, NORM_EDGES, weights=one)[0] for one in (None, norms**2)]),
+        np.stack([np.histogram(norms, NORM_EDGES, weights=weights)[0] for weights in (None, norms**2)]),
     )
 
 
 def _add(sums: Floats, labels: NDArray[np.int64], vectors: Floats, weights: Floats | None) -> None:
-    present, own = np.unique(labels, return_inverse=True)
-    sums[present] += sums_by(own, vectors, len(present), weights)
+    """Add the vectors to the rows of `sums` that their labels name."""
+    present, places = np.unique(labels, return_inverse=True)
+    sums[present] += sums_by(places, vectors, len(present), weights)
 
 
 def _moments(
@@ -98,12 +107,13 @@ def _moments(
     space: Space,
     shift: NDArray[np.float32],
 ) -> NDArray[np.float32]:
+    """Return the block's part of `Tally.moments`."""
     size = len(shift) + 1
     groups = int(np.clip(_GROUP_VALUES // size**2, _FEWEST_GROUPS, _GROUPS))
     moments = np.empty((groups, size, size), np.float32)
     for group in range(groups):
         rows = kept[buckets % groups == group]
         moved = np.ones((len(rows), size), np.float32)
-        np.subtract(space(block.vectors(rows)), shift, out=moved[:, 1:], casting="same_kind")
+        np.subtract(space.apply(block.vectors(rows)), shift, out=moved[:, 1:], casting="same_kind")
         np.matmul(moved.T, moved, out=moments[group])
     return moments

@@ -14,7 +14,7 @@ WITH chosen AS (
         'word2vec_cosines cohens_d', 'polysemy senses_slope', 'polysemy cohens_d'
     ] AS names)
 )
-SELECT experiment, metric, value, low, high, paper_value,
+SELECT experiment, if(metric = 'anisotropy', 'baseline_cosine', metric) AS metric, value, low, high, paper_value,
        if(paper_value IS NULL, NULL, coalesce(paper_setting, 'not recorded: see the report')) AS paper_setting
 FROM summary JOIN chosen ON name = experiment || ' ' || metric
 WHERE layer = $layer OR layer IS NULL

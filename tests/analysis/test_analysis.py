@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 
 import bertspace as bs
-from bertspace.analysis.analyze import centroids as first_pass
+from bertspace.analysis.analyze import centroids
 from bertspace.analysis.analyze.centroids import swapped
 
 SEED, DRAWS = 7, 3
@@ -53,8 +53,8 @@ def case(request, command, tiny, tmp_path_factory):
     command("embed", folder / "a.txt", folder / "b.txt", "--out", run, *options)
     with pytest.MonkeyPatch.context() as patch:
         if finely:
-            patch.setattr(first_pass, "TASK_BYTES", 100_000)
-            patch.setattr(first_pass, "SCAN_SHARDS", 600 // shard_rows)
+            patch.setattr(centroids, "TASK_BYTES", 100_000)
+            patch.setattr(centroids, "SCAN_SHARDS", 600 // shard_rows)
         command("analyze", run, "--seed", SEED, "--null-draws", DRAWS, *flags)
     everything = direct.read_tokens(run, 2)
     assert 0 < everything.paired.mean() < 1

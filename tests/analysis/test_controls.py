@@ -11,7 +11,7 @@ import transformers
 from scipy import stats
 from small_runs import stored_run
 
-from bertspace.analysis.analyze import polysemy as polysemy
+from bertspace.analysis.analyze import polysemy
 from bertspace.analysis.analyze.section import sections
 from bertspace.api.options import PRESETS, RunOptions
 from bertspace.encoder.source import find_model

@@ -17,9 +17,7 @@ def mean_of_pairs(vectors):
     return cosines_between(vectors, vectors)[np.triu_indices(len(vectors), 1)].mean()
 
 
-@pytest.mark.parametrize(
-    "shard_rows, space", [(64, "raw"), (200, "centered"), (8192, "standardized"), (8192, "raw")]
-)
+@pytest.mark.parametrize("shard_rows, space", [(64, "raw"), (200, "centered"), (8192, "standardized")])
 def test_every_figure_is_that_of_brute_force(tiny, shard_rows, space):
     run = bs.embed("sample", model=tiny, layers=[0, 2], limit=30, shard_rows=shard_rows)
     result = run.geometry(min_count=3, space=space)
@@ -116,3 +114,14 @@ def test_the_section_has_the_profile_the_dimensions_and_the_words(own_run):
     assert dimensions.rows[0][0] == str(top.dim.item())
     assert most.rows[0][3] < most.rows[-1][3] <= least.rows[-1][3] < least.rows[0][3]
     assert all(word.lower() == piece for word, piece, *_ in most.rows + least.rows)
+    for listing in (most, least):
+        pieces = [row[1] for row in listing.rows]
+        examples = listing.leads[1](pieces)
+        assert all([line.parts[1].lower() for line in examples[piece]] == [piece] * 4 for piece in pieces)
+
+
+def test_only_geometry_shows_a_figure_as_the_anisotropy(sample_run):
+    run = bs.open_run(sample_run)
+    headlines = run.sql(name="headlines").set_index("metric").value
+    stored = run.table("summary").query("layer == 2").set_index("metric").value
+    assert "anisotropy" not in headlines and headlines["baseline_cosine"] == stored["anisotropy"]

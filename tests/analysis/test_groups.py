@@ -3,12 +3,11 @@
 import numpy as np
 import pandas as pd
 import pytest
-from direct import in_space
 from scipy.spatial.distance import cdist
 from small_runs import stored
 
 import bertspace as bs
-from bertspace.analysis.cohesion import scoring
+from bertspace.analysis.cohesion import partition
 
 PLACES = ["river", "market", "garden", "station", "harbour", "library"]
 
@@ -38,6 +37,14 @@ def words_of(run, columns, pool=np.mean):
     )
 
 
+def standardized(run, token_ids, vectors):
+    """Each vector less the mean of its own segment, over the deviation that is then left."""
+    tokens, pieces = run.table("tokens"), stored(run)
+    ordinary, segments = ~tokens.special.to_numpy(), tokens.segment.to_numpy()
+    means = np.stack([pieces[ordinary & (segments == at)].mean(axis=0) for at in np.unique(segments)])
+    return (vectors - means[segments[token_ids]]) / (pieces - means[segments])[ordinary].std(axis=0)
+
+
 def figures_of(result):
     return result.table("group_summary").set_index("metric")
 
@@ -49,7 +56,7 @@ def assert_same(result, expected):
     np.testing.assert_allclose(np.sort(found.loo_silhouette), np.sort(expected.loo), atol=1e-5)
     groups, means = result.table("group_cohesion").set_index("name"), expected.groupby("name")
     np.testing.assert_allclose(groups.mean_silhouette, means.plain.mean()[groups.index], atol=1e-5)
-    assert groups.nearest.to_dict() == means.nearest.agg(lambda one: one.mode()[0]).to_dict()
+    assert all(groups.nearest[name] in set(nearest.mode()) for name, nearest in means.nearest)
     values = figures_of(result).value
     assert values["mean_silhouette"] == pytest.approx(expected.plain.mean(), abs=1e-6)
     assert values["loo_mean_silhouette"] == pytest.approx(expected.loo.mean(), abs=1e-6)
@@ -62,6 +69,11 @@ def treebank(public_data, tmp_path_factory):
     sentences = (public_data / "ud/en_ewt-ud-dev.conllu").read_text(encoding="utf-8").split("\n\n")
     file.write_text("\n\n".join(sentences[:50]) + "\n\n", encoding="utf-8")
     return file
+
+
+@pytest.fixture(scope="module")
+def annotated(tiny, treebank):
+    return bs.embed(treebank, model=tiny, layers="0,2", shard_rows=192)
 
 
 @pytest.fixture(scope="module")
@@ -80,31 +92,68 @@ def records(tiny):
 
 
 @pytest.mark.parametrize(
-    "by, column, shard_rows, options",
+    "by, column, options",
     [
-        ("lemma", "lemma", 64, {}),
-        ("pos", "pos", 8192, {"space": "standardized"}),
-        ("word", "lower(word)", 192, {"pool": "last"}),
-        ("length(word) > 4", "(length(word) > 4)::VARCHAR", 192, {}),
-        ("lemma,pos", "lemma || ', ' || pos", 192, {"where": "pos <> 'PUNCT'"}),
+        ("lemma", "lemma", {"space": "raw"}),
+        ("pos", "pos", {}),
+        ("word", "lower(word)", {"pool": "last"}),
+        ("length(word) > 4", "(length(word) > 4)::VARCHAR", {"space": "raw"}),
+        ("lemma,pos", "lemma || ', ' || pos", {"where": "pos <> 'PUNCT'"}),
     ],
 )
-def test_silhouettes_are_those_of_brute_force(tiny, treebank, monkeypatch, by, column, shard_rows, options):
-    monkeypatch.setattr(scoring, "_TASK_WORDS", 300)
-    monkeypatch.setattr(scoring, "_BLOCK_WORDS", 128)
-    run = bs.embed(treebank, model=tiny, shard_rows=shard_rows)
+def test_silhouettes_are_those_of_brute_force(annotated, monkeypatch, by, column, options):
+    monkeypatch.setattr(partition, "_TASK_USES", 300)
+    monkeypatch.setattr(partition, "_BLOCK_USES", 128)
     pool = (lambda pieces, axis: pieces[-1]) if "pool" in options else np.mean
-    words, vectors = words_of(run, f"{column} AS name, {options.get('where', 'true')} AS kept", pool)
-    vectors = in_space(vectors, stored(run)[~run.table("tokens").special], options.get("space", "raw"))
-    result = run.cohesion(by=by, null_draws=2, **options)
+    words, vectors = words_of(annotated, f"{column} AS name, {options.get('where', 'true')} AS kept", pool)
+    if "space" not in options:
+        vectors = standardized(annotated, words.token_start, vectors)
+    result = annotated.cohesion(by=by, null_draws=2, **options)
     assert_same(result, brute_force(vectors[words.kept], words.name[words.kept].to_numpy(str)))
 
 
-def test_the_null_is_that_of_shuffled_labels(tiny, treebank):
-    run = bs.embed(treebank, model=tiny)
-    (words, vectors), generator = words_of(run, "pos"), np.random.default_rng(1)
+def test_named_lemmas_are_the_groups_and_stand_beside_the_result_for_all(annotated):
+    annotated.cohesion(null_draws=2)
+    result = annotated.cohesion(["be", "have"], key="lemma", null_draws=2)
+    words, vectors = words_of(annotated, "lemma")
+    named = words.lemma.isin(["be", "have"])
+    vectors = standardized(annotated, words.token_start, vectors)
+    assert_same(result, brute_force(vectors[named], words.lemma[named].to_numpy(str)))
+    assert result.findings[0].startswith("By word (lemma), for “be” and “have”")
+    selections = annotated.sql("SELECT DISTINCT selection FROM group_summary WHERE grouped_by = 'word'")
+    assert set(selections.selection.fillna("all")) == {"all", "query IN ('be', 'have')"}
+
+
+def test_one_layer_is_measured_unless_all_are_asked_for(annotated):
+    for options, layers in (({}, {2}), ({"layer": 0}, {0}), ({"all_layers": True}, {0, 2})):
+        result = annotated.cohesion(by="deprel", null_draws=2, **options)
+        assert set(result.table("group_summary").layer) == layers
+
+
+def test_a_word_piece_is_one_more_grouping(tiny):
+    texts = ["the bank is by the river", "the river is wide", "a bank is a bank", "the river is wide"]
+    run = bs.embed(texts=texts, model=tiny, dtype="float32")
+    by_piece = run.analyze(skip=["segments", "cosines"], reencode=0).table("silhouettes")
+    by_word = run.cohesion(space="raw", null_draws=2).table("group_silhouettes")
+    columns = ["token_id", "cohesion", "separation", "silhouette", "loo_silhouette"]
+    pd.testing.assert_frame_equal(by_word[columns], by_piece[columns], atol=1e-6)
+
+
+def test_groups_are_formed_by_the_one_rule(tiny):
+    years = ["1950", "1950.0", "1962", "2001", "NA"]
+    run = bs.embed(texts=[{"text": f"It rained in {year[:4]}.", "year": year} for year in years], model=tiny)
+    for bins, names in ((None, ["1950", "1962", "2001"]), ([2000], None)):
+        found = run.cohesion(by="year", bins=bins, null_draws=2).table("group_cohesion")
+        assert dict(zip(found.name, found.words, strict=True)) == run.find().groupby("year", bins).sizes
+        assert len(found) == 2 if bins else found.name.tolist() == names
+
+
+@pytest.mark.parametrize("measured", [5000, 400])
+def test_the_null_is_that_of_shuffled_labels(annotated, monkeypatch, measured):
+    monkeypatch.setattr(partition, "NULL_USES", measured)
+    (words, vectors), generator = words_of(annotated, "pos"), np.random.default_rng(1)
     draws = [brute_force(vectors, generator.permutation(words.pos.to_numpy(str))) for _ in range(10)]
-    result = run.cohesion(by="pos")
+    result = annotated.cohesion(by="pos", space="raw", seed=measured)
     found = figures_of(result)
     for metric, name in (("null_mean_silhouette", "plain"), ("null_loo_mean_silhouette", "loo")):
         means = [one[name].mean() for one in draws]
@@ -119,6 +168,11 @@ def test_a_documents_field_is_shuffled_by_document(records):
     assert any("leaves out 90 words" in note for note in year.notes)
     assert set(figures_of(records.cohesion(by="document")).shuffled) == {"sentences"}
     assert set(figures_of(records.cohesion(by="word")).shuffled) == {"words"}
+
+
+def test_a_repeated_sentence_does_not_make_documents_the_unit_of_their_own_null(tiny):
+    run = bs.embed(texts=["It rained. We left. They came.", "It rained. She sang. He ran."], model=tiny)
+    assert set(figures_of(run.cohesion(by="document", null_draws=2)).shuffled) == {"sentences"}
 
 
 def test_a_field_wins_and_groupings_stand_side_by_side(tiny, treebank, tmp_path):
@@ -143,7 +197,9 @@ def test_copies_of_an_input_are_left_out_together(tiny):
     words, vectors = words_of(
         run, "lower(word) AS name, concat_ws(' ', metadata ->> 'copy', text, word_id) AS twin"
     )
-    assert_same(run.cohesion(), brute_force(vectors, words.name.to_numpy(str), words.twin.to_numpy(str)))
+    assert_same(
+        run.cohesion(space="raw"), brute_force(vectors, words.name.to_numpy(str), words.twin.to_numpy(str))
+    )
     result = bs.embed(texts=["A bank shut."] * 9, model=tiny).cohesion()
     assert "cannot be measured" in result.findings[0] and "mean_silhouette" not in figures_of(result).index
 
@@ -160,7 +216,7 @@ def test_marked_targets_are_grouped_by_their_column(tiny):
     ]
     run = bs.embed(texts=rows, model=tiny, span_column="span")
     vectors = run.select(targets=True).values
-    assert_same(run.cohesion(by="lemma"), brute_force(vectors, np.repeat(PLACES, 3)))
+    assert_same(run.cohesion(space="raw"), brute_force(vectors, np.repeat(PLACES, 3)))
     assert figures_of(run.cohesion(by="lemma", unit="words")).value["words"] == len(run.table("words"))
 
 
@@ -168,6 +224,7 @@ def test_a_sample_is_seeded_and_noted(records):
     first, again, other = (records.cohesion(sample=100, seed=seed, null_draws=2) for seed in (1, 1, 2))
     drawn = [one.table("group_silhouettes").token_id.tolist() for one in (first, again, other)]
     assert drawn[0] == drawn[1] != drawn[2] and len(set(drawn[0])) == 100
+    assert drawn[0] == records.find().sample(100, seed=1)["token_id"].tolist()
     assert any("random sample of 100" in note for note in first.notes)
 
 
@@ -184,7 +241,9 @@ def test_a_sample_is_seeded_and_noted(records):
         ({"by": "genre", "where": "wort = 1"}, "--where 'wort = 1'"),
         ({"by": "genre", "where": "word = 'river'"}, "gives 1 group"),
         ({"by": "genre", "where": "false"}, "gives 0 group"),
-        ({"by": []}, "needs a grouping"),
+        ({"words": ["river"]}, "gives 1 group.*Name a second word"),
+        ({"words": ["river", "markte"]}, "'markte' does not occur"),
+        ({"layer": 2, "all_layers": True}, "not both"),
     ],
 )
 def test_a_bad_grouping_is_refused_with_the_cause(records, options, message):

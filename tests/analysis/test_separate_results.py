@@ -8,7 +8,7 @@ from pandas.testing import assert_frame_equal
 from small_runs import stored_run
 
 import bertspace as bs
-from bertspace.analysis.analyze import centroids as first_pass
+from bertspace.analysis.analyze import centroids
 
 RESULTS = {"analysis", "segments", "cohesion", "cosines", "reencoding"}
 QUICK = {"reencode": 2}
@@ -117,8 +117,8 @@ def test_the_same_analysis_again_changes_no_file(run, capsys):
 
 
 def test_a_cluster_gives_the_numbers_of_this_process(embedded, scheduler, tmp_path, monkeypatch):
-    monkeypatch.setattr(first_pass, "TASK_BYTES", 50_000)
-    monkeypatch.setattr(first_pass, "SCAN_SHARDS", 3)
+    monkeypatch.setattr(centroids, "TASK_BYTES", 50_000)
+    monkeypatch.setattr(centroids, "SCAN_SHARDS", 3)
     here, there = embedded.save(tmp_path / "here"), embedded.save(tmp_path / "there")
     here.analyze(**QUICK)
     there.analyze(**QUICK, scheduler=scheduler)

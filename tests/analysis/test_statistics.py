@@ -9,9 +9,14 @@ from scipy.spatial.distance import cdist
 
 from bertspace.analysis.analyze.centroids import swapped
 from bertspace.analysis.analyze.cosines import CosineTally
-from bertspace.analysis.analyze.piece_cohesion import silhouette
 from bertspace.analysis.cohesion.nearest import CentroidSearch
-from bertspace.analysis.intervals import bootstrap
+from bertspace.analysis.cohesion.silhouettes import silhouette
+from bertspace.analysis.intervals import (
+    bootstrap,
+    bootstrap_by_counts,
+    jackknife_margin,
+    stratified_jackknife_margin,
+)
 from bertspace.analysis.statistics import Sample, cohens_d, paired_t_test, rank_sum_test, t_test
 from bertspace.query.numerics import ratio
 
@@ -158,3 +163,19 @@ def test_the_nearest_other_centroid_is_exact(generator, make, way, monkeypatch):
     nearest, separation = map(np.concatenate, zip(*blocks, strict=True))
     np.testing.assert_array_equal(nearest, distances.argmin(axis=1))
     np.testing.assert_allclose(separation, distances.min(axis=1), rtol=1e-6)
+
+
+def test_the_jackknife_of_a_difference_of_means_is_welchs_interval():
+    generator = np.random.default_rng(0)
+    first, second = generator.normal(size=7), 3 * generator.normal(size=12)
+    without = [(sample.sum() - sample) / (len(sample) - 1) for sample in (first, second)]
+    low, high = stats.ttest_ind(first, second, equal_var=False).confidence_interval()
+    assert stratified_jackknife_margin(without, [7, 12]) == pytest.approx((high - low) / 2)
+    low, high = stats.ttest_1samp(first, 0).confidence_interval()
+    assert jackknife_margin(without[0]) == pytest.approx((high - low) / 2)
+
+
+def test_both_forms_of_the_bootstrap_draw_the_same_resamples():
+    values = np.random.default_rng(0).normal(size=30)
+    by_sums = bootstrap(values[:, None], lambda sums: sums[0], 3)
+    assert bootstrap_by_counts(30, lambda counts: counts @ values, 3) == pytest.approx(by_sums)
