@@ -231,9 +231,9 @@ def test_a_sample_is_seeded_and_noted(records):
 @pytest.mark.parametrize(
     "options, message",
     [
-        ({"by": "pos"}, "--by pos: no word of .* has a pos"),
+        ({"by": "pos"}, "--by 'pos': no word of .* has a pos"),
         ({"by": "word.lemma"}, "no word of .* has a lemma"),
-        ({"by": "gener"}, "no field 'gener'. They have: document, genre, lemma, topic, year"),
+        ({"by": "gener"}, "no field 'gener'. They have: genre, lemma, topic, year.*document"),
         ({"by": "metadata ->> 'gener'"}, "no field 'gener'"),
         ({"by": "lenght(word)"}, "--by 'lenght.*does not exist"),
         ({"by": "count(*)"}, "--by 'count"),
