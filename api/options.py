@@ -8,6 +8,7 @@ from ..analysis.similarity import TRAIN, BenchmarkOptions
 from ..compute.options import ComputeOptions
 from ..options import Option, Options, PathNames
 from ..pipeline.options import CORPUS_HELP, DEFAULT_MODEL, Out, StoreOptions
+from ..query.options import WordOptions
 
 WORDNET = "wordnet"
 _DEFAULTS = {"corpus": ("sample",), "model": DEFAULT_MODEL, "reencode": REENCODE, "precision": "auto"}
@@ -53,8 +54,11 @@ class RunOptions(ExperimentOptions, BenchmarkOptions, StoreOptions):
 
 
 @dataclass(frozen=True, kw_only=True)
-class ExploreOptions(Options):
+class ExploreOptions(WordOptions):
     """Open a page on the run: a map and a concordance of any word, with labels and nearest uses.
+
+    The page opens on the words, if any are named, in the layer and coloured by the first `--by`. The other
+    options about words hold for every map.
 
     The server listens on this machine only. The command prints its address, and serves until Ctrl-C.
 

@@ -1,41 +1,53 @@
-"""The page's calls. A map is named by its `terms`, and an occurrence by its `place` among theirs."""
+"""Answers the page's calls. A map is named by its `terms`, and a use by its `place` among the map's."""
 
 import base64
 import io
+import json
 from collections.abc import Sequence
-from functools import lru_cache, partial
+from dataclasses import asdict, replace
+from functools import cached_property, lru_cache, partial
 from typing import Any, Literal
 
 import numpy as np
+import pyarrow as pa
 
 from ..analysis.label import edits
 from ..analysis.label.current import Label
-from ..analysis.maps.facets import Facet, cluster_columns, cluster_facets, label_facets
-from ..analysis.maps.old_projection import Method
-from ..analysis.maps.old_word_map import WordMap
-from ..analysis.maps.uses import Term, Uses, find_uses, items_of
-from ..analysis.occurrences import coverage_notes
+from ..analysis.maps.projection import Method
+from ..analysis.maps.scatter import Colouring
+from ..analysis.maps.word_map import WordMap
+from ..api.asked import restored
 from ..api.run import Run
+from ..api.runner import holding
+from ..compute.options import ComputeOptions
 from ..compute.progress import note
 from ..errors import InputError
-from ..export.occurrences import sheet_rows as rows_of
-from ..export.sheets import RowStream as Table
-from ..export.sheets import write_csv
+from ..export.occurrences import sheet_rows
+from ..export.sheets import Table, write_csv
 from ..inputs.labels import NO_LABEL, checked_label
+from ..query.columns import OWN, annotations
+from ..query.finding import find_studied, groupings_of, refuse_absent, settings_of
+from ..query.numerics import Integers
+from ..query.occurrences import Occurrences
+from ..query.options import WordOptions
+from ..query.request import word_key, word_name
+from ..query.space import space_settings
 from ..report.charts import chart_style, saved_for_print
 from ..store.header import digest
+from ..store.manifests import sound_manifests
 from ..store.run import StoredRun
 from . import probing, start
-from .clusters import find_clusters
 from .labelling import Labelling
-from .lines import CONTEXT, concordance, sorted_places
-from .suggestions import suggestions
+from .probing import CONTEXT
+from .terms import Suggestions, Term, uses_of
 
 Terms = tuple[Term, ...]
 Answer = dict[str, Any]
 
-_MOST_LINES = 500
-_BY_SPELLING = "Each spelling is clustered by itself, with all its uses in the run, on this map or not."
+_MOST_LINES, _SORTED_CHARACTERS, _LONGEST_VALUE = 500, 60, 200
+_TAGS_SHOWN = ("lemma", "pos", "deprel")
+# The page has these colourings whatever `--by` says, and keeps them up to date.
+_LIVE = ("word", "label", "label_source", "cluster")
 _ACCURACY = """
     SELECT word, layer, tested, accuracy, baseline, unlabelled FROM labelled_words
     WHERE word IN (SELECT word FROM labels WHERE token_id IN (SELECT unnest($ids::JSON::BIGINT[])))
@@ -43,70 +55,118 @@ _ACCURACY = """
 """
 
 
+class _TermMap(WordMap):
+    """The map of a page's terms. Terms that are one word, as `Plane` and `plane` may be, count as one."""
+
+    def __init__(self, run: StoredRun, options: WordOptions, terms: Terms) -> None:
+        different: dict[tuple[str, str], Term] = {}
+        for term in terms:
+            different.setdefault(
+                (term.kind, term.text if term.kind == "piece" else word_key(run, term.text)), term
+            )
+        self.terms = list(different.values())
+        words: dict[str, Occurrences] = {}
+        for term in self.terms:
+            name = term.text if term.kind == "piece" else word_name(run, term.text)
+            if term.kind in ("lemma", "piece") or name in words:
+                name += f" ({term.kind})"
+            words[name] = uses_of(run, term, options)
+        super().__init__(words, options)
+
+    @cached_property
+    def fixed_colourings(self) -> list[Colouring]:
+        """The colourings that no label or cluster changes: the word's, those of `--by`, and the others."""
+        found: dict[str, Colouring] = {}
+        for colouring in (self.word_colouring, *self.asked_colourings, *self.corpus_colourings()):
+            found.setdefault(colouring.name, colouring)
+        return list(found.values())
+
+
 class Browser:
-    """Answers a page's calls about the texts that the run had when this was made, which `stamp` names."""
+    """The explorer's request handlers: every public method is a call that the page can make.
 
-    def __init__(self, run: Run, labelling: Labelling) -> None:
+    It is bound to the version of the store that `stamp` names. Make a new one after an append.
+    """
+
+    def __init__(self, run: Run, labelling: Labelling, options: WordOptions) -> None:
         self._run = run
+        self._stored = stored = run._stored
         self._labelling = labelling
-        self._reading = _Reading(run._stored)
-        self.stamp = _stamp(self._reading.run)
+        self._options = options
+        self.stamp = stamp_of(stored)
+        is_field = find_studied(stored, (), replace(options, where=None)).request.columns.field
+        fixed = [by for by in options.by if by not in _LIVE or is_field(by, of_sentences=False)]
+        self._map = lru_cache(4)(partial(_TermMap, stored, replace(options, by=fixed)))
+        self._typed_vectors = lru_cache(32)(partial(probing.typed_vectors, stored, options.pool))
 
-    @property
-    def _stored(self) -> StoredRun:
-        return self._reading.run
-
-    def _map(self, terms: Terms) -> WordMap:
-        return self._reading.word_map(terms)
+    # The start page and the search.
 
     def overview(self) -> Answer:
-        return start.overview(self._stored) | {"stamp": self.stamp}
+        return start.overview(self._stored, self._options) | {"stamp": self.stamp}
 
     def lists(self) -> list[Answer]:
-        return start.ranked_lists(self._stored)
+        return start.ranked_lists(self._stored, self._options)
 
     def suggest(self, typed: str) -> list[Answer]:
-        return suggestions(self._stored, typed)
+        return self._suggestions.beginning(typed)
+
+    # A map and its lines.
 
     def uses(self, terms: Terms) -> Answer:
-        found = self._map(terms)
-        words = [term.text for term in terms if term.kind == "word"]
+        """Return what stays the same while a map is shown. `colour` names the one to open with, if any."""
+        found, options = self._map(terms), self._options
+        facets = list(map(_as_json, found.fixed_colourings))
+        notes = [f"Only uses that meet --where {options.where} are shown."] if options.where else []
+        colour = None
+        if options.by:
+            colour = options.by[0] if options.by[0] in _LIVE else found.asked_colourings[0].name
         return {
-            "tokens": found.uses.columns["token_id"].tolist(),
-            "total": sum(found.uses.totals),
-            "facets": list(map(_plain, found.facets)),
-            "notes": found.uses.sample_notes + coverage_notes(self._stored, words),
+            "tokens": found.uses["token_id"].tolist(),
+            "total": found.total,
+            "facets": facets,
+            "colour": colour,
+            "notes": notes + found.notes,
         }
 
     def points(self, terms: Terms, layer: int, method: Method) -> Answer:
-        layout = self._map(terms).layout(layer, method)
-        x, y = layout.points.round(4).T.tolist()
-        return {"x": x, "y": y, "caveat": layout.caveat}
+        projection = self._map(terms).projection(layer, method)
+        x, y = projection.points.round(4).T.tolist()
+        return {"x": x, "y": y, "caveat": projection.caveat, "space": self._options.space}
 
     def lines(self, terms: Terms, places: list[int]) -> list[Answer]:
-        return concordance(self._stored, self._some(terms, places[:_MOST_LINES]))
+        return _lines(self._some(terms, places[:_MOST_LINES]))
 
     def order(self, terms: Terms, side: Literal["left", "right"]) -> list[int]:
-        return sorted_places(self._stored, self._map(terms).uses, side)
+        """Sort the places alphabetically by the words on that side, from the nearest outwards."""
+        left, _, right = self._map(terms).uses.lines(_SORTED_CHARACTERS)
+        if side == "left":
+            keys = [" ".join(reversed(text.casefold().split())) for text in left]
+        else:
+            keys = [" ".join(text.casefold().split()) for text in right]
+        return sorted(range(len(keys)), key=keys.__getitem__)
+
+    # Labels and clusters.
 
     def version(self) -> str:
         return self._labelling.version()
 
     def marks(self, terms: Terms) -> Answer:
-        """What users change: the labels and the clusters."""
-        run, uses, labelling = self._stored, self._map(terms).uses, self._labelling
-        version, updating, labels = labelling.version(), labelling.updating, labelling.labels()
-        each = list(map(labels.get, uses.columns["token_id"].tolist()))
-        labelled = [token for token in uses.columns["token_id"].tolist() if token in labels]
+        """Return what users change: the labels and the clusters."""
+        found, labelling = self._map(terms), self._labelling
+        # Read first, so that the page asks again after any change that the labels below may lack.
+        version, updating = labelling.version(), labelling.updating
+        labels = labelling.labels()
+        tokens = found.uses["token_id"].tolist()
+        labelled = [token for token in tokens if token in labels]
         return {
             "version": version,
             "session": labelling.session,
             "updating": updating,
             "trouble": labelling.trouble,
-            "facets": list(map(_plain, [*label_facets(run, uses, labels), *cluster_facets(run, uses)])),
-            "sources": [one and one.source for one in each],
-            "confidence": [one and one.confidence for one in each],
-            "accuracy": run.database.rows(_ACCURACY, {"ids": str(labelled)}) if labelled else [],
+            "facets": list(map(_as_json, [*found.label_colourings(labels), *found.cluster_colourings()])),
+            "sources": [labels[token].source if token in labels else None for token in tokens],
+            "confidence": [labels[token].confidence if token in labels else None for token in tokens],
+            "accuracy": self._stored.database.rows(_ACCURACY, {"ids": str(labelled)}) if labelled else [],
         }
 
     def label(self, terms: Terms, places: list[int], label: str, read: Sequence[int] = ()) -> Answer:
@@ -120,43 +180,42 @@ class Browser:
         guesses = {place for place in labels if labels[place].source == "spread"}.difference(read)
         places = [place for place in places if place not in guesses]
         uses = self._some(terms, places)
-        items = items_of(self._stored, uses.terms[uses.columns["term"][0]]) if places else None
-        edit = edits.give_label(
-            self._stored, _spans(uses), name, **({"key": items.key.name, "unit": items.unit} if items else {})
-        )
+        edit = edits.give_label(self._stored, _spans(uses), name, **self._way_to_label(terms, uses))
         if edit.passed_over:
             note(
                 f"{edit.passed_over:,} of {len(places):,} got no label. A label goes on one whole word, and "
                 "in a run with marked targets on a target."
             )
-        return self._step(edit, uses) | {"guesses": sorted(guesses)}
+        return self._step(terms, edit, uses) | {"guesses": sorted(guesses)}
 
     def confirm(self, terms: Terms, places: list[int], shown: list[str]) -> Answer:
         """Make these guesses the user's own, if they still are the labels that the page has `shown`."""
         labels = self._labels_at(terms, places)
         guesses = {place: label.label for place, label in labels.items() if label.source == "spread"}
         same = [place for place, label in zip(places, shown, strict=False) if guesses.get(place) == label]
-        if changed := len(places) - len(same):
+        changed = len(places) - len(same)
+        if changed:
             note(f"Guesses that changed while you read them are not confirmed: {changed:,}.")
         uses = self._some(terms, same)
-        return self._step(edits.confirm_guesses(self._stored, _spans(uses)), uses)
+        return self._step(terms, edits.confirm_guesses(self._stored, _spans(uses)), uses)
 
     def remove(self, terms: Terms, places: list[int]) -> Answer:
         """Take these uses' labels away, whether they were given or guessed."""
         uses = self._some(terms, list(self._labels_at(terms, places)))
-        return self._step(edits.remove_labels(self._stored, _spans(uses)), uses)
+        return self._step(terms, edits.remove_labels(self._stored, _spans(uses)), uses)
 
     def rename(self, terms: Terms, old: str, new: str) -> Answer:
         """Rename a label of the map's words, or merge it with another. The answer has the new `label`."""
-        name, labels = _label_name(new), self._labels_at(terms)
+        name = _label_name(new)
+        labels = self._labels_at(terms)
         uses = self._some(terms, [place for place in labels if labels[place].label == old])
-        edit = edits.rename_label(self._stored, uses.columns["token_id"].tolist(), old, name)
-        return self._step(edit, uses) | {"label": name}
+        edit = edits.rename_label(self._stored, uses["token_id"].tolist(), old, name)
+        return self._step(terms, edit, uses) | {"label": name}
 
     def spread(self, terms: Terms) -> Answer:
         """Have the labels of the map's words spread, and no other word's. Guesses come with the tables."""
         uses = self._some(terms, list(self._labels_at(terms)))
-        return self._step(edits.spread_words(self._stored, uses.columns["token_id"].tolist()), uses)
+        return self._step(terms, edits.spread_words(self._stored, uses["token_id"].tolist()), uses)
 
     def undo(self, number: int) -> Answer:
         """Take back the change with this number. To redo it, undo the `number` in the answer."""
@@ -171,52 +230,57 @@ class Browser:
         self._labelling.catch_up()
 
     def cluster(self, terms: Terms, layer: int) -> list[str]:
-        """Cluster the map's words, in every spelling of a lemma. Returns what there is to say of them."""
-        uses = self._map(terms).uses
+        """Run `senses` on the map's words that have no clusters in this layer. Returns what it says."""
         if any(term.kind == "piece" for term in terms):
             raise InputError("Clusters are found for whole words, and this map has a word piece.")
-        words = [term.text for term in terms if term.kind == "word"]
-        words += sorted(set(uses.columns["word"][[terms[at].kind != "word" for at in uses.columns["term"]]]))
-        with self._labelling.turn():
-            said = find_clusters(self._run, words, layer)
-        by_spelling = [_BY_SPELLING] * any(term.kind != "word" for term in terms)
-        return by_spelling + said
+        found = self._map(terms)
+        said = []
+        with self._labelling.turn(), holding(self._run._folder, ComputeOptions()):
+            for term, uses in zip(found.terms, found.words.values(), strict=True):
+                said += self._cluster_word(term.text, uses, self._stored.stored_layer(layer))
+        return said
+
+    # Questions about one use.
 
     def nearest(self, terms: Terms, place: int, layer: int) -> list[Answer]:
-        found = self._some(terms, [place]).occurrences
-        return probing.nearest_lines(self._stored, found, self._stored.stored_layer(layer))
+        """List the pieces of the whole corpus that are nearest to a use, in the map's space."""
+        pieces, cosines = probing.nearest_pieces(self._some(terms, [place]), self._map(terms).space(layer))
+        words = probing.whole_words(pieces)
+        return [
+            line | {"cosine": cosine, "is_word": line["token"] in words}
+            for line, cosine in zip(_lines(pieces), cosines.tolist(), strict=True)
+        ]
 
     def maskable(self, terms: Terms, place: int) -> list[Answer]:
-        return probing.maskable(self._stored, self._some(terms, [place]))
+        return probing.maskable(self._some(terms, [place]))
 
     def pseudoword(self, terms: Terms, place: int, mask: tuple[int, int]) -> Answer:
-        return probing.predictions(self._stored, self._some(terms, [place]), mask)
+        return probing.predictions(self._some(terms, [place]), mask)
 
     def place(self, terms: Terms, sentence: str, layer: int, method: Method) -> Answer:
-        """Where a word of the user's own sentence falls."""
-        found, run = self._map(terms), self._stored
-        text, (start, end) = probing.marked_in(sentence, found.uses)
-        vector = self._reading.typed_vectors(text, (start, end))[run.layers.index(run.stored_layer(layer))]
-        x, y = found.layout(layer, method).place(vector[None].astype(np.float64))[0].tolist()
-        paired = 2 * run.provenance["counts"]["pairs"] > run.provenance["counts"]["singles"]
-        return {
-            "x": x,
-            "y": y,
-            "left": text[:start],
-            "word": text[start:end],
-            "right": text[end:],
-            "paired": paired,
-        }
+        """Say where a word of the user's own sentence falls. That is read alone, and so as a first segment."""
+        found = self._map(terms)
+        text, (start, end) = probing.marked_in(sentence, [term.text for term in terms], found.uses["word"])
+        space = found.space(layer)
+        vector = space.apply(self._typed_vectors(text, (start, end))[space.layer])
+        x, y = found.projection(layer, method).place(vector)[0].tolist()
+        counts = self._stored.provenance["counts"]
+        line = {"left": text[:start], "word": text[start:end], "right": text[end:]}
+        return {"x": x, "y": y, "paired": 2 * counts["pairs"] > counts["singles"]} | line
+
+    # Downloads, in base 64.
 
     def csv(self, terms: Terms, places: list[int], layer: int, method: Method) -> str:
-        """In base 64."""
-        run, found, file = self._stored, self._map(terms), io.BytesIO()
-        some = self._some(terms, places)
-        x, y = found.layout(layer, method).points[places].T
-        layer = run.stored_layer(layer)
-        more = cluster_columns(run, some.columns["token_id"].tolist(), layer)
-        more |= {"layer": [layer] * len(x), "x": x, "y": y}
-        write_csv(file, Table([rows_of(run, some.columns, self._labelling.labels(), CONTEXT, more)], len(x)))
+        """Return these uses as `export` writes them, with their points."""
+        uses = self._some(terms, places)
+        layer = self._stored.stored_layer(layer)
+        x, y = self._map(terms).projection(layer, method).points[places].T
+        points = {"layer": np.full(len(uses), layer), "x": x, "y": y}
+        rows = sheet_rows(uses, CONTEXT, layer, self._labelling.labels(), frozenset(points))
+        for name, values in points.items():
+            rows = rows.append_column(name, pa.array(values))
+        file = io.BytesIO()
+        write_csv(file, Table([rows], len(uses)))
         return base64.b64encode(file.getvalue()).decode()
 
     def picture(
@@ -228,56 +292,125 @@ class Browser:
         colour: str,
         format: Literal["svg", "png"],
     ) -> str:
-        """In base 64."""
+        """Draw these uses. `colour` must be one of the page's, since any other `--by` could be SQL."""
         found = self._map(terms)
-        facet = found.facet(colour, self._labelling.labels(), layer)
+        marks = [*found.label_colourings(self._labelling.labels()), *found.cluster_colourings()]
+        colourings = {colouring.name: colouring for colouring in (*found.fixed_colourings, *marks)}
+        if colour not in colourings:
+            raise InputError(f"The map has no colour {colour!r:.60}: choose from {', '.join(colourings)}.")
         with chart_style():
-            figure = found.figure(layer, method, facet, self._checked(terms, places))
+            figure = found.figure(colourings[colour], method, layer, self._checked(terms, places))
             return base64.b64encode(saved_for_print(figure, format)).decode()
 
+    @cached_property
+    def _suggestions(self) -> Suggestions:
+        return Suggestions(self._stored, self._options)
+
+    def _cluster_word(self, word: str, uses: Occurrences, layer: int) -> list[str]:
+        """Cluster one word as the map has it. No saved result is replaced by one with other settings.
+
+        One that is stale is computed again as it was asked for, and so keeps its clusters and its shares.
+        """
+        stored, options = self._run._stored, self._options
+        keywords = settings_of(uses) | {"layer": layer, "pool": options.pool, "space": options.space}
+        for saved in sound_manifests(stored.location):
+            if saved.analysis != "senses" or saved.options["layer"] != layer:
+                continue
+            if word_key(stored, saved.options["word"]) != word_key(stored, word):
+                continue
+            if saved.name in stored.results():
+                return [
+                    f"“{word}” has saved clusters in layer {layer}, from `bertspace {saved.key}`, which are "
+                    "shown. To replace them, run `bertspace senses`."
+                ]
+            keywords = restored(saved.asked, stored.location)
+        result = self._run.senses(**keywords | {"words": [word]})
+        return result.findings + result.notes
+
+    def _way_to_label(self, terms: Terms, uses: Occurrences) -> dict[str, Any]:
+        """Return the unit and the key that a word's first label gives it: those of a lemma, or the usual."""
+        found = self._map(terms)
+        if not len(uses) or found.terms[uses["word_number"][0]].kind in ("word", "piece"):
+            return {}
+        settings = settings_of(list(found.words.values())[uses["word_number"][0]])
+        return {"unit": settings["unit"], "key": settings["key"]}
+
     def _labels_at(self, terms: Terms, places: Sequence[int] | None = None) -> dict[int, Label]:
-        """The labels that these uses have, by place; by default those of the whole map."""
-        tokens, labels = self._map(terms).uses.columns["token_id"].tolist(), self._labelling.labels()
+        """Return the labels that these uses have, by place; by default those of the whole map."""
+        tokens = self._map(terms).uses["token_id"].tolist()
+        labels = self._labelling.labels()
         wanted = range(len(tokens)) if places is None else self._checked(terms, places).tolist()
         return {place: labels[tokens[place]] for place in wanted if tokens[place] in labels}
 
-    def _step(self, edit: edits.Edit, uses: Uses) -> Answer:
+    def _step(self, terms: Terms, edit: edits.Edit, uses: Occurrences) -> Answer:
         """Have the tables follow an edit of these uses, and return what the page keeps for its Undo."""
         self._labelling.follow(edit)
-        changed = [vars(uses.terms[at]) for at in np.unique(uses.columns["term"])]
+        changed = [asdict(self._map(terms).terms[number]) for number in np.unique(uses["word_number"])]
         return {"number": edit.number, "what": edit.what, "terms": changed}
 
-    def _some(self, terms: Terms, places: Sequence[int]) -> Uses:
+    def _some(self, terms: Terms, places: Sequence[int]) -> Occurrences:
         return self._map(terms).uses[self._checked(terms, places)]
 
-    def _checked(self, terms: Terms, places: Sequence[int]) -> Any:
+    def _checked(self, terms: Terms, places: Sequence[int]) -> Integers:
         if places and not 0 <= min(places) <= max(places) < len(self._map(terms).uses):
             raise InputError("The map has no such occurrence.")
         return np.array(places, np.int64)
 
 
-class _Reading:
-    """One opening of the run, with the maps and vectors that were last made from it."""
-
-    def __init__(self, run: StoredRun) -> None:
-        self.run = run
-        self.word_map = lru_cache(4)(lambda terms: WordMap(run, find_uses(run, terms)))
-        self.typed_vectors = lru_cache(32)(partial(probing.typed_vectors, run))
-
-
-def stamp_of(run: Run) -> str:
-    """A name for the run's texts and vectors as they are at this moment."""
-    return _stamp(run._stored)
+def check_options(run: StoredRun, options: WordOptions) -> None:
+    """Refuse bad options in the terminal, before any page opens."""
+    uses = find_studied(run, options.words, options)
+    groupings_of(uses, options)
+    space_settings(run, options)
+    refuse_absent(uses)
 
 
-def _stamp(run: StoredRun) -> str:
+def stamp_of(run: StoredRun) -> str:
+    """Return a name for this version of the run's texts and vectors."""
     header = run.header
     return digest([header.fingerprints, header.tokens, header.layers])[:16]
 
 
-def _spans(uses: Uses) -> list[edits.Span]:
-    found = uses.occurrences
-    return list(zip(found.rows.tolist(), found.starts.tolist(), found.ends.tolist(), strict=True))
+def _lines(uses: Occurrences) -> list[Answer]:
+    """Return each use's line, with its document, its metadata as they were stored, and a few annotations."""
+    tags = (
+        [] if uses.request.unit == "targets" else [tag for tag in _TAGS_SHOWN if tag in annotations(uses.run)]
+    )
+    found = uses.select(*(f"{OWN}.{name}" for name in ("document", "metadata", *tags)))
+    columns = [column.to_pylist() for column in found.columns]
+    lines = []
+    for token, left, word, right, document, metadata, *values in zip(
+        uses["token_id"].tolist(), *uses.lines(CONTEXT, ellipsis=True), *columns, strict=True
+    ):
+        named = [*json.loads(metadata or "{}").items(), *zip(tags, values, strict=True)]
+        fields = [(name, _as_text(value)) for name, value in named if value not in (None, "")]
+        lines.append(
+            {
+                "token": token,
+                "left": left,
+                "word": word,
+                "right": right,
+                "document": document,
+                "fields": fields,
+            }
+        )
+    return lines
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return text[:_LONGEST_VALUE]
+
+
+def _as_json(colouring: Colouring) -> Answer:
+    """`asdict` would copy each of up to 100,000 codes."""
+    return vars(colouring) | {"styles": list(map(asdict, colouring.styles))}
+
+
+def _spans(uses: Occurrences) -> list[edits.Span]:
+    return list(zip(*(uses[name].tolist() for name in ("token_id", "word_start", "word_end")), strict=True))
 
 
 def _label_name(typed: str) -> str:
@@ -285,7 +418,3 @@ def _label_name(typed: str) -> str:
     if name in ("", NO_LABEL):
         raise InputError(f"A label cannot be empty or {NO_LABEL}. To take labels away, press Remove.")
     return name
-
-
-def _plain(facet: Facet) -> Answer:
-    return vars(facet) | {"styles": list(map(vars, facet.styles))}

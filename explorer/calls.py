@@ -1,26 +1,71 @@
-"""Answers a call as lines of JSON: its progress, and then its result or its error."""
+"""Answers a page's call as lines of JSON: its progress, and then its result or error. The page may cancel."""
 
 import asyncio
 import json
 import logging
 import threading
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import Future
+from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any
 
 from fastapi import Request
 from pydantic import ValidationError
 
-from ..compute.progress import observer
+from ..compute.progress import Result, observer, progress
 from ..errors import BertspaceError
-from .following import Cancelled, Follower
 
 _BEAT_SECONDS = 0.2
 
 
+class Cancelled(KeyboardInterrupt):
+    """Stops work that a page has cancelled. The library leaves all in order after Ctrl-C, and so after this."""
+
+
+@dataclass
+class Follower:
+    """The `Observer` of one call. `step` is the work in hand, and the share of it that is done."""
+
+    echo: bool = False
+    has_bar: bool = True
+    step: tuple[str, float] | None = None
+    notes: list[str] = field(default_factory=list)
+    cancelled: threading.Event = field(default_factory=threading.Event)
+
+    def stage(self, name: str, work: Callable[[], Result]) -> Result:
+        self.progress(name)
+        return work()
+
+    def log(self, message: str) -> None:
+        self.notes.append(message)
+
+    def progress(self, name: str) -> Callable[[float], object]:
+        def reach(share: float) -> None:
+            if self.cancelled.is_set():
+                raise Cancelled
+            self.step = name, share
+
+        reach(0)
+        return reach
+
+
+@contextmanager
+def turn_at(lock: threading.Lock, name: str) -> Iterator[None]:
+    """Hold the lock. The wait for it can be cancelled."""
+    with progress(name, None, "turns") as reach:
+        while not lock.acquire(timeout=0.1):
+            reach(0)
+    try:
+        yield
+    finally:
+        lock.release()
+
+
 async def answered(work: Callable[[], Any], request: Request) -> AsyncIterator[str]:
-    """The work is cancelled when the page hangs up."""
-    follower, outcome = Follower(), Future[str]()
+    """Do the work in a thread, and yield the answer's lines. It is cancelled when the page hangs up."""
+    follower = Follower()
+    outcome = Future[str]()
     # Not from a pool, whose threads would keep the process from ending.
     threading.Thread(target=lambda: outcome.set_result(_last_line(work, follower)), daemon=True).start()
     waiting = asyncio.wrap_future(outcome)

@@ -20,7 +20,7 @@ from ..errors import BUSY, BertspaceError
 from ..query.labels import given_digest, why_labels_are_behind
 from ..store.header import digest
 from ..store.run import StoredRun
-from .following import Follower, turn_at
+from .calls import Follower, turn_at
 
 _PAUSE_SECONDS, _QUIET_SECONDS = 0.3, 10
 _RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 2, 60

@@ -1,14 +1,13 @@
-"""Questions about one occurrence, or about a sentence that the user types."""
+"""Questions about one use, or about a sentence that the user types: those that search or load the model."""
 
 import re
 import threading
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
-from ..analysis.maps.uses import Uses
 from ..analysis.nearest import nearest_tokens
-from ..analysis.occurrences import Occurrences
 from ..api.embedding import embed
 from ..compute.cluster import computing
 from ..compute.options import ComputeOptions
@@ -16,101 +15,109 @@ from ..compute.progress import progress
 from ..errors import InputError
 from ..inputs.probes.probe import Probe, Span, occurrences, overlap, word_spans
 from ..query.finding import find
-from ..query.old_lines import lines_of
-from ..query.space import model_space
+from ..query.numerics import Floats
+from ..query.occurrences import Occurrences
+from ..query.options import RAW, Pool
+from ..query.space import Space, Vectors
 from ..store.run import StoredRun
 from ..wording import clean
-from .following import turn_at
-from .lines import CONTEXT, lines_at
+from .calls import turn_at
 
 LONGEST_SENTENCE = 2000
+# Of a sentence that runs on for pages, so many characters on each side of a use are shown.
+CONTEXT = 1000
 _NEAREST, _PREDICTED = 20, 10
-_PIECES = """
-    SELECT token_id, sentence_id, char_start, char_end FROM tokens
-    WHERE token_id BETWEEN $low AND $high AND token_id IN (SELECT unnest($rows::BIGINT[]))
-    ORDER BY list_position($rows::BIGINT[], token_id)
+_BRACKETED = re.compile(r"\[([^][\s](?:[^][]*[^][\s])?)]")
+# The bounds let DuckDB pass over most files.
+_AMONG = "word.token_id BETWEEN $low AND $high AND word.token_id IN (SELECT unnest($tokens::BIGINT[]))"
+_WHOLE_WORDS = """
+    SELECT token_start FROM words WHERE token_count = 1 AND token_start IN (SELECT unnest($tokens::BIGINT[]))
 """
-_WORDS = (
-    "SELECT token_start FROM words WHERE token_count = 1 AND token_start IN (SELECT unnest($rows::BIGINT[]))"
-)
 _MODEL = threading.Lock()
 
 
-def nearest_lines(run: StoredRun, found: Occurrences, layer: int) -> list[dict[str, Any]]:
-    """The word pieces of the whole corpus that are nearest to the first occurrence, by cosine."""
-    first = find(run, unit="pieces").meeting("word.token_id = $token", token=int(found.rows[0]))
-    use = first.with_columns(token_count=found.counts[:1])
+def nearest_pieces(use: Occurrences, space: Space) -> tuple[Occurrences, Floats]:
+    """Return the word pieces of the whole corpus that are nearest to a use, best first, and their cosines."""
     with computing(ComputeOptions()):
-        best = nearest_tokens(model_space(run, layer), use, _NEAREST)
-    rows = best.token_ids.tolist()
-    bounds = {"low": min(rows, default=0), "high": max(rows, default=0)}
-    lines = lines_at(run, *run.database.columns(_PIECES, {"rows": rows} | bounds).values())
-    words = run.database.columns(_WORDS, {"rows": rows})["token_start"].tolist()
-    return [
-        line | {"cosine": cosine, "is_word": line["token"] in words}
-        for line, cosine in zip(lines, best.cosines.tolist(), strict=True)
-    ]
+        best = nearest_tokens(space, use, _NEAREST)
+    tokens = best.token_ids.tolist()
+    bounds = {"low": min(tokens, default=0), "high": max(tokens, default=0)}
+    pieces = find(use.run, unit="pieces").meeting(_AMONG, tokens=tokens, **bounds)
+    return pieces[np.searchsorted(pieces["token_id"], best.token_ids)], best.cosines
 
 
-def maskable(run: StoredRun, use: Uses) -> list[dict[str, Any]]:
-    """The sentence's other words. The `usual` one is the longest, the likeliest to tell the sense."""
-    text, focus = _sentence(run, use)
+def whole_words(pieces: Occurrences) -> set[int]:
+    """Return the tokens of those pieces that are a word by themselves."""
+    found = pieces.run.database.columns(_WHOLE_WORDS, {"tokens": pieces["token_id"].tolist()})
+    return set(found["token_start"].tolist())
+
+
+def maskable(use: Occurrences) -> list[dict[str, Any]]:
+    """List the other words of a use's sentence. The `usual` one is the longest, as it best tells the sense."""
+    text, focus = _sentence(use)
     near = (max(focus[0] - CONTEXT, 0), focus[1] + CONTEXT)
-    spans = [one for one in word_spans(text) if overlap(one, near) and not overlap(one, focus)]
-    usual = max(spans, key=lambda one: one[1] - one[0], default=None)
-    return [{"span": one, "word": text[slice(*one)], "usual": one == usual} for one in spans]
+    spans = [span for span in word_spans(text) if overlap(span, near) and not overlap(span, focus)]
+    usual = max(spans, key=lambda span: span[1] - span[0], default=None)
+    return [{"span": span, "word": text[slice(*span)], "usual": span == usual} for span in spans]
 
 
-def predictions(run: StoredRun, use: Uses, mask: Span) -> dict[str, Any]:
-    """What the model puts for the masked word, with the focus as it is and with its pseudoword."""
-    text, focus = _sentence(run, use)
+def predictions(use: Occurrences, mask: Span) -> dict[str, Any]:
+    """Return what the model puts for the masked word, with the use as it is and with its pseudoword."""
+    text, focus = _sentence(use)
     if mask not in word_spans(text):
         raise InputError("Choose a word of the sentence to mask.")
-    probe = Probe(text + "." * (mask[1] == len(text)), focus, mask, source="This occurrence")
+    if mask[1] == len(text):
+        text += "."  # or the model would only predict the full stop
+    probe = Probe(text, focus, mask, source="This occurrence")
     with turn_at(_MODEL, "loading the model"):
         from ..analysis.mapp.pseudoword import decode_probe, fit_probe
         from ..analysis.mapp.settings import FitSettings
         from ..pipeline.model import run_model
 
-        source, settings = run_model(run), FitSettings.of()
+        source = run_model(use.run)
+        settings = FitSettings.of()
         with progress("fitting the pseudoword", settings.evaluations, "steps") as reach:
             fit = fit_probe(probe, source, "auto", settings, reach)
-        plain, fitted = (decode_probe(one, probe, source, "auto", _PREDICTED) for one in (None, fit.vector))
+        plain = decode_probe(None, probe, source, "auto", _PREDICTED)
+        fitted = decode_probe(fit.vector, probe, source, "auto", _PREDICTED)
     miss = float(np.sqrt(fit.loss) / np.linalg.norm(fit.target))
     return {"frame": probe.frame, "plain": plain, "pseudoword": fitted, "miss": miss}
 
 
-def marked_in(typed: str, uses: Uses) -> tuple[str, Span]:
-    """The sentence without its square brackets, and the word in them; or else the first word of the map."""
-    if len(text := clean(typed)) > LONGEST_SENTENCE:
+def marked_in(typed: str, words: Iterable[str], spellings: Iterable[str]) -> tuple[str, Span]:
+    """Return a typed sentence without its square brackets, and the place of the word that was in them.
+
+    Without brackets it is the first of the map's `words`, in any of their `spellings`.
+    """
+    text = clean(typed)
+    if len(text) > LONGEST_SENTENCE:
         raise InputError(f"A sentence can have {LONGEST_SENTENCE:,} characters, and not {len(text):,}.")
-    if marked := re.search(r"\[([^][\s](?:[^][]*[^][\s])?)]", text):
+    if marked := _BRACKETED.search(text):
         return text[: marked.start()] + marked[1] + text[marked.end() :], (marked.start(), marked.end() - 2)
-    spellings = {*uses.columns["word"], *(term.text for term in uses.terms)}
-    if not (spans := [span for one in spellings for span in occurrences(text, one)]):
-        words = ", ".join(term.text for term in uses.terms)
-        raise InputError(f"The sentence lacks {words}. To place another word, put it in [square brackets].")
-    return text, min(spans, key=lambda one: (one[0], -one[1]))
+    spans = [span for spelling in {*spellings, *words} for span in occurrences(text, spelling)]
+    if not spans:
+        raise InputError(
+            f"The sentence lacks {', '.join(words)}. To place another word, put it in [square brackets]."
+        )
+    return text, min(spans, key=lambda span: (span[0], -span[1]))
 
 
-def typed_vectors(run: StoredRun, text: str, span: Span) -> Any:
-    """(layer, dim), from a temporary run with this one's settings."""
+def typed_vectors(run: StoredRun, pool: Pool | None, text: str, span: Span) -> dict[int, Vectors]:
+    """Return the raw vector of a word of a typed sentence in each layer, read as the run's own were."""
     with turn_at(_MODEL, "loading the model"):
         from ..pipeline.model import run_model
 
-        settings = {name: run.header.settings.get(name) for name in ("max_length", "no_start_token")}
         typed = embed(
             texts=[{"text": text, "span": span}],
             span_column="span",
             model=run_model(run).folder,
             layers=run.layers,
-            max_length=settings["max_length"],
-            no_start_token=bool(settings["no_start_token"]),
+            max_length=run.header.settings.get("max_length"),
+            no_start_token=bool(run.header.settings.get("no_start_token")),
             dtype="float32",
         )
-        return typed.select(targets=True, layer="all").values[:, 0]
+        return {layer: typed.space(layer, pool=pool, transform=RAW)[typed.find()] for layer in run.layers}
 
 
-def _sentence(run: StoredRun, use: Uses) -> tuple[str, Span]:
-    sentences, starts, ends = (use.columns[name] for name in ("sentence_id", "word_start", "word_end"))
-    return "".join(lines_of(run, sentences, starts, ends, None)[:, 0]), (int(starts[0]), int(ends[0]))
+def _sentence(use: Occurrences) -> tuple[str, Span]:
+    return "".join(use.lines()[:, 0]), (int(use["word_start"][0]), int(use["word_end"][0]))

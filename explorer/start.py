@@ -1,46 +1,36 @@
-"""The start page: what the run is, and its ranked lists of words."""
+"""The start page: what the run is, and its ranked lists of words, which are those of the named queries."""
 
 import re
 import shlex
-from collections.abc import Iterator
+from dataclasses import asdict
 from typing import Any
 
 from ..analysis.change.tables import FOUND
-from ..analysis.groupings import find_items
 from ..analysis.label.current import labelled_words
-from ..analysis.maps.uses import Term, latest_change, term_of
 from ..encoder.source import ENCODER
 from ..errors import DamageError
+from ..query.columns import word_layer
+from ..query.finding import find
+from ..query.options import WordOptions
+from ..query.request import word_name
+from ..report.facts import Facts
 from ..report.numbers import number
 from ..sql.fields import metadata_fields
 from ..store.description import warnings
 from ..store.manifests import Contents
 from ..store.run import StoredRun
-from .suggestions import vocabulary
+from .terms import Term, kind_of, way_of
 
 Row = dict[str, Any]
 
-_LISTED, _LEAST_TOKENS = 12, 10
-_CHANGED = f"FROM changed_words ORDER BY rank LIMIT {_LISTED}"
-_LOWEST = f"""
-    SELECT layer, type, tokens, {{score}} AS score FROM {{table}}
-    WHERE layer = (SELECT max(layer) FROM {{table}}) AND tokens >= {_LEAST_TOKENS} AND score NOT NULL
-        AND regexp_matches(ltrim(type, 'Ġ▁'), '\\p{{{{L}}}}')
-    ORDER BY score, type_id LIMIT {_LISTED}
-"""
-_COUNTS = "SELECT text, count FROM {table} WHERE kind = 'word' AND text IN (SELECT unnest($texts::TEXT[]))"
-_FREQUENT = f"""
-    SELECT text, count FROM {{table}} WHERE kind = 'word' AND regexp_matches(text, '^\\p{{{{L}}}}')
-    ORDER BY strlen(text) < 4, count DESC, text LIMIT {_LISTED}
-"""
-_CLUSTERED = "SELECT word, layer, clusters FROM sense_words ORDER BY word, layer LIMIT 200"
-_LABELLED = """
-    SELECT word, count(*) AS count FROM given_labels WHERE word NOT NULL GROUP BY word ORDER BY word LIMIT 200
-"""
+_RANKED, _MOST_LISTED = 12, 200
 
 
-def overview(run: StoredRun) -> Row:
+def overview(run: StoredRun, options: WordOptions) -> Row:
+    """Describe the run, and say what the explorer's options have the page open on."""
     model, counts = run.provenance["model"], run.provenance["counts"]
+    kind = kind_of(run, (options.unit, options.key), options)
+    staleness = run.contents().staleness
     return {
         "model": model["name"],
         "corpus": ", ".join(run.provenance["corpus"]),
@@ -48,13 +38,17 @@ def overview(run: StoredRun) -> Row:
         "layers": run.layers,
         "depth": model["depth"],
         "masked": run.model_kind == ENCODER,
-        "warnings": [*warnings(run), *filter(None, [run.contents().staleness])],
+        "warnings": [*warnings(run), staleness] if staleness else warnings(run),
+        "layer": word_layer(run, options.layer),
+        "kind": kind,
+        "terms": [asdict(Term(kind, word)) for word in options.words],
     }
 
 
-def ranked_lists(run: StoredRun) -> list[Row]:
-    """One without `rows` has the `command` that computes it, or its `damage`."""
-    path, field = shlex.quote(str(run.location)), shlex.quote(next(iter(metadata_fields(run)), "document"))
+def ranked_lists(run: StoredRun, options: WordOptions) -> list[Row]:
+    """Return the lists. One without `rows` has the `command` that computes it, or its `damage`."""
+    path = shlex.quote(str(run.location))
+    field = shlex.quote(next(iter(metadata_fields(run)), "document"))
     kinds = (
         ("Most changed", _changed, f"bertspace change {path} --by {field}"),
         ("Least coherent", _least_coherent, f"bertspace analyze {path}"),
@@ -63,95 +57,99 @@ def ranked_lists(run: StoredRun) -> list[Row]:
         ("Clustered", _clustered, None),
         ("Labelled", _labelled, None),
     )
-    lists = []
+    facts, lists = Facts(run, run.contents()), []
     for title, make, command in kinds:
         try:
-            lists.append({"title": title, "command": command} | make(run))
+            made = make(facts, options)
         except DamageError as error:
             lists.append({"title": title, "about": "", "rows": [], "damage": str(error)})
-    return [one for one in lists if one["rows"] or one.get("command") or one.get("damage")]
+            continue
+        if made["rows"] or command:
+            lists.append({"title": title, "command": command} | made)
+    return lists
 
 
 def _row(term: Term, *cells: str, text: str | None = None, **view: Any) -> Row:
-    return {"term": vars(term), "text": text or term.text, "cells": cells, "view": view}
+    """Make a list's row, which leads to the map of this term in this `view`."""
+    return {"term": asdict(term), "text": text or term.text, "cells": cells, "view": view}
 
 
-def _changed(run: StoredRun) -> Row:
+def _changed(facts: Facts, options: WordOptions) -> Row:
+    """List the latest result of `change`. One of the whole vocabulary comes before one of named words."""
     about = "Words whose use differs most between periods, genres or other groups of documents."
-    if not (result := latest_change(run)):
+    results = facts.results_of("change")
+    if not results:
         return {"about": about, "rows": []}
-    found = run.new_database(Contents({result.name: result})).rows(_CHANGED)
-    items = find_items(run, result.options["unit"], result.options["key"])
-    rows = [
-        _row(
-            term_of(items, row["word"]),
-            f"{row['group_a']} / {row['group_b']}",
-            _score(row["score"]) + " *" * (row["q_value"] is not None and row["q_value"] < FOUND),
-            layer=row["layer"],
-            colour=row["field"],
-        )
-        for row in found
-    ]
-    if found:
+    latest = max(results, key=lambda result: (result.options["scope"] == "all", result.created))
+    kind = kind_of(facts.run, way_of(latest.options), options)
+    rows = []
+    for row in Facts(facts.run, Contents({latest.name: latest})).named("most_changed", limit=_RANKED):
+        star = " *" if row["q_value"] is not None and row["q_value"] < FOUND else ""
+        cells = f"{row['group_a']} / {row['group_b']}", _score(row["score"]) + star
+        rows.append(_row(Term(kind, row["word"]), *cells, layer=row["layer"], colour=row["field"]))
         about = (
-            f"Words that differ most by {found[0]['field']}, in layer {found[0]['layer']}. A star marks "
-            f"a difference that chance does not explain (q below {FOUND})."
+            f"Words that differ most by {row['field']}, in layer {row['layer']}. A star marks a difference "
+            f"that chance does not explain (q below {FOUND})."
         )
     return {"about": about, "headings": ["between", "score"], "rows": rows}
 
 
-def _least_coherent(run: StoredRun) -> Row:
+def _least_coherent(facts: Facts, options: WordOptions) -> Row:
     about = (
         "Word pieces whose uses keep together least. Below 0, a use is typically nearer to another piece's "
         "average than to its own."
     )
-    rows = list(_lowest(run, "type_cohesion", "loo_mean_silhouette"))
+    rows = _of_pieces(facts, "least_coherent", "loo_mean_silhouette")
     return {"about": about, "headings": ["uses", "silhouette"], "rows": rows}
 
 
-def _context_bound(run: StoredRun) -> Row:
-    about = "Word pieces that the context changes most. At 1, all uses would have the same vector."
-    rows = list(_lowest(run, "self_similarity", "self_similarity"))
+def _context_bound(facts: Facts, options: WordOptions) -> Row:
+    about = "Words of one piece that the context changes most. At 1, all uses would have the same vector."
+    rows = _of_pieces(facts, "context_bound", "self_similarity")
     return {"about": about, "headings": ["uses", "self-similarity"], "rows": rows}
 
 
-def _lowest(run: StoredRun, table: str, score: str) -> Iterator[Row]:
-    """A piece leads to its word only if the two have the same occurrences."""
-    found = run.database.rows(_LOWEST.format(table=table, score=score))
-    texts = [re.sub("^[Ġ▁]", "", row["type"]) for row in found]
-    words = run.database.rows(_COUNTS.format(table=vocabulary(run)), {"texts": texts})
+def _of_pieces(facts: Facts, query: str, score: str) -> list[Row]:
+    """List a query's pieces. One leads to its word only if the two have as many occurrences."""
+    found = facts.named(query, limit=_RANKED)
+    if not found:
+        return []
+    # Some tokenizers mark the beginning of a word.
+    texts = [re.sub("^[Ġ▁](?=.)", "", row["type"]) for row in found]
+    words = find(facts.run, [text for text in texts if text.isalpha()], unit="words")
+    counts = words.groupby("word.word").sizes
+    rows = []
     for row, text in zip(found, texts, strict=True):
-        whole = {"text": text, "count": row["tokens"]} in words
-        term = Term("word", text) if whole else Term("piece", row["type"])
-        yield _row(term, number(row["tokens"]), _score(row["score"]), text=text, layer=row["layer"])
+        is_word = counts.get(word_name(facts.run, text)) == row["tokens"]
+        term = Term("word", text) if is_word else Term("piece", row["type"])
+        rows.append(_row(term, number(row["tokens"]), _score(row[score]), text=text, layer=facts.layer))
+    return rows
 
 
-def _frequent(run: StoredRun) -> Row:
-    found = run.database.rows(_FREQUENT.format(table=vocabulary(run)))
-    rows = [_row(Term("word", row["text"]), number(row["count"])) for row in found]
-    return {"about": "The commonest words, the shortest aside.", "headings": ["uses"], "rows": rows}
+def _frequent(facts: Facts, options: WordOptions) -> Row:
+    found = facts.named("frequent_words", limit=_RANKED)
+    rows = [_row(Term("word", row["word"]), number(row["count"])) for row in found]
+    return {"about": "The commonest words.", "headings": ["uses"], "rows": rows}
 
 
-def _clustered(run: StoredRun) -> Row:
-    rows = [
-        _row(
-            Term("word", row["word"]),
-            str(row["layer"]),
-            str(row["clusters"]),
-            layer=row["layer"],
-            colour=f"cluster.{row['layer']}",
-        )
-        for row in run.database.rows(_CLUSTERED)
-    ]
+def _clustered(facts: Facts, options: WordOptions) -> Row:
+    results = {
+        (result.options["word"], result.options["layer"]): result for result in facts.results_of("senses")
+    }
+    rows = []
+    for row in facts.rows(f"FROM sense_words ORDER BY word, layer LIMIT {_MOST_LISTED}"):
+        word, layer = row["word"], row["layer"]
+        term = Term(kind_of(facts.run, way_of(results[word, layer].options), options), word)
+        rows.append(_row(term, str(layer), str(row["clusters"]), layer=layer, colour=f"cluster.{layer}"))
     about = "Words whose uses have been sorted into clusters."
     return {"about": about, "headings": ["layer", "clusters"], "rows": rows}
 
 
-def _labelled(run: StoredRun) -> Row:
-    found = run.database.rows(_LABELLED)
-    words = labelled_words(run) if found else {}
-    counts = [(words[row["word"]], row["count"]) for row in found if row["word"] in words]
-    rows = [_row(term_of(find_items(run, *word.scheme), word.value), number(count)) for word, count in counts]
+def _labelled(facts: Facts, options: WordOptions) -> Row:
+    rows = []
+    for _, word in sorted(labelled_words(facts.run).items())[:_MOST_LISTED]:
+        term = Term(kind_of(facts.run, word.scheme, options), word.value)
+        rows.append(_row(term, number(len(word.examples))))
     return {"about": "Words whose senses you have labelled.", "headings": ["labels"], "rows": rows}
 
 

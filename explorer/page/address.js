@@ -1,6 +1,6 @@
 // A view, and its address: everything after the # says what is on the page.
 
-const KINDS = ["word", "lemma", "piece", "key"];
+const KINDS = ["word", "lemma", "piece", "key", "find"];
 const RULES = ["only", "not", "from", "to"];
 
 // `filters` maps a facet's name to its rules, each of which is a list of texts.

@@ -39,6 +39,8 @@ async function show() {
 (async () => {
   Object.assign(run, await call("overview"));
   fill($("run"), `${run.model} on ${run.corpus}`);
+  // The command's words are opened, unless the address names a view or the start page.
+  if (run.terms.length && !location.href.includes("#")) history.replaceState(null, "", addressOf({ terms: run.terms }));
   addEventListener("hashchange", show);
   await show();
 })();

@@ -17,7 +17,7 @@ const PAUSE_MS = 1100;
 let timer = 0;
 
 export async function showMap(wanted, signal) {
-  const view = { ...wanted, layer: wanted.layer ?? run.layers.at(-1), projection: wanted.projection ?? "pca" };
+  const view = { ...wanted, layer: wanted.layer ?? run.layer, projection: wanted.projection ?? "pca" };
   const { terms, layer, projection } = view;
   const isNew = JSON.stringify(terms) !== JSON.stringify(state.view?.terms) || $("map").hidden;
   const moves = isNew || layer !== state.view.layer || projection !== state.view.projection;
@@ -48,7 +48,8 @@ function derive() {
     if (name !== null && !named(name)) say(`The address names “${name}”, which this run does not have.`, "error");
   }
   const isUsual = (facet) => facet.values.length > 1 && facet.role !== "label_source";
-  const colour = named(view.colour) ?? [word, ...marks.facets].find(isUsual) ?? word;
+  const asked = named(uses.colour) ?? facets.find((facet) => facet.role === uses.colour);
+  const colour = named(view.colour) ?? asked ?? [word, ...marks.facets].find(isUsual) ?? word;
   const shown = shownPlaces(facets, view.filters, uses.tokens.length);
   // What cannot be seen must not get a label.
   const selected = new Set(state.selected.size ? shown.filter((place) => state.selected.has(place)) : []);
@@ -65,7 +66,7 @@ export function showControls() {
   fill($("terms"), names.map(term));
   fill($("count"), shown.length < uses.total && `${number(shown.length)} of `, counted(uses.total, "occurrence"));
   fill($("notes"), uses.notes.map((text) => el("li", {}, prose(text))));
-  fill($("caveat"), points.caveat, " The axes have no meaning of their own.");
+  fill($("caveat"), points.caveat, ` The vectors are ${points.space}, and the axes have no meaning of their own.`);
   Object.assign($("layer"), { max: run.layers.length - 1, disabled: run.layers.length < 2 });
   $("layer").value = view.layer < 0 ? run.layers.length + view.layer : run.layers.indexOf(view.layer);
   $("play").hidden = run.layers.length < 2;

@@ -24,7 +24,7 @@ async function showNearest() {
     const link = line.is_word && el("span", {}, el("a", { href }, "on the map"));
     return el("li", { "data-token": line.token }, sentence(line), fields(line, el("b", {}, line.cosine.toFixed(3)), link));
   };
-  const text = `The nearest word pieces in the whole corpus, in layer ${layer}, with their cosine: 1 is the same direction.`;
+  const text = `The nearest word pieces in the whole corpus, in layer ${layer} and ${state.points.space}, with their cosine: 1 is the same direction.`;
   fill($("answer"), el("p", { class: "quiet" }, text), el("ol", { id: "nearest" }, lines.map(item)));
 }
 

@@ -1,9 +1,10 @@
 // The field for a word, and its suggestions.
 
 import { go, viewOf } from "./address.js";
-import { call } from "./calls.js";
+import { call, run } from "./calls.js";
 import { $, el, fill, number } from "./dom.js";
 
+const KINDS_SHOWN = { lemma: "lemma, ", find: "as studied, " };
 let [offered, current, asking] = [[], -1, new AbortController()];
 
 function offer(terms, at = -1) {
@@ -19,7 +20,7 @@ function offer(terms, at = -1) {
         onclick: (event) => choose(term, event.shiftKey),
       },
       el("bdi", {}, term.text),
-      el("span", { class: "quiet" }, term.kind === "lemma" && "lemma, ", term.count ? number(term.count) : "phrase"),
+      el("span", { class: "quiet" }, KINDS_SHOWN[term.kind], term.count ? number(term.count) : "phrase"),
     ),
   );
   fill($("suggestions"), items).hidden = !terms.length;
@@ -41,7 +42,7 @@ function choose({ kind, text }, adding) {
   else go({ ...viewOf(""), terms: [{ kind, text }], layer, projection });
 }
 
-const typed = () => offered[current] ?? { kind: "word", text: $("typed").value.trim() };
+const typed = () => offered[current] ?? { kind: run.kind, text: $("typed").value.trim() };
 
 $("typed").addEventListener("input", async () => {
   asking.abort();

@@ -4,9 +4,9 @@ import { call } from "./calls.js";
 
 export const state = {
   view: null, // as drawn, with its defaults filled in
-  uses: null, // tokens, total, facets, notes
+  uses: null, // tokens, total, facets, colour, notes
   marks: null, // labels and clusters
-  points: null, // x, y, caveat
+  points: null, // x, y, caveat, space
   facets: [],
   colour: null, // one of the facets
   shown: [], // the places that the filters let through
