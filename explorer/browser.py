@@ -88,7 +88,8 @@ class Browser:
     It is bound to the version of the store that `stamp` names. Make a new one after an append.
     """
 
-    def __init__(self, run: Run, labelling: Labelling, options: WordOptions) -> None:
+    def __init__(self, run: Run, labelling: Labelling, options: WordOptions | None = None) -> None:
+        options = options or WordOptions()
         self._run = run
         self._stored = stored = run._stored
         self._labelling = labelling
@@ -258,7 +259,7 @@ class Browser:
         return probing.predictions(self._some(terms, [place]), mask)
 
     def place(self, terms: Terms, sentence: str, layer: int, method: Method) -> Answer:
-        """Say where a word of the user's own sentence falls. That is read alone, and so as a first segment."""
+        """Say where a word of a typed sentence falls. That is read alone, and so as a first segment."""
         found = self._map(terms)
         text, (start, end) = probing.marked_in(sentence, [term.text for term in terms], found.uses["word"])
         space = found.space(layer)

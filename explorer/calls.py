@@ -20,7 +20,7 @@ _BEAT_SECONDS = 0.2
 
 
 class Cancelled(KeyboardInterrupt):
-    """Stops work that a page has cancelled. The library leaves all in order after Ctrl-C, and so after this."""
+    """Stops cancelled work. The library leaves everything in order after Ctrl-C, and so after this."""
 
 
 @dataclass

@@ -53,7 +53,7 @@ def whole_words(pieces: Occurrences) -> set[int]:
 
 
 def maskable(use: Occurrences) -> list[dict[str, Any]]:
-    """List the other words of a use's sentence. The `usual` one is the longest, as it best tells the sense."""
+    """List the other words of a use's sentence. The longest is `usual`, as it best tells the sense."""
     text, focus = _sentence(use)
     near = (max(focus[0] - CONTEXT, 0), focus[1] + CONTEXT)
     spans = [span for span in word_spans(text) if overlap(span, near) and not overlap(span, focus)]

@@ -37,7 +37,7 @@ def p_value(log10_p: float) -> str:
 
 @dataclass(frozen=True)
 class Estimate:
-    """A measured value, with its 95% interval and any published value. In a sentence it reads as its value."""
+    """A measured value, with its 95% interval and any published one. In a sentence it reads as its value."""
 
     value: float
     low: float | None = None

@@ -45,19 +45,19 @@ class Tab:
         return self.settled() if address else self
 
     def settled(self):
-        self.page.wait_for_function("""() => [map, plot, lines].every((one) => one.ariaBusy === "false")""")
+        self.page.wait_for_function("""() => [map, plot, lines].every((part) => part.ariaBusy === "false")""")
         return self
 
     def listed(self):
         self.settled()
-        return self["#lines li"].evaluate_all("(rows) => rows.map((one) => Number(one.dataset.token))")
+        return self["#lines li"].evaluate_all("(rows) => rows.map((row) => Number(row.dataset.token))")
 
     def points(self):
         """In the order of their tokens."""
-        return np.array([one[1:3] for one in self.drawn().values()])
+        return np.array([point[1:3] for point in self.drawn().values()])
 
     def drawn(self):
-        return {one[0]: one for one in sorted(self.settled().page.evaluate(_DRAWN))}
+        return {point[0]: point for point in sorted(self.settled().page.evaluate(_DRAWN))}
 
     def pixel(self, token):
         return self.page.evaluate(_PIXEL, int(token))
@@ -95,7 +95,7 @@ def tab_on(browser, url, width=1300):
     page.set_default_timeout(60_000)
     own = (urljoin(url, "/"), "data:", "blob:")
     page.on("request", lambda request: request.url.startswith(own) or troubles.append(request.url))
-    page.on("console", lambda one: "Content Security Policy" in one.text and troubles.append(one.text))
+    page.on("console", lambda line: "Content Security Policy" in line.text and troubles.append(line.text))
     page.on("pageerror", lambda error: error.name == "Error" or troubles.append(error.stack))
     page.on("dialog", lambda dialog: (troubles.append(dialog.message), dialog.dismiss()))
     try:

@@ -54,7 +54,7 @@ def flow_run(url, folder):
     """The latest flow run that had this folder as its `run` or `out`, once its log and tasks have arrived."""
     with api_client(url) as api:
         runs = api.post("/flow_runs/filter", json={"sort": "START_TIME_DESC"}).json()
-        run = next(one for one in runs if str(folder) in map(one["parameters"].get, ("run", "out")))
+        run = next(run for run in runs if str(folder) in map(run["parameters"].get, ("run", "out")))
 
         def ask(what, **more):
             return api.post(
@@ -64,11 +64,11 @@ def flow_run(url, folder):
         def arrived():
             log = ask("logs", sort="TIMESTAMP_ASC")
             tasks = ask("task_runs", sort="EXPECTED_START_TIME_ASC")
-            ends = [one["task_run_id"] for one in log if re.match(_LAST_LINE, one["message"])]
-            whole = None in ends and {*ends} - {None} == {one["id"] for one in tasks if one["end_time"]}
+            ends = [line["task_run_id"] for line in log if re.match(_LAST_LINE, line["message"])]
+            whole = None in ends and {*ends} - {None} == {task["id"] for task in tasks if task["end_time"]}
             return whole and (log, tasks)
 
         log, tasks = wait_for(arrived, seconds=120, pause=0.5)
-        tries = [(one["name"], one["state_type"], one["run_count"]) for one in tasks]
-        artifacts = {one["key"]: one for one in ask("artifacts")}
-        return Reported(run, tries, [one["message"] for one in log], artifacts)
+        tries = [(task["name"], task["state_type"], task["run_count"]) for task in tasks]
+        artifacts = {artifact["key"]: artifact for artifact in ask("artifacts")}
+        return Reported(run, tries, [line["message"] for line in log], artifacts)

@@ -10,7 +10,7 @@ export function viewOf(hash) {
   const [terms, filters] = [[], new Map()];
   for (const [name, text] of given) {
     const [, rule, facet] = name.match(/^(\w+)\.(.*)$/s) ?? [];
-    if (KINDS.includes(name) && !terms.some((one) => one.kind === name && one.text === text)) {
+    if (KINDS.includes(name) && !terms.some((term) => term.kind === name && term.text === text)) {
       terms.push({ kind: name, text });
     } else if (RULES.includes(rule)) {
       if (!filters.has(facet)) filters.set(facet, {});

@@ -69,7 +69,7 @@ function showJob(title, cancel) {
 
 export function say(text, kind = "") {
   const body = el("span", {}, prose(text));
-  if ([...$("messages").children].some((one) => one.firstChild.textContent === body.textContent)) return;
+  if ([...$("messages").children].some((shown) => shown.firstChild.textContent === body.textContent)) return;
   const notice = el("div", { class: `notice ${kind}` }, body, closer("Dismiss", () => notice.remove()));
   $("messages").append(notice);
 }

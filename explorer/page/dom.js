@@ -12,7 +12,7 @@ export function el(tag, attributes = {}, ...children) {
 }
 
 export function fill(node, ...children) {
-  node.replaceChildren(...children.flat(2).filter((one) => one !== false && one != null));
+  node.replaceChildren(...children.flat(2).filter((child) => child !== false && child != null));
   return node;
 }
 

@@ -22,7 +22,7 @@ export const hideDots = () => (canvas.hidden = true);
 // `view` has the plane's left and top, and how much of it a pixel covers. `fade` pales all but opaque dots.
 export function drawDots(groups, points, [left, top, scale], size, fade) {
   canvas.hidden = false;
-  const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((one) => Math.round(one * devicePixelRatio) || 1);
+  const [width, height] = [canvas.clientWidth, canvas.clientHeight].map((size) => Math.round(size * devicePixelRatio) || 1);
   if (picture?.width !== width || picture.height !== height) {
     picture = new ImageData(width, height);
     Object.assign(canvas, { width, height });

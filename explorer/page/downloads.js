@@ -9,8 +9,8 @@ async function download(format) {
   const given = { places: chosen ? [...state.selected].sort((a, b) => a - b) : state.shown, layer, method: projection };
   const how = { title: `Making the ${format.toUpperCase()}` };
   const encoded = await (format === "csv" ? ask("csv", given, how) : ask("picture", { ...given, colour: state.colour.name, format }, how));
-  const href = URL.createObjectURL(new Blob([Uint8Array.from(atob(encoded), (one) => one.charCodeAt(0))]));
-  const words = terms.map((one) => one.text).join("_").replace(/[^\p{L}\p{M}\p{N}]+/gu, "_").slice(0, 60);
+  const href = URL.createObjectURL(new Blob([Uint8Array.from(atob(encoded), (byte) => byte.charCodeAt(0))]));
+  const words = terms.map((term) => term.text).join("_").replace(/[^\p{L}\p{M}\p{N}]+/gu, "_").slice(0, 60);
   el("a", { href, download: `${words}_layer_${layer}_${projection}.${format}` }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
 }

@@ -20,7 +20,7 @@ function passes(facet, { only, not, from, to } = {}) {
 }
 
 export function shownPlaces(facets, filters, count) {
-  const tests = facets.filter(({ name }) => filters.has(name)).map((one) => [one.codes, passes(one, filters.get(one.name))]);
+  const tests = facets.filter(({ name }) => filters.has(name)).map((facet) => [facet.codes, passes(facet, filters.get(facet.name))]);
   return [...Array(count).keys()].filter((place) => tests.every(([codes, passed]) => passed[codes[place]]));
 }
 
@@ -73,7 +73,7 @@ function showValues(facet, sought) {
 }
 
 function bound(facet, rule) {
-  const known = facet.numbers.filter((one) => one !== null);
+  const known = facet.numbers.filter((amount) => amount !== null);
   const onchange = ({ target }) => {
     const { from, to } = state.view.filters.get(facet.name) ?? {};
     setRules(facet.name, { from, to, [rule]: target.value ? [target.value] : undefined });
@@ -82,7 +82,7 @@ function bound(facet, rule) {
   return el("label", {}, `${rule} `, el("input", { type: "number", step: "any", name: rule, placeholder, onchange }));
 }
 
-const chosen = () => state.facets.find((one) => one.name === $("filter").value);
+const chosen = () => state.facets.find((facet) => facet.name === $("filter").value);
 
 function openPanel() {
   const facet = chosen();
@@ -123,7 +123,7 @@ function chip([name, { only, not, from, to }]) {
 
 $("filter").addEventListener("change", openPanel);
 on("drawn", ({ isNew }) => {
-  const names = state.facets.map((one) => [one.name, nameOf(one)]);
+  const names = state.facets.map((facet) => [facet.name, nameOf(facet)]);
   options($("filter"), [["", "choose…"], ...names], isNew ? "" : $("filter").value);
   (isNew ? openPanel : updatePanel)();
   showLegend();

@@ -14,7 +14,7 @@ const rowOf = (place) => $(`line-${place}`);
 
 export function marksOf(place) {
   const valueIn = (facet) => facet.values[facet.codes[place]];
-  const clustered = state.facets.filter((one) => one.role === "cluster" && valueIn(one) !== "(none)");
+  const clustered = state.facets.filter((facet) => facet.role === "cluster" && valueIn(facet) !== "(none)");
   const clusters = clustered.includes(state.colour) ? state.colour : clustered[0];
   const cluster = clusters && el("span", {}, `cluster ${valueIn(clusters)} in layer ${clusters.layer}`);
   const [source, confidence] = [state.marks.sources[place], state.marks.confidence[place]];
@@ -32,7 +32,7 @@ async function ordered(order) {
   // Those that the model could not label come first, and the user's own last.
   const { sources, confidence } = state.marks;
   const sureness = (place) => (sources[place] === "given" ? 2 : (confidence[place] ?? (sources[place] ? 1 : -1)));
-  return state.shown.toSorted((one, other) => sureness(one) - sureness(other));
+  return state.shown.toSorted((facet, other) => sureness(facet) - sureness(other));
 }
 
 async function relist({ fromTop, toOpened }) {

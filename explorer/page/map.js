@@ -43,7 +43,7 @@ function derive() {
   const { view, uses, marks } = state;
   const [word, ...others] = uses.facets;
   const facets = [word, ...marks.facets, ...others];
-  const named = (name) => facets.find((one) => one.name === name);
+  const named = (name) => facets.find((facet) => facet.name === name);
   for (const name of [view.colour, ...view.filters.keys()]) {
     if (name !== null && !named(name)) say(`The address names “${name}”, which this run does not have.`, "error");
   }
@@ -72,7 +72,7 @@ export function showControls() {
   $("play").hidden = run.layers.length < 2;
   nameLayer();
   $("projection").value = view.projection;
-  options($("colour"), facets.map((one) => [one.name, nameOf(one)]), colour.name);
+  options($("colour"), facets.map((facet) => [facet.name, nameOf(facet)]), colour.name);
 }
 
 function nameLayer() {

@@ -30,7 +30,7 @@ async function showNearest() {
 
 async function offerMasks() {
   const words = await ask("maskable", { place: state.opened }, anew());
-  const choice = el("select", { id: "mask" }, words.map((one) => el("option", { selected: one.usual }, one.word)));
+  const choice = el("select", { id: "mask" }, words.map((other) => el("option", { selected: other.usual }, other.word)));
   const onclick = () => showPredictions(words[choice.selectedIndex].span);
   const text =
     "A pseudoword is an invented word, fitted so that the model reads it as it reads this use. " +

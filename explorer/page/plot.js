@@ -33,8 +33,8 @@ export const mount = () => (mounted ??= Bokeh.Plotting.show(figure, box));
 
 // `styled` has a style and places for each layer, the lowest first. `strength` gives a place's opacity.
 export function setGroups(styled, strength) {
-  groups = styled.map((one) => ({ ...one, alpha: Float32Array.from(one.places, strength) }));
-  shown = groups.flatMap((one) => one.places);
+  groups = styled.map((group) => ({ ...group, alpha: Float32Array.from(group.places, strength) }));
+  shown = groups.flatMap((group) => group.places);
   draw();
 }
 
@@ -61,7 +61,7 @@ export function moveTo(points) {
   frame = requestAnimationFrame(function step() {
     const share = Math.min((performance.now() - began) / span, 1);
     const eased = share * share * (3 - 2 * share);
-    const between = (one, other) => one.map((value, at) => value + (other[at] - value) * eased);
+    const between = (start, other) => start.map((value, at) => value + (other[at] - value) * eased);
     now = share < 1 ? { x: between(from.x, goal.x), y: between(from.y, goal.y) } : goal;
     setView(between(view, fitted));
     draw();
@@ -121,9 +121,9 @@ function setView([x, y, scale]) {
 }
 
 function viewFitting() {
-  const own = [...pins.values()].map((one) => one.at).filter((at) => at?.x !== undefined);
+  const own = [...pins.values()].map((pinned) => pinned.at).filter((at) => at?.x !== undefined);
   const [[left, right], [low, high]] = ["x", "y"].map((axis) => {
-    const values = [...own.map((one) => one[axis]), ...goal[axis]];
+    const values = [...own.map((point) => point[axis]), ...goal[axis]];
     return [values.reduce((a, b) => Math.min(a, b)), values.reduce((a, b) => Math.max(a, b))];
   });
   const room = 36; // for the buttons

@@ -13,7 +13,7 @@ function paint() {
   const groups = colour.styles.map((style) => ({ style, places: [] }));
   for (const place of shown) groups[colour.style_of[colour.codes[place]]].places.push(place);
   // The commonest lie lowest, and hide nothing.
-  groups.sort((one, other) => other.places.length - one.places.length);
+  groups.sort((group, other) => other.places.length - group.places.length);
   const isSpread = (place) => colour.role === "label" && marks.sources[place] === "spread";
   plot.setGroups(groups, (place) => {
     if (selected.size) return selected.has(place) ? 1 : 0.15;

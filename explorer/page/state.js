@@ -21,7 +21,7 @@ export const on = (name, handle) => events.addEventListener(name, (event) => han
 export const tell = (name, detail) => events.dispatchEvent(new CustomEvent(name, { detail }));
 
 export const ask = (name, given, how) => call(name, { terms: state.view.terms, ...given }, how);
-export const facetFor = (role) => state.facets.find((one) => one.role === role);
+export const facetFor = (role) => state.facets.find((facet) => facet.role === role);
 export const styleAt = (place) => state.colour.styles[state.colour.style_of[state.colour.codes[place]]];
 
 export function select(places) {

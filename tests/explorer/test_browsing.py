@@ -1,5 +1,7 @@
-"""The explorer's calls, without a web browser."""
+"""The explorer's calls that change a run, without a web browser. Nothing that was given may be lost."""
 
+import base64
+import io
 from contextlib import closing
 
 import pandas as pd
@@ -7,11 +9,12 @@ import pytest
 from processes import wait_for
 
 import bertspace as bs
-from bertspace.analysis.maps.uses import Term
 from bertspace.explorer.browser import Browser
 from bertspace.explorer.labelling import Labelling
+from bertspace.explorer.terms import Term
 from bertspace.store.header import ROOT
 from bertspace.store.location import Location
+from bertspace.store.lock import writing
 
 BANK, PITCH = (Term("word", "bank"),), (Term("word", "pitch"),)
 
@@ -39,6 +42,13 @@ def test_find_clusters_keeps_a_saved_result_and_its_settings(run, labelling, pag
     assert "has saved clusters in layer 1" in said[0]
     pd.testing.assert_frame_equal(run.table("sense_shares"), shares)
     assert run.sql("FROM sense_words ORDER BY word").word.tolist() == ["bank", "pitch"]
+    clusters, wanted = page.marks(BANK + PITCH)["facets"][2], run.sql("FROM senses ORDER BY token_id")
+    names = [clusters["values"][code] for code in clusters["codes"]]
+    assert clusters["name"] == "cluster.1" and names == list(wanted.word + " " + wanted.sense.astype(str))
+    rows = pd.read_csv(
+        io.BytesIO(base64.b64decode(page.csv(BANK + PITCH, list(range(len(names))), 1, "pca")))
+    )
+    assert rows.cluster.tolist() == wanted.sense.tolist() and set(rows.cluster_layer) == {1}
 
     run.append(texts=[{"text": "One more bank.", "genre": "money"}])
     Browser(run, labelling).cluster(BANK, 1)
@@ -166,3 +176,53 @@ def test_a_label_on_a_temporary_run_is_kept_before_the_page_shows_it(tiny, tmp_p
         kept = {file.name: file.read_bytes() for file in tmp_path.rglob("given-labels*")}
     assert kept == {file.name: file.read_bytes() for file in run.path.glob("given-labels*")}
     assert len(kept) == 2 and b"river" in kept["given-labels.csv"]
+
+
+def test_an_undo_spares_a_label_that_was_changed_elsewhere(run, page, capsys):
+    step = page.label(BANK, [0, 1], "river")
+    page.label(BANK, [1, 2], "money")
+    page.undo(step["number"])
+    assert "changed elsewhere" in capsys.readouterr().err
+    assert stored(run, page).label[:3].tolist() == ["(none)", "money", "money"]
+
+
+def test_labels_are_saved_while_a_command_holds_the_run(run, labelling, page):
+    page.label(BANK, [0], "river")
+    page.catch_up()
+    with writing(Location.of(run.path)):
+        page.label(BANK, [1], "money")
+        assert "Another command holds the run" in wait_for(lambda: page.marks(BANK)["trouble"])
+        assert pd.read_csv(run.path / "given-labels.csv").label.tolist() == ["river", "money"]
+        assert shown(page).label[:2].tolist() == ["river", "money"]
+        assert len(page.points(BANK, 0, "pca")["x"]) == len(shown(page))
+        with pytest.raises(bs.InputError, match="has changed since"):
+            run.export(run.path.parent / "some.csv", where="label = 'money'")
+    assert wait_for(lambda: not labelling.trouble) and len(run.table("given_labels")) == 2
+
+
+@pytest.mark.report
+def test_the_report_follows_in_a_pause_and_at_the_end(tiny, tmp_path, monkeypatch):
+    texts = ["The bank was steep.", "The bank was shut.", "A bank failed."]
+    run = bs.embed(texts=texts, out=tmp_path / "run", model=tiny)
+    report = run.report()
+    with closing(Labelling(run)) as labelling:
+        page = Browser(run, labelling)
+        monkeypatch.setattr("bertspace.explorer.labelling._QUIET_SECONDS", 0)
+        page.label(BANK, [0], "riverside")
+        page.spread(BANK)
+        assert wait_for(lambda: "riverside" in report.read_text(), seconds=120)
+        monkeypatch.setattr("bertspace.explorer.labelling._QUIET_SECONDS", 3600)
+        page.label(BANK, [1], "lender", read=[1])
+        assert stored(run, page).label[1] == "lender" and "lender" not in report.read_text()
+    assert "lender" in report.read_text()
+
+
+def test_words_that_share_a_token_are_two_points_and_share_a_label(tiny, tmp_path, capsys):
+    rows = [("1", "va"), ("2-3", "au"), ("2", "à"), ("3", "le"), ("4", "parc")]
+    (tmp_path / "fr.conllu").write_text("".join("\t".join([*row, *"_" * 8]) + "\n" for row in rows) + "\n")
+    run = bs.embed(tmp_path / "fr.conllu", model=tiny)
+    with closing(Labelling(run)) as labelling:
+        page = Browser(run, labelling)
+        assert page.uses((Term("word", "à"), Term("word", "le")))["total"] == 2
+        page.label((Term("word", "le"),), [0], "article")
+    assert "The words of “au” share one vector, and so one label" in capsys.readouterr().err

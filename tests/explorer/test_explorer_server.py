@@ -2,8 +2,10 @@
 
 import json
 import socket
+import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 from urllib.parse import urljoin
 
 import httpx
@@ -15,6 +17,8 @@ from processes import wait_for
 from strangers import as_stranger, needs_root, statuses
 
 import bertspace as bs
+from bertspace.store.location import Location
+from bertspace.store.lock import writing
 
 BANK = [{"kind": "word", "text": "bank"}]
 
@@ -43,8 +47,8 @@ def ask(server, name, stamp=None, **arguments):
 
 def test_it_listens_on_loopback_alone(server):
     port = httpx.URL(server.url).port
-    listening = [one.laddr for one in psutil.Process().net_connections() if one.status == "LISTEN"]
-    assert [one.ip for one in listening if one.port == port] == ["127.0.0.1"]
+    listening = [link.laddr for link in psutil.Process().net_connections() if link.status == "LISTEN"]
+    assert [address.ip for address in listening if address.port == port] == ["127.0.0.1"]
 
 
 @pytest.mark.parametrize(
@@ -126,7 +130,7 @@ def test_a_notebooks_frame_needs_no_cookie_and_its_link_lets_a_tab_in(browser, s
 
 
 def test_what_a_page_sends_is_never_sql_or_a_path(server):
-    for kind in ("word", "piece", "key"):
+    for kind in ("word", "piece", "key", "find"):
         found = ask(server, "uses", terms=[{"kind": kind, "text": "x' OR true --"}])
         assert "does not occur" in found["error"]
     assert ask(server, "suggest", typed="%")["result"] == []
@@ -147,6 +151,36 @@ def test_a_page_from_before_an_append_is_refused(own_demo):
         assert f'<iframe src="{server.url}"' in server._repr_html_()
     with pytest.raises(httpx.ConnectError):
         post(server, "overview")
+
+
+def test_labels_outlast_a_killed_server(executable, own_demo):
+    words = [executable, "explore", str(own_demo), "--no-browser", "--port", "0"]
+    with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            server = SimpleNamespace(url=process.stdout.readline().strip())
+            with writing(Location.of(own_demo)):
+                assert ask(server, "label", terms=BANK, places=[0, 1], label="river")["result"]["number"]
+                process.kill()
+                process.wait()
+        finally:
+            process.kill()
+    run = bs.open_run(own_demo)
+    with run.explore(port=0, no_browser=True) as server:
+        assert ask(server, "marks", terms=BANK)["result"]["sources"][:3] == ["given", "given", None]
+    assert run.table("given_labels").token_id.tolist() == run.find("bank")["token_id"][:2].tolist()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["bankk"], "Similar words that do: bank"),
+        (["--by", "gnre"], "genre"),
+        (["--where", "yaer > 1900"], "year"),
+        (["--layer", "7"], "layer 7"),
+    ],
+)
+def test_bad_options_are_refused_in_the_terminal(command, demo_run, arguments, message):
+    assert message in command("explore", demo_run, *arguments, "--no-browser", status=2).err
 
 
 def test_a_port_that_is_taken_is_named(command, demo_run):

@@ -1,4 +1,4 @@
-"""report.html, in a real browser."""
+"""report.html: its text through lxml, and its layout in a real browser."""
 
 import io
 import re
@@ -6,10 +6,12 @@ import shutil
 
 import numpy as np
 import pytest
+from lxml import html
 from PIL import Image
 
-from bertspace import open_run
+from bertspace import embed, open_run
 from bertspace.analysis.analyze import segments_section as segments
+from bertspace.api.runner import report_put_off
 from bertspace.report.blocks import Line
 from bertspace.report.charts import lay_out
 from bertspace.report.numbers import Estimate, number, p_value
@@ -22,147 +24,142 @@ FIGURES = {"silhouettes", "segment_mse", "cosine_p_values", "segment_gap_by_freq
 
 
 @pytest.fixture(scope="module")
-def reported(command, sample_run, tmp_path_factory):
-    run = shutil.copytree(sample_run, tmp_path_factory.mktemp("report") / "run")
-    assert command("report", run).out.strip() == str(run / "report.html")
-    return run
-
-
-@pytest.fixture(scope="module")
-def one_sentence(command, tiny, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("hostile")
-    (folder / f"{HOSTILE}.txt").write_text("<b>bold</b> $ $ " * 12)
-    command("run", folder / f"{HOSTILE}.txt", "--out", folder / "run", "--model", tiny)
-    return folder / "run"
-
-
-def visit(browser, run, folder, width):
-    """The report alone in a folder, with no network."""
-    page, troubles = browser.new_page(viewport={"width": width, "height": 900}, offline=True), []
-    page.on("request", lambda request: request.url.startswith("data:") or troubles.append(request.url))
-    page.on("console", lambda message: troubles.append(message.text))
-    page.on("dialog", lambda dialog: (troubles.append(dialog.message), dialog.dismiss()))
-    address = (folder / "alone.html").as_uri()
-    shutil.copy(run / "report.html", folder / "alone.html")
-    page.goto(address)
-    assert troubles == [address]
-    assert page.evaluate("document.documentElement.scrollWidth") <= width
-    assert (
-        page.locator(".scroll").evaluate_all(
-            "(all) => all.filter((one) => one.scrollWidth > one.clientWidth + 1).map((one) => one.innerText)"
-        )
-        == []
-    )
-    return page
-
-
-@pytest.mark.parametrize("width", [1280, 760, 360])
-def test_it_shows_whole_and_offline(reported, browser, tmp_path, width):
-    page = visit(browser, reported, tmp_path, width)
-    assert page.locator("h2").all_inner_texts()[:2] == ["Findings", "Cohesion"]
-    assert set(page.evaluate("[...document.querySelectorAll('figure[id]')].map(one => one.id)")) >= FIGURES
-    assert page.evaluate("[...document.images].every(one => one.naturalWidth > 0 && one.width > 300)")
-    assert page.evaluate("[...document.links].every(one => !one.hash || document.querySelector(one.hash))")
-
-
-def test_its_sentences_have_the_runs_figures(reported, browser, tmp_path):
-    with open_run(reported).connect() as database:
-        (mean,) = database.execute("SELECT avg(silhouette) FROM silhouettes WHERE layer = 2").fetchone()
-    page = visit(browser, reported, tmp_path, 1280)
-    assert f"the mean silhouette is {mean:.3f}" in page.inner_text("main")
-    assert "The settings differ from the paper's" in page.inner_text("main")
-
-
-def test_a_users_text_stays_text_and_what_is_absent_is_said(one_sentence, browser, tmp_path):
-    page = visit(browser, one_sentence, tmp_path, 360)
-    assert HOSTILE in page.inner_text("h1") and page.locator("script, b").count() == 0
-    assert "The segment effect: too few types" in page.inner_text("#missing")
-    assert "the mean silhouette is" in page.inner_text("main")
-
-
-def test_warnings_stand_above_the_findings(command, tiny, browser, tmp_path):
-    (tmp_path / "text.txt").write_text("<b>bank</b> \N{OTTER} \N{OTTER} \N{OTTER}.\n\n" * 6, encoding="utf-8")
-    done = command("run", tmp_path / "text.txt", "--out", tmp_path / "run", "--model", tiny)
-    page = visit(browser, tmp_path / "run", tmp_path, 360)
-    assert page.locator("h2").all_inner_texts()[:2] == ["Warnings", "Findings"]
-    unknown, repeats = warnings = page.locator("#warnings li").all_inner_texts()
-    assert "[UNK]" in unknown and "5 of 6 sentences repeat" in repeats
-    assert done.out.split("\n\n")[:2] == warnings
-    assert "Warning" not in page.inner_text("#findings") and "95% interval" not in page.inner_text(
-        "#findings"
-    )
-    assert "<b>bank</b>" in page.inner_text("main") and page.locator("b").count() == 0
-
-
-@pytest.fixture(scope="module")
 def studied(demo_run, tmp_path_factory):
-    """With a section of most kinds."""
+    """A run whose report has a section of most kinds."""
     run = open_run(shutil.copytree(demo_run, tmp_path_factory.mktemp("studied") / "run"))
-    run.geometry(), run.cohesion(by="genre"), run.change(by="genre", min_count=5, permutations=19, show=1)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("bertspace.api.runner.write_report", lambda run, sources: [])
-        run.analyze(reencode=4), run.senses(["bank", ".", ","], clusters=2, by="genre")
+    with report_put_off():
+        run.geometry()
+        run.cohesion(by="genre")
+        run.change(by="genre", min_count=5, permutations=19, show=1)
+        run.analyze(reencode=4)
+        run.senses(["bank", ".", ","], clusters=2, by="genre")
     run.report()
     return run
 
 
-def test_each_section_asks_answers_and_defines_before_it_leans(studied, browser, tmp_path):
-    page = visit(browser, studied.path, tmp_path, 390)
-    sections = page.locator("section[id^=section-]").all()
-    assert len(sections) > 9
+@pytest.fixture(scope="module")
+def hostile(command, tiny, tmp_path_factory):
+    """What `run` printed, and its folder, for a corpus of markup, repeats and unknown signs."""
+    folder = tmp_path_factory.mktemp("hostile")
+    text = "<b>bank</b> $ $ \N{OTTER} \N{OTTER} \N{OTTER}.\n\n" * 6
+    (folder / f"{HOSTILE}.txt").write_text(text, encoding="utf-8")
+    return command("run", folder / f"{HOSTILE}.txt", "--out", folder / "run", "--model", tiny), folder / "run"
+
+
+def parsed(folder):
+    return html.fromstring((folder / "report.html").read_text(encoding="utf-8")).body
+
+
+def texts(node, path):
+    """The text of each element at this XPath, with its white space as a browser shows it."""
+    return [" ".join(found.text_content().split()) for found in node.xpath(path)]
+
+
+def test_it_is_whole_and_its_sentences_have_the_runs_figures(studied):
+    page = parsed(studied.path)
+    assert texts(page, "//h2")[:2] == ["Findings", "Cohesion"] and set(page.xpath("//figure/@id")) >= FIGURES
+    assert {link[1:] for link in page.xpath("//a/@href") if link[0] == "#"} <= set(page.xpath("//@id"))
+    (mean,) = studied.sql("SELECT avg(silhouette) AS mean FROM silhouettes WHERE layer = 2")["mean"]
+    (main,) = texts(page, "//main")
+    assert f"the mean silhouette is {number(mean)}" in main and "The settings differ from the paper's" in main
+
+
+def test_a_users_text_stays_text_and_warnings_stand_above_the_findings(hostile):
+    done, folder = hostile
+    page = parsed(folder)
+    assert HOSTILE in texts(page, "//h1")[0] and not page.xpath("//script | //b")
+    assert "<b>bank</b>" in texts(page, "//main")[0]
+    assert texts(page, "//h2")[:2] == ["Warnings", "Findings"]
+    unknown, repeats = warnings = texts(page, "//*[@id='warnings']//li")
+    assert "[UNK]" in unknown and "5 of 6 sentences repeat" in repeats
+    assert done.out.split("\n\n")[:2] == warnings
+    (findings,) = texts(page, "//*[@id='findings']")
+    assert "Warning" not in findings and "95% interval" not in findings
+
+
+def test_what_cannot_be_measured_is_said(tiny):
+    run = embed(texts=["A bold word " * 12], model=tiny)
+    run.analyze()
+    page = parsed(run.path)
+    assert "The segment effect: too few types" in texts(page, "//*[@id='missing']")[0]
+    assert "the mean silhouette is" in texts(page, "//main")[0]
+
+
+def test_each_section_asks_answers_and_defines_before_it_leans(studied):
+    page = parsed(studied.path)
+    sections = page.xpath("//section[starts-with(@id, 'section-')]")
+    assert len(sections) > 9 and len(page.xpath("//dd/svg")) == 1
     for section in sections:
-        question, answer = section.locator("h2 + .answer p").all_inner_texts()
+        question, answer = texts(section, "h2/following-sibling::*[1][@class='answer']/p")
         assert question.endswith("?") and answer.endswith(".")
-    page.locator("nav, h2, table, h1").evaluate_all("(all) => all.forEach((one) => one.remove())")
-    text = page.inner_text("body")
+    assert page.xpath("//a[.='Mickus et al. (2020)']/@href")[0].startswith("https://doi")
+    for node in page.xpath("//nav | //h1 | //h2 | //table | //*[@class='tip']"):
+        node.drop_tree()
+    (text,) = texts(page, ".")
     for term in ("type", "segment", "centroid", "silhouette", "cosine", "null"):
         first = re.search(rf"\b{term}s?\b", text)
         assert text[first.start() :].startswith(f"{term}:"), text[first.start() - 80 : first.end()]
-    assert text.index("\nd: Cohen's d") < text.index("Cohen's d is") and page.locator("dd svg").count() == 1
+    assert text.index(" d: Cohen's d") < text.index("Cohen's d is")
     assert text.index("Mickus et al. (2020), What do you mean") < text.index("the paper")
-    assert (
-        page.get_by_role("link", name="Mickus et al. (2020)")
-        .first.get_attribute("href")
-        .startswith("https://doi")
-    )
     text_tokens = studied.sql("SELECT count(*) AS n FROM tokens WHERE NOT special").n[0]
     assert f"{text_tokens:,} are text" in text and f"Over {text_tokens:,} tokens" in text
 
 
-def test_nothing_is_left_in_the_programs_own_notation(studied, browser, tmp_path):
-    page = visit(browser, studied.path, tmp_path, 1280)
-    assert not re.search(r"`|\w\(s\)|\{'|\bNone\b[,;]|\[\]", page.inner_text("body"))
-    commands = [one for one in page.locator("code").all_inner_texts() if one.startswith("bertspace")]
-    assert commands and all(" RUN" in one for one in commands)
+def test_nothing_is_left_in_the_programs_own_notation(studied):
+    page = parsed(studied.path)
+    assert not re.search(r"`|\w\(s\)|\{'|\bNone\b[,;]|\[\]", page.text_content())
+    commands = [code for code in texts(page, "//code") if code.startswith("bertspace")]
+    assert commands and all(" RUN" in code for code in commands)
     names = {file.stem for file in (studied.path / "figures").iterdir()}
     assert {"senses_bank_layer_2", "senses_sign_layer_2", "senses_sign_layer_2_2", "groups_by_genre"} < names
-    assert not [one for one in names if re.search("[0-9a-f]{6}", one)]
+    assert not [name for name in names if re.search("[0-9a-f]{6}", name)]
 
 
-def test_a_tables_words_lead_to_their_sentences(studied, browser, tmp_path):
-    page, sentences = visit(browser, studied.path, tmp_path, 1280), studied.occurrences()
-    tables = page.locator("table:has(button)").all()
+def test_a_tables_words_lead_to_their_sentences(studied):
+    uses = studied.occurrences()
+    sentences = uses.left + uses.word + uses.right
+    tables = parsed(studied.path).xpath("//table[.//button]")
     assert len(tables) == 6
     for table in tables:
-        (button := table.locator("button").first).click()
-        word, shown = button.inner_text(), page.locator(":popover-open p:has(mark)")
-        lines = list(zip(shown.locator("mark").all_inner_texts(), shown.all_inner_texts(), strict=True))
+        button = table.xpath(".//button")[0]
+        word = button.text_content()
+        lines = table.xpath(".//*[@id=$key]/p[.//mark]", key=button.get("popovertarget"))
         assert len(lines) == 4
-        for marked, line in lines:
-            own = sentences[
-                (sentences.left + sentences.word + sentences.right).str.contains(
-                    line.strip("… "), regex=False
-                )
-            ]
-            assert len(own) and (marked.lower() == word.removeprefix("##") or word in own.genre.values)
-        page.keyboard.press("Escape")
+        for line in lines:
+            found = uses[sentences.str.contains(line.text_content().strip("… "), regex=False)]
+            (marked,) = texts(line, ".//mark")
+            assert len(found) and (marked.lower() == word.removeprefix("##") or word in found.genre.values)
 
 
-def test_a_point_of_a_map_shows_its_own_sentence(studied, browser, tmp_path):
-    figure = visit(browser, studied.path, tmp_path, 1280).locator("#senses_bank_layer_2 .frame")
+def test_in_a_browser_it_fits_any_width_offline_and_shows_sentences(studied, hostile, browser, tmp_path):
+    page, troubles = browser.new_page(offline=True), []
+    page.on("request", lambda request: request.url.startswith("data:") or troubles.append(request.url))
+    page.on("console", lambda message: troubles.append(message.text))
+    page.on("dialog", lambda dialog: (troubles.append(dialog.message), dialog.dismiss()))
+    too_wide = (
+        "(all) => all.filter((box) => box.scrollWidth > box.clientWidth + 1).map((box) => box.innerText)"
+    )
+    for name, folder in (("hostile", hostile[1]), ("studied", studied.path)):
+        alone = shutil.copy(folder / "report.html", tmp_path / f"{name}.html").as_uri()
+        page.goto(alone)
+        assert troubles == [alone]
+        troubles.clear()
+        for width in (360, 760, 1280):
+            page.set_viewport_size({"width": width, "height": 900})
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
+            assert page.locator(".scroll").evaluate_all(too_wide) == []
+            assert page.evaluate(
+                "[...document.images].every((image) => image.naturalWidth && image.width > 300)"
+            )
+
+    page.locator("table button").first.click()
+    assert page.locator(":popover-open mark").count() == 4
+    page.keyboard.press("Escape")
+
+    figure = page.locator("#senses_bank_layer_2 .frame")
     picture, frame = np.array(Image.open(io.BytesIO(figure.screenshot())).convert("L")), figure.bounding_box()
-    points = [one.bounding_box() for one in figure.locator(".point").all()]
-    places = [(round(one["y"] + 6 - frame["y"]), round(one["x"] + 6 - frame["x"])) for one in points]
+    boxes = [point.bounding_box() for point in figure.locator(".point").all()]
+    places = [(round(box["y"] + 6 - frame["y"]), round(box["x"] + 6 - frame["x"])) for box in boxes]
     assert len(places) == 32 and all(picture[place] < 220 for place in places)
     (text,) = studied.sql(
         "SELECT text FROM senses JOIN tokens USING (token_id) JOIN sentences USING (sentence_id) "
@@ -178,18 +175,18 @@ def test_a_long_line_is_cut_between_words():
 
 @pytest.mark.parametrize("high", [25, 40, 90, 180, 700, 9000])
 def test_a_logarithmic_axis_has_several_labels(high):
-    (chart,) = segments._errors([{"count": 2, "mse_own": one, "mse_other": one} for one in (21, high)])
+    (chart,) = segments._errors([{"count": 2, "mse_own": mse, "mse_other": mse} for mse in (21, high)])
     lay_out(chart.figure)
     axes = chart.figure.axes[0]
     low, high = axes.get_xlim()
-    labels = [one for one in axes.get_xticklabels(which="both") if low <= one.get_position()[0] <= high]
-    assert sum(bool(one.get_text()) for one in labels) >= 2
+    labels = [label for label in axes.get_xticklabels(which="both") if low <= label.get_position()[0] <= high]
+    assert sum(bool(label.get_text()) for label in labels) >= 2
 
 
-def test_figures_are_saved_both_ways(reported):
+def test_figures_are_saved_both_ways(studied):
     for name in FIGURES:
-        assert (reported / f"figures/{name}.png").read_bytes().startswith(b"\x89PNG")
-        assert "<svg" in (reported / f"figures/{name}.svg").read_text()
+        assert (studied.path / f"figures/{name}.png").read_bytes().startswith(b"\x89PNG")
+        assert "<svg" in (studied.path / f"figures/{name}.svg").read_text()
 
 
 def test_numbers_are_written_for_people():
