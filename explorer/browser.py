@@ -23,9 +23,9 @@ from ..compute.options import ComputeOptions
 from ..compute.progress import note
 from ..errors import InputError
 from ..export.occurrences import sheet_rows
-from ..export.sheets import Table, write_csv
+from ..export.sheets import RowStream, write_csv
 from ..inputs.labels import NO_LABEL, checked_label
-from ..query.columns import OWN, annotations
+from ..query.columns import FIELD, OWN, annotations
 from ..query.finding import find_studied, groupings_of, refuse_absent, settings_of
 from ..query.numerics import Integers
 from ..query.occurrences import Occurrences
@@ -34,7 +34,7 @@ from ..query.request import word_key, word_name
 from ..query.space import space_settings
 from ..report.charts import chart_style, saved_for_print
 from ..store.header import digest
-from ..store.manifests import sound_manifests
+from ..store.manifests import Manifest, sound_manifests
 from ..store.run import StoredRun
 from . import probing, start
 from .labelling import Labelling
@@ -277,11 +277,13 @@ class Browser:
         layer = self._stored.stored_layer(layer)
         x, y = self._map(terms).projection(layer, method).points[places].T
         points = {"layer": np.full(len(uses), layer), "x": x, "y": y}
-        rows = sheet_rows(uses, CONTEXT, layer, self._labelling.labels(), frozenset(points))
+        with_clusters = replace(uses, request=replace(uses.request, layer=layer))
+        rows = sheet_rows(with_clusters, CONTEXT, self._labelling.labels())
+        rows = rows.rename_columns([FIELD + name if name in points else name for name in rows.column_names])
         for name, values in points.items():
             rows = rows.append_column(name, pa.array(values))
         file = io.BytesIO()
-        write_csv(file, Table([rows], len(uses)))
+        write_csv(file, RowStream([rows], len(uses)))
         return base64.b64encode(file.getvalue()).decode()
 
     def picture(
@@ -314,16 +316,13 @@ class Browser:
         """
         stored, options = self._run._stored, self._options
         keywords = settings_of(uses) | {"layer": layer, "pool": options.pool, "space": options.space}
-        for saved in sound_manifests(stored.location):
-            if saved.analysis != "senses" or saved.options["layer"] != layer:
-                continue
-            if word_key(stored, saved.options["word"]) != word_key(stored, word):
-                continue
-            if saved.name in stored.results():
-                return [
-                    f"“{word}” has saved clusters in layer {layer}, from `bertspace {saved.key}`, which are "
-                    "shown. To replace them, run `bertspace senses`."
-                ]
+        saved = _saved_senses(stored, word, keywords)
+        if saved and saved.name in stored.results():
+            return [
+                f"“{word}” has saved clusters in layer {layer}, from `bertspace {saved.key}`, which are "
+                "shown. To replace them, run `bertspace senses`."
+            ]
+        if saved:
             keywords = restored(saved.asked, stored.location)
         result = self._run.senses(**keywords | {"words": [word]})
         return result.findings + result.notes
@@ -370,6 +369,16 @@ def stamp_of(run: StoredRun) -> str:
     """Return a name for this version of the run's texts and vectors."""
     header = run.header
     return digest([header.fingerprints, header.tokens, header.layers])[:16]
+
+
+def _saved_senses(run: StoredRun, word: str, settings: dict[str, Any]) -> Manifest | None:
+    """Find the result, stale or not, that `senses` of this word with these settings would replace."""
+    for result in sound_manifests(run.location):
+        if result.analysis != "senses" or word_key(run, result.options["word"]) != word_key(run, word):
+            continue
+        if all(result.options[name] == settings[name] for name in ("layer", "unit", "key")):
+            return result
+    return None
 
 
 def _lines(uses: Occurrences) -> list[Answer]:

@@ -52,7 +52,7 @@ class Labelling:
         self._keeper.start()
 
     def version(self) -> str:
-        """A text that changes whenever labels or clusters do, whoever changed them."""
+        """Return a text that changes whenever labels or clusters do, whoever changed them."""
         run = self._run._stored
         if not self._changing:
             results = run.results()
@@ -64,7 +64,7 @@ class Labelling:
         return not self.trouble and (self._due.is_set() or self._changing)
 
     def labels(self) -> dict[int, Label]:
-        """Every label, by its first token. While guesses are made anew, the earlier ones stand in."""
+        """Return every label by its first token. While guesses are made anew, the earlier ones stand in."""
         run = self._run._stored
         was_changing = self._changing
         guesses = spread_labels(run)
@@ -80,7 +80,7 @@ class Labelling:
 
     @contextmanager
     def turn(self) -> Iterator[None]:
-        """Whatever changes the run's results does so inside this."""
+        """Wait for this process's turn to write. Whatever changes the run's results does so inside this."""
         with turn_at(self._writing, "waiting for the tables"), report_put_off():
             self._changing = True
             try:

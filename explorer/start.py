@@ -12,7 +12,7 @@ from ..errors import DamageError
 from ..query.columns import word_layer
 from ..query.finding import find
 from ..query.options import WordOptions
-from ..query.request import word_name
+from ..query.request import SPELLING, word_name
 from ..report.facts import Facts
 from ..report.numbers import number
 from ..sql.fields import metadata_fields
@@ -133,13 +133,10 @@ def _frequent(facts: Facts, options: WordOptions) -> Row:
 
 
 def _clustered(facts: Facts, options: WordOptions) -> Row:
-    results = {
-        (result.options["word"], result.options["layer"]): result for result in facts.results_of("senses")
-    }
     rows = []
-    for row in facts.rows(f"FROM sense_words ORDER BY word, layer LIMIT {_MOST_LISTED}"):
-        word, layer = row["word"], row["layer"]
-        term = Term(kind_of(facts.run, way_of(results[word, layer].options), options), word)
+    for row in facts.rows(f"FROM sense_words ORDER BY word, layer, word_key LIMIT {_MOST_LISTED}"):
+        way = "targets" if row["of_targets"] else "words", row["word_key"] or SPELLING
+        term, layer = Term(kind_of(facts.run, way, options), row["word"]), row["layer"]
         rows.append(_row(term, str(layer), str(row["clusters"]), layer=layer, colour=f"cluster.{layer}"))
     about = "Words whose uses have been sorted into clusters."
     return {"about": about, "headings": ["layer", "clusters"], "rows": rows}

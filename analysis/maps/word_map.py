@@ -27,10 +27,12 @@ from .scatter import Colouring, brief, colour_groups, colour_names, scatter
 
 MOST_POINTS, MOST_WORDS = 100_000, 12
 METHOD_NAMES = {"pca": "PCA", "tsne": "t-SNE"}
-# Of a word and a phrase that begin at one token, the word comes last, and so gives the cluster.
+# Of one use's clusters in a layer, the last is the one that the column `cluster` prefers.
 _CLUSTERS = """
-    SELECT layer, token_id, word, sense FROM senses WHERE token_id IN (SELECT unnest($ids::JSON::BIGINT[]))
-    ORDER BY layer DESC, word_end - word_start DESC, word
+    SELECT layer, token_id, word || coalesce(' (' || word_key || ')', '') AS clustered, sense FROM senses
+    WHERE token_id IN (SELECT unnest($ids::JSON::BIGINT[]))
+    ORDER BY word_key IS NOT DISTINCT FROM $key, coalesce(of_targets, false) = $targets,
+        word_start - word_end, word, word_key NULLS FIRST
 """
 
 
@@ -162,16 +164,20 @@ class WordMap:
 
         A use may have been clustered as a spelling and as a lemma. Then it has the cluster of the map's word.
         """
-        tokens = self.uses["token_id"].tolist()
-        mapped_as = dict(zip(tokens, self.uses["query"], strict=True))
-        rows = self.run.database.columns(_CLUSTERS, {"ids": json.dumps(tokens)})
         layers: dict[int, dict[int, tuple[str, int]]] = {}
-        for layer, token, word, sense in zip(*(column.tolist() for column in rows.values()), strict=True):
-            clusters = layers.setdefault(layer, {})
-            if token not in clusters or clusters[token][0] != mapped_as[token]:
-                clusters[token] = word, sense
+        for number, uses in enumerate(self.words.values()):
+            key = uses.request.key
+            values = {
+                "ids": json.dumps(self.uses["token_id"][self.uses["word_number"] == number].tolist()),
+                "key": key.name if key else None,
+                "targets": uses.request.unit == "targets",
+            }
+            columns = self.run.database.columns(_CLUSTERS, values).values()
+            for layer, token, word, sense in zip(*(column.tolist() for column in columns), strict=True):
+                layers.setdefault(layer, {})[token] = word, sense
+        tokens = self.uses["token_id"].tolist()
         colourings = []
-        for layer, clusters in layers.items():
+        for layer, clusters in sorted(layers.items(), reverse=True):
             pattern = "{0} {1}" if len({word for word, _ in clusters.values()}) > 1 else "{1}"
             names = {token: pattern.format(*cluster) for token, cluster in clusters.items()}
             order = sorted(set(names.values()), key=natural)

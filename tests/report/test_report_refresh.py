@@ -4,7 +4,6 @@ import pytest
 
 import bertspace as bs
 from bertspace.report import charts, page
-from bertspace.report import charts as figures
 
 pytestmark = pytest.mark.report
 
@@ -52,13 +51,14 @@ def test_it_is_written_again_when_a_file_is_missing(tiny, written):
 
 
 def test_only_charts_whose_results_or_files_changed_are_drawn_again(tiny, monkeypatch):
-    drawn = []
+    drawn, save = [], charts.saved
 
     def saved(figure, format):
-        drawn.extend([figure] * (format == "svg"))
-        return charts.saved(figure, format)
+        if format == "svg":
+            drawn.append(figure)
+        return save(figure, format)
 
-    monkeypatch.setattr(figures, "saved", saved)
+    monkeypatch.setattr(charts, "saved", saved)
     run = bs.embed(texts=[TEXT], model=tiny, inputs="single")
 
     def redrawn(work):
