@@ -4,6 +4,7 @@ import base64
 import io
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import cached_property, lru_cache, partial
 from typing import Any, Literal
@@ -21,7 +22,7 @@ from ..api.run import Run
 from ..api.runner import holding
 from ..compute.options import ComputeOptions
 from ..compute.progress import note
-from ..errors import InputError
+from ..errors import InputError, StoreError
 from ..export.occurrences import sheet_rows
 from ..export.sheets import RowStream, write_csv
 from ..inputs.labels import NO_LABEL, checked_label
@@ -158,7 +159,10 @@ class Browser:
         version, updating = labelling.version(), labelling.updating
         labels = labelling.labels()
         tokens = found.uses["token_id"].tolist()
-        labelled = [token for token in tokens if token in labels]
+        accuracy = []
+        if labelled := [token for token in tokens if token in labels]:
+            with suppress(StoreError):  # there is none while the tables are behind the labels
+                accuracy = self._stored.database.rows(_ACCURACY, {"ids": str(labelled)})
         return {
             "version": version,
             "session": labelling.session,
@@ -167,7 +171,7 @@ class Browser:
             "facets": list(map(_as_json, [*found.label_colourings(labels), *found.cluster_colourings()])),
             "sources": [labels[token].source if token in labels else None for token in tokens],
             "confidence": [labels[token].confidence if token in labels else None for token in tokens],
-            "accuracy": self._stored.database.rows(_ACCURACY, {"ids": str(labelled)}) if labelled else [],
+            "accuracy": accuracy,
         }
 
     def label(self, terms: Terms, places: list[int], label: str, read: Sequence[int] = ()) -> Answer:

@@ -35,19 +35,7 @@ _PROFILES = {
 }
 # With fewer tokens a dimension than this, chance alone lowers IsoScore.
 _TOKENS_A_DIMENSION = 10
-_LISTED_TOKENS, _SPELLED_ROWS = 10, 1 << 20
-_WORDS = """
-    WITH spelled AS (
-        SELECT type_id, mode(word ORDER BY word DESC) AS word
-        FROM (SELECT token_id, type_id FROM tokens WHERE token_id < $rows) LEFT JOIN (
-            SELECT token_start AS token_id, word FROM words WHERE token_start < $rows AND token_count = 1
-        ) USING (token_id)
-        GROUP BY type_id HAVING 2 * count(word) > count(*)
-    )
-    SELECT word, type, tokens, self_similarity, adjusted FROM self_similarity JOIN spelled USING (type_id)
-    WHERE layer = $layer AND tokens >= $least AND regexp_matches(word, '\\pL')
-    ORDER BY self_similarity, type_id
-"""
+_LISTED_TOKENS = 10
 
 
 def sections(facts: Facts) -> list[Section]:
@@ -183,7 +171,7 @@ def _dimensions(facts: Facts, dominant: list[dict[str, Any]]) -> Listing:
 def _words(facts: Facts) -> list[Listing]:
     """List the one-piece words with the lowest and the highest self-similarity."""
     least = max(_LISTED_TOKENS, facts.settings(GEOMETRY.name)["min_count"])
-    words = facts.rows(_WORDS, rows=_SPELLED_ROWS, least=least)
+    words = facts.named("context_bound", min_count=least, limit=facts.run.header.tokens)
     shown = min(10, -(-len(words) // 2))
     headings = {"word": "Word", "type": "Piece", "tokens": "Tokens", "self_similarity": "Self-similarity"}
     return [

@@ -14,7 +14,7 @@ from ...query.bins import natural
 from ...query.columns import FIELD, OWN, annotations, word_layer
 from ...query.finding import coverage_notes, find_studied, groupings_of, refuse_absent
 from ...query.groups import groups_of
-from ...query.numerics import Integers
+from ...query.numerics import Integers, numbered
 from ...query.occurrences import Occurrences, concatenated
 from ...query.options import WordOptions
 from ...query.request import word_key, word_name
@@ -26,7 +26,9 @@ from .projection import Method, Projection, project
 from .scatter import Colouring, brief, colour_groups, colour_names, scatter
 
 MOST_POINTS, MOST_WORDS = 100_000, 12
-METHOD_NAMES = {"pca": "PCA", "tsne": "t-SNE"}
+_METHOD_NAMES = {"pca": "PCA", "tsne": "t-SNE"}
+# The columns that tell uses apart. A treebank's words can share their tokens.
+_NAMING = ("token_id", "token_count", "word_id", "target_id")
 # Of one use's clusters in a layer, the last is the one that the column `cluster` prefers.
 _CLUSTERS = """
     SELECT layer, token_id, word || coalesce(' (' || word_key || ')', '') AS clustered, sense FROM senses
@@ -89,7 +91,7 @@ class WordMap:
         """Draw the map, or the uses whose numbers are `shown`. Call it in `chart_style`."""
         drawn, space = len(self.uses if shown is None else shown), self.space(layer)
         count = f"{drawn:,} of {self.total:,}" if drawn < self.total else f"{drawn:,}"
-        below = f"{METHOD_NAMES[method]} of layer {space.layer}, {space.transform}; {count} occurrences"
+        below = f"{_METHOD_NAMES[method]} of layer {space.layer}, {space.transform}; {count} occurrences"
         title = ", ".join(map(brief, self.words))
         return scatter(self.projection(layer, method).points, colouring, title, below, shown)
 
@@ -208,16 +210,21 @@ class WordMap:
                 )
             self.notes += coverage_notes(uses)
         points, total = concatenated(parts), sum(map(len, words))
-        # Different words that are found in one way have no use in common.
-        if len({(uses.request.unit, uses.request.key) for uses in words}) > 1:
-            naming = [
-                name for name in ("token_id", "token_count", "word_id") if name in points.table.schema.names
-            ]
-            points = points[np.unique(_rows(points, naming), axis=0, return_index=True)[1]]
-            every = [_rows(block, naming) for uses in words for block in uses.blocks()]
-            total = len(np.unique(np.concatenate(every), axis=0))
+        if _may_overlap(words):
+            naming = [name for name in _NAMING if name in points.table.column_names]
+            points = points[np.unique(_use_numbers([points], naming), return_index=True)[1]]
+            blocks = [block for uses in words for block in uses.blocks()]
+            total = int(_use_numbers(blocks, naming).max()) + 1
         return points[np.lexsort([points[name] for name in ("word_number", "word_start", "token_id")])], total
 
 
-def _rows(uses: Occurrences, columns: list[str]) -> Integers:
-    return np.column_stack([uses[name] for name in columns])
+def _may_overlap(words: Sequence[Occurrences]) -> bool:
+    """Different words have no use in common if they were found by one unit and key."""
+    requests = [uses.request for uses in words]
+    asked = [word_key(request.run, word) for request in requests for word in request.words or ()]
+    return len(set(asked)) < len(asked) or len({(request.unit, request.key) for request in requests}) > 1
+
+
+def _use_numbers(blocks: Sequence[Occurrences], naming: list[str]) -> Integers:
+    """Number the blocks' rows from 0, with one number for all rows that are the same use."""
+    return numbered(*(np.concatenate([block[name] for block in blocks]) for name in naming))

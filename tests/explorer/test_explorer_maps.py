@@ -74,9 +74,9 @@ def test_the_start_pages_lists_are_the_named_queries(run, page):
     run.change(by="genre", min_count=5, permutations=19, show=1), run.geometry(), run.analyze()
     lists = listed()
     assert lists["Most changed"] == run.sql("FROM changed_words ORDER BY rank LIMIT 12").word.tolist() != []
-    assert lists["Least coherent"] == run.query("least_coherent", limit=12).type.tolist() != []
-    assert lists["Most context-bound"] == run.query("context_bound", limit=12).word.tolist() != []
-    assert lists["Frequent"] == run.query("frequent_words", limit=12).word.tolist()
+    assert lists["Least coherent"] == run.sql(name="least_coherent", limit=12).type.tolist() != []
+    assert lists["Most context-bound"] == run.sql(name="context_bound", limit=12).word.tolist() != []
+    assert lists["Frequent"] == run.sql(name="frequent_words", limit=12).word.tolist()
     for found in page.lists()[1:]:
         first = found["rows"][0]
         assert f"{page.uses((Term(**first['term']),))['total']:,}" == first["cells"][0]
