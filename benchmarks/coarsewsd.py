@@ -95,8 +95,8 @@ def main() -> int:
     )
     uses = run.occurrences(targets=True, vectors=True)
     table = pd.read_csv(given.published).query("sense == 'ALL'").set_index("word")[["acc"]]
-    table["their setting"] = accuracy(run, uses, layer=LAYERS, label_all=True).right
-    table = table.join(accuracy(run, uses, layer=LAYERS[-1:]).add_prefix("default: "))
+    table["their setting"] = accuracy(run, uses, layer=LAYERS, space="raw", label_all=True).right
+    table = table.join(accuracy(run, uses, layer=LAYERS[-1:], space="raw").add_prefix("last layer: "))
     print((100 * pd.concat([table, table.mean().to_frame("mean").T])).round(1).to_string())
     print((100 * pd.DataFrame({count: few_examples(uses, count) for count in (1, 3, 10)})).round(1))
     apart = 100 * (table["their setting"] - table.acc)

@@ -279,10 +279,9 @@ def _anchors_at(
             placement.labelled_anchor(token),
             *(placement.finder.get(token, scheme) for scheme in schemes),
         ]
-        if anchor := next(
-            (anchor for anchor in found if anchor and (anchor.start, anchor.end) == (start, end)), None
-        ):
-            anchors.append(anchor)
+        fitting = [anchor for anchor in found if anchor and (anchor.start, anchor.end) == (start, end)]
+        if fitting:
+            anchors.append(fitting[0])
         else:
             editor.passed_over += 1
     return anchors

@@ -1,6 +1,7 @@
 """Writes a sheet of uses for a person to label: varied ones at first, and then the least certain."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -75,9 +76,8 @@ def write_sheet(placement: Placement, options: LabelOptions, file: Location) -> 
                 picked.append(_least_certain(placement, word, settings, group, size))
             else:
                 sample = group.sample(_CANDIDATES, options.seed)
-                picked.append(
-                    sample[varied_examples(directions(settings.spaces(run), sample), size, options.seed)]
-                )
+                vectors = directions(settings.spaces(run), sample)
+                picked.append(sample[varied_examples(vectors, size, options.seed)])
         stated = [*scheme, *(chosen.get(name) for name in (LAYERS, POOL, SPACE))]
         rows += _rows(scheme, concatenated(picked), stated)
     is_excel = file.url.lower().endswith(".xlsx")
@@ -122,10 +122,8 @@ def _shared_among_groups(uses: Occurrences, options: LabelOptions) -> list[tuple
         if grouped.missing:
             note(f"The sheet leaves out {counted(grouped.missing, 'use')} with no {grouped.grouping.name}.")
     groups = [group.distinct() for group in groups]
-    turns = sorted(
-        (turn, at) for at, group in enumerate(groups) for turn in range(min(len(group), options.size))
-    )
-    sizes = np.bincount([at for _, at in turns[: options.size]], minlength=len(groups)).tolist()
+    dealt = (at for turn in range(options.size) for at, group in enumerate(groups) if turn < len(group))
+    sizes = np.bincount(list(islice(dealt, options.size)), minlength=len(groups)).tolist()
     return [(group, size) for group, size in zip(groups, sizes, strict=True) if size]
 
 

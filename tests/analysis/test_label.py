@@ -65,7 +65,7 @@ def test_spreading_equals_brute_force(run, options):
     result = run.label(give(run, word=word), label_all=True, **options)
     uses = run.occurrences(word)
     assert uses.token_count.min() > 1
-    text_rows = run.sql("SELECT token_id FROM tokens WHERE NOT is_special").token_id
+    text_rows = run.sql("SELECT token_id FROM tokens WHERE NOT special").token_id
     vectors = 0
     for layer in options.get("layer", [2]):
         pieces = stored(run, layer)
