@@ -145,9 +145,10 @@ def test_no_sheet_replaces_a_runs_labels_or_their_history(run, embedded, command
     kept = {file: file.read_bytes() for file in (run.path / FILE, run.path / HISTORY)}
     Path("link.csv").symlink_to(run.path / HISTORY)
     Path("hard.csv").hardlink_to(run.path / FILE)
-    for sheet in (run.path / FILE, "link.csv", "hard.csv", unlabelled / FILE, unlabelled / FILE.upper()):
+    for sheet in (*kept, "link.csv", "hard.csv"):
+        assert str(sheet) in command(*asking, "bank", "--sheet", sheet, status=2).err
+    for sheet in (unlabelled / FILE, unlabelled / FILE.upper()):
         assert "keeps its labels" in command(*asking, "bank", "--sheet", sheet, status=2).err
-    command(*asking, "bank", "--sheet", run.path / HISTORY, status=2)
     assert {file: file.read_bytes() for file in kept} == kept and not (unlabelled / FILE).exists()
 
 

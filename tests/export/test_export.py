@@ -347,7 +347,7 @@ def test_clusters_are_those_of_the_layer_and_an_append_is_said_to_outdate_them(o
     run.append(texts=["One more bank."])
     capsys.readouterr()
     run.export(tmp_path / "later.csv", word="bank")
-    assert "Stale since an append" in capsys.readouterr().err
+    assert "Stale, and not shown" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(
