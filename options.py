@@ -9,11 +9,13 @@ The flag, the field in Prefect's form, the Python keyword, the check and the ref
 
 import inspect
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import MISSING, dataclass, fields
-from functools import cache
+from difflib import get_close_matches
+from functools import cache, wraps
+from textwrap import fill, indent
 from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
+from typing import Annotated, Any, Concatenate, Literal, ParamSpec, TypeVar, Union, cast, get_args, get_origin
 
 from .errors import InputError
 
@@ -21,14 +23,20 @@ PathName = str | os.PathLike[str]
 # A lone string counts as a list of one.
 PathNames = Sequence[PathName] | os.PathLike[str]
 Other = TypeVar("Other", bound="Options")
+Keywords = ParamSpec("Keywords")
+Given = TypeVar("Given")
+Owner = TypeVar("Owner")
+Returned = TypeVar("Returned")
+Public = TypeVar("Public", bound=Callable[..., Any])
 
+_POSITIONAL = inspect.Parameter.POSITIONAL_OR_KEYWORD
 _NO_DEFAULT = inspect.Parameter.empty
 _KINDS = {str: "text", int: "a whole number", float: "a number", bool: "True or False"}
 
 
 @dataclass(frozen=True)
 class Option:
-    """`required` holds for the command and the flow, where only Python has a use for the default."""
+    """An option's help and limits. With `required`, only Python may leave it at its default."""
 
     help: str
     metavar: str | None = None
@@ -41,7 +49,7 @@ class Option:
 
 @dataclass(frozen=True)
 class Declared:
-    """One field, taken apart. `single` has the types of a lone value, and `item` that of a list's items."""
+    """One option, taken apart. `single` has the types of a lone value, and `items` those in a list."""
 
     name: str
     hint: Any
@@ -50,17 +58,24 @@ class Declared:
     positional: bool
     optional: bool
     single: tuple[type, ...]
-    item: type | None
+    items: tuple[type, ...]
     choices: tuple[str, ...]
 
     @property
     def many(self) -> bool:
         """Whether the value is always a list, so that its flag may be repeated."""
-        return self.item is not None and not self.single
+        return bool(self.items) and not self.single
 
     @property
     def required(self) -> bool:
         return self.option.required or self.default is _NO_DEFAULT
+
+    @property
+    def shown_default(self) -> str:
+        """The default as a user would type it. It is empty where there is nothing to show."""
+        if self.default is None or self.default is False or self.default is _NO_DEFAULT:
+            return ""
+        return ", ".join(map(str, self.default)) if isinstance(self.default, tuple) else str(self.default)
 
     @property
     def argument(self) -> bool:
@@ -72,14 +87,14 @@ class Declared:
         return (self.option.metavar or self.name.upper()) if self.argument else flag(self.name)
 
     def checked(self, value: Any) -> Any:
-        """In plain form: a path as a string, a NumPy number as Python's, a list as a tuple."""
+        """Return a checked value: a path as text, a NumPy number as Python's, a list as a tuple."""
         if self.hint is Any or (value is None and self.optional):
             return value
-        if self.item is None:
+        if not self.items:
             return self._plain(value, self.single)
         if isinstance(value, Iterable) and not isinstance(value, str | bytes):
-            return tuple(self._plain(one, (self.item,)) for one in value)
-        return (self._plain(value, (self.item,)),) if self.many else self._plain(value, self.single)
+            return tuple(self._plain(item, self.items) for item in value)
+        return (self._plain(value, self.items),) if self.many else self._plain(value, self.single)
 
     def _plain(self, value: Any, kinds: tuple[type, ...]) -> Any:
         if isinstance(value, os.PathLike):
@@ -108,12 +123,12 @@ class Options:
 
     def __post_init__(self) -> None:
         kind: Any = type(self)
-        for one in declared(kind):
-            object.__setattr__(self, one.name, one.checked(getattr(self, one.name)))
+        for option in declared(kind):
+            object.__setattr__(self, option.name, option.checked(getattr(self, option.name)))
 
     def part(self, kind: type[Other], **changes: Any) -> Other:
-        """Options of another kind, with this one's values for the fields that both have."""
-        shared = {one.name for one in fields(kind)} & {one.name for one in fields(self)}
+        """Return options of another kind, with this one's values for the fields that both have."""
+        shared = {field.name for field in fields(kind)} & {field.name for field in fields(self)}
         return kind(**{name: getattr(self, name) for name in shared} | changes)
 
 
@@ -121,7 +136,7 @@ Seed = Annotated[int, Option("Seeds every random draw.", least=0, most=2**32 - 1
 
 
 def path_names(checked: PathNames | None) -> list[str]:
-    """A field of this type, once it has been checked."""
+    """Return the names in a checked option of this type."""
     assert not isinstance(checked, str | os.PathLike)
     return [str(name) for name in checked or ()]
 
@@ -132,21 +147,104 @@ def flag(name: str) -> str:
 
 @cache
 def declared(kind: Any) -> tuple[Declared, ...]:
-    """Positional fields first. Then the class's own, before those that it inherits."""
+    """List a class's options: the positional ones, then its own, then those that it inherits."""
     order = [name for base in kind.__mro__ for name in inspect.get_annotations(base)]
-    found = [_taken_apart(one.name, one.type, one.default, not one.kw_only) for one in fields(kind)]
-    return tuple(sorted(found, key=lambda one: -1 if one.positional else order.index(one.name)))
+    found = [_taken_apart(field.name, field.type, field.default, not field.kw_only) for field in fields(kind)]
+    return tuple(sorted(found, key=lambda option: -1 if option.positional else order.index(option.name)))
 
 
 def _taken_apart(name: str, annotated: Any, default: Any, positional: bool) -> Declared:
     hint, option = get_args(annotated)
     default = _NO_DEFAULT if default is MISSING else default
     members = _members(hint)
-    choices = tuple(value for one in members if get_origin(one) is Literal for value in get_args(one))
-    single = (str,) if choices else tuple(one for one in members if one in _KINDS)
-    item = next((_members(get_args(one)[0])[0] for one in members if get_origin(one) is Sequence), None)
-    return Declared(name, hint, option, default, positional, NoneType in members, single, item, choices)
+    choices: tuple[str, ...] = ()
+    items: tuple[type, ...] = ()
+    for member in members:
+        if get_origin(member) is Literal:
+            choices += get_args(member)
+        elif get_origin(member) is Sequence:
+            items = tuple(kind for kind in _members(get_args(member)[0]) if kind in _KINDS)
+    single = (str,) if choices else tuple(member for member in members if member in _KINDS)
+    return Declared(name, hint, option, default, positional, NoneType in members, single, items, choices)
 
 
 def _members(hint: Any) -> tuple[Any, ...]:
     return get_args(hint) if get_origin(hint) in (Union, UnionType) else (hint,)
+
+
+def refuse_unknown_keywords(function: str, given: Iterable[str], known: Collection[str]) -> None:
+    """Raise an InputError that names the right keywords, if one that was given is not among them."""
+    for name in sorted(given):
+        if name not in known:
+            names = [keyword for keyword in known if keyword != "self"]
+            guess = "".join(f" Did you mean {close}?" for close in get_close_matches(name, names, 1))
+            raise InputError(
+                f"{function} has no option {name!r}.{guess} It takes: {', '.join(names) or 'none'}."
+            )
+
+
+def checks_keywords(target: Public) -> Public:
+    """Make a public function, or each public method of a class, answer a wrong keyword with an InputError."""
+    if isinstance(target, type):
+        for name, member in list(vars(target).items()):
+            if inspect.isfunction(member) and not name.startswith("_"):
+                setattr(target, name, checks_keywords(member))
+        return cast(Public, target)
+    parameters = inspect.signature(target).parameters
+    if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
+        return target
+
+    @wraps(target)
+    def checked(*given: Any, **named: Any) -> Any:
+        refuse_unknown_keywords(target.__name__, named, parameters)
+        return target(*given, **named)
+
+    return cast(Public, checked)
+
+
+def function_of(
+    kind: Callable[Keywords, Given],
+) -> Callable[[Callable[[Given], Returned]], Callable[Keywords, Returned]]:
+    """Give a function of one options object those options' fields as its parameters."""
+
+    def decorate(inner: Callable[[Given], Returned]) -> Callable[Keywords, Returned]:
+        def function(*given: Keywords.args, **named: Keywords.kwargs) -> Returned:
+            return inner(kind(*given, **named))
+
+        _describe(function, inner, kind, [])
+        return checks_keywords(function)
+
+    return decorate
+
+
+def method_of(
+    kind: Callable[Keywords, Given],
+) -> Callable[[Callable[[Owner, Given], Returned]], Callable[Concatenate[Owner, Keywords], Returned]]:
+    """Give a method of one options object those options' fields as its parameters."""
+
+    def decorate(
+        inner: Callable[[Owner, Given], Returned],
+    ) -> Callable[Concatenate[Owner, Keywords], Returned]:
+        def method(self: Owner, /, *given: Keywords.args, **named: Keywords.kwargs) -> Returned:
+            return inner(self, kind(*given, **named))
+
+        _describe(method, inner, kind, [inspect.Parameter("self", _POSITIONAL)])
+        return checks_keywords(method)
+
+    return decorate
+
+
+def _describe(outer: Any, inner: Any, kind: Any, leading: list[inspect.Parameter]) -> None:
+    """Set what `help` and notebooks show. Type checkers read the parameters off the dataclass instead."""
+    parameters = [*leading]
+    lines = ["", "Parameters", "----------"]
+    for option in declared(kind):
+        style = _POSITIONAL if option.positional else inspect.Parameter.KEYWORD_ONLY
+        parameters.append(
+            inspect.Parameter(option.name, style, default=option.default, annotation=option.hint)
+        )
+        lines += [option.name, indent(fill(option.option.help, 96), "    ")]
+    outer.__signature__ = inspect.Signature(parameters, return_annotation=inner.__annotations__["return"])
+    outer.__doc__ = "\n".join([inspect.cleandoc(inner.__doc__ or kind.__doc__), *lines])
+    for name in ("__module__", "__name__", "__qualname__"):
+        setattr(outer, name, getattr(inner, name))

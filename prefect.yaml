@@ -53,9 +53,6 @@ deployments:
   - name: refresh
     entrypoint: bertspace.flows.deployments:refresh
     work_pool: *pool
-  - name: repair
-    entrypoint: bertspace.flows.deployments:repair
-    work_pool: *pool
   - name: report
     entrypoint: bertspace.flows.report:report
     work_pool: *pool

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any, Concatenate
 
 from ..analysis import analyze, change, cohesion, compare, geometry, label, mapp, senses, similarity
 from ..analysis.contract import Analysis, AnalysisOptions, Keywords
+from ..options import method_of
 from ..query import tables as shared_tables
 from ..store.schema import CORPUS_TABLES
-from .signatures import method_of
 
 if TYPE_CHECKING:
     from .result import Result
@@ -16,6 +16,8 @@ ANALYSES: list[Analysis[...]] = []
 
 
 def listed(analysis: Analysis[Keywords]) -> Callable[Concatenate[Any, Keywords], "Result"]:
+    """Add an analysis to the list, and return its method of `Run`."""
+
     def method(self: Any, options: AnalysisOptions) -> "Result":
         result: Result = self._perform(analysis, options)
         return result
@@ -41,6 +43,10 @@ class Analyses:
 
 TABLES = tuple(
     dict.fromkeys(
-        [*CORPUS_TABLES, *shared_tables.TABLES, *(table for one in ANALYSES for table in one.tables)]
+        [
+            *CORPUS_TABLES,
+            *shared_tables.TABLES,
+            *(table for analysis in ANALYSES for table in analysis.tables),
+        ]
     )
 )

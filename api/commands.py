@@ -21,7 +21,7 @@ RUN_HELP = "An embedded run: a folder or an fsspec URL."
 
 @dataclass(frozen=True)
 class Outcome:
-    """`run` is the run's folder or URL, `returned` what the flow returns, and `blocks` what is shown.
+    """What a call leaves: its `run`'s folder or URL, what its flow has `returned`, and `blocks` to show.
 
     `findings` gives the same in sentences. That takes drawing the figures, so it waits to be asked.
     """
@@ -34,7 +34,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Command:
-    """`call` gets the options, and before them the run, if the command `takes_run`."""
+    """A command. `call` gets its options, and before them the run, if the command `takes_run`."""
 
     name: str
     options: Any
@@ -48,7 +48,7 @@ class ReportOptions(Options):
 
 
 def description(options: Any) -> str:
-    """An options class's docstring, without its Python example."""
+    """Return an options class's docstring, without its Python example."""
     return cleandoc(options.__doc__).partition(">>>")[0].strip()
 
 
@@ -58,7 +58,8 @@ def store_listing(run: str) -> Listing:
     from ..store.layout import Store
     from ..store.location import Location
 
-    store = Store(location := Location.of(run), complete_header(location))
+    location = Location.of(run)
+    store = Store(location, complete_header(location))
     rows = [("run", location.url), *describe(store).items(), *warning_rows(store)]
     return Listing("What the store holds", (), rows)
 
@@ -121,22 +122,18 @@ def _shown(*results: Any) -> Outcome:
     return Outcome(run, run, blocks, lambda: [line for result in results for line in result.findings])
 
 
+def _command_of(analysis: Analysis[...]) -> Command:
+    call = _making_run if analysis.makes_run else _on_run
+    return Command(analysis.name, analysis.options, partial(call, analysis), takes_run=not analysis.makes_run)
+
+
 COMMANDS = {
-    one.name: one
-    for one in (
+    command.name: command
+    for command in (
         Command("run", RunOptions, _run, takes_run=False),
         Command("embed", EmbedOptions, _embed, takes_run=False),
-        *(
-            Command(
-                one.name,
-                one.options,
-                partial(_making_run if one.makes_run else _on_run, one),
-                not one.makes_run,
-            )
-            for one in ANALYSES
-        ),
+        *map(_command_of, ANALYSES),
         Command("refresh", RefreshOptions, _refresh, takes_run=True),
-        Command("repair", RepairOptions, _repair, takes_run=False),
         Command("report", ReportOptions, _report, takes_run=True),
     )
 }

@@ -13,7 +13,7 @@ from ..inputs.corpus.documents import ReadOptions
 from ..inputs.corpus.sources import open_corpus
 from ..inputs.corpus.texts import texts_corpus
 from ..inputs.label_files import GIVEN_FILE
-from ..options import PathName, path_names
+from ..options import PathName, function_of, path_names
 from ..pipeline.options import EmbedOptions, RepairOptions
 from ..query.labels import GIVEN_RESULT, given_digest
 from ..store.header import planned_header
@@ -24,7 +24,6 @@ from .analyses import TABLES
 from .result import Result
 from .run import Run
 from .runner import holding, perform
-from .signatures import function_of
 from .temporary import TemporaryFolder
 
 

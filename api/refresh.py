@@ -14,8 +14,7 @@ from ..store.manifests import SKIPPED, Contents, Manifest
 from ..store.ownership import remove_result
 from ..store.run import RunFolder
 from .analyses import ANALYSES
-from .asked import restored
-from .runner import holding, perform
+from .runner import holding, perform, restored
 
 
 @dataclass(frozen=True)

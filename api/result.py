@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..analysis.contract import Analysis
 from ..errors import DamageError, InputError, StoreError
+from ..options import checks_keywords
 from ..report.blocks import Block, Chart, Section
 from ..report.facts import Facts
 from ..report.html import Card
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from .run import Run
 
 
+@checks_keywords
 class Result:
     """What one call of an analysis found: its findings in words, its tables and its figures.
 
@@ -34,13 +36,15 @@ class Result:
     """
 
     def __init__(self, analysis: Analysis[...], results: list[Manifest], run: "Run") -> None:
-        self.run, self._results = run, results
-        # A temporary folder is still read from here after the run was saved elsewhere.
-        self._analysis, self._temporary, stored = analysis, run._temporary, run._stored
-        self._names = list(dict.fromkeys(name for one in results for name in one.tables))
-        self._notes = [text for one in results for text in one.notes]
+        self.run = run
+        self._analysis = analysis
+        self._results = results
+        self._temporary = run._temporary  # which is still read after the run was saved elsewhere
+        self._names = list(dict.fromkeys(name for result in results for name in result.tables))
+        self._notes = [text for result in results for text in result.notes]
+        stored = run._stored
         corpus = {CORPUS: corpus_manifest(stored.location, stored.header)}
-        self._facts = Facts(stored, Contents(corpus | {one.name: one for one in results}))
+        self._facts = Facts(stored, Contents(corpus | {result.name: result for result in results}))
         self._facts.database.hold(self._names)
 
     @property
@@ -104,7 +108,7 @@ class Result:
             yield
         except DamageError:
             now = self.run._stored.results()
-            if all(now.get(name) == one for name, one in self._facts.results.items()):
+            if all(now.get(name) == result for name, result in self._facts.results.items()):
                 raise
             raise StoreError(
                 f"This result has since been replaced in {self.run.path}. Compute it again."
@@ -119,7 +123,7 @@ class Result:
 
     @property
     def _card(self) -> Card:
-        rows = [(one.title, " ".join(one.findings)) for one in self._sections if one.findings]
+        rows = [(part.title, " ".join(part.findings)) for part in self._sections if part.findings]
         rows += [("Note", text) for text in dict.fromkeys(self._notes)]
         rows += [("Tables", ", ".join(self._names) or "none"), ("Figures", ", ".join(self.figures) or "none")]
         return Card(f"{self._analysis.name} on {self.run.path}", rows)
@@ -148,8 +152,8 @@ class _Tables(Mapping[str, "pd.DataFrame"]):
 
 
 def brief_of(result: Result) -> list[Block]:
-    """What a command prints and a flow publishes."""
-    own = getattr(result._analysis.module("section"), "brief", None)
+    """Return what a command prints and a flow publishes."""
+    brief = getattr(result._analysis.module("section"), "brief", None)
     if not result._names:
         return []
-    return list(own(result._facts) if own else result.findings)
+    return list(brief(result._facts) if brief else result.findings)

@@ -13,7 +13,7 @@ from ..analysis.neighbors import NeighborOptions
 from ..compute.progress import note
 from ..errors import DamageError, InputError
 from ..export.options import ExportOptions
-from ..options import PathName
+from ..options import PathName, checks_keywords, method_of
 from ..pipeline.options import CorpusOptions, EmbedOptions, VerifyOptions
 from ..query.concordance import as_frame, concordance
 from ..query.finding import coverage_notes, find, note_absent, note_absent_values
@@ -34,7 +34,6 @@ from ..store.permissions import made_from
 from ..store.run import RunFolder, StoredRun, copy_run
 from .analyses import TABLES, Analyses
 from .options import ExploreOptions, RefreshOptions
-from .signatures import method_of
 from .temporary import TemporaryFolder
 
 if TYPE_CHECKING:
@@ -47,6 +46,7 @@ if TYPE_CHECKING:
     from .result import Result
 
 
+@checks_keywords
 class Run(Analyses):
     """An embedded corpus and the results computed on it. `embed` and `open_run` give one.
 
@@ -433,6 +433,7 @@ class Run(Analyses):
             self._temporary.labels.update()
 
 
+@checks_keywords
 def open_run(run: PathName) -> Run:
     """Open a run by its folder or URL. An unfinished one, or one from a newer major version, is refused.
 

@@ -1,10 +1,17 @@
-"""The runner: it holds the run, keeps what is current, commits each result alone, and writes the report."""
+"""The runner: it holds the run, keeps what is current, commits each result alone, and writes the report.
 
-from collections.abc import Callable, Iterator
+It also records in each manifest the options that the result was asked with, and its command line.
+"""
+
+import os
+import re
+import shlex
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import PurePath
 from typing import Any
 
 from ..analysis.contract import Analysis, AnalysisOptions, Needs, Step
@@ -13,16 +20,22 @@ from ..compute.cluster import computing
 from ..compute.options import ComputeOptions
 from ..compute.progress import note, stage
 from ..errors import BertspaceError, InputError, ModelError
+from ..options import Declared, declared
 from ..report.blocks import Section, with_distinct_names
 from ..report.facts import Facts
 from ..report.page import REPORT, report_is_current, write_report
+from ..store.location import Location
 from ..store.lock import writing
 from ..store.manifests import Contents, Manifest, Part
 from ..store.permissions import made_from
 from ..store.results import columns_of, new_draft
 from ..store.run import RunFolder, StoredRun
+from ..wording import storable
 from .analyses import ANALYSES
-from .asked import command_line, recorded
+
+# The options with these placeholders may name a file or a folder.
+_PLACES = {"FILE", "SET", "SOURCE", "OTHER", "NAME_OR_DIR", "PROBES"}
+_SHOWN_VALUES = 5
 
 
 @dataclass
@@ -101,7 +114,8 @@ def perform(
                 result = step
                 results.append(result)
             elif wanted(step):
-                result, is_new = _result_of(folder.open(), replace(step, asked=step.asked or options))
+                maker = _analysis_for(step.asked) if step.asked else analysis
+                result, is_new = _result_of(folder.open(), maker, replace(step, asked=step.asked or options))
                 if not step.incidental:
                     results.append(result)
                     if not is_new:
@@ -146,13 +160,17 @@ def _renew_report(folder: RunFolder, *, wanted: bool) -> None:
         note(f"Report: {run.location / REPORT}")
 
 
-def _result_of(run: StoredRun, step: Step) -> tuple[Manifest, bool]:
+def _analysis_for(options: AnalysisOptions) -> Analysis[...]:
+    return next(analysis for analysis in ANALYSES if analysis.options is type(options))
+
+
+def _result_of(run: StoredRun, analysis: Analysis[...], step: Step) -> tuple[Manifest, bool]:
     """Return the step's result, and whether it had to be computed."""
     sources = _sources(run, step)
     if step.reusable and (current := current_result(run, step.name, step.settings, sources)):
         forget_skipped(run, step.name)
         return current, False
-    return _compute(run, step, sources), True
+    return _compute(run, analysis, step, sources), True
 
 
 def _sources(run: StoredRun, step: Step) -> list[Manifest]:
@@ -178,9 +196,8 @@ def _rests_on(result: Manifest, name: str, contents: Contents) -> bool:
     )
 
 
-def _description(run: StoredRun, step: Step, parts: list[Part]) -> dict[str, Any]:
+def _description(run: StoredRun, analysis: Analysis[...], step: Step, parts: list[Part]) -> dict[str, Any]:
     """Return the fields by which the result's manifest describes it."""
-    analysis = next(known for known in ANALYSES if known.options is type(step.asked))
     written = {part.table for part in parts}
     return {
         "analysis": analysis.name,
@@ -191,13 +208,15 @@ def _description(run: StoredRun, step: Step, parts: list[Part]) -> dict[str, Any
     }
 
 
-def _compute(run: StoredRun, step: Step, sources: list[Manifest]) -> Manifest:
+def _compute(run: StoredRun, analysis: Analysis[...], step: Step, sources: list[Manifest]) -> Manifest:
     """Compute and commit a step's result, or record why it has to be skipped."""
 
     def work() -> Manifest:
         draft = new_draft(run, step.name)
         parts = list(step.compute(draft))
-        return draft.commit(parts, options=step.settings, needs=sources, **_description(run, step, parts))
+        return draft.commit(
+            parts, options=step.settings, needs=sources, **_description(run, analysis, step, parts)
+        )
 
     if not (lacking := _lacking(run, step.needs, sources)):
         try:
@@ -226,3 +245,89 @@ def _lacking(run: StoredRun, needs: Needs, sources: list[Manifest]) -> str | Non
             maker = next(analysis.name for analysis in ANALYSES if table in analysis.tables)
             return f"as the run has no {table.name} yet. `bertspace {maker} RUN` computes that table."
     return None
+
+
+def recorded(options: Any, run: Location) -> dict[str, Any]:
+    """Return the options in JSON's types. A file is kept as its way from the run, so both can be moved."""
+    asked: dict[str, Any] = {}
+    for option, value in _deciding(options):
+        if isinstance(value, tuple):
+            asked[option.name] = [_recorded_value(option, item, run) for item in value]
+        else:
+            asked[option.name] = _recorded_value(option, value, run)
+    return asked
+
+
+def restored(asked: Mapping[str, Any], run: Location) -> dict[str, Any]:
+    """Turn recorded options into keywords again. A file that is gone is refused."""
+
+    def restore(value: Any) -> Any:
+        if isinstance(value, list):
+            return list(map(restore, value))
+        if not isinstance(value, dict):
+            return value
+        path = os.path.normpath(os.path.join(run.url, value["path"])) if run.local else value["path"]
+        if not os.path.exists(path):
+            raise InputError(f"{path} is not there any more.")
+        return path
+
+    return {name: restore(value) for name, value in asked.items()}
+
+
+def command_line(name: str, options: Any) -> str:
+    """Write a call as a user would type it, without the run and the options that have their defaults."""
+    words = [name]
+    for option, value in _deciding(options):
+        if value in (option.default, None, ()):
+            continue
+        values = value if isinstance(value, tuple) else (value,)
+        for item in values[:_SHOWN_VALUES]:
+            if not option.argument:
+                words.append(option.flag)
+            if item is not True:
+                is_place = _is_file(option, item) or _is_url(option, item)
+                words.append(_quoted(PurePath(item).name if is_place else str(item)))
+        if len(values) > _SHOWN_VALUES:
+            words.append("…")
+    return storable(" ".join(words))
+
+
+def _deciding(options: Any) -> Iterator[tuple[Declared, Any]]:
+    """Yield the options and their values, except those that only say where to compute and to write."""
+    elsewhere = {"out", *(option.name for option in declared(ComputeOptions))}
+    for option in declared(type(options)):
+        if option.name not in elsewhere and option.option.in_command:
+            yield option, getattr(options, option.name)
+
+
+def _recorded_value(option: Declared, value: Any, run: Location) -> Any:
+    if _is_url(option, value):
+        return re.sub(r"://[^/]*@", "://", value)  # a run may be shared, and must hold no password
+    if not _is_file(option, value):
+        return value
+    path = os.path.abspath(os.path.expanduser(value))
+    if run.local and PurePath(path).drive == PurePath(run.url).drive:
+        path = os.path.relpath(path, run.url)
+    return {"path": path}
+
+
+def _names_a_place(option: Declared, value: Any) -> bool:
+    return isinstance(value, str) and (option.option.metavar or option.flag) in _PLACES
+
+
+def _is_file(option: Declared, value: Any) -> bool:
+    """Whether the value names something on this machine. A bare name such as `men` is a public set's."""
+    if not _names_a_place(option, value):
+        return False
+    path = os.path.expanduser(value)
+    if value.isalnum() and option.option.metavar in ("SET", "SOURCE"):
+        return False
+    return os.path.exists(path)
+
+
+def _is_url(option: Declared, value: Any) -> bool:
+    return _names_a_place(option, value) and "://" in value
+
+
+def _quoted(text: str) -> str:
+    return text if re.fullmatch(r"[\w.,:/=-]+", text) else shlex.quote(text)

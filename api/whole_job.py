@@ -20,9 +20,10 @@ from .runner import holding
 
 
 def run_whole_job(options: RunOptions) -> list[Result]:
-    """Bad input is refused now, and not after hours of encoding. Public data out of reach is skipped."""
+    """Embed and analyse. Bad input is refused before encoding, and public data out of reach is skipped."""
     folder = folder_to_write(options.out or "")
-    corpus = corpus_for(embedding := options.part(EmbedOptions))
+    embedding = options.part(EmbedOptions)
+    corpus = corpus_for(embedding)
     public = _public(options)
     _check_files(_without(options, public))
     absent = {name: reason for name in public if (reason := _out_of_reach(options, name))}
@@ -43,18 +44,19 @@ def run_whole_job(options: RunOptions) -> list[Result]:
 
 
 def _public(options: RunOptions) -> list[str]:
+    """List the public data sets that the options name, which may have to be downloaded."""
     named = {"word": options.words or (), "sentence": options.sentences or ()}
     sets = [name for name, public in PUBLIC_SETS.items() if name in named[public.unit]]
-    return sets + [WORDNET] * (options.sense_counts == WORDNET)
+    return [*sets, WORDNET] if options.sense_counts == WORDNET else sets
 
 
 def _without(options: RunOptions, names: list[str]) -> RunOptions:
-    sentences = [one for one in options.sentences or () if one not in names]
+    sentences = [name for name in options.sentences or () if name not in names]
     return replace(
         options,
         preset=None,
         sense_counts=None if options.sense_counts in names else options.sense_counts,
-        words=[one for one in options.words or () if one not in names],
+        words=[name for name in options.words or () if name not in names],
         sentences=sentences,
         sentence_encoder=options.sentence_encoder if sentences else None,
     )
@@ -78,8 +80,9 @@ def _out_of_reach(options: RunOptions, name: str) -> str | None:
 
 
 def _record_absent(run: StoredRun, absent: dict[str, str]) -> None:
+    """Record why each data set was skipped, unless the run has a result of it from before."""
     results = run.results()
-    earlier = {one["public_set"] for one in scorings_among(results.values())}
+    earlier = {scoring["public_set"] for scoring in scorings_among(results.values())}
     earlier |= {WORDNET} if POLYSEMY in results else set()
     for name, reason in absent.items():
         note(reason)

@@ -21,7 +21,7 @@ import transformers
 from plain_transformers import encode_padded
 from timing import Targets, alternate
 
-from bertspace.api.device_trials import SHAPES, Trial, Trials, trials_with
+from bertspace.cli.device_checks import SHAPES, Trial, Trials, trials_with
 from bertspace.encoder.batch import ModelInput
 from bertspace.encoder.cosine import cosine
 from bertspace.encoder.device import choose_device

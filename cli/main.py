@@ -11,13 +11,13 @@ from .. import __version__
 from ..compute.cluster import interrupts_kept
 from ..errors import BertspaceError
 from ..wording import printable
-from .commands import CALLS, QUESTIONS
-from .doctor import doctor
-from .serve import serve
+from .commands import CALLS, QUESTIONS, doctor, serve
 from .sql import sql
 
 
 class _Commands(click.Group):
+    """Lists the commands in the order of their use, and not alphabetically."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
 
@@ -34,6 +34,7 @@ def commands() -> None:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command, and return its status: 2 for bad input, and 1 for any other failure."""
     if isinstance(sys.stdout, io.TextIOWrapper):  # a corpus has characters that the locale may lack
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     try:

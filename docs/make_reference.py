@@ -1,6 +1,5 @@
 """Writes the files that follow from the declarations: the tables, options and glossary, and prefect.yaml."""
 
-import inspect
 from pathlib import Path
 
 from bertspace.analysis.neighbors import NeighborOptions
@@ -23,7 +22,7 @@ Later releases may add tables and columns, so name the columns that you need.
 OPTIONS_OPENING = """# Options
 
 An option has one name: the flag `--null-draws` is the keyword `null_draws` in Python and in a flow. Where a
-flag may be repeated, Python takes a list or a single value, and a flow takes a list.
+flag may be repeated, Python and a flow take a list or a single value.
 `make docs` writes this page.
 """
 
@@ -35,12 +34,12 @@ def tables_page() -> str:
         lines.append(
             f"\n## {table.name}\n\nA row is {table.row}.\n\n| column | type | meaning |\n|---|---|---|"
         )
-        lines += [_row(f"`{one.name}`", one.type, one.meaning) for one in table.columns]
+        lines += [_row(f"`{column.name}`", column.type, column.meaning) for column in table.columns]
     return "\n".join(lines) + "\n"
 
 
 def options_page() -> str:
-    kinds = {name: one.options for name, one in COMMANDS.items() if declared(one.options)}
+    kinds = {name: command.options for name, command in COMMANDS.items() if declared(command.options)}
     kinds |= {
         "explore": ExploreOptions,
         "export": ExportOptions,
@@ -49,7 +48,7 @@ def options_page() -> str:
     }
     shared = declared(ComputeOptions)
     sections = [
-        (name, description(kind), [one for one in declared(kind) if one not in shared])
+        (name, description(kind), [option for option in declared(kind) if option not in shared])
         for name, kind in kinds.items()
     ]
     sections.append(
@@ -83,16 +82,22 @@ def deployments() -> str:
     return "\n".join(lines) + "\n"
 
 
-def _option_row(one: Declared) -> str:
-    option = one.option
-    name = f"`{one.flag}`" if option.in_command else f"`{one.name}=`, in Python"
-    notes = [f"One of {', '.join(f'`{choice}`' for choice in one.choices)}."] * bool(one.choices)
-    notes += [f"From {option.least} to {option.most}."] * (option.most is not None)
-    notes += ["Several may be given."] * one.many
-    notes += ["A command and a flow require it."] * option.required
-    notes += ["Not in a flow."] * (option.in_command and not option.in_flow)
-    blank = one.default is False or one.default in (None, (), inspect.Parameter.empty)
-    return _row(name, "" if blank else f"`{one.default}`", " ".join([option.help, *notes]))
+def _option_row(declaration: Declared) -> str:
+    option = declaration.option
+    name = f"`{declaration.flag}`" if option.in_command else f"`{declaration.name}=`, in Python"
+    notes = [option.help]
+    if declaration.choices:
+        notes.append(f"One of {', '.join(f'`{choice}`' for choice in declaration.choices)}.")
+    if option.most is not None:
+        notes.append(f"From {option.least} to {option.most}.")
+    if declaration.many:
+        notes.append("Several may be given.")
+    if option.required:
+        notes.append("A command and a flow require it.")
+    if option.in_command and not option.in_flow:
+        notes.append("Not in a flow.")
+    default = declaration.shown_default
+    return _row(name, f"`{default}`" if default else "", " ".join(notes))
 
 
 def _row(*cells: str) -> str:

@@ -22,6 +22,7 @@ from ..api.options import ExploreOptions
 from ..api.run import Run
 from ..compute.progress import in_notebook
 from ..errors import InputError, StoreError
+from ..options import checks_keywords
 from .browser import Browser, check_options, stamp_of
 from .calls import answered
 from .guard import Guard
@@ -31,6 +32,7 @@ _HOST, USUAL_PORT = "127.0.0.1", 8642
 _CALLS = {name for name, member in vars(Browser).items() if callable(member) and not name.startswith("_")}
 
 
+@checks_keywords
 class Explorer:
     """The explorer of one run, at `url` until `stop()`. A notebook shows it in the cell.
 

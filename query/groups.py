@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from ..options import checks_keywords
 from ..sql.values import Precision, read_columns
 from ..store.database import Database
 from ..wording import counted
@@ -40,6 +41,7 @@ class Groupable(Protocol):
 Uses = TypeVar("Uses", bound=Groupable)
 
 
+@checks_keywords
 @dataclass(frozen=True, repr=False)
 class Groups(Generic[Uses]):
     """The groups of some occurrences, in order. Iterating gives each group's name and its occurrences.

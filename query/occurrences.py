@@ -12,6 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from ..errors import InputError
+from ..options import checks_keywords
 from ..store.arrays import cut
 from ..store.layout import COLUMNS
 from ..store.run import StoredRun
@@ -34,6 +35,7 @@ BLOCK_USES = 8192
 _LINES_SHOWN, _WIDTH_SHOWN = 10, 40
 
 
+@checks_keywords
 @dataclass(frozen=True, eq=False, repr=False)
 class Occurrences:
     """The uses of some words, in corpus order. `run.find` gives one, and `space[uses]` their vectors.

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from ..compute.cluster import computing
 from ..compute.options import ComputeOptions
 from ..errors import InputError
+from ..options import checks_keywords
 from ..store.arrays import cut
 from ..store.layout import Store
 from .columns import word_layer
@@ -29,6 +30,7 @@ _SUMMED_ROWS = 1024
 _FIRST, _SECOND, _SINK = range(3)
 
 
+@checks_keywords
 @dataclass(frozen=True, eq=False, repr=False)
 class Space:
     """A way to turn occurrences into vectors: a `layer`, a `pool` for a word's pieces, and a `transform`.

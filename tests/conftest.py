@@ -10,7 +10,6 @@ from contextlib import ExitStack, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 
-import httpx
 import pytest
 from hypothesis import HealthCheck, settings
 from processes import forked_workers
@@ -40,7 +39,7 @@ services = ExitStack()
 
 
 def needs_services(item):
-    return bool(item and {"prefect_api", "scheduler"} & set(item.fixturenames))
+    return bool(item and {"service", "scheduler"} & set(item.fixturenames))
 
 
 @pytest.hookimpl(trylast=True)
@@ -66,6 +65,7 @@ def pytest_collection_modifyitems(items):
         if needs_services(item) or item.path.parent.name in SLOW_FOLDERS or item.path.stem in SLOW_FILES:
             item.add_marker("slow")
         item.add_marker(pytest.mark.xdist_group("services" if needs_services(item) else item.path.stem))
+    items.sort(key=lambda item: item.name.endswith("stops_all_of_it"))
     items.sort(key=lambda item: (not needs_services(item), not item.get_closest_marker("slow")))
     gc.freeze()  # or every full collection walks all that PyTorch and Prefect have imported
 
@@ -109,16 +109,18 @@ def executable():
 
 
 @pytest.fixture(scope="session")
-def prefect_api(tmp_path_factory):
-    """The address of a Prefect server's API. Nothing reports there until it is given as PREFECT_API_URL."""
-    from bertspace.flows.server import start_server
+def service(tmp_path_factory):
+    """The suite's one Prefect server, which is `bertspace serve`. The last test that needs it stops it."""
+    from reported import serving
 
-    server = start_server(0, tmp_path_factory.mktemp("server"))
-    services.enter_context(server.process)
-    url = server.api_with_secret
-    httpx.get(f"{url}/health", timeout=600).raise_for_status()
     with services:
-        yield url
+        yield services.enter_context(serving(tmp_path_factory.mktemp("service")))
+
+
+@pytest.fixture(scope="session")
+def prefect_api(service):
+    """The address of that server's API. Nothing reports there until it is given as PREFECT_API_URL."""
+    return service.url
 
 
 @pytest.fixture(scope="session")

@@ -2,14 +2,18 @@
 
 import json
 import re
+import shlex
 from contextlib import contextmanager
 from dataclasses import dataclass
+from types import SimpleNamespace
 
+import httpx
 import pytest
 from prefect.client.base import PrefectHttpxSyncClient
 from prefect.settings import PREFECT_API_URL, temporary_settings
-from processes import PATIENCE, wait_for
+from processes import PATIENCE, started, wait_for
 
+NEVER = {"type": "SCHEDULED", "state_details": {"scheduled_time": "2999-01-01T00:00:00Z"}}
 _LAST_LINE = r"Finished in state|.*: finished$"
 
 
@@ -39,14 +43,40 @@ def reporting_to(url):
         yield
 
 
-def trigger(api, name, **parameters):
+def trigger(api, name, state=None, **parameters):
+    """Start a deployment's run. With the state NEVER, the runner leaves it alone."""
     deployment = api.get(f"/deployments/name/{name}/{name}").json()
-    return api.post(f"/deployments/{deployment['id']}/create_flow_run", json={"parameters": parameters})
+    body = {"parameters": parameters} | ({"state": state} if state else {})
+    return api.post(f"/deployments/{deployment['id']}/create_flow_run", json=body)
 
 
-def migrated_database(tmp_path_factory):
-    """The empty one that `prefect_api` left beside its folder, which spares another server five seconds."""
-    (file,) = tmp_path_factory.getbasetemp().glob("empty-*.db")
+@contextmanager
+def serving(folder):
+    """Start `bertspace serve` in this folder, and yield the ways into it."""
+    cache = folder / "cache"
+    # A password that is meant for another server must not make this UI ask for one.
+    settings = {"BERTSPACE_CACHE": cache, "PREFECT_SERVER_API_AUTH_STRING": "another:server"}
+    with started(folder, "bertspace", "serve", "--port", 0, **settings) as serve:
+        line = serve.until(lambda: re.search(r"for prefect +export (.+)\n", serve.output), pause=0.2)[1]
+        exported = dict(word.split("=", 1) for word in shlex.split(line))
+        secret = re.search(r"\?token=(\w+)", serve.output)[1]
+        url = exported["PREFECT_API_URL"].replace("//", f"//test:{secret}@")
+        with api_client(url) as api:
+            yield SimpleNamespace(
+                serve=serve,
+                url=url,
+                port=httpx.URL(url).port,
+                secret=secret,
+                exported=exported,
+                api=api,
+                folder=folder,
+                cache=cache,
+            )
+
+
+def migrated_database(service):
+    """The empty one that `serve` left in its cache, which spares another server five seconds."""
+    (file,) = service.cache.glob("serve/empty-*.db")
     return file
 
 

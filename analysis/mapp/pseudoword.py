@@ -14,6 +14,7 @@ from ...encoder.source import ModelSource, find_model
 from ...encoder.tokenizer import Tokenizer, load_tokenizer
 from ...errors import InputError
 from ...inputs.probes.probe import Findings, Probe, blanks, make_probe
+from ...options import checks_keywords
 from ...store.header import digest
 from .fitting import Problem, best_of, fit_all
 from .settings import DEFAULT_MODEL, FitSettings
@@ -33,6 +34,7 @@ class Pseudoword:
     evaluations: int
 
 
+@checks_keywords
 def fit_pseudoword(
     sentence: str,
     focus: str,
@@ -79,6 +81,7 @@ def fit_probe(
     return Pseudoword(probe.frame, fit.vector, targets[0], fit.loss, fit.norm, fit.start, fit.evaluations)
 
 
+@checks_keywords
 def decode(
     vector: ArrayLike | None,
     frame: str,

@@ -9,8 +9,6 @@ import pytest
 
 import bertspace as bs
 
-pytestmark = pytest.mark.report
-
 CALLS = {
     name: getattr(bs, name) for name in bs.__all__ if name not in ("InputError", "ModelError", "StoreError")
 }
@@ -22,6 +20,7 @@ CALLS |= {
 }
 # It has the docstring of the function.
 del CALLS["Run.mapp"]
+MARKS = {"Run.report": pytest.mark.report}
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +29,9 @@ def embedded(tiny):
     return bs.embed("sample", model=tiny, layers=[0, 2], limit=30).analyze().run
 
 
-@pytest.mark.parametrize("name", ["bertspace", *CALLS])
+@pytest.mark.parametrize(
+    "name", ["bertspace", *(pytest.param(name, marks=MARKS.get(name, ())) for name in CALLS)]
+)
 def test_the_example(name, embedded, tiny, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for call in ("embed", "mapp", "fit_pseudoword", "decode"):

@@ -16,8 +16,8 @@ from packaging.requirements import Requirement
 from simulated_cuda import NAME, simulated_cuda
 
 from bertspace.analysis.cohesion.nearest import CentroidSearch
-from bertspace.api import device_trials, doctor
-from bertspace.api.device_trials import Trial, trials_with
+from bertspace.cli import device_checks
+from bertspace.cli.device_checks import Trial, trials_with
 from bertspace.encoder import linear
 from bertspace.encoder.device import gpus_seen
 from bertspace.encoder.forward import Encoder
@@ -34,9 +34,9 @@ def trials():
 
 @pytest.fixture(autouse=True)
 def brief(trials, monkeypatch):
-    monkeypatch.setattr(doctor, "trials_with", lambda *given: nullcontext(trials))
-    monkeypatch.setattr(device_trials, "TYPES", 2000)
-    monkeypatch.setattr("bertspace.api.doctor.has_bfloat16", lambda: False)
+    monkeypatch.setattr(device_checks, "trials_with", lambda *given: nullcontext(trials))
+    monkeypatch.setattr(device_checks, "TYPES", 2000)
+    monkeypatch.setattr("bertspace.cli.device_checks.has_bfloat16", lambda: False)
 
 
 def rows(out):
@@ -96,7 +96,7 @@ def test_no_input_is_used_twice(trials, monkeypatch):
 
 
 def test_bfloat16_is_tried_where_the_processor_has_it(command, monkeypatch):
-    monkeypatch.setattr("bertspace.api.doctor.has_bfloat16", lambda: True)
+    monkeypatch.setattr("bertspace.cli.device_checks.has_bfloat16", lambda: True)
     monkeypatch.setattr(linear, "uses_onednn", lambda device, dtype: False)
     out = command("doctor", "--device", "cpu").out
     assert rows(out)[1][:3] == ["cpu", "encoder", "bfloat16"] and 1e-4 < float(rows(out)[1][5]) < 0.08
@@ -108,8 +108,10 @@ def test_bfloat16_is_tried_where_the_processor_has_it(command, monkeypatch):
 )
 def test_bfloat16_is_advised_only_for_a_clear_gain(rate, verdict):
     rates = {"float32": 100, "bfloat16": rate}
-    checks = [doctor.Check("cpu", "encoder", name, Trial(one, "tokens", 0, 1)) for name, one in rates.items()]
-    assert verdict in doctor.findings(checks)[-1]
+    checks = [
+        device_checks.Check("cpu", "encoder", name, Trial(one, "tokens", 0, 1)) for name, one in rates.items()
+    ]
+    assert verdict in device_checks.findings(checks)[-1]
 
 
 def test_a_device_that_is_not_there_is_bad_input(command):
@@ -137,11 +139,11 @@ def test_its_core_and_the_gpu_benchmark_need_only_torch_transformers_and_numpy()
     script = f"""
 import sys
 sys.modules.update(dict.fromkeys({absent}))
-from bertspace.api import device_trials, doctor
+from bertspace.cli import device_checks
 import gpu
-doctor._SECONDS, doctor._ROUNDS, device_trials.TYPES = 0, 1, 2000
-checks = doctor.examine("cpu", "tiny")
-print(doctor.machine(checks), doctor.findings(checks))
+device_checks._SECONDS, device_checks._ROUNDS, device_checks.TYPES = 0, 1, 2000
+checks = device_checks.examine("cpu", "tiny")
+print(device_checks.machine(checks), device_checks.findings(checks))
 sys.argv[1:] = "--device cpu --model tiny --pieces 64 --rounds 1 --seconds 0".split()
 sys.exit(gpu.main())
 """

@@ -1,4 +1,4 @@
-"""Ctrl-C stops a command. A script's is in test_scripts.py."""
+"""Ctrl-C stops a command on a local cluster. That of a small job, and of a flow, is in test_scripts.py."""
 
 import subprocess
 import sys
@@ -12,21 +12,16 @@ from bertspace.encoder.source import find_model
 INTERRUPTED = "bertspace: interrupted. The same command goes on from here.\n"
 
 
-@pytest.mark.parametrize("cluster", [(), ("--workers", 1)], ids=["in this process", "on a local cluster"])
-def test_ctrl_c_leaves_nothing_running_and_the_same_command_finishes(
-    cluster, command, tiny, sample_run, tmp_path
-):
+def test_ctrl_c_leaves_nothing_running_and_the_same_command_finishes(command, tiny, sample_run, tmp_path):
     run, scratch = tmp_path / "run", tmp_path / "scratch"
     scratch.mkdir()
     words = ("embed", "sample", "--out", run, "--model", find_model(tiny).folder, "--shard-rows", 512)
 
-    with forked(tmp_path, *words, *cluster, pause="write .*embedding/c/0/5/", TMPDIR=scratch) as first:
+    with forked(tmp_path, *words, "--workers", 1, pause="write .*embedding/c/0/5/", TMPDIR=scratch) as first:
         first.until_paused()
-        if cluster:  # the scheduler, its dashboard and a worker
-            assert len(first.listeners()) >= 3 and set(first.listeners()) == {"127.0.0.1"}
-            assert_only_loopback(tmp_path)
-        else:
-            assert not first.listeners() and len(first.family()) == 1
+        # The scheduler, its dashboard and a worker.
+        assert len(first.listeners()) >= 3 and set(first.listeners()) == {"127.0.0.1"}
+        assert_only_loopback(tmp_path)
         assert "being written by another bertspace command" in command(*words, status=2).err
         assert "finish it with: bertspace embed sample" in command("info", run, status=2).err
         first.ctrl_c()

@@ -123,13 +123,12 @@ def test_workers_do_not_run_the_script_and_leave_nothing_changed(library, sample
     assert figures(library.folder / "run") == pytest.approx(expected, rel=1e-3, abs=1e-4)
 
 
-@pytest.mark.usefixtures("prefect_api")  # only for its empty database
 def test_a_flow_needs_no_server_and_its_temporary_one_is_private_and_outlives_ctrl_c(
-    tiny, sample_run, tmp_path, tmp_path_factory
+    tiny, sample_run, tmp_path, service
 ):
     (tmp_path / "script.py").write_text(FLOW)
     shutil.copytree(sample_run, tmp_path / "analysed")
-    shutil.copy(migrated_database(tmp_path_factory), tmp_path / "prefect.db")
+    shutil.copy(migrated_database(service), tmp_path / "prefect.db")
     (tmp_path / "prefect.db").chmod(0o644)
     home = {"PREFECT_HOME": tmp_path, "PREFECT_API_BLOCKS_REGISTER_ON_START": "false"}
     with forked(tmp_path, "script.py", find_model(tiny).folder, pause=PAUSE, **home) as script:

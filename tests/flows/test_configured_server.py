@@ -66,19 +66,6 @@ def test_a_profile_configures_a_server_and_bad_input_fails_once_with_the_command
     assert said[0].removeprefix("bertspace: ") in found["state"]["message"]
 
 
-def test_ctrl_c_ends_the_flow_run_too(command, prefect_api, own_run, sample_run, tmp_path):
-    words = ("analyze", own_run, "--seed", 1, "--reencode", 0)
-    with forked(tmp_path, *words, pause="write .*tables/segments", PREFECT_API_URL=prefect_api) as one:
-        one.until_paused()
-        one.ctrl_c()
-        assert one.wait_for_all_to_end() == 1
-    assert one.output == "bertspace: interrupted. The same command goes on from here.\n"
-    found = flow_run(prefect_api, own_run)
-    assert found.run["state_type"] == "CRASHED" and found.tasks[-1] == ("segments", "CRASHED", 1)
-    assert summary(own_run) == summary(sample_run)
-    assert "kept: centroids." in command(*words).err and summary(own_run) != summary(sample_run)
-
-
 def test_a_server_that_is_not_there_is_named(command, own_run):
     url = f"http://127.0.0.1:{free_port()}/api"
     with reporting_to(url):

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
 from bertspace import InputError
-from bertspace.flows.form import as_meant
-from bertspace.flows.text import code, prose
+from bertspace.flows.showing import code, prose
+from bertspace.flows.wrapping import as_meant
 
 MARKDOWN = MarkdownIt().enable(["table", "strikethrough"])
 MARKED_UP = st.lists(

@@ -1,9 +1,7 @@
 """One `bertspace serve`, from its form in a browser to Ctrl-C. The last test stops it."""
 
-import json
 import os
 import re
-import shlex
 import shutil
 import signal
 import socket
@@ -11,62 +9,32 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from socketserver import BaseRequestHandler, ThreadingTCPServer
-from types import SimpleNamespace
 
 import httpx
 import pytest
 from outcomes import assert_same_store, forget_analyses, summary
 from playwright.sync_api import sync_playwright
-from processes import PATIENCE, assert_only_loopback, forked, started
-from reported import api_client, flow_run, migrated_database, reporting_to, trigger
+from processes import PATIENCE, assert_only_loopback, forked
+from reported import NEVER, flow_run, reporting_to, trigger
 from strangers import as_stranger, statuses
 
 from bertspace import InputError
 from bertspace.api.commands import COMMANDS
 from bertspace.encoder.source import find_model
-from bertspace.flows.serve import serving
-from bertspace.flows.served_reports import offer_report
+from bertspace.flows.server import offer_report, serving
 from bertspace.store.location import Location
 
-PINNED = json.loads((Path(__file__).parents[1] / "data/surface-1.0/flows.json").read_text())
 STAGES = (
     "plan, encode, index, check tables, centroids, segments, cohesion, cosines, re-encodings, "
     "geometry, report"
 )
-NEVER = {"type": "SCHEDULED", "state_details": {"scheduled_time": "2999-01-01T00:00:00Z"}}
 WEBSOCKET = {
     "Connection": "Upgrade",
     "Upgrade": "websocket",
     "Sec-WebSocket-Version": "13",
     "Sec-WebSocket-Key": "A" * 22 + "==",
 }
-
-
-@pytest.fixture(scope="module")
-def service(prefect_api, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("service")
-    (cache := folder / "cache").joinpath("serve").mkdir(parents=True)
-    shutil.copy(migrated_database(tmp_path_factory), cache / "serve")
-    # A password that is meant for another server must not make this UI ask for one.
-    settings = {"BERTSPACE_CACHE": cache, "PREFECT_SERVER_API_AUTH_STRING": "another:server"}
-    with started(folder, "bertspace", "serve", "--port", 0, **settings) as serve:
-        line = serve.until(lambda: re.search(r"for prefect +export (.+)\n", serve.output), pause=0.2)[1]
-        exported = dict(word.split("=", 1) for word in shlex.split(line))
-        secret = re.search(r"\?token=(\w+)", serve.output)[1]
-        url = exported["PREFECT_API_URL"].replace("//", f"//test:{secret}@")
-        with api_client(url) as api:
-            yield SimpleNamespace(
-                serve=serve,
-                url=url,
-                port=httpx.URL(url).port,
-                secret=secret,
-                exported=exported,
-                api=api,
-                folder=folder,
-                cache=cache,
-            )
 
 
 @pytest.fixture
@@ -81,7 +49,7 @@ def page():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program, args=switches)
         page = browser.new_page(reduced_motion="reduce")
-        page.set_default_timeout(300_000)
+        page.set_default_timeout(100_000)
         yield page
         browser.close()
 
@@ -192,18 +160,18 @@ def test_only_the_report_of_a_run_that_was_given_is_served(service, own_run):
     assert get(path).status_code == 403
 
 
-def test_the_deployments_take_every_value_of_release_1_and_refuse_a_wrong_one(service):
+def test_the_deployments_take_lone_values_and_lists_and_refuse_a_wrong_one(service):
     for name in COMMANDS:
         deployment = service.api.get(f"/deployments/name/{name}/{name}").json()
         assert deployment["entrypoint"] == f"bertspace.flows.deployments.{name}"
         fields = deployment["parameter_openapi_schema"]["properties"].values()
         assert fields and all(field["description"] for field in fields)
-        accepted = {key: one["accepts"] for key, one in PINNED.get(name, {}).get("parameters", {}).items()}
-        for turn in range(max(map(len, accepted.values()), default=0)):
-            given = {key: values[turn % len(values)] for key, values in accepted.items()}
-            where = f"/deployments/{deployment['id']}/create_flow_run"
-            answer = service.api.post(where, json={"parameters": given, "state": NEVER})
-            assert answer.is_success, answer.text
+    for given in ({"words": "bank", "by": "year"}, {"words": ["bank"], "by": ["year"]}):
+        assert trigger(service.api, "senses", NEVER, run="run", **given).is_success
+    for words in ("men", ["men"], None):
+        assert trigger(service.api, "similarity", NEVER, run="run", words=words).is_success
+    for bins in (4, "decade", "1700,1800", [1900], [0.5, 1], ["2020-03-15"]):
+        assert trigger(service.api, "change", NEVER, run="run", by="year", bins=bins).is_success
     for wrong in ({"dtype": "int8"}, {"limit": "ten"}):
         assert trigger(service.api, "embed", corpus=["sample"], out="run", **wrong).is_client_error
 

@@ -169,12 +169,13 @@ def test_metadata_queries(command, tiny, tmp_path):
     wrong = command(
         "sql", run.path, "--name", "word_counts", "--param", "word=a", "--param", "field=age", status=2
     )
-    assert "no field age. They have: a/b, year" in wrong.err
+    assert "no field 'age'. They have: a/b, year" in wrong.err
 
 
 @pytest.mark.parametrize("name", named_queries())
 def test_every_query_is_described_and_declares_its_parameters(name):
     query = named_queries()[name]
     body = re.sub(r"--.*", "", query.text)
-    used = set(re.findall(r"\$(\w+)", body.replace("search.matches", "$word")))
+    body = body.replace("search.matches", "$word").replace("{field}", "$field")
+    used = set(re.findall(r"\$([a-z]\w*)", body))
     assert query.description and used == {one.name for one in query.parameters}

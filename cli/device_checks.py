@@ -1,7 +1,8 @@
-"""Times the encoder, the pseudoword fitter and the centroid search on a device, and checks their answers.
+"""What `bertspace doctor` does: it times the encoder, the pseudoword fitter and the centroid search on each
+device, checks their answers, and puts the findings in words.
 
-It needs only torch, transformers and numpy. The weights are random, so nothing is downloaded. No input is
-used twice, since a kernel that is planned for each shape looks fast on inputs that repeat.
+The weights are random, so nothing is downloaded. No input is used twice, since a kernel that is planned for
+each shape looks fast on inputs that repeat.
 """
 
 import statistics
@@ -10,6 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,11 +21,23 @@ from numpy.typing import NDArray
 
 from ..analysis.cohesion.nearest import CentroidSearch
 from ..encoder.batch import Cloze, ModelInput
-from ..encoder.device import choose_device, computing_on
+from ..encoder.device import (
+    BFLOAT16_COST,
+    automatic_choice,
+    choose_device,
+    computing_on,
+    device_name,
+    gpus_seen,
+    has_bfloat16,
+)
 from ..encoder.forward import load_encoder
 from ..encoder.masked import load_masked_model
 from ..encoder.padded import quietly
 from ..encoder.source import ModelSource, find_model
+from ..errors import ModelError
+from ..report.blocks import Listing
+from ..wording import counted
+from .printing import print_blocks
 
 Given = TypeVar("Given")
 Answer = TypeVar("Answer")
@@ -34,11 +48,15 @@ TYPES = 30_000
 # Relative errors. TF32 gives bert-base's shape about 6e-4, so it does not pass for float32.
 _LIMITS = {"float32": 1e-4, "float16": 1e-2, "bfloat16": 8e-2}
 _CPU = torch.device("cpu")
+_SECONDS, _ROUNDS = 0.5, 3
+# A smaller gain is within the noise of so short a timing.
+_CLEAR_GAIN = 1.2
+_HEADINGS = ("device", "work", "precision", "a second", "a million tokens", "error", "limit", "check")
 
 
 @dataclass(frozen=True)
 class Trial:
-    """`rate` is in `unit` a second, and `error` is the worst relative error against the CPU."""
+    """One measurement: its `rate` in `unit` a second, and its worst relative `error` against the CPU."""
 
     rate: float
     unit: str
@@ -52,7 +70,7 @@ class Trial:
 
 @dataclass(frozen=True)
 class Trials:
-    """`network` is transformers' own model on the CPU, which gives the right answers.
+    """Times each kind of work, and checks it against `network`, transformers' own model on the CPU.
 
     A call grows until it takes `seconds` or fills a card. The rate is then the median of `rounds` more.
     """
@@ -75,7 +93,7 @@ class Trials:
         rate, inputs, found = self._timed(
             self.inputs, lambda inputs: encoder.encode(inputs, last, stored)[0], 256, 1 << 17
         )
-        vectors, errors = np.split(found, np.cumsum([len(one) for one in inputs])), []
+        vectors, errors = np.split(found, np.cumsum([len(given) for given in inputs])), []
         for at in _spread(len(inputs), 4):
             ids, segments = torch.tensor(inputs[at].ids)[None], torch.tensor(inputs[at].segments)[None]
             with computing_on(_CPU, "the check"):
@@ -89,7 +107,7 @@ class Trials:
         def problem(count: int) -> tuple[list[Cloze], NDArray[np.float32], NDArray[np.float32]]:
             ids = [self.random.integers(1000, TYPES, n).tolist() for n in self.random.integers(6, 14, count)]
             vectors, targets = self.random.standard_normal((2, count, self.source.dim), np.float32)
-            return [Cloze(tuple(one), (0,) * len(one), 2, 4) for one in ids], vectors / 50, targets
+            return [Cloze(tuple(row), (0,) * len(row), 2, 4) for row in ids], vectors / 50, targets
 
         rate, (clozes, vectors, targets), (losses, gradients) = self._timed(
             problem, lambda given: model.loss_and_gradient(*given), 25, 400
@@ -167,11 +185,122 @@ def trials_with(shape: str, seconds: float, rounds: int) -> Iterator[Trials]:
 
 
 def _spread(count: int, most: int) -> list[int]:
-    """Numbers from the first to the last."""
+    """Return up to `most` positions, evenly spread from the first to the last."""
     return sorted(set(np.linspace(0, count - 1, most).astype(int).tolist()))
 
 
 def _error(found: NDArray[Any], right: torch.Tensor) -> float:
-    """The worst vector's."""
+    """Return the relative error of the worst vector."""
     expected = right.double().numpy()
     return float(np.max(np.linalg.norm(found - expected, axis=-1) / np.linalg.norm(expected, axis=-1)))
+
+
+@dataclass(frozen=True)
+class Check:
+    """One kind of work on one device. It has a `trial`, or else the `fault` that stopped it."""
+
+    device: str
+    work: str
+    precision: str
+    trial: Trial | None = None
+    fault: str = ""
+
+    @property
+    def passed(self) -> bool:
+        return bool(self.trial and self.trial.passed)
+
+
+def examine(
+    device: str | None = None, shape: str = "base", tell: Callable[[str], None] = lambda message: None
+) -> list[Check]:
+    """Check and time one device, or all, with a BERT of that shape. `tell` hears what is being tried."""
+    devices = ["cpu", *gpus_seen()]
+    if device:
+        where = choose_device(device)  # refused before the model is made
+        devices = [where.type if device == "auto" else device]
+    with trials_with(shape, _SECONDS, _ROUNDS) as trials:
+        return [check for name in devices for check in _checks(trials, name, tell)]
+
+
+def _checks(trials: Trials, device: str, tell: Callable[[str], None]) -> Iterator[Check]:
+    try:
+        where = choose_device(device)
+    except ModelError as error:
+        yield Check(device, "a small product", "float32", fault=str(error))
+        return
+    reduced = ["float16"]
+    if where.type == "cpu":
+        reduced = ["bfloat16"] if has_bfloat16() else []
+    works: list[tuple[str, str, Callable[[str], Trial]]] = [
+        *(("encoder", name, partial(trials.encoder, precision=name)) for name in ("float32", *reduced)),
+        ("MaPP fitter", "float32", trials.fitter),
+        ("centroid search", "float32", trials.search),
+    ]
+    for work, precision, attempt in works:
+        tell(f"Trying the {work} on {device} in {precision}.")
+        try:
+            yield Check(device, work, precision, attempt(device))
+        except (MemoryError, ModelError, RuntimeError) as error:  # the other checks are still worth having
+            yield Check(device, work, precision, fault=str(error).strip().partition("\n")[0] or repr(error))
+
+
+def machine(checks: list[Check]) -> list[tuple[str, str]]:
+    """Describe the libraries, and each device that did some work."""
+    import transformers
+
+    threads = f"{torch.backends.cpu.get_cpu_capability()}, {counted(torch.get_num_threads(), 'thread')}"
+    lines = {
+        "libraries": f"torch {torch.__version__}, transformers {transformers.__version__}",
+        "cpu": threads,
+    }
+    for name in dict.fromkeys(
+        check.device for check in checks if check.trial and check.device.startswith("cuda")
+    ):
+        card = torch.device(name)
+        free, total = (size / 2**30 for size in torch.cuda.mem_get_info(card))
+        lines[name] = f"{device_name(card)}, {free:.1f} of {total:.1f} GiB free"
+    return list(lines.items())
+
+
+def findings(checks: list[Check]) -> list[str]:
+    """Say what failed, which device `auto` takes, and whether bfloat16 pays on the processor."""
+    said = [
+        f"FAILED: {check.work} on {check.device} in {check.precision}. "
+        + (check.fault or "Its answers differ from transformers' on the CPU, so do not rely on it.")
+        for check in checks
+        if not check.passed
+    ]
+    said = [*(said or ["Every check passed."]), automatic_choice()]
+    encoders = [check for check in checks if (check.device, check.work) == ("cpu", "encoder")]
+    rates = {check.precision: check.trial.rate for check in encoders if check.trial and check.passed}
+    if len(rates) == 2:
+        gain = rates["bfloat16"] / rates["float32"]
+        verdict = BFLOAT16_COST if gain >= _CLEAR_GAIN else "That is no clear gain, so keep float32."
+        said.append(f"On this processor --precision bfloat16 encodes {gain:.1f} times as fast. {verdict}")
+    elif len(encoders) == 1:
+        said.append("This processor has neither AVX-512 BF16 nor AMX, so keep float32 on it, not bfloat16.")
+    return said
+
+
+def print_checks(checks: list[Check], size: str) -> None:
+    """Print the machine, a table of the checks, and the findings."""
+    legend = (
+        f"Rates are for a model of bert-{size}'s shape, without reading the corpus or writing the store. "
+        "A token is a word piece. Errors are relative, against float32 on the CPU (float64 for the search)."
+    )
+    table = Listing("", _HEADINGS, [_row(check) for check in checks])
+    print_blocks([Listing("", (), machine(checks)), table, legend, *findings(checks)])
+
+
+def _row(check: Check) -> tuple[str, ...]:
+    figures = ("", "", "", "")
+    if trial := check.trial:
+        million = _duration(1e6 / trial.rate) if trial.unit == "tokens" else ""
+        figures = f"{trial.rate:,.0f} {trial.unit}", million, f"{trial.error:.0e}", f"{trial.limit:.0e}"
+    return check.device, check.work, check.precision, *figures, "ok" if check.passed else "FAILED"
+
+
+def _duration(seconds: float) -> str:
+    if seconds >= 7200:
+        return f"{seconds / 3600:.1f} hours"
+    return f"{seconds / 60:.1f} minutes" if seconds >= 120 else f"{seconds:.1f} seconds"

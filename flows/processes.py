@@ -1,10 +1,13 @@
-"""The process of a Prefect server that listens on loopback and answers only those who have its secret.
+"""The two processes behind `bertspace serve`: Prefect's server, and the runner that starts deployed runs.
 
-It prints its port, or why it cannot listen. It ends when its standard input closes: with its parent, always.
+The server listens on loopback, and answers only those who have its secret. It prints its port, or why it
+cannot listen. Each process ends when its standard input closes: with its parent, always.
 """
 
 import asyncio
 import gc
+import json
+import logging
 import os
 import socket
 import sqlite3
@@ -12,24 +15,26 @@ import sys
 import threading
 from contextlib import AbstractAsyncContextManager, closing, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+import psutil
 
 from ..compute.secret import Secret, protected
 from ..store.location import Location
-from .served_reports import report_route
-from .server import HOST, SECRET_VARIABLE
+from .server import HOST, SECRET_VARIABLE, announce, report_route
 
 if TYPE_CHECKING:
     from fastapi import FastAPI
     from sqlalchemy.ext.asyncio import AsyncSession, AsyncSessionTransaction
 
+
 # They wake every few seconds, for workers and pauses that there are none of, or to call a queued run late.
 _IDLE_SERVICES = ("CLEANUP_RECONCILER", "FOREMAN", "LATE_RUNS", "PAUSE_EXPIRATIONS")
+_POLL_SECONDS = 3
 
 
-def main(port: int, history: Path | None) -> None:
+def run_server(port: int, history: Path | None) -> None:
     """Run the server of `bertspace serve` on its `history` folder, or without one a temporary server."""
-    threading.Thread(target=_end_with_parent, daemon=True).start()
     secret = Secret(os.environ.pop(SECRET_VARIABLE))
     # The port is taken before the slow start, during which another user could take it and be sent the secret.
     try:
@@ -48,11 +53,6 @@ def main(port: int, history: Path | None) -> None:
     gc.freeze()
     config = uvicorn.Config(protected(app, secret), log_level="critical" if history else "error")
     uvicorn.Server(config).run(sockets=[listener])
-
-
-def _end_with_parent() -> None:
-    os.read(sys.stdin.fileno(), 1)
-    os._exit(0)  # SQLite's journal keeps what was committed
 
 
 def _temporary_app() -> "FastAPI":
@@ -135,5 +135,75 @@ def _start_database(folder: Path) -> None:
         Location.of(empty).write_bytes(connection.serialize())
 
 
+def run_deployments(history: str) -> None:
+    """Register the deployments, and start their runs. `history` names the server's folder."""
+    # Standard output carries the UI's address, once all is ready. What runs print goes to standard error.
+    ready = os.dup(sys.stdout.fileno())
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    from prefect import get_client
+    from prefect.client.schemas.actions import DeploymentUpdate
+    from prefect.runner import Runner
+    from prefect.types.entrypoint import EntrypointType
+
+    from .deployments import FLOWS
+    from .wrapping import with_plain_boxes
+
+    runner = Runner("bertspace", query_seconds=_POLL_SECONDS, limit=1)  # one run uses the whole machine
+    logging.getLogger("prefect.runner").setLevel(logging.WARNING)  # it tells of a queued run at every poll
+    flow: Any
+    with get_client(sync_client=True) as client:
+        for flow in FLOWS.values():
+            deployment = flow.to_deployment(flow.name, entrypoint_type=EntrypointType.MODULE_PATH)
+            added: Any = runner.add_deployment(deployment)
+            form = with_plain_boxes(flow.parameters.model_dump_for_openapi())
+            client.update_deployment(added, DeploymentUpdate(parameter_openapi_schema=form))
+        _close_abandoned_runs(client)
+    announce(history)
+    ui = os.environ["PREFECT_UI_URL"] = _newest_ui()
+    os.write(ready, f"{ui}\n".encode())
+    asyncio.run(runner.start())
+
+
+def _newest_ui() -> str:
+    """Return the address of the current UI. A path without its prefix opens the deprecated one."""
+    import httpx
+
+    root = os.environ["PREFECT_API_URL"].removesuffix("/api")
+    secret = json.loads(os.environ["PREFECT_CLIENT_CUSTOM_HEADERS"])
+    settings = httpx.get(f"{root}/ui-settings", headers=secret, timeout=None, trust_env=False).json()
+    return root + str(settings.get("v2_base_url") or "").rstrip("/")
+
+
+def _close_abandoned_runs(client: Any) -> None:
+    """Mark the runs of a killed `serve` as crashed, or they would be shown as running for ever."""
+    from prefect.client.schemas.filters import FlowRunFilter
+    from prefect.states import Crashed
+
+    unfinished = FlowRunFilter.model_validate(
+        {"state": {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}}
+    )
+    for found in client.read_flow_runs(flow_run_filter=unfinished):
+        message = "`bertspace serve` was stopped. The same parameters go on from here."
+        client.set_flow_run_state(found.id, Crashed(message=message), force=True)
+
+
+def _end_with_parent() -> None:
+    """Wait for standard input to close, then end at once. A killed run and SQLite both lose nothing."""
+    os.read(sys.stdin.fileno(), 1)
+    for process in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            process.kill()
+    os._exit(0)
+
+
+def main(role: str, *arguments: str) -> None:
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    if role == "runner":
+        run_deployments(*arguments)
+    else:
+        port, *history = arguments
+        run_server(int(port), Path(history[0]).absolute() if history else None)
+
+
 if __name__ == "__main__":
-    main(int(sys.argv[1]), Path(sys.argv[2]).absolute() if sys.argv[2:] else None)
+    main(*sys.argv[1:])
