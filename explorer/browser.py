@@ -17,7 +17,7 @@ from ..analysis.label.current import Label
 from ..analysis.maps.projection import Method
 from ..analysis.maps.scatter import Colouring
 from ..analysis.maps.word_map import WordMap
-from ..api.asked import restored
+from ..api.runner import restored
 from ..api.run import Run
 from ..api.runner import holding
 from ..compute.options import ComputeOptions
