@@ -22,7 +22,7 @@ from .location import Location, guarded
 from .permissions import create_folder
 
 LOCK = ".bertspace.lock"
-_LABELS, _LABEL_SECONDS = f"{LOCK}.labels", 150
+_WAITING_SECONDS = 150
 # How Lustre without `flock`, NFS without its lock service and some FUSE mounts refuse a file lock.
 _NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
 
@@ -44,13 +44,14 @@ def writing(run: Location) -> Iterator[None]:
 
 
 @contextmanager
-def editing_labels(run: Location) -> Iterator[None]:
-    """Their file has a lock of its own, so that no long command keeps anybody from labelling. It waits."""
-    deadline = time.monotonic() + _LABEL_SECONDS
+def editing_apart(run: Location, name: str) -> Iterator[None]:
+    """Wait for the lock of this name, for a user's files that can be edited while a command holds the run."""
+    lock = f"{LOCK}.{name}"
+    deadline = time.monotonic() + _WAITING_SECONDS
     with ExitStack() as stack:
         while True:
             try:
-                stack.enter_context(_file_lock(run, _LABELS) if run.local else leased(run, _LABELS))
+                stack.enter_context(_file_lock(run, lock) if run.local else leased(run, lock))
                 break
             except StoreError as error:
                 if BUSY not in str(error) or time.monotonic() > deadline:

@@ -13,7 +13,7 @@ import numpy as np
 from ...compute.progress import note
 from ...errors import InputError
 from ...inputs.labels import GIVEN, NO_LABEL, SETTINGS, SPREAD, SPREAD_TO, Cells, Spot, checked_label
-from ...store.lock import editing_labels
+from ...store.lock import editing_apart
 from ...store.run import StoredRun
 from ...wording import counted, listed
 from .current import Label, LabelledWord, Placement, WordId, settings_cells, spread_labels
@@ -150,7 +150,7 @@ def editing(run: StoredRun, wanted: Sequence[Spot | int] = ()) -> Iterator[Edito
 
     Whatever was edited by hand since the last change goes into the history first.
     """
-    with editing_labels(run.location):
+    with editing_apart(run.location, "labels"):
         kept = read_kept(run.location)
         placement = Placement(run, kept.rows, wanted)
         if (completed := placement.completed()) != kept.rows:

@@ -13,9 +13,10 @@ import pyarrow as pa
 import xarray as xr
 
 from ...encoder.source import ModelSource
-from ...inputs.probes.lexicon import Lexicon, Question, sheet_bytes
+from ...inputs.probes.lexicon import SHEET_COLUMNS, Lexicon, Question, question_rows
 from ...inputs.probes.probe import NEITHER, UNJUDGED, folded
 from ...inputs.text.decoding import Note
+from ...report.spreadsheets import csv_bytes
 from ...store.header import digest
 from ...store.location import Location
 from ...store.manifests import Part
@@ -237,7 +238,7 @@ def write_sheet(run: StoredRun, lexicon: Lexicon, top: int, file: Location) -> i
     """Write the unjudged words to a CSV file for someone to fill in, and return their number."""
     with run.database.reading("mapp_probes, mapp_predictions") as connection:
         found = questions(connection, lexicon, top)
-    file.write_bytes(sheet_bytes(found))
+    file.write_bytes(csv_bytes(SHEET_COLUMNS, question_rows(found)))
     return len(found)
 
 

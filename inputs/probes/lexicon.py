@@ -9,7 +9,6 @@ from functools import cache
 from pathlib import Path
 
 from ...errors import InputError
-from ...report.spreadsheets import csv_bytes
 from ...wording import clean, counted, storable
 from ..download import file_sha256
 from ..text.decoding import Note
@@ -18,6 +17,7 @@ from ..text.matching import spelling_key
 from ..text.sheets import unguarded
 from .probe import NEITHER, UNJUDGED, Findings, folded, sense_name
 
+SHEET_COLUMNS = ("focus", "word", "sense", "choices", "context")
 BUILT_IN = Path(__file__).parents[1] / "data" / "mapp_lexicon.csv"
 
 # What one file says of each (focus, word): senses, or `neither`.
@@ -167,10 +167,9 @@ class Question:
     choices: tuple[str, ...]
 
 
-def sheet_bytes(questions: Iterable[Question]) -> bytes:
-    """Return the sheet as CSV. It is in alphabetical order, which hides each word's rank and method."""
-    rows = (
+def question_rows(questions: Iterable[Question]) -> list[list[str]]:
+    """Return a sheet's rows. They are in alphabetical order, which hides each word's rank and method."""
+    return [
         [asked.focus, asked.word, "", " | ".join([*asked.choices, NEITHER]), asked.context]
         for asked in sorted(questions)
-    )
-    return csv_bytes(["focus", "word", "sense", "choices", "context"], rows)
+    ]

@@ -12,7 +12,7 @@ import pytest
 
 from bertspace import StoreError
 from bertspace.store.location import Location
-from bertspace.store.lock import LOCK, editing_labels, writing
+from bertspace.store.lock import LOCK, editing_apart, writing
 
 fcntl = pytest.importorskip("fcntl")
 
@@ -81,7 +81,7 @@ def test_those_who_wait_for_the_labels_take_turns_and_no_empty_run_is_left(run):
     (count := run / "count").write_bytes(b"0")
 
     def add(_):
-        with editing_labels(run):
+        with editing_apart(run, "labels"):
             count.write_bytes(b"%d" % (int(count.read_bytes()) + 1))
 
     with ThreadPoolExecutor(6) as threads:

@@ -7,8 +7,9 @@ import pytest
 
 from bertspace.analysis.mapp.results import verdict_on
 from bertspace.errors import InputError
-from bertspace.inputs.probes.lexicon import Question, open_lexicon, sheet_bytes
+from bertspace.inputs.probes.lexicon import SHEET_COLUMNS, Question, open_lexicon, question_rows
 from bertspace.inputs.probes.probe_files import open_probes
+from bertspace.report.spreadsheets import csv_bytes
 
 
 @pytest.fixture(scope="module")
@@ -80,7 +81,8 @@ def test_a_correction_in_another_case_is_not_passed_over_in_silence(tmp_path):
 
 def test_a_sheet_is_inert_in_a_spreadsheet_and_comes_back_as_a_lexicon(tmp_path):
     words = ["=1+1", "@SUM(A1)", "-2", "+x", "007", "true", "'s", "plain", "zebra"]
-    sheet = sheet_bytes(Question("in", word, "=HYPERLINK() in [MASK].", ("place", "time")) for word in words)
+    questions = [Question("in", word, "=HYPERLINK() in [MASK].", ("place", "time")) for word in words]
+    sheet = csv_bytes(SHEET_COLUMNS, question_rows(questions))
     header, *rows = csv.reader(io.StringIO(sheet.decode("utf-8-sig")))
     assert all(cell[0].isalpha() or cell[0] == "'" for row in rows for cell in row if cell)
     for row in rows[:-1]:
