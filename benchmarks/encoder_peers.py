@@ -1,4 +1,4 @@
-"""The encoder against CTranslate2, OpenVINO and transformers, on the CPU, on random Gutenberg pairs.
+"""Times the encoder against CTranslate2, OpenVINO and transformers, on the CPU, on random pairs of sentences.
 
 It compares in float32 and, where the processor has it, in bfloat16. The extra `peers` installs the engines.
 What cannot be compared here is reported as "not run".
@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 import torch
 from plain_transformers import encode_padded, encode_sorted, padded
+from shuffled import add_books_option, sentences_of
 from timing import Targets, alternate
 
 from bertspace.encoder.batch import ModelInput
@@ -26,8 +27,6 @@ from bertspace.encoder.linear import Linear
 from bertspace.encoder.padded import load_model
 from bertspace.encoder.source import ModelSource, find_model
 from bertspace.encoder.tokenizer import load_tokenizer
-from bertspace.inputs.corpus.documents import ReadOptions
-from bertspace.inputs.corpus.sources import open_corpus
 from bertspace.pipeline.options import DEFAULT_MODEL
 
 BATCH_SIZES = (1, 2, 4, 8, 16)
@@ -44,17 +43,16 @@ class NotRun(Exception):
     """Why a peer cannot be measured here."""
 
 
-def gutenberg_pairs(source: ModelSource, count: int) -> list[ModelInput]:
+def random_pairs(source: ModelSource, books: str, count: int) -> list[ModelInput]:
     pairs: list[tuple[str, str]] = []
-    for book in open_corpus(["gutenberg"], ReadOptions()).documents(lambda message: None):
-        texts = [sentence.text for sentence in book.sentences]
+    for texts in sentences_of(books):
         pairs += zip(texts[::2], texts[1::2], strict=False)
     chosen = [pairs[at] for at in np.random.default_rng(0).choice(len(pairs), count, replace=False)]
     encoded = load_tokenizer(source).backend.encode_batch(chosen)
     return [
-        ModelInput(np.array(one.ids), np.array(one.type_ids))
-        for one in encoded
-        if len(one) <= source.max_length
+        ModelInput(np.array(pair.ids), np.array(pair.type_ids))
+        for pair in encoded
+        if len(pair) <= source.max_length
     ]
 
 
@@ -68,7 +66,8 @@ def ctranslate2_peer(source: ModelSource) -> Peer:
         engine = ctranslate2.Encoder(folder, compute_type="float32", intra_threads=torch.get_num_threads())
 
     def states(batch: list[ModelInput]) -> np.ndarray:
-        ids, segments = [one.ids.tolist() for one in batch], [one.segments.tolist() for one in batch]
+        ids = [pair.ids.tolist() for pair in batch]
+        segments = [pair.segments.tolist() for pair in batch]
         return np.array(engine.forward_batch(ids, token_type_ids=segments).last_hidden_state)
 
     return partial(encode_sorted, states)
@@ -104,21 +103,23 @@ def openvino_peer(model: Any, precision: str) -> Peer:
     return partial(encode_sorted, lambda batch: engine(list(padded(batch)))[0])
 
 
-def best_product_rate(dtype: torch.dtype) -> float:
-    """Operations a second in a large product, by the best of the libraries that have this type."""
-    x, weight = torch.randn(2, 2048, 2048, dtype=dtype)
+def best_product_rate(dtype: torch.dtype, side: int) -> float:
+    """Return the operations a second in a large product, by the best library that has this type."""
+    x, weight = torch.randn(2, side, side, dtype=dtype)
     ways = {"PyTorch": lambda: x @ weight, "ours": partial(Linear(weight, None, dtype), x)}
     if dtype == torch.float32:
         ways["NumPy"] = lambda: x.numpy() @ weight.numpy()
-    return 2 * 2048**3 / min(alternate({name: way}, 9)[0][name] for name, way in ways.items())
+    return 2 * side**3 / min(alternate({name: way}, 9)[0][name] for name, way in ways.items())
 
 
 def compare(
-    source: ModelSource, inputs: list[ModelInput], precision: str, rounds: int, targets: Targets
+    source: ModelSource, inputs: list[ModelInput], precision: str, given: argparse.Namespace, targets: Targets
 ) -> None:
-    ours, model = load_encoder(source, "cpu", precision), load_model(source, torch.device("cpu"))
-    expected, wanted = encode_padded(model, inputs, 1), TARGETS[precision]
-    ways = {"bertspace": lambda: ours.encode(inputs, [source.depth])[0]}
+    encoder = load_encoder(source, "cpu", precision)
+    model = load_model(source, torch.device("cpu"))
+    expected = encode_padded(model, inputs, 1)
+    wanted = TARGETS[precision]
+    ways = {"bertspace": lambda: encoder.encode(inputs, [source.depth])[0]}
     peers = {
         "CTranslate2": partial(ctranslate2_peer, source),
         "OpenVINO": partial(openvino_peer, model, precision),
@@ -135,10 +136,10 @@ def compare(
         sizes[name] = 1 if name == "one at a time" else best_size(encode)
         ways[name] = partial(encode, sizes[name])
     ways["bertspace"]()  # the peers have seen these shapes too
-    seconds, answers = alternate(ways, rounds)
-    lengths = np.array([len(one) for one in inputs])
+    seconds, answers = alternate(ways, given.rounds)
+    lengths = np.array([len(pair) for pair in inputs])
     cosines = {name: cosine(found, expected) for name, found in answers.items()}
-    print(f"In {precision}, on {lengths.sum():,} pieces; our products are {ours.made_by['products']}")
+    print(f"In {precision}, on {lengths.sum():,} pieces; our products are {encoder.made_by['products']}")
     for name in ways:
         label = f"{name}, {sizes[name]}" if name in sizes else name
         print(
@@ -147,12 +148,13 @@ def compare(
             f"least {cosines[name].min():.8f}"
         )
     work = source.depth * (24 * source.dim**2 * lengths.sum() + 4 * source.dim * (lengths**2).sum())
-    rate, best = work / seconds["bertspace"], best_product_rate(getattr(torch, precision))
+    rate = work / seconds["bertspace"]
+    best = best_product_rate(getattr(torch, precision), given.product_side)
     print(f"{rate / 1e9:.0f} GFLOP/s, {rate / best:.0%} of the best product's {best / 1e9:.0f}")
     for name in sizes:
         targets.at_least(f"speed over {name}", seconds[name] / seconds["bertspace"], wanted[name])
     if precision == "float32":
-        targets.at_least("least cosine with transformers", cosines["bertspace"].min(), 0.99999)
+        targets.agrees("1 less the least cosine with transformers", 1 - cosines["bertspace"].min(), 1e-5)
     elif "OpenVINO" in sizes:
         # One or two unstable tokens decide the mean, and any change of rounding changes which.
         medians = (np.median(cosines[name]) for name in ("bertspace", "OpenVINO"))
@@ -160,7 +162,7 @@ def compare(
 
 
 def best_size(encode: Callable[[int], np.ndarray]) -> int:
-    """Each is timed on its second pass, once an engine has built its kernels for those shapes."""
+    """Return the fastest batch size. Each is timed on its second pass, once an engine has its kernels."""
     seconds = {}
     for size in BATCH_SIZES:
         encode(size)
@@ -174,12 +176,17 @@ def main() -> int:
     parser.add_argument("--pairs", type=int, default=64)
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--only", choices=list(TARGETS), help="one precision")
-    given, targets = parser.parse_args(), Targets()
+    parser.add_argument(
+        "--product-side", type=int, default=2048, help="of the product that gives the best rate"
+    )
+    add_books_option(parser)
+    given = parser.parse_args()
+    targets = Targets()
     source = find_model(given.model)
-    inputs = gutenberg_pairs(source, given.pairs)
+    inputs = random_pairs(source, given.books, given.pairs)
     for precision in [given.only] if given.only else TARGETS:
         if precision == "float32" or has_bfloat16():
-            compare(source, inputs, precision, given.rounds, targets)
+            compare(source, inputs, precision, given, targets)
         else:
             print("not run: bfloat16, since this processor has neither AVX-512 BF16 nor AMX")
     return targets.status

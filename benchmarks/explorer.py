@@ -1,4 +1,4 @@
-"""How soon the explorer shows a word, and how smoothly it draws a frequent one, in Chromium.
+"""Times how soon the explorer shows a word, and how smoothly it draws a frequent one, in Chromium.
 
     python benchmarks/explorer.py RUN [--files 40] [--model NAME] [--layers LIST]
 
@@ -14,8 +14,8 @@ from functools import partial
 from pathlib import Path
 
 from playwright.sync_api import Page, sync_playwright
-from shuffled import shuffled_books
-from timing import Targets
+from shuffled import add_books_option, shuffled_files
+from timing import TINY, Targets
 
 import bertspace as bs
 
@@ -24,7 +24,7 @@ WORDS = """
     GROUP BY 1 ORDER BY abs(uses - $uses), 1 LIMIT $limit
 """
 SHOWN = """(word) => document.title.startsWith(word + ":")
-    && [map, plot, lines].every((one) => one.ariaBusy === "false") && lines.children.length"""
+    && [map, plot, lines].every((part) => part.ariaBusy === "false") && lines.children.length"""
 PAINTED = "() => new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))"
 # Seconds a frame, while each frame does one thing.
 FRAMES = """async (what) => {
@@ -41,7 +41,7 @@ FRAMES = """async (what) => {
 
 
 def seconds_to_show(page: Page, word: str) -> float:
-    """From Enter until the map and its sentences are painted."""
+    """Return the seconds from Enter until the word's map and its sentences are painted."""
     page.fill("#typed", word)
     began = time.perf_counter()
     page.press("#typed", "Enter")
@@ -60,19 +60,26 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("run", type=Path)
     parser.add_argument("--files", type=int, default=40)
-    parser.add_argument("--model", default="google/bert_uncased_L-2_H-128_A-2")
+    parser.add_argument("--model", default=TINY)
     parser.add_argument("--layers", default="last")
-    given, targets = parser.parse_args(), Targets()
+    parser.add_argument("--words", type=int, default=10, help="how many rare words to show")
+    parser.add_argument(
+        "--uses", type=int, nargs=2, default=[1000, 110_000], help="of a rare word and of a frequent one"
+    )
+    add_books_option(parser)
+    given = parser.parse_args()
+    targets = Targets()
     if not given.run.exists():
-        books = shuffled_books(given.run.with_name(f"{given.run.name}-books"), given.files)
+        books = shuffled_files(given.books, given.run.with_name(f"{given.run.name}-books"), given.files)
         bs.embed(books, given.run, model=given.model, layers=given.layers)
     run = bs.open_run(given.run)
     print(f"{run.info()['tokens']:,} tokens of {run.info()['dim']} dimensions")
-    rare, frequent = (run.sql(WORDS, uses=uses, limit=limit) for uses, limit in ((1000, 10), (110_000, 1)))
+    rare = run.sql(WORDS, uses=given.uses[0], limit=given.words)
+    frequent = run.sql(WORDS, uses=given.uses[1], limit=1)
     with bs.open_run(given.run).explore(port=0, no_browser=True) as server, sync_playwright() as playwright:
         flags = ["--disable-gpu"]
         page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags).new_page()
-        page.set_default_timeout(600_000)
+        page.set_default_timeout(30_000 + 5 * int(frequent.uses[0]))
         began = time.perf_counter()
         page.goto(server.url)
         page.wait_for_selector("#lists table")
@@ -89,7 +96,7 @@ def main() -> int:
         print(f"a word of {frequent.uses[0]:,} uses: {seconds_to_show(page, frequent.word[0]):.2f} s")
         for what, small in zip(("point", "move"), few, strict=True):
             large = page.evaluate(FRAMES, what)
-            print(f"{what}: {1 / large:.1f} frames a second, against {1 / small:.1f} with 1,000 points")
+            print(f"{what}: {1 / large:.1f} frames a second, against {1 / small:.1f} with a rare word")
             targets.at_least(f"{what}, frames a second", 1 / large, 24)
         page.screenshot(path=given.run.with_name(f"{given.run.name}.png"))
     return targets.status

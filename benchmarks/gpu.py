@@ -1,38 +1,49 @@
-"""The encoder, the pseudoword fitter and the centroid search on a GPU, each timed and checked.
+"""Times and checks bertspace on a GPU. The model has a real shape and random weights.
 
-It needs only torch, transformers and numpy (`pip install --no-deps .`), and downloads nothing: the model has
-a real shape and random weights. The encoder's inputs have the lengths of Gutenberg's sentence pairs. All are
-new in every round, since a kernel that is planned for each shape looks fast on inputs that repeat.
+encoder   against transformers, on inputs with the lengths of Gutenberg's sentence pairs
+fitter    the pseudoword fitter's losses and gradients
+search    the search for the nearest centroid
+stages    where the time of a whole job goes: each stage of `embed` and `analyze`
+host      how fast a worker could store vectors if the forward pass cost nothing, against the disk itself
+
+The first three are the default. They need only torch, transformers and numpy (`pip install --no-deps .`), and
+download nothing, so the other two import the rest of bertspace for themselves. `host` needs no GPU.
 """
 
 import argparse
 import copy
+import os
 import statistics
 import sys
+import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import torch
 import transformers
 from plain_transformers import encode_padded
-from timing import Targets, alternate
+from timing import NOT_RUN, TINY, Stopwatch, Targets, alternate
 
 from bertspace.cli.device_checks import SHAPES, Trial, Trials, trials_with
-from bertspace.encoder.batch import ModelInput
+from bertspace.encoder.batch import Batch, Batcher, ModelInput
 from bertspace.encoder.cosine import cosine
 from bertspace.encoder.device import choose_device
-from bertspace.encoder.forward import load_encoder
+from bertspace.encoder.forward import Encoder, gpu_call_pieces, load_encoder
 from bertspace.errors import ModelError
 
 SHARD = 8192
+# bert-base's width and longest input, and the pieces in a batch on a GPU.
+DIM, LONGEST, BATCH = 768, 512, 32768
 
 
 def product_rate(like: Any) -> float:
-    """Operations a second in a long run of large products, which shows a card that is throttled."""
+    """Return the operations a second in a long run of large products, which shows a throttled card."""
     side, count = (8192, 200 if like.dtype.itemsize == 2 else 20) if like.device.type == "cuda" else (1024, 5)
     x = torch.randn(side, side, device=like.device, dtype=like.dtype)
     seconds, _ = alternate(
@@ -42,14 +53,19 @@ def product_rate(like: Any) -> float:
 
 
 def encoder(trials: Trials, given: argparse.Namespace, targets: Targets) -> None:
+    """Time the encoder.
+
+    Inputs are new in every round, since kernels planned by shape look fast on repeats.
+    """
     source, network = trials.source, trials.network
-    ours, last = load_encoder(source, given.device, given.precision), [source.depth]
-    peer = copy.deepcopy(network.bert).to(ours.device, getattr(torch, ours.precision))
+    loaded = load_encoder(source, given.device, given.precision)
+    last = [source.depth]
+    peer = copy.deepcopy(network.bert).to(loaded.device, getattr(torch, loaded.precision))
     torch.backends.cuda.enable_cudnn_sdp(False)  # or the peer spends its time on a plan for each shape
     ways: dict[tuple[str, int], Callable[[list[ModelInput]], Any]] = {}
     for call in (given.pieces, min(SHARD, given.pieces)):
         for dtype in ("float16", "float32"):
-            ways[f"bertspace, as {dtype}", call] = partial(ours.encode, layers=last, dtype=dtype)
+            ways[f"bertspace, as {dtype}", call] = partial(loaded.encode, layers=last, dtype=dtype)
         for size in (16, 64, 256):
             ways[f"sorted transformers, {size}", call] = partial(encode_padded, peer, size=size)
     rates: dict[tuple[str, int], list[float]] = {way: [] for way in ways}
@@ -60,8 +76,8 @@ def encoder(trials: Trials, given: argparse.Namespace, targets: Targets) -> None
             for inputs in calls[call]:
                 way(inputs)
             seconds = time.perf_counter() - began
-            rates[name, call].append(sum(len(one) for inputs in calls[call] for one in inputs) / seconds)
-    print(ours.made_by, f"a large product: {product_rate(peer) / 1e12:.0f} TFLOP/s")
+            rates[name, call].append(sum(sum(map(len, inputs)) for inputs in calls[call]) / seconds)
+    print(loaded.made_by, f"a large product: {product_rate(peer) / 1e12:.0f} TFLOP/s")
     for (name, call), (first, *later) in rates.items():
         print(
             f"{name:<26} calls of {call:>7,}: {statistics.median(later):9,.0f} pieces/s "
@@ -69,11 +85,11 @@ def encoder(trials: Trials, given: argparse.Namespace, targets: Targets) -> None
         )
     inputs = trials.inputs(given.pieces)
     expected = encode_padded(network.bert, inputs[-16:], 1)
-    found = ours.encode(inputs, last)[0, -len(expected) :]
+    found = loaded.encode(inputs, last)[0, -len(expected) :]
     print(f"the peer's least cosine: {cosine(encode_padded(peer, inputs[-16:], 16), expected).min():.8f}")
-    least = {"float32": 0.99999, "float16": 0.9999, "bfloat16": 0.995}[ours.precision]
-    targets.at_least("least cosine with float32 on the CPU", cosine(found, expected).min(), least)
-    if given.model == "base" and ours.precision == "float16":
+    tolerance = {"float32": 1e-5, "float16": 1e-4, "bfloat16": 5e-3}[loaded.precision]
+    targets.agrees("1 less the least cosine with the CPU", 1 - cosine(found, expected).min(), tolerance)
+    if given.model == "base" and loaded.precision == "float16":
         rate = statistics.median(rates["bertspace, as float16", given.pieces][1:])
         targets.at_least("pieces a second (the target is an H100's)", rate, 800_000)
 
@@ -89,13 +105,126 @@ def search(trials: Trials, given: argparse.Namespace, targets: Targets) -> None:
 
 def show(name: str, trial: Trial, targets: Targets) -> None:
     print(f"{name}: {trial.rate:,.0f} {trial.unit} a second")
-    targets.at_most("relative error, against float64", trial.error, trial.limit)
+    targets.agrees("relative error, against float64", trial.error, trial.limit)
+
+
+def stages(given: argparse.Namespace, targets: Targets) -> None:
+    import bertspace as bs
+    from bertspace.compute.progress import observer
+
+    watch = Stopwatch()
+    token = observer.set(watch)
+    with tempfile.TemporaryDirectory() as model:
+        tokenizer = transformers.AutoTokenizer.from_pretrained(TINY)
+        tokenizer.save_pretrained(model)
+        config = transformers.BertConfig(**SHAPES[given.model] | {"vocab_size": len(tokenizer)})
+        transformers.BertModel(config).save_pretrained(model)
+        run = bs.embed(given.corpus, model=model, device=given.device, precision=given.precision)
+        run.analyze(device=given.device)
+        observer.reset(token)
+        verdict = run.verify()
+    pieces = run.info()["tokens"]
+    print(f"{pieces:,} pieces, {run.provenance['counts']['types']:,} types, {run.provenance['encoded_by']}")
+    for name, cost in watch.costs.items():
+        print(f"{name:<14}{cost.seconds:7.1f} s {pieces / cost.seconds:12,.0f} pieces a second")
+    print(verdict)
+    targets.agrees("problems that verify finds", len(verdict.problems), 0)
+
+
+class ReadyVectors:
+    """Stands in for the forward pass, and returns vectors that exist already."""
+
+    name = "packed"
+
+    def __init__(self, count: int) -> None:
+        self.vectors = torch.randn(count, DIM, generator=torch.Generator().manual_seed(0)).half()
+
+    def __call__(self, batch: Batch, layers: Sequence[int]) -> list[torch.Tensor]:
+        return [self.vectors[: len(batch.ids)]]
+
+
+def planned_store(folder: Path, pieces: int) -> Any:
+    """Return a store without vectors, of random inputs with the lengths of Gutenberg's sentence pairs."""
+    from bertspace.store.arrays import cut
+    from bertspace.store.header import Header
+    from bertspace.store.layout import Store
+    from bertspace.store.location import Location
+
+    random = np.random.default_rng(0)
+    lengths = random.lognormal(np.log(47), 0.62, pieces // 5).clip(5, LONGEST).astype(int)
+    lengths = lengths[: np.searchsorted(np.cumsum(lengths), pieces) + 1]
+    positions = np.concatenate([np.arange(length) for length in lengths])[:pieces]
+    fingerprints = dict.fromkeys(("corpus", "plan", "vectors"), "random")
+    header = Header(pieces, DIM, (12,), "float16", SHARD, 30000, fingerprints, {"max_length": LONGEST}, {})
+    store = Store(Location.of(folder), header)
+    columns = {
+        "type_id": random.integers(30000, size=pieces),
+        "segment": positions > 20,
+        "position": positions,
+    }
+    for name, values in columns.items():
+        for shard, (start, stop) in enumerate(cut((0, pieces), store.column(name).shard_rows)):
+            store.column(name).write(shard, values[start:stop])
+    return store
+
+
+def host(given: argparse.Namespace, targets: Targets) -> None:
+    """Time the encode stage as a GPU runs it: reading inputs, batching, checksums, and synced shards.
+
+    The CPU checks and copies the vectors, which a card would do by itself. The disk gets the same number of
+    bytes as one file, synced once.
+    """
+    from bertspace.compute.cluster import computing
+    from bertspace.compute.options import ComputeOptions
+    from bertspace.pipeline.encode import EncodeJob, encode_missing
+
+    pieces = given.host_pieces
+    ready = ReadyVectors(min(pieces, BATCH) + LONGEST)
+    free = Encoder(ready, SimpleNamespace(dim=DIM), torch.device("cpu"), torch.float16)
+    free.batcher = Batcher(torch.device("cuda"), BATCH, padded=False)
+    free.call_pieces = gpu_call_pieces
+
+    class FreeJob(EncodeJob):
+        def encoder(self) -> Encoder:
+            return free
+
+    torch.set_num_threads(1)
+    with tempfile.TemporaryDirectory(dir=given.folder) as folder:
+        # Each round has new files, and none is deleted until the end, since that keeps a disk busy too.
+        stores = [planned_store(Path(folder, str(number)), pieces) for number in range(given.rounds)]
+        cpu_seconds = []
+
+        def encode() -> None:
+            store = stores[len(cpu_seconds)]
+            began = time.process_time()
+            with computing(ComputeOptions(device="cpu")):
+                encode_missing(store, FreeJob(None, "cpu", "float16"), range(store.vectors().shards))
+            cpu_seconds.append(time.process_time() - began)
+
+        def write() -> None:
+            with tempfile.NamedTemporaryFile(dir=folder, delete=False) as file:
+                for start in range(0, pieces, SHARD):
+                    file.write(ready.vectors[: min(SHARD, pieces - start)].numpy().data)
+                file.flush()
+                os.fsync(file.fileno())
+
+        seconds, _ = alternate({"the encode stage": encode, "a plain write": write}, given.rounds)
+        vectors = stores[-1].vectors()
+        for shard in range(vectors.shards):
+            vectors.check(shard)
+        assert np.array_equal(vectors.read(0, 5), ready.vectors[:5])
+    for name, took in seconds.items():
+        print(f"{name}: {pieces / took:,.0f} pieces/s, {pieces * DIM * 2 / took / 1e6:,.0f} MB/s")
+    print(f"the stage, for each second of CPU time: {pieces / np.median(cpu_seconds):,.0f} pieces")
+    rate, disk = (pieces / took for took in seconds.values())
+    print(f"the stage's share of the disk's rate: {rate / disk:.2f}")
+    targets.at_least("pieces a second (500,000, or 80% of the disk's)", rate, min(500_000, round(0.8 * disk)))
 
 
 def main() -> int:
-    parts = {part.__name__: part for part in (encoder, fitter, search)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=parts)
+    kernels = {part.__name__: part for part in (encoder, fitter, search)}
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--only", nargs="+", choices=[*kernels, "stages", "host"], default=list(kernels))
     parser.add_argument("--model", choices=SHAPES, default="base")
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--precision", default="auto")
@@ -104,16 +233,25 @@ def main() -> int:
     parser.add_argument(
         "--seconds", type=float, default=1, help="the fitter's and search's calls grow to this"
     )
-    given, targets = parser.parse_args(), Targets()
+    parser.add_argument("--corpus", default="gutenberg", help="for `stages`")
+    parser.add_argument("--host-pieces", type=int, default=1 << 20, help="for `host`; 3 kB each a round")
+    parser.add_argument("--folder", help="on the disk that `host` measures; by default the temporary one")
+    given = parser.parse_args()
+    targets = Targets()
     print(f"torch {torch.__version__}, transformers {transformers.__version__}, numpy {np.__version__}")
-    try:
-        choose_device(given.device)
-    except ModelError as error:
-        print(f"not run: {error}")
-        return 2
-    with trials_with(given.model, given.seconds, given.rounds) as trials:
-        for name in [given.only] if given.only else parts:
-            parts[name](trials, given, targets)
+    if given.only != ["host"]:
+        try:
+            choose_device(given.device)
+        except ModelError as error:
+            print(f"not run: {error}")
+            return NOT_RUN
+    if chosen := [part for name, part in kernels.items() if name in given.only]:
+        with trials_with(given.model, given.seconds, given.rounds) as trials:
+            for part in chosen:
+                part(trials, given, targets)
+    for part in (stages, host):
+        if part.__name__ in given.only:
+            part(given, targets)
     return targets.status
 
 

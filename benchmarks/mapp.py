@@ -1,4 +1,4 @@
-"""bertspace's pseudoword fitter against the published recipe, on the CPU.
+"""Holds bertspace's pseudoword fitter against the published recipe, on the CPU.
 
 python benchmarks/mapp.py time     whole fits against timed steps of the recipe, in alternation
 python benchmarks/mapp.py loss     the loss of each fit against that of one full start of the recipe
@@ -43,9 +43,9 @@ PROBES = [
 ]
 
 
-def problems_for(source, model):
+def problems_for(source, model, probes):
     tokenizer = load_tokenizer(source)
-    sites = [site_of(make_probe(Findings(""), *probe), tokenizer, source.max_length) for probe in PROBES]
+    sites = [site_of(make_probe(Findings(""), *probe), tokenizer, source.max_length) for probe in probes]
     targets = model.targets([site.whole for site in sites], [site.position for site in sites])
     return [Problem((s.cloze,), target[None], s.identity) for s, target in zip(sites, targets, strict=True)]
 
@@ -58,13 +58,14 @@ def random_start(model, problem):
     return start_of(model, replace(problem, start="random-1"), seed=0)
 
 
-def lean(network, problems, starts):
-    clozes, targets = [one.clozes[0] for one in problems], np.concatenate([one.targets for one in problems])
-    return recipe.lean_steps(network, clozes, targets, starts)
+def lean(network, problems, starts, steps=recipe.STEPS):
+    clozes = [problem.clozes[0] for problem in problems]
+    targets = np.concatenate([problem.targets for problem in problems])
+    return recipe.lean_steps(network, clozes, targets, starts, steps)
 
 
 def seconds(work, *arguments):
-    """Wall time, and the processor time of all threads."""
+    """Do some work, and return its wall time and the processor time of all threads."""
     began = time.perf_counter(), time.process_time()
     work(*arguments)
     return np.array([time.perf_counter(), time.process_time()]) - began
@@ -74,14 +75,15 @@ def take(steps, count):
     deque(islice(steps, count), maxlen=0)
 
 
-def compare_time(source, model, rounds, steps):
-    problems = problems_for(source, model)
-    one, start = problems[0], random_start(model, problems[0])
+def compare_time(source, model, probes, rounds, steps):
+    problems = problems_for(source, model, probes)
+    first = problems[0]
+    start = random_start(model, first)
     ways = {
         "published recipe": recipe.published_steps(
-            recipe.load(source.folder), one.clozes[0], one.targets[0], start
+            recipe.load(source.folder), first.clozes[0], first.targets[0], start
         ),
-        "lean recipe": lean(recipe.load(source.folder), [one], [start]),
+        "lean recipe": lean(recipe.load(source.folder), [first], [start]),
     }
     times = {name: [] for name in ("bertspace", *ways)}
 
@@ -105,20 +107,25 @@ def compare_time(source, model, rounds, steps):
     return means["published recipe"][0] >= LEAST_RATIO * means["bertspace"][0]
 
 
-def compare_loss(source, model):
-    problems, network = problems_for(source, model), recipe.load(source.folder)
+def compare_loss(source, model, probes, steps):
+    problems = problems_for(source, model, probes)
+    network = recipe.load(source.folder)
     fits = fitted(model, problems)
     # Both losses are computed by transformers, so that the fitter does not mark its own work.
-    _, ours = next(lean(network, problems, [fit.vector for fit in fits]))
-    starts = [random_start(model, one) for one in problems]
-    [(vectors, theirs)] = deque(tqdm(lean(network, problems, starts), total=recipe.STEPS + 1), maxlen=1)
+    _, losses = next(lean(network, problems, [fit.vector for fit in fits]))
+    starts = [random_start(model, problem) for problem in problems]
+    [(vectors, recipe_losses)] = deque(
+        tqdm(lean(network, problems, starts, steps), total=steps + 1), maxlen=1
+    )
     print(f"{'':30}{'loss':>8}{'norm':>7}{'evaluations':>13}{'recipe loss':>13}{'norm':>7}")
-    for (sentence, _), fit, our, their, vector in zip(PROBES, fits, ours, theirs, vectors, strict=True):
+    for (sentence, _), fit, loss, recipe_loss, vector in zip(
+        probes, fits, losses, recipe_losses, vectors, strict=True
+    ):
         print(
-            f"{sentence:30}{our:8.3f}{fit.norm:7.1f}{fit.evaluations:13}{their:13.3f}{np.linalg.norm(vector):7.1f}"
+            f"{sentence:30}{loss:8.3f}{fit.norm:7.1f}{fit.evaluations:13}{recipe_loss:13.3f}{np.linalg.norm(vector):7.1f}"
         )
-    print(f"{'median':30}{np.median(ours):8.3f}{'':20}{np.median(theirs):13.3f}")
-    return np.median(ours) <= np.median(theirs)
+    print(f"{'median':30}{np.median(losses):8.3f}{'':20}{np.median(recipe_losses):13.3f}")
+    return np.median(losses) <= np.median(recipe_losses)
 
 
 def main():
@@ -126,16 +133,22 @@ def main():
     parser.add_argument("part", choices=["time", "loss"])
     parser.add_argument("--model", default=DEFAULT_MODEL)
     parser.add_argument("--rounds", type=int, default=1, help="how often to fit all the probes")
-    parser.add_argument("--steps", type=int, default=10, help="recipe steps before and after each round")
+    parser.add_argument("--probes", type=int, default=len(PROBES), help="how many of them to fit")
+    parser.add_argument(
+        "--steps", type=int, help="of the recipe: 10 around each round of `time`, and all 1,000 for `loss`"
+    )
     options = parser.parse_args()
     logging.disable_progress_bar()
     source = find_model(options.model)
     model = load_masked_model(source, "cpu")
     print(f"{source.name}, PyTorch {torch.__version__}, {torch.get_num_threads()} threads")
+    probes = PROBES[: options.probes]
     if options.part == "time":
-        return not compare_time(source, model, options.rounds, options.steps)
-    return not compare_loss(source, model)
+        met = compare_time(source, model, probes, options.rounds, options.steps or 10)
+    else:
+        met = compare_loss(source, model, probes, options.steps or recipe.STEPS)
+    return 0 if met else 1
 
 
 if __name__ == "__main__":
-    sys.exit(int(main()))
+    sys.exit(main())

@@ -1,4 +1,4 @@
-"""From a novel to its mean silhouette, as a careful researcher would write it without bertspace.
+"""Goes from a novel to its mean silhouette, as a careful researcher would write it without bertspace.
 
 python plain_job.py NOVEL.txt MODEL BATCH_SIZE
 """
@@ -18,14 +18,14 @@ tokenizer, model = (
     AutoModel.from_pretrained(name, add_pooling_layer=False),
 )
 paragraphs = Path(path).read_text(encoding="utf-8").split("\n\n")
-sentences = [one for paragraph in paragraphs for one in nltk.sent_tokenize(" ".join(paragraph.split()))]
+sentences = [text for paragraph in paragraphs for text in nltk.sent_tokenize(" ".join(paragraph.split()))]
 pairs = tokenizer(list(zip(sentences[::2], sentences[1::2], strict=False)), truncation=True)
 order = np.argsort([len(ids) for ids in pairs.input_ids])
 
 vectors, types = [], []
 with torch.inference_mode():
     for at in range(0, len(order), size):
-        chosen = {key: [values[one] for one in order[at : at + size]] for key, values in pairs.items()}
+        chosen = {key: [values[index] for index in order[at : at + size]] for key, values in pairs.items()}
         batch = tokenizer.pad(chosen, return_tensors="pt")
         real = ~torch.isin(batch.input_ids, torch.tensor(tokenizer.all_special_ids))
         vectors.append(model(**batch).last_hidden_state[real].numpy())

@@ -1,4 +1,4 @@
-"""transformers as people use it, to hold the encoder against. It needs only torch and numpy."""
+"""Encodes with transformers as people use it, to hold the encoder against. It needs only torch and numpy."""
 
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -13,15 +13,15 @@ def sorted_batches(inputs: Sequence[Any], size: int) -> Iterator[list[int]]:
 
 
 def padded(batch: Sequence[Any]) -> np.ndarray:
-    """The ids, the segments and the mask."""
+    """Return the ids, the segments and the mask of a batch, padded to its longest input."""
     fed = np.zeros((3, len(batch), max(map(len, batch))), np.int64)
-    for row, one in enumerate(batch):
-        fed[:, row, : len(one)] = one.ids, one.segments, np.ones(len(one))
+    for row, given in enumerate(batch):
+        fed[:, row, : len(given)] = given.ids, given.segments, np.ones(len(given))
     return fed
 
 
 def encode_sorted(states: Callable[[list[Any]], np.ndarray], inputs: Sequence[Any], size: int) -> np.ndarray:
-    """What `states` gives for length-sorted batches of `size`, with the pieces in the inputs' order."""
+    """Call `states` on length-sorted batches of `size`, and return the pieces in the inputs' order."""
     found = {}
     for batch in sorted_batches(inputs, size):
         for at, state in zip(batch, states([inputs[at] for at in batch]), strict=True):
@@ -30,7 +30,7 @@ def encode_sorted(states: Callable[[list[Any]], np.ndarray], inputs: Sequence[An
 
 
 def encode_padded(model: Any, inputs: Sequence[Any], size: int) -> np.ndarray:
-    """The last layer."""
+    """Return the last layer of every piece."""
 
     @torch.inference_mode()
     def states(batch: list[Any]) -> np.ndarray:

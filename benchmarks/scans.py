@@ -1,106 +1,187 @@
-"""Analyses and a selection against plain scans of a run's last layer, each on one core.
+"""Times the analyses that read a whole layer, on one core and at two sizes, and takes their peak memory.
 
-A plain scan reads every vector through Zarr, a shard at a time, and adds them up. The same through
-bertspace's own reader is shown too. The run must be local.
+They are held against a plain scan, in which Zarr reads every vector and adds them up, and with --beside
+against another checkout. Each checkout embeds the same shuffled books, in bert-base's layer 0, which is quick
+to make. Each job is one call of the public interface, in a new process and on a run that has no results yet.
 """
 
 import argparse
-import math
+import json
 import os
+import shutil
+import statistics
 import sys
 import tempfile
+import time
+from collections import defaultdict
+from dataclasses import replace
+from functools import partial
+from itertools import islice
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-import torch
-import zarr
-from synthetic import finished_store
-from threadpoolctl import threadpool_limits
-from timing import Targets, alternate
+from shuffled import add_books_option, shuffled_texts
+from timing import Checkout, Cost, Targets, checkouts, hold_to_cores, measured, side_by_side
 
-import bertspace as bs
-from bertspace.analysis.analyze.centroids import Centroids, Pass, first_pass, join_moments
-from bertspace.analysis.analyze.cosines import tally_cosines
-from bertspace.analysis.analyze.segments import SegmentEffect
-from bertspace.compute import cluster
-from bertspace.compute.options import ComputeOptions
-from bertspace.query.numerics import widened
-from bertspace.query.scan import scan
-from bertspace.store.arrays import cut
-from bertspace.store.location import Location
-from bertspace.store.run import RunFolder, StoredRun
-from bertspace.store.word_types import read_types
-
-FETCHED = 200
+PLAIN = "a plain scan"
+# Each job's target, in plain scans of the smaller run.
+JOBS = {
+    "analyze": 3,
+    "geometry": 6,
+    "change of all words, without the test": 10,
+    "change of all words": 60,
+    "change of one word": None,
+    "select": 0.05,
+}
+DOCUMENT_PIECES, FEWEST_DOCUMENTS = 5000, 8
+SELECTED = 200
 
 
-def measure(run: StoredRun, rounds: int, targets: Targets) -> None:
-    layer, types, spans = run.layers[-1], read_types(run), cut((0, run.header.tokens), run.header.shard_rows)
-    array = zarr.open_array((run.location / "store.zarr/embedding").url, mode="r")
-    everywhere = run.column("type_id").read(0, run.header.tokens)
-    # Of the types with enough tokens, the one whose first 200 lie in the most shards.
-    wanted = max(
-        types.ids[types.counts >= FETCHED].tolist(),
-        key=lambda one: len(np.unique(np.flatnonzero(everywhere == one)[:FETCHED] // run.header.shard_rows)),
-    )
+def do_job(name: str, folder: str, word: str) -> tuple[float, float]:
+    """Return a job's seconds, and a figure by which its answer is checked."""
+    import bertspace as bs
 
-    def centroids() -> Any:
-        groups, moments = zip(*first_pass(Pass(run, layer, keep_special=True, null_draws=10)), strict=True)
-        effect = SegmentEffect(join_moments(moments))
-        effect.tables(types), effect.metrics(0)
-        return Centroids.joined(groups)
-
-    def cosines() -> Any:
-        tally = scan("cosines", run, layer, tally_cosines)
-        return tally.metrics(0), tally.p_value_columns(0)
-
-    ways = {
-        "plain scan": lambda: sum(
-            array[-1, low:high].sum(axis=0, dtype=np.float32).astype(float) for low, high in spans
-        ),
-        "our scan": lambda: sum(
-            widened(run.vectors().read(*span)).sum(axis=0).astype(float) for span in spans
-        ),
-        "centroids and segments": centroids,
-        "cosines": cosines,
-        "select": lambda: bs.open_run(run.location.url).select(type=wanted, limit=FETCHED),
+    began = time.perf_counter()
+    if name == PLAIN:
+        mean = plain_scan(folder)
+        return time.perf_counter() - began, mean
+    run = bs.open_run(folder)
+    calls = {
+        "analyze": partial(run.analyze, skip=["cohesion"], keep_special=True, reencode=0),
+        "geometry": run.geometry,
+        "change of all words, without the test": partial(run.change, by="period", permutations=0),
+        "change of all words": partial(run.change, by="period"),
+        "change of one word": partial(run.change, word, by="period"),
+        "select": partial(run.select, type=word, limit=SELECTED),
     }
-    seconds, answers = alternate(ways, rounds)
-    found, selected = answers["centroids and segments"], answers["select"]
-    for total in (answers["our scan"], found.counts @ found.vectors.astype(float)):
-        np.testing.assert_allclose(
-            total / run.header.tokens, answers["plain scan"] / run.header.tokens, atol=1e-3
-        )
-    np.testing.assert_array_equal(selected, array.oindex[len(run.layers) - 1, selected.token_id.values])
-    shards = len(np.unique(selected.token_id // run.header.shard_rows))
-    print(
-        f"{run.header.tokens:,} rows of {run.header.dim}; the {len(selected)} selected lie in {shards} shards"
-    )
-    for name, time in seconds.items():
-        print(
-            f"{name:<24}{time:8.3f} s {time / seconds['plain scan']:8.4f} plain scans "
-            f"{time / seconds['our scan']:8.4f} of ours"
-        )
-    analyses = seconds["centroids and segments"] + seconds["cosines"]
-    targets.at_most("the analyses but silhouettes, in plain scans", analyses / seconds["plain scan"], 3)
-    targets.at_most("the selection, in plain scans", seconds["select"] / seconds["plain scan"], 0.05)
+    result = calls[name]()
+    seconds = time.perf_counter() - began
+    if name == "analyze":
+        query = "SELECT sum(count * list_sum(centroid)) / sum(count) AS mean FROM centroids"
+        return seconds, float(run.sql(query)["mean"][0])
+    if name == "select":
+        stored = stored_vectors(folder).oindex[0, result.token_id.values]
+        return seconds, float(abs(result.values - stored).max())
+    return seconds, len(result.table("geometry" if name == "geometry" else "changed_words"))
+
+
+def stored_vectors(folder: str):
+    import zarr
+
+    return zarr.open_array(f"{folder}/store.zarr/embedding", mode="r")
+
+
+def plain_scan(folder: str) -> float:
+    """Read the vectors a shard at a time, and return the sum of their mean's dimensions."""
+    array = stored_vectors(folder)
+    rows, step = array.shape[1], array.shards[1]
+    sums = (array[0, at : at + step].sum(axis=0, dtype="float32") for at in range(0, rows, step))
+    return float(sum(part.sum(dtype=float) for part in sums) / rows)
+
+
+def job_process(name: str, word: str, *folders: str) -> None:
+    """Do a job on each run, and print the last one's result. An earlier run is there to warm up."""
+    hold_to_cores(0)  # before NumPy, Zarr and DuckDB start their threads
+    results = [do_job(name, folder, word) for folder in folders]
+    print(json.dumps(results[-1]))
+
+
+def cost_of_job(side: Checkout, name: str, word: str, runs: list[Path]) -> Cost:
+    """Do a job in a new process, on copies of the runs, since a run keeps its results."""
+
+    def link_or_copy(source: str, target: str) -> None:
+        is_vectors = "embedding" in Path(source).parts[-5:]
+        (os.link if is_vectors else shutil.copy2)(source, target)
+
+    with tempfile.TemporaryDirectory(dir=runs[-1].parent) as scratch:
+        copies = [shutil.copytree(run, Path(scratch, run.name), copy_function=link_or_copy) for run in runs]
+        job = partial(side.python, __file__, "--job", name, word, *copies)
+        cost = measured(job, children_only=True, every=0.05)
+    seconds, answer = json.loads(cost.answer.splitlines()[-1])
+    return replace(cost, seconds=seconds, answer=answer)
+
+
+def embedded(given: argparse.Namespace, sides: list[Checkout], folder: Path, pieces: int) -> list[Path]:
+    """Return each checkout's run of about so many pieces, whose documents alternate between two periods."""
+    count = max(FEWEST_DOCUMENTS, pieces // DOCUMENT_PIECES)
+    corpus = Path(tempfile.mkdtemp(dir=folder), "corpus.jsonl")
+    with corpus.open("w", encoding="utf-8") as file:
+        for number, text in enumerate(islice(shuffled_texts(given.books, pieces // count), count)):
+            print(json.dumps({"text": text, "period": number % 2}), file=file)
+    runs = [corpus.with_name(f"{side.name}-{corpus.parent.name}") for side in sides]
+    for side, run in zip(sides, runs, strict=True):
+        side.command("embed", corpus, "--out", run, "--model", given.model, "--layers", 0)
+    return runs
+
+
+def measure_size(
+    given: argparse.Namespace, sides: list[Checkout], runs: list[list[Path]], targets: Targets
+) -> dict[str, Cost]:
+    """Print every job's cost at one size, and return this checkout's. `runs` has a list for each checkout."""
+    print(f"\n{stored_vectors(str(runs[0][-1])).shape[1]:,} pieces")
+    results = {}
+    for name in [PLAIN, *given.jobs]:
+        costs = defaultdict(list)
+        for _ in range(given.rounds):
+            for side, its_runs in zip(sides, runs, strict=True):
+                costs[side].append(cost_of_job(side, name, given.word, its_runs))
+        seconds = [statistics.median(cost.seconds for cost in costs[side]) for side in sides]
+        peaks = [statistics.median(cost.peak_bytes for cost in costs[side]) for side in sides]
+        answers = [costs[side][-1].answer for side in sides]
+        side_by_side(name, seconds, "s")
+        side_by_side("    peak memory", [peak / 1e6 for peak in peaks], "MB")
+        results[name] = Cost(seconds[0], peaks[0], answers[0])
+        if name == "analyze":
+            error = max(abs(answer - results[PLAIN].answer) for answer in answers)
+            targets.agrees("the centroids' mean, from the plain scan's", error, 1e-3)
+        elif name == "select":
+            targets.agrees("the selected vectors, from Zarr's", max(answers), 0)
+        elif name != PLAIN:
+            assert all(answers), f"{name} gave no rows"
+            print("    rows of its table:", *answers)
+    return results
 
 
 def main() -> int:
+    if sys.argv[1:2] == ["--job"]:
+        job_process(*sys.argv[2:])
+        return 0
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("run", nargs="?", help="default: a synthetic store of a million rows of BERT's width")
+    parser.add_argument("--beside", type=Path, metavar="PATH", help="holds another checkout, as bertspace/")
+    parser.add_argument(
+        "--pieces", type=int, nargs="+", default=[300_000, 3_000_000], help="of each size; 1.5 kB a piece"
+    )
+    parser.add_argument(
+        "--jobs", nargs="+", choices=JOBS, default=list(JOBS), metavar="JOB", help="|".join(JOBS)
+    )
+    parser.add_argument("--word", default="little", help="for the jobs on one word; it must be one piece")
+    parser.add_argument("--model", default="bert-base-uncased")
     parser.add_argument("--rounds", type=int, default=3)
-    given, targets = parser.parse_args(), Targets()
-    if hasattr(os, "sched_setaffinity"):  # Zarr reads in threads
-        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
-    torch.set_num_threads(1)
-    cluster.SMALL_SECONDS = math.inf  # so that all of it runs in this process
-    with tempfile.TemporaryDirectory() as folder, threadpool_limits(1), cluster.computing(ComputeOptions()):
-        run = RunFolder(
-            Location.of(given.run or finished_store(Path(folder), 1_000_000, 768, 15_000)), ()
-        ).open()
-        measure(run, given.rounds, targets)
+    parser.add_argument(
+        "--warm-up",
+        type=int,
+        default=20_000,
+        help="pieces of a run that each job does first, for its imports",
+    )
+    add_books_option(parser)
+    given = parser.parse_args()
+    targets = Targets()
+    sides = checkouts(given.beside)
+    costs = []
+    with tempfile.TemporaryDirectory() as scratch:
+        warm_up = [embedded(given, sides, Path(scratch), given.warm_up)] if given.warm_up else []
+        for pieces in sorted(given.pieces):
+            with tempfile.TemporaryDirectory(dir=scratch) as folder:
+                timed = embedded(given, sides, Path(folder), pieces)
+                runs = [list(its_runs) for its_runs in zip(*warm_up, timed, strict=True)]
+                costs.append(measure_size(given, sides, runs, targets))
+    print()
+    small, large = costs[0], costs[-1]
+    for name in given.jobs:
+        if JOBS[name]:
+            targets.at_most(f"{name}, in plain scans", small[name].seconds / small[PLAIN].seconds, JOBS[name])
+        if len(costs) > 1:
+            growth = large[name].peak_bytes / small[name].peak_bytes
+            targets.at_most(f"{name}, growth of memory", growth, 1.25)
     return targets.status
 
 

@@ -10,7 +10,7 @@ from small_runs import rows, stored
 
 from bertspace import embed
 
-SCRIPT = Path(__file__).parents[2] / "benchmarks/replication.py"
+SCRIPT = Path(__file__).parents[2] / "validation/replication.py"
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""An analysed run's figures again by brute force, and under the choices that Mickus et al. leave open.
+"""Computes an analysed run's figures again by brute force, and under choices that Mickus et al. leave open.
 
 It holds the last layer's vectors in memory: 3.6 GB for the paper's setting.
 """
@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import torch
 import xarray as xr
-from timing import Targets
+from targets import Targets
 
 from bertspace import open_run
 from bertspace.report.charts import BLUE, GREY, ORANGE, chart_style, new_chart, saved
@@ -40,7 +40,7 @@ class Tokens:
             yield part, torch.from_numpy(self.vectors[part]).double()
 
     def groups(self, keep: np.ndarray, group: np.ndarray) -> tuple[np.ndarray, torch.Tensor, np.ndarray]:
-        """Each group's count, centroid and mean squared distance to it, over the kept tokens."""
+        """Return each group's count, centroid and mean squared distance to it, over the kept tokens."""
         counts = np.bincount(group[keep], minlength=group.max() + 1)
         sums = torch.zeros(len(counts), self.vectors.shape[1], dtype=torch.float64)
         squares = torch.zeros(len(counts), dtype=torch.float64)
@@ -59,7 +59,7 @@ def read_tokens(run: str, layer: int) -> Tokens:
 
 
 def pooled_d(first: np.ndarray, second: np.ndarray) -> float:
-    """For two samples of one size."""
+    """Return Cohen's d for two samples of one size."""
     return (first.mean() - second.mean()) / np.sqrt((first.var(ddof=1) + second.var(ddof=1)) / 2)
 
 
@@ -68,7 +68,7 @@ def paired_d(first: np.ndarray, second: np.ndarray) -> float:
 
 
 def distances(tokens: Tokens, keep: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, ...]:
-    """These rows' cohesion and separation among the kept tokens' centroids, and their types' counts."""
+    """Return these rows' cohesion and separation among the kept tokens, and their types' counts."""
     counts, centroids, _ = tokens.groups(keep, tokens.type_id)
     ids = np.flatnonzero(counts)
     centroids, cohesion, separation = centroids[ids], [], []
@@ -127,7 +127,7 @@ def cosine_figures(tokens: Tokens, choices: dict[str, np.ndarray]) -> dict[str, 
 
 
 def long_figures(tokens: Tokens, rows: np.ndarray, negative: np.ndarray) -> Figures:
-    """`negative` has a value for each of the rows."""
+    """Describe a set of tokens. `negative` has a value for each of the rows."""
     total = sum(torch.nn.functional.normalize(block).sum(0) for _, block in tokens.blocks(rows))
     count = len(rows)
     return {
@@ -160,7 +160,8 @@ def main() -> int:
     parser.add_argument("--tokens", type=int, default=50_000, help="sampled for the silhouettes")
     parser.add_argument("--long", type=float, default=20, help="the least length of a long vector")
     parser.add_argument("--figure", type=Path, help="a PNG or SVG file for the histogram of lengths")
-    given, targets = parser.parse_args(), Targets()
+    given = parser.parse_args()
+    targets = Targets()
     run = open_run(given.run)
     tokens = read_tokens(given.run, run.layers[-1])
     with run.connect() as database:
@@ -176,17 +177,19 @@ def main() -> int:
     choices = {AS_RUN: ~tokens.special, SPECIAL: everything, SHORT: ~tokens.special & ~long}
 
     # Every choice takes its tokens from one sample, so that their differences are not the sample's.
-    sample, cohesions = np.random.default_rng(0).permutation(len(lengths))[: given.tokens], {}
+    sample = np.random.default_rng(0).permutation(len(lengths))[: given.tokens]
+    cohesions = {}
     for name, keep in choices.items():
         rows = sample[keep[sample]]
         cohesion, separation, counts = distances(tokens, keep, rows)
-        cohesions[name], several = cohesion_figures(cohesion, separation), counts > 1
+        cohesions[name] = cohesion_figures(cohesion, separation)
+        several = counts > 1
         left_out = cohesion[several] * counts[several] / (counts[several] - 1)
         cohesions[f"{name}, token left out"] = cohesion_figures(left_out, separation[several])
         if name == AS_RUN:
             for column, values in (("cohesion", cohesion), ("separation", separation)):
                 errors = np.abs(stored[column][np.searchsorted(measured, rows)] - values)
-                targets.at_most(f"largest difference in {column}", errors.max(), 1e-3)
+                targets.agrees(f"largest difference in {column}", errors.max(), 1e-3)
     segments = {name: segment_figures(tokens, keep) for name, keep in choices.items()}
     later = tokens.position > 0
     cosines = cosine_figures(
@@ -194,7 +197,7 @@ def main() -> int:
         {AS_RUN: later, "[CLS] kept": everything, "without [SEP]": ~tokens.special, SHORT: later & ~long},
     )
     for name, found in (("segments", segments), ("cosines", cosines)):
-        targets.at_most(f"difference in the {name}' d", abs(found[AS_RUN]["d"] - reported[name]), 1e-5)
+        targets.agrees(f"difference in the {name}' d", abs(found[AS_RUN]["d"] - reported[name]), 1e-5)
 
     show(f"silhouettes, from a sample of {len(sample):,} tokens", cohesions)
     show("segments", segments)

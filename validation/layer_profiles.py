@@ -1,4 +1,4 @@
-"""bert-base-cased and GPT-2, layer by layer, beside Ethayarajh (2019), with trials of where they differ.
+"""Sets the layers of bert-base-cased and GPT-2 beside Ethayarajh (2019), with trials of where they differ.
 
 FIGURES is a folder with his results: ethayarajh-MODEL.json, as his analyze.py writes it, and
 ethayarajh-self-similarity.csv, with a row for each model and a column for each layer.
@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-from timing import Targets
+from targets import Targets
 from transformers import AutoModel, AutoTokenizer
 
 import bertspace as bs
@@ -27,10 +27,11 @@ METRICS = ["anisotropy", "intra_sentence", "self_similarity"]
 def published(folder: Path, model: str) -> pd.DataFrame:
     figures = json.loads((folder / f"ethayarajh-{model}.json").read_bytes())
     names = ("mean cosine similarity across words", "mean cosine similarity between sentence and words")
-    own = pd.read_csv(folder / "ethayarajh-self-similarity.csv", index_col="model").loc[model, "0":]
-    return pd.DataFrame(
-        dict(zip(METRICS, [*(list(figures[one].values()) for one in names), own.values], strict=True))
-    )
+    self_similarity = pd.read_csv(folder / "ethayarajh-self-similarity.csv", index_col="model").loc[
+        model, "0":
+    ]
+    columns = [*(list(figures[name].values()) for name in names), self_similarity.values]
+    return pd.DataFrame(dict(zip(METRICS, columns, strict=True)))
 
 
 def profile(run: bs.Run, **options: Any) -> pd.DataFrame:
@@ -42,22 +43,23 @@ def profile(run: bs.Run, **options: Any) -> pd.DataFrame:
 
 
 def by_sentence(run: bs.Run) -> pd.DataFrame:
-    """He draws a sentence and then one of its tokens, so a short sentence weighs as much as a long one."""
+    """Return the anisotropy with all sentences weighing alike, since he draws a sentence, then a token."""
     means = []
     for layer in run.layers:
         tokens = run.select(layer=layer, where="NOT special")
-        _, own, counts = np.unique(tokens.sentence_id, return_inverse=True, return_counts=True)
-        means.append((1 / counts[own] / np.linalg.norm(tokens.values, axis=1)) @ tokens.values / len(counts))
+        _, sentence, counts = np.unique(tokens.sentence_id, return_inverse=True, return_counts=True)
+        means.append(
+            (1 / counts[sentence] / np.linalg.norm(tokens.values, axis=1)) @ tokens.values / len(counts)
+        )
     return pd.DataFrame({"anisotropy": np.square(means).sum(axis=1)})
 
 
-def without_spaces(sentences: list[str]) -> pd.DataFrame:
-    """In plain transformers. He gives GPT-2 a word's piece without its leading space, if there is one."""
-    tokenizer, model = (
-        AutoTokenizer.from_pretrained(MODELS["gpt2"]),
-        AutoModel.from_pretrained(MODELS["gpt2"]),
-    )
-    vocabulary, directions, intra = tokenizer.get_vocab(), [], []
+def without_spaces(gpt2: str, sentences: list[str]) -> pd.DataFrame:
+    """Encode in plain transformers as he does, with a word's piece without its space wherever there is one."""
+    tokenizer = AutoTokenizer.from_pretrained(gpt2)
+    model = AutoModel.from_pretrained(gpt2)
+    vocabulary = tokenizer.get_vocab()
+    directions, intra = [], []
     for sentence in sentences:
         ids = []
         for word in re.findall(r"'s|\w+|\S", sentence):
@@ -77,30 +79,34 @@ def main() -> int:
     parser.add_argument("figures", type=Path)
     parser.add_argument("--sentences", type=int, default=3000, help="drawn at random")
     parser.add_argument("--models", nargs="+", choices=MODELS, default=MODELS)
-    given, targets = parser.parse_args(), Targets()
+    parser.add_argument("--models-in", type=Path, metavar="FOLDER", help="take FOLDER/MODEL, not the hub's")
+    given = parser.parse_args()
+    targets = Targets()
     lines = given.corpus.read_text(encoding="utf-8").splitlines()
     sentences = [lines[at] for at in np.random.default_rng(0).permutation(len(lines))[: given.sentences]]
     for model in given.models:
         options = {
             "texts": sentences,
             "split": False,
-            "model": MODELS[model],
+            "model": str(given.models_in / model) if given.models_in else MODELS[model],
             "layers": "all",
             "inputs": "single",
         }
-        ways = {"his": published(given.figures, model), "ours": profile(run := bs.embed(**options))}
+        run = bs.embed(**options)
+        ways = {"his": published(given.figures, model), "ours": profile(run)}
         top = run.sql("FROM dimensions WHERE layer = 12 ORDER BY cosine_share DESC LIMIT 3")
         print(model, run.sql("SELECT metric, value, low, high FROM geometry WHERE layer = 12"), top, sep="\n")
         targets.at_least(
             "the dominant dimensions", top.dim.tolist()[: len(DOMINANT[model])] == DOMINANT[model], 1
         )
         if model == "gpt2":
-            ways["no start token"] = profile(run := bs.embed(**options, no_start_token=True), keep_first=True)
+            run = bs.embed(**options, no_start_token=True)
+            ways["no start token"] = profile(run, keep_first=True)
         ways["and by sentence"] = by_sentence(run)
         if model == "gpt2":
-            ways["and no spaces"] = without_spaces(sentences[:500])
+            ways["and no spaces"] = without_spaces(options["model"], sentences[:500])
         for metric in METRICS:
-            table = pd.DataFrame({name: one[metric] for name, one in ways.items() if metric in one})
+            table = pd.DataFrame({name: way[metric] for name, way in ways.items() if metric in way})
             table.loc["most apart"] = table.sub(table["his"], axis=0).abs().max()
             print(metric, table.round(3).to_string(), sep="\n", flush=True)
     return targets.status
