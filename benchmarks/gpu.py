@@ -115,9 +115,11 @@ def stages(given: argparse.Namespace, targets: Targets) -> None:
     watch = Stopwatch()
     token = observer.set(watch)
     with tempfile.TemporaryDirectory() as model:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(TINY)
-        tokenizer.save_pretrained(model)
-        config = transformers.BertConfig(**SHAPES[given.model] | {"vocab_size": len(tokenizer)})
+        transformers.AutoTokenizer.from_pretrained(TINY).save_pretrained(model)
+        depth, dim = SHAPES[given.model]
+        config = transformers.BertConfig(
+            num_hidden_layers=depth, hidden_size=dim, num_attention_heads=dim // 64, intermediate_size=4 * dim
+        )
         transformers.BertModel(config).save_pretrained(model)
         run = bs.embed(given.corpus, model=model, device=given.device, precision=given.precision)
         run.analyze(device=given.device)

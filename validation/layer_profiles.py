@@ -55,7 +55,7 @@ def by_sentence(run: bs.Run) -> pd.DataFrame:
 
 
 def without_spaces(gpt2: str, sentences: list[str]) -> pd.DataFrame:
-    """Encode in plain transformers as he does, with a word's piece without its space wherever there is one."""
+    """Encode in plain transformers as he does, with a word's piece without its space where there is one."""
     tokenizer = AutoTokenizer.from_pretrained(gpt2)
     model = AutoModel.from_pretrained(gpt2)
     vocabulary = tokenizer.get_vocab()
