@@ -4,7 +4,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-com
 # On every core, where pip would use one. Like pip, it passes over the few files that need a later Python.
 COMPILE := $(BIN)/python -m compileall -qq -j 0 -x /tests/ .venv/lib || true
 
-.PHONY: demo test quick lint docs
+.PHONY: demo test quick lint docs benchmarks-toy
 
 demo: .venv/installed
 	$(BIN)/bertspace run examples/demo.csv --out runs/demo --layers all --overwrite
@@ -21,6 +21,9 @@ test: .venv/installed-for-tests
 
 quick:
 	@$(MAKE) test ONLY='-m "not slow"'
+
+benchmarks-toy: .venv/installed-for-tests
+	OMP_NUM_THREADS=1 $(BIN)/python benchmarks/toy.py
 
 lint: .venv/installed-for-tests
 	$(BIN)/ruff check .

@@ -36,7 +36,7 @@ DOCUMENT_PIECES, FEWEST_DOCUMENTS = 5000, 8
 SELECTED = 200
 
 
-def do_job(name: str, folder: str, word: str) -> tuple[float, float]:
+def do_job(name: str, folder: str, word: str, show: int) -> tuple[float, float]:
     """Return a job's seconds, and a figure by which its answer is checked."""
     import bertspace as bs
 
@@ -45,12 +45,13 @@ def do_job(name: str, folder: str, word: str) -> tuple[float, float]:
         mean = plain_scan(folder)
         return time.perf_counter() - began, mean
     run = bs.open_run(folder)
+    change = partial(run.change, by="period", show=show)
     calls = {
         "analyze": partial(run.analyze, skip=["cohesion"], keep_special=True, reencode=0),
         "geometry": run.geometry,
-        "change of all words, without the test": partial(run.change, by="period", permutations=0),
-        "change of all words": partial(run.change, by="period"),
-        "change of one word": partial(run.change, word, by="period"),
+        "change of all words, without the test": partial(change, permutations=0),
+        "change of all words": change,
+        "change of one word": partial(change, word),
         "select": partial(run.select, type=word, limit=SELECTED),
     }
     result = calls[name]()
@@ -78,14 +79,14 @@ def plain_scan(folder: str) -> float:
     return float(sum(part.sum(dtype=float) for part in sums) / rows)
 
 
-def job_process(name: str, word: str, *folders: str) -> None:
+def job_process(name: str, word: str, show: str, *folders: str) -> None:
     """Do a job on each run, and print the last one's result. An earlier run is there to warm up."""
     hold_to_cores(0)  # before NumPy, Zarr and DuckDB start their threads
-    results = [do_job(name, folder, word) for folder in folders]
+    results = [do_job(name, folder, word, int(show)) for folder in folders]
     print(json.dumps(results[-1]))
 
 
-def cost_of_job(side: Checkout, name: str, word: str, runs: list[Path]) -> Cost:
+def cost_of_job(side: Checkout, name: str, given: argparse.Namespace, runs: list[Path]) -> Cost:
     """Do a job in a new process, on copies of the runs, since a run keeps its results."""
 
     def link_or_copy(source: str, target: str) -> None:
@@ -94,7 +95,7 @@ def cost_of_job(side: Checkout, name: str, word: str, runs: list[Path]) -> Cost:
 
     with tempfile.TemporaryDirectory(dir=runs[-1].parent) as scratch:
         copies = [shutil.copytree(run, Path(scratch, run.name), copy_function=link_or_copy) for run in runs]
-        job = partial(side.python, __file__, "--job", name, word, *copies)
+        job = partial(side.python, __file__, "--job", name, given.word, given.show, *copies)
         cost = measured(job, children_only=True, every=0.05)
     seconds, answer = json.loads(cost.answer.splitlines()[-1])
     return replace(cost, seconds=seconds, answer=answer)
@@ -123,7 +124,7 @@ def measure_size(
         costs = defaultdict(list)
         for _ in range(given.rounds):
             for side, its_runs in zip(sides, runs, strict=True):
-                costs[side].append(cost_of_job(side, name, given.word, its_runs))
+                costs[side].append(cost_of_job(side, name, given, its_runs))
         seconds = [statistics.median(cost.seconds for cost in costs[side]) for side in sides]
         peaks = [statistics.median(cost.peak_bytes for cost in costs[side]) for side in sides]
         answers = [costs[side][-1].answer for side in sides]
@@ -154,6 +155,7 @@ def main() -> int:
         "--jobs", nargs="+", choices=JOBS, default=list(JOBS), metavar="JOB", help="|".join(JOBS)
     )
     parser.add_argument("--word", default="little", help="for the jobs on one word; it must be one piece")
+    parser.add_argument("--show", type=int, default=10, help="words at which `change` takes a closer look")
     parser.add_argument("--model", default="bert-base-uncased")
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument(

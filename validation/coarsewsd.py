@@ -115,9 +115,8 @@ def main() -> int:
     table["their setting"] = accuracy(run, uses, layer=given.layers, space="raw", label_all=True).right
     table = table.join(accuracy(run, uses, layer=given.layers[-1:], space="raw").add_prefix("last layer: "))
     print((100 * pd.concat([table, table.mean().to_frame("mean").T])).round(1).to_string())
-    print(
-        (100 * pd.DataFrame({count: few_examples(uses, count, given.draws) for count in (1, 3, 10)})).round(1)
-    )
+    from_few = {count: few_examples(uses, count, given.draws) for count in (1, 3, 10)}
+    print((100 * pd.DataFrame(from_few)).round(1))
     apart = 100 * (table["their setting"] - table.acc)
     targets.at_most("points from the published mean", abs(apart.mean()), 1)
     targets.at_most("points from a word's published figure", apart.abs().max(), 1)
