@@ -16,14 +16,15 @@ from ...wording import clean
 from ..text.decoding import Note
 from ..text.matching import UNSEEN, match_key
 
+# The name of the corpus in a store that holds probe sentences, and none of the user's text.
+PROBE_CORPUS = "mapp:probes"
+
 # Finding the focus word and the masked word in a sentence, as whole words.
 
 
 # Code points: the first of a word, and the one after its last.
 Span = tuple[int, int]
 
-# The name of the corpus in a store that holds probe sentences, and none of the user's text.
-PROBE_CORPUS = "mapp:probes"
 # Stands for the masked word in a sentence that has none. Brackets could fuse with a full stop into one piece.
 BLANK = "MASK"
 _MASK_TOKEN = re.compile(r"\[MASK\]|<mask>", re.IGNORECASE)
