@@ -77,10 +77,8 @@ def test_the_encoder_needs_only_torch_transformers_and_numpy():
         "tokenizers",
         "numpy",
     }
-    sources = "".join(file.read_text() for file in (ROOT / "encoder").glob("*.py"))
-    assert set(re.findall(r"(?m)^from \.\.inputs\.(\S+)", sources)) == {"errors", "text.unicode"}
-    for name in ("__init__", "errors", "text/__init__", "text/unicode"):
-        assert set(imports(ROOT / f"inputs/{name}.py")) <= {*sys.stdlib_module_names, ".inputs"}
+    for name in ("errors", "wording"):
+        assert set(imports(ROOT / f"{name}.py")) <= {*sys.stdlib_module_names, ".errors", ".wording"}
 
 
 def test_the_wheel_has_every_source_and_data_file(tmp_path):
