@@ -12,6 +12,8 @@ from readings import saved
 from test_faults_writing import no_file_over
 
 import bertspace as bs
+from bertspace.api.commands import COMMANDS
+from bertspace.flows.form import signature_of
 from bertspace.encoder.source import find_model
 
 TEXT = "The bank was shut on day {0}. We sat by the river bank. Nobody came before {0} o'clock.\n\n"
@@ -66,6 +68,18 @@ def test_so_it_does_at_a_shards_end_and_with_a_choice_of_inputs(options, tiny, t
     files = sorted(saved(tmp_path, texts).iterdir())
     grown = bs.embed(files[0], model=tiny, **options).append(files[1]).append(files[2])
     assert_same(grown, bs.embed(files, model=tiny, **options))
+
+
+def test_a_form_that_fills_in_every_default_chooses_nothing(run, files, tmp_path):
+    """Prefect passes all of a flow's parameters, whether the user touched them or not."""
+    form = {name: field.default for name, field in signature_of(COMMANDS["embed"]).parameters.items()}
+    grown = bs.embed(**form | {"corpus": files[2:], "out": run.path, "append": True})
+    assert grown.layers == (0, 2) and len(grown.table("files")) == 2
+
+    decoder = {"corpus": files[:1], "model": small_decoder(tmp_path / "decoder")}
+    for inputs, paired in ((None, False), ("pairs", True)):
+        made = bs.embed(**form | decoder | {"out": tmp_path / str(inputs), "inputs": inputs})
+        assert (made.provenance["counts"]["pairs"] > 0) == paired
 
 
 def test_what_it_has_is_skipped_and_a_name_that_it_has_is_not(run, files, tmp_path, command):

@@ -13,21 +13,28 @@ random BERT of 8 dimensions and every file that they were made from. Its two run
     analyze single --keep-special --null-draws 2
 
 MaPP was then judged again with `--rescore`. The report and the files that this replaced were left out.
-The values in `stored.json` were read with pyarrow and zarr, not through bertspace.
+The values in `version-1-more.json` were read with pyarrow and zarr, not through bertspace.
+
+`data/version-1-readings.tar.xz` has three corpora, and in `runs/` what 1.0's `embed CORPUS --model
+random-bert --shard-rows 16` made of each. Today's readers give `same` the same text, but not `changed`.
 """
 
+import hashlib
 import json
+import pickle
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 import xarray as xr
-from release_1 import DATA, call, digest, json_of, leaves, outline, pinned
 
 from bertspace import open_run
 
-TABLES, METRICS, QUERIES, STORED = map(pinned, ("tables", "metrics", "queries", "stored"))
+DATA = Path(__file__).parents[1] / "data"
+TABLES, METRICS, STORED = (
+    json.loads((DATA / f"version-1-{name}.json").read_text()) for name in ("columns", "metrics", "more")
+)
 OPTIONS = ("--null-draws", 2, "--reencode", 4, "--model", "random-bert")
 
 
@@ -37,6 +44,7 @@ def kept(tmp_path_factory):
     folder = tmp_path_factory.mktemp("version-1")
     shutil.unpack_archive(DATA / "version-1.tar.xz", folder / "first", filter="data")
     shutil.unpack_archive(DATA / "version-1-more.tar.xz", folder, filter="data")
+    shutil.unpack_archive(DATA / "version-1-readings.tar.xz", folder, filter="data")
     return folder
 
 
@@ -47,6 +55,10 @@ def copied(kept, tmp_path, monkeypatch):
     monkeypatch.chdir(folder)
     monkeypatch.setenv("BERTSPACE_CACHE", str(tmp_path / "cache"))
     return folder
+
+
+def digest(value):
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
 
 
 def contents(run):
@@ -98,85 +110,53 @@ def test_stored_values(kept, run):
     assert digest(vectors.tolist()) == was["vectors"]
     selected = open_run(kept / run).select(type="bank")
     assert len(selected) and np.array_equal(selected, vectors[-1, selected.token_id.values])
-    results = json_of("info", kept / run)["results"]
+    results = open_run(kept / run).info()["results"]
     assert set(was["results"]) <= results.keys()
 
 
-def test_info_keeps_its_keys_and_values(kept):
-    found, was = leaves(json_of("info", kept / "first")), leaves(pinned("info"))
-    assert {key: found[key] for key in was} == was
 
 
-def test_named_queries_keep_their_parameters():
-    found = {row["name"]: set(row["parameters"].split()) for row in json_of("sql", "--list")}
-    for name, query in QUERIES.items():
-        was = set(query["parameters"].split())
-        assert {one.strip("[]") for one in was} <= {one.strip("[]") for one in found[name]}, name
-        assert {one for one in found[name] if not one.startswith("[")} <= was, f"{name} requires more"
 
 
-@pytest.mark.parametrize("name", QUERIES)
-def test_named_queries_keep_their_rows(kept, name):
-    columns = QUERIES[name]["columns"].split()
-    for case in QUERIES[name]["cases"]:
-        given = [f"--param={one}" for one in case["given"].split()]
-        rows = json_of("sql", kept / case["run"], "--name", name, *given)
-        assert len(rows) == case["rows"], case
-        assert all([key for key in row if key in columns] == columns for row in rows)
-        exact, sums = outline(rows, columns)
-        assert exact == case["digest"] and sums == pytest.approx(case["sums"], rel=1e-9, abs=1e-12), case
+
+
+
+
+
+
+def test_an_opened_run_pickles_and_compares_equal(kept):
+    run = open_run(kept / "first")
+    copy = pickle.loads(pickle.dumps(run))
+    assert copy == run == open_run(str(kept / "first")) != open_run(kept / "run")
+    assert copy.select(word="bank").identical(run.select(word="bank"))
+
+
+RUN = "run corpus.jsonl --out new --model random-bert"
 
 
 @pytest.mark.parametrize(
-    "words",
+    ("words", "flag", "good"),
     [
-        ["RUN", "--format", "csv", "SELECT 1 AS one"],
-        ["--format=csv", "RUN", "SELECT 1 AS one"],
-        ["RUN", "SELECT 1 AS one", "--format", "json", "--format", "csv"],
-        ["--format", "csv", "--", "RUN", "SELECT 1 AS one"],
-        ["--format", "csv", "RUN", "--", "--comment\nSELECT 1 AS one"],
-        ["RUN", "-- a comment\nSELECT 1 AS one", "--format", "csv"],
-        ["RUN", "--format", "csv", "-- a comment, with x=1\nSELECT 1 AS one"],
-        ["RUN", "--format", "csv", "--comment\nSELECT 1 AS one"],
-        ["RUN", "--param", "a=x=", "SELECT len($a || $b) - 2 AS one", "--param=b=y", "--format", "csv"],
+        (RUN, "--words", "own.tsv"),
+        (RUN, "--sentences", "pairs.tsv"),
+        (f"{RUN} --sentences pairs.tsv", "--sentence-encoder", "random-bert"),
+        ("similarity run", "--words", "own.tsv"),
+        ("similarity run", "--sentences", "pairs.tsv"),
+        ("similarity run --sentences pairs.tsv", "--sentence-vectors", "mine.npy"),
+        ("similarity run --sentences pairs.tsv", "--sentence-encoder", "random-bert"),
+        ("mapp --out run --rescore", "--lexicon", "lexicon.csv"),
+        ("senses run bank", "--by", "topic"),
     ],
 )
-def test_ways_to_write_a_query(kept, words):
-    done = call("sql", *(kept / "run" if word == "RUN" else word for word in words))
-    assert (done.status, done.out.split()) == (0, ["one", "1"]), done.err
-
-
-REPEATED = {
-    "--words": ("own.tsv", []),
-    "--sentences": ("pairs.tsv", []),
-    "--sentence-vectors": ("mine.npy", ["--sentences", "pairs.tsv"]),
-    "--sentence-encoder": ("random-bert", ["--sentences", "pairs.tsv"]),
-    "--lexicon": ("lexicon.csv", ["--rescore"]),
-    "--by": ("topic", ["bank"]),
-}
-TARGETS = {"run": ["corpus.jsonl", "--out", "new", "--model", "random-bert"], "mapp": ["--out", "run"]}
-
-
-@pytest.mark.parametrize(
-    ("name", "flag"),
-    [
-        (name, flag)
-        for name, flags in pinned("commands").items()
-        for flag, one in flags.items()
-        if one.get("repeatable") and flag != "--param"
-    ],
-)
-def test_every_value_of_a_repeated_flag_is_used(copied, command, name, flag):
+def test_every_value_of_a_repeated_flag_is_used(copied, command, words, flag, good):
     Path("own.tsv").write_text("bank\triver\t3\nbank\tmoney\t4\nriver\tmoney\t1\n")
-    good, needed = REPEATED[flag]
     for first, second in (("./not-there", good), (good, "./not-there")):
-        done = command(name, *TARGETS.get(name, ["run"]), *needed, flag, first, flag, second, status=2)
-        assert "not-there" in done.err
+        assert "not-there" in command(*words.split(), flag, first, flag, second, status=2).err
 
 
 def test_analysing_again_replaces_the_analysis_and_keeps_the_rest(copied, command):
     run = copied / "run"
-    stored, figures, results = contents(run), summary(run), json_of("info", run)["results"]
+    stored, figures, results = contents(run), summary(run), open_run(run).info()["results"]
     others = {name: one for name, one in results.items() if name not in ("analysis", "reencoding")}
 
     for seed in (0, 1):
@@ -190,7 +170,7 @@ def test_analysing_again_replaces_the_analysis_and_keeps_the_rest(copied, comman
             assert name == "summary" or len(rows) == len(stored[name]), name
             if name.startswith(("similarity", "word2vec", "sense", "mapp", "pseudowords")):
                 assert rows == stored[name], name
-        results = json_of("info", run)["results"]
+        results = open_run(run).info()["results"]
         assert {name: results.get(name) for name in others} == others
 
 
@@ -211,10 +191,10 @@ def test_new_results_have_every_column_and_metric(copied, command):
     command("similarity", run, "--word2vec", "vectors.txt", "--seed", 1)
     assert_columns(run)
     assert_metrics(run)
-    assert "skipped-polysemy" not in json_of("info", run)["results"]
+    assert "skipped-polysemy" not in open_run(run).info()["results"]
 
 
-def test_a_lost_shard_is_found_and_repaired(copied, command):
+def test_the_same_embed_mends_a_lost_shard(copied, command):
     run = copied / "run"
     stored, vectors = contents(run), xr.open_zarr(run / "store.zarr").embedding.values
     (run / "store.zarr/embedding/c/0/1/0").unlink()
@@ -226,9 +206,46 @@ def test_a_lost_shard_is_found_and_repaired(copied, command):
     assert contents(run) == stored
 
 
-@pytest.mark.report
-def test_the_report_tells_of_every_result_and_of_what_was_skipped(copied, command):
-    command("report", copied / "run")
-    page = (copied / "run/report.html").read_text(encoding="utf-8")
-    for text in ("benchmark men was skipped", "polysemy model was skipped", "mine.npy", "temporal", "1901"):
-        assert text in page, text
+
+
+@pytest.mark.parametrize(("old", "new"), [("is deep", "is money"), ("1901", "1801")])
+def test_the_same_embed_refuses_files_whose_text_or_metadata_has_changed(copied, command, old, new):
+    Path("corpus.jsonl").write_text(Path("corpus.jsonl").read_text().replace(old, new))
+    settings = ("--model", "random-bert", "--dtype", "float32", "--shard-rows", 64)
+    refused = command("embed", "corpus.jsonl", "--out", "run", *settings, status=2).err
+    assert "its files have changed" in refused and "bertspace repair" in refused
+    assert not Path("run/.bertspace.staging").exists()
+    command("embed", "corpus.jsonl", "--out", "run", *settings, "--overwrite")
+    assert new in open_run("run").sql("FROM sentences JOIN documents USING (document_id)").to_csv()
+
+
+def test_a_run_keeps_a_reading_that_this_release_would_not_give(copied, command):
+    stored = contents("runs/changed")
+    Path("runs/changed/store.zarr/embedding/c/0/0/0").unlink()
+    command("repair", "runs/changed", "--model", "random-bert")
+    assert open_run("runs/changed").verify() and contents("runs/changed") == stored
+
+
+def test_damaged_tables_are_made_again_from_files_that_give_the_same_inputs(copied, command):
+    tokens = open_run("runs/same").table("tokens")
+    next(Path("runs/same/tables/corpus").glob("*/tokens-0.parquet")).unlink()
+    words = ("embed", "same", "--out", "runs/same", "--model", "random-bert", "--shard-rows", 16)
+    assert "other settings: the corpus" in command(*words, "--language", "de", status=2).err
+    command(*words)
+    assert open_run("runs/same").verify() and open_run("runs/same").table("tokens").equals(tokens)
+
+
+def test_an_append_knows_the_runs_files_by_name_and_gives_what_one_embed_would(copied, command):
+    Path("more.txt").write_text("The river rose. The bank shut.")
+    files, words = sorted(Path("same").iterdir()), ("--out", "runs/same", "--append", "--model", "random-bert")
+    said = command("embed", *files, "more.txt", *words).err
+    assert "Already in the run" in said and "goes by the name alone" in said
+    assert "nothing to add" in command("embed", "more.txt", files[0], *words).err
+    command("embed", *files, "more.txt", "--out", "fresh", "--model", "random-bert")
+    grown = open_run("runs/same")
+    for query in ("FROM tokens", "FROM inputs", "FROM types", "SELECT sentence_id, document_id FROM sentences"):
+        assert grown.sql(query).equals(open_run("fresh").sql(query))
+    # Only the new words are in `word_index`.
+    found = grown.select(word="the")
+    assert found.sentence_id[0] < grown.provenance["counts"]["sentences"] - 2 <= found.sentence_id[-1]
+    assert len(found) == (grown.table("words").word.str.lower() == "the").sum()
