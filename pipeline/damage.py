@@ -1,4 +1,4 @@
-"""Finds damage by reading every byte. Nothing here needs the model."""
+"""Finds damage by reading every byte. Each function describes what it finds, and none needs the model."""
 
 import json
 from collections.abc import Callable, Iterable
@@ -13,6 +13,8 @@ from ..store.ownership import result_names
 
 
 def plan_damage(store: Store) -> list[str]:
+    """Check the corpus tables and the store's columns, which only the corpus can give again."""
+
     def tables() -> None:
         for part in corpus_manifest(store.location, store.header).parts:
             check_part(store.location, part)
@@ -29,7 +31,7 @@ def vector_damage(store: Store, shard: int) -> list[str]:
 
 
 def metadata_damage(store: Store) -> list[str]:
-    """Zarr's own metadata, which bertspace's reader does not use but xarray does.
+    """Check Zarr's own metadata, which bertspace's reader does not use but xarray does.
 
     The last step of an append removes it and writes it anew, so it is not looked for in between.
     """

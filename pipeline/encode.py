@@ -100,7 +100,9 @@ def encode_missing(store: Store, job: EncodeJob, shards: range) -> Encoded:
 
 
 def _encode(store: Store, job: EncodeJob, shards: list[int]) -> list[dict[str, str]]:
-    cluster, header = current_cluster(), store.header
+    """Encode these shards in tasks that suit the device, and return the ways in which they were made."""
+    cluster = current_cluster()
+    header = store.header
     piece_bytes = len(header.layers) * header.dim * np.dtype(header.dtype).itemsize
     pieces = cluster.call("load model", partial(_call_pieces, job, piece_bytes), everywhere=True)
     together = max(1, pieces // header.shard_rows)
@@ -132,9 +134,12 @@ def encode_shards(store: Store, job: EncodeJob, together: int, shards: list[int]
     """Write every layer of the shards that are not whole, `together` at once. Return how they were made."""
     # A dead worker's finished tasks are run again, so the task itself has to look.
     before = {shard: way for shard in shards if (way := finished(store, shard))}
-    if not (groups := _groups((shard for shard in shards if shard not in before), together)):
+    groups = _groups((shard for shard in shards if shard not in before), together)
+    if not groups:
         return list(before.values())
-    encoder, header, span = job.encoder(), store.header, store.vectors().span
+    encoder = job.encoder()
+    header = store.header
+    span = store.vectors().span
 
     def read(group: list[int]) -> tuple[int, list[ModelInput]]:
         return inputs_between(store, span(group[0])[0], span(group[-1])[1])

@@ -1,6 +1,7 @@
-"""A part of a corpus as an Arrow table, with an entry for each heading, remark, blank sentence and passage.
+"""Tokenises a part of a corpus into entries, and lays entries out as model inputs.
 
-An entry knows nothing of its place in the corpus, so a part can be tokenised alone.
+Entries are the rows of an Arrow table: one for each heading, remark, blank sentence and passage. An entry
+knows nothing of its place in the corpus, so a part can be tokenised alone.
 """
 
 import json
@@ -22,10 +23,13 @@ from ..store.results import arrow_schema
 from ..store.schema import TARGETS, WORDS
 from .passages import Passage, Tokenised, own_rows, own_words, passages, word_filter
 
+Flags = NDArray[np.bool_]
 _BATCH_CHARACTERS = 1 << 17
 
 
 class Kind(IntEnum):
+    """What an entry is. Those from SENTENCE on are passages, which are encoded."""
+
     HEADING = 0
     REMARK = 1
     REFUSAL = 2
@@ -37,7 +41,7 @@ class Kind(IntEnum):
 
 
 def _struct(table: Any, *without: str) -> Any:
-    return pa.struct([one for one in arrow_schema(table) if one.name not in without])
+    return pa.struct([field for field in arrow_schema(table) if field.name not in without])
 
 
 _WORD = _struct(WORDS, "sentence_id")
@@ -68,7 +72,7 @@ OUTLINE = _FIELDS.names[:-2]
 
 @dataclass(frozen=True)
 class Rules:
-    """How sentences become inputs. `fingerprint` is the tokenizer's; `room` is for a lone sentence."""
+    """How sentences become inputs. `fingerprint` is the tokenizer's, and `room` is for a lone sentence."""
 
     cutter: Cutter
     fingerprint: str
@@ -79,19 +83,16 @@ class Rules:
 
 
 def tokenise(part: CorpusPart, rules: Rules) -> Any:
-    """A passage has its `pieces`, and its `words` with `token_start` counted from its first piece."""
+    """Return a part's entries. A passage has `pieces`, and `words` that count from its first piece."""
     return pa.concat_tables(_entries(batch, rules) for batch in batches(part.items(), _BATCH_CHARACTERS))
 
 
 def _entries(batch: list[Item], rules: Rules) -> Any:
-    blank = [isinstance(one, Sentence) and not _visible(one.text) for one in batch]
-    texts = [
-        one.text * (not no) if isinstance(one, Sentence) else "" for one, no in zip(batch, blank, strict=True)
-    ]
+    texts = [item.text if isinstance(item, Sentence) and _visible(item.text) else "" for item in batch]
     cut = rules.cutter.cut(texts)
     rows: list[dict[str, Any]] = []
     owners: list[int] = []
-    own: dict[int, list[tuple[Any, ...]]] = {}
+    given_words: dict[int, list[tuple[Any, ...]]] = {}
     for at, item in enumerate(batch):
         length = cut.bounds[at + 1] - cut.bounds[at]
         row: dict[str, Any] = {
@@ -112,7 +113,8 @@ def _entries(batch: list[Item], rules: Rules) -> Any:
             row |= {"kind": Kind.SENTENCE, "text": item.text, "details": details}
             if length > rules.room or item.annotations or item.target or rules.only_words:
                 for passage, words in _passage_rows(Tokenised(item, cut.of(at)), row, rules, cut, at):
-                    own |= {len(rows): words} if item.annotations else {}
+                    if item.annotations:
+                        given_words[len(rows)] = words
                     rows.append(passage)
                     owners.append(at)
                 continue
@@ -121,25 +123,30 @@ def _entries(batch: list[Item], rules: Rules) -> Any:
     table = pa.Table.from_pylist(rows, _FIELDS)
     bounds = np.r_[0, np.cumsum(table["length"].to_numpy(), dtype=np.int64)]
     pieces = pa.StructArray.from_arrays(
-        [one.astype(np.int32) for one in (cut.ids, cut.words, cut.starts, cut.ends)], fields=list(_PIECE)
+        [values.astype(np.int32) for values in (cut.ids, cut.words, cut.starts, cut.ends)],
+        fields=list(_PIECE),
     )
-    words = _words(cut, bounds, [texts[at] for at in owners], own)
+    words = _words(cut, bounds, [texts[at] for at in owners], given_words)
     return table.append_column("pieces", _lists(bounds, pieces)).append_column("words", words)
 
 
 def _visible(text: str) -> bool:
-    return any(unicodedata.category(one) not in ("Cc", "Cf", "Zs") for one in text)
+    return any(unicodedata.category(character) not in ("Cc", "Cf", "Zs") for character in text)
 
 
 def _passage_rows(
     whole: Tokenised, row: dict[str, Any], rules: Rules, cut: Cut, at: int
 ) -> list[tuple[dict[str, Any], list[tuple[Any, ...]]]]:
-    """Each passage's entry and the source's own words in it. The sentence's word numbers in `cut` follow."""
-    found, sentence, rows = passages(whole, rules.room), whole.sentence, []
-    own = own_words(whole) if sentence.annotations else None
-    cut.words[cut.bounds[at] : cut.bounds[at + 1]] = own.of_piece if own else found[0].whole.pieces.words
-    if own:
-        row["unseen"] = len(sentence.annotations) - len(own.kept)
+    """Return each passage's entry with the source's own words in it, and renumber the words in `cut`."""
+    found = passages(whole, rules.room)
+    sentence = whole.sentence
+    rows = []
+    given_words = own_words(whole) if sentence.annotations else None
+    cut.words[cut.bounds[at] : cut.bounds[at + 1]] = (
+        given_words.of_piece if given_words else found[0].whole.pieces.words
+    )
+    if given_words:
+        row["unseen"] = len(sentence.annotations) - len(given_words.kept)
     for passage in found:
         entry = (
             row | {"length": len(passage)} | (_target(passage, *sentence.target) if sentence.target else {})
@@ -150,12 +157,14 @@ def _passage_rows(
             entry["kind"] = Kind.FIRST_WINDOW
         if rules.only_words:
             entry["wanted"] = word_filter(rules.only_words, lowercase=rules.lowercase)(passage)
-        rows.append((entry, own_rows(passage, own) if own else []))
+        rows.append((entry, own_rows(passage, given_words) if given_words else []))
     return rows
 
 
 def _target(passage: Passage, start: int, end: int) -> dict[str, Any]:
-    under, text = passage.whole.under(start, end), passage.whole.sentence.text[start:end]
+    """Return the field that tells of a marked target in this passage, or of why it cannot be used."""
+    under = passage.whole.under(start, end)
+    text = passage.whole.sentence.text[start:end]
     if not under or under.start < passage.stop < under.stop:
         cause = "is too long for one input of the model" if under else "has no piece in this model"
         return {"message": f"the target {text[:60]!r} {cause}."}
@@ -163,25 +172,27 @@ def _target(passage: Passage, start: int, end: int) -> dict[str, Any]:
     return {"target": (text, start, end, under.start - passage.start, len(under)) if within else None}
 
 
-def _words(cut: Cut, bounds: Numbers, texts: list[str], own: dict[int, list[tuple[Any, ...]]]) -> Any:
-    """Each entry's: the source's `own`, or else by the rule for plain text."""
+def _words(cut: Cut, bounds: Numbers, texts: list[str], given_words: dict[int, list[tuple[Any, ...]]]) -> Any:
+    """Return each entry's words: those that its source gives, or else by the rule for plain text."""
     entry = np.repeat(np.arange(len(texts)), np.diff(bounds))
     firsts = np.flatnonzero(np.diff(cut.words, prepend=-1) | np.diff(entry, prepend=-1))
     stops = np.r_[firsts, len(entry)][1:]
-    plain = ~np.isin(entry[firsts], list(own))
+    plain = ~np.isin(entry[firsts], list(given_words))
     firsts, stops = firsts[plain], stops[plain]
     entry, starts, ends = entry[firsts], cut.starts[firsts], cut.ends[stops - 1]
     spans = zip(entry.tolist(), starts.tolist(), ends.tolist(), strict=True)
     written = [texts[at][start:end] for at, start, end in spans]
     given = [cut.words[firsts], written, firsts - bounds[entry], stops - firsts, starts, ends]
     columns = [
-        pa.nulls(len(entry), one.type) if values is None else pa.array(values, one.type)
-        for one, values in zip(_WORD, [*given, *repeat(None, len(_WORD) - len(given))], strict=True)
+        pa.nulls(len(entry), field.type) if values is None else pa.array(values, field.type)
+        for field, values in zip(_WORD, [*given, *repeat(None, len(_WORD) - len(given))], strict=True)
     ]
     words = pa.StructArray.from_arrays(columns, fields=list(_WORD))
-    if own:
-        entry = np.r_[entry, np.repeat(list(own), list(map(len, own.values())))]
-        words = pa.concat_arrays([words, pa.array([row for rows in own.values() for row in rows], _WORD)])
+    if given_words:
+        entry = np.r_[entry, np.repeat(list(given_words), list(map(len, given_words.values())))]
+        words = pa.concat_arrays(
+            [words, pa.array([row for rows in given_words.values() for row in rows], _WORD)]
+        )
         words = words.take(np.argsort(entry, kind="stable"))
     return _lists(np.r_[0, np.cumsum(np.bincount(entry, minlength=len(texts)))], words)
 
@@ -190,12 +201,12 @@ def _lists(bounds: Numbers, values: Any) -> Any:
     return pa.ListArray.from_arrays(bounds.astype(np.int32), values)
 
 
-Flags = NDArray[np.bool_]
-
-
 @dataclass(frozen=True)
 class Layout:
-    """A value for every passage that is encoded. `at` is its entry, and `opening` its sentence's."""
+    """How passages make up model inputs, with a value for every passage that is encoded.
+
+    `at` is its entry and `opening` its sentence's. `second` says that it is the second of a pair.
+    """
 
     at: Numbers
     opening: Numbers
@@ -211,21 +222,24 @@ class Layout:
 
 
 def lay_out(entries: Any, rules: Rules) -> Layout:
-    """A document's sentences are taken two by two. Two that do not fit into one input go in alone."""
-    kinds, frames = entries["kind"].to_numpy(), (len(rules.cutter.first), len(rules.cutter.second))
+    """Take a document's sentences two by two. Two that do not fit into one input go in alone."""
+    kinds = entries["kind"].to_numpy()
+    frames = (len(rules.cutter.first), len(rules.cutter.second))
     at = np.flatnonzero(kinds >= Kind.SENTENCE)
-    lengths, window = entries["length"].to_numpy()[at].astype(np.int64), kinds[at] != Kind.SENTENCE
+    lengths = entries["length"].to_numpy()[at].astype(np.int64)
+    window = kinds[at] != Kind.SENTENCE
     opening = np.maximum.accumulate(np.where(kinds[at] == Kind.LATER_WINDOW, 0, at))
     fits = ~window & ~np.roll(window, 1) & (lengths + np.roll(lengths, 1) + frames[1] <= rules.room)
     second = rules.pairs & fits & (_ranks(kinds)[at] % 2 == 0)
-    paired, wanted = second | np.roll(second, -1), entries["wanted"].to_numpy()[at]
+    paired = second | np.roll(second, -1)
+    wanted = entries["wanted"].to_numpy()[at]
     kept = wanted | (paired & np.where(second, np.roll(wanted, 1), np.roll(wanted, -1)))
     rows = lengths + np.where(second, frames[1], frames[0])
     return Layout(*(values[kept] for values in (at, opening, second, paired, window, rows)))
 
 
 def settled(entries: Any, rules: Rules) -> int:
-    """How many entries no later one bears on: all but a last sentence that may yet get a partner."""
+    """Count the entries that no later one bears on: all but a last sentence that may yet get a partner."""
     kinds = entries["kind"].to_numpy()
     if rules.pairs and len(kinds) and _ranks(kinds)[-1] % 2:
         return int(np.flatnonzero(_opens_sentence(kinds))[-1])
@@ -233,6 +247,7 @@ def settled(entries: Any, rules: Rules) -> int:
 
 
 def counts_of(entries: Any, layout: Layout) -> Counter[str]:
+    """Count the documents, sentences, inputs and tokens that these entries give."""
     kinds = entries["kind"].to_numpy()
     counts = {
         "documents": kinds == Kind.HEADING,
@@ -251,6 +266,7 @@ def counts_of(entries: Any, layout: Layout) -> Counter[str]:
 
 
 def takes_id(kinds: NDArray[np.int8]) -> Flags:
+    """Return which entries use up a `sentence_id`."""
     return np.isin(kinds, (Kind.BLANK, Kind.SENTENCE, Kind.FIRST_WINDOW))
 
 
@@ -259,7 +275,7 @@ def _opens_sentence(kinds: NDArray[np.int8]) -> Flags:
 
 
 def _ranks(kinds: NDArray[np.int8]) -> Numbers:
-    """At each entry, how many sentences its document has had."""
+    """Return, at each entry, how many sentences its document has had."""
     sentences = np.cumsum(_opens_sentence(kinds), dtype=np.int64)
     ranks: Numbers = sentences - np.maximum.accumulate(np.where(kinds == Kind.HEADING, sentences, 0))
     return ranks

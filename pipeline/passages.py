@@ -1,4 +1,7 @@
-"""A sentence as word pieces, and the windows that a long one is cut into. No piece is dropped."""
+"""One sentence as word pieces: the windows that a long one is cut into, and its source's own words.
+
+A passage is what goes into the model together: a whole sentence, or a window. No piece is dropped.
+"""
 
 import json
 from bisect import bisect_left, bisect_right
@@ -14,11 +17,13 @@ from ..inputs.text.matching import match_key
 
 @dataclass(frozen=True)
 class Tokenised:
+    """A sentence with its word pieces."""
+
     sentence: Sentence
     pieces: Pieces
 
     def under(self, start: int, end: int) -> range:
-        """The pieces that overlap these characters, with a bare space marker that opens them."""
+        """Return the pieces that overlap these characters, with a bare space marker that opens them."""
         starts, ends = self.pieces.starts, self.pieces.ends
         first = min(bisect_right(ends, start), bisect_left(starts, start))
         return range(first, bisect_left(starts, end) if start < end else first)
@@ -26,7 +31,9 @@ class Tokenised:
     @cached_property
     def annotated(self) -> list[range]:
         """The pieces of each of the source's own words."""
-        return [self.under(one.char_start, one.char_end) for one in self.sentence.annotations]
+        return [
+            self.under(annotation.char_start, annotation.char_end) for annotation in self.sentence.annotations
+        ]
 
 
 @dataclass(frozen=True)
@@ -41,7 +48,7 @@ class Passage:
         return self.stop - self.start
 
     def words(self) -> list[tuple[int, int]]:
-        """Each word's first piece, and the piece after its last, by the rule for plain text."""
+        """Return each word's first piece, and the piece after its last, by the rule for plain text."""
         numbers = self.whole.pieces.words
         firsts = [
             at for at in range(self.start, self.stop) if at == self.start or numbers[at] != numbers[at - 1]
@@ -50,7 +57,12 @@ class Passage:
 
 
 def passages(whole: Tokenised, room: int) -> list[Passage]:
-    numbers, cuts = list(whole.pieces.words), [0]
+    """Cut a sentence into passages of at most `room` pieces.
+
+    A cut falls between words where it can, and leaves a marked target near the middle of its window.
+    """
+    numbers = list(whole.pieces.words)
+    cuts = [0]
     marked = [whole.under(*whole.sentence.target)] if whole.sentence.target else []
     within = {at for under in (*whole.annotated, *marked) for at in under[1:]}
     while (stop := cuts[-1] + room) < len(numbers):
@@ -67,21 +79,21 @@ def passages(whole: Tokenised, room: int) -> list[Passage]:
 
 
 def _opening(whole: Tokenised, target: range, room: int) -> int:
-    """Where a window begins that has the target as near its middle as the sentence allows."""
+    """Return where a window begins that has the target as near its middle as the sentence allows."""
     return min((target.start + target.stop - room) // 2, len(whole.pieces.ids) - room)
 
 
 @lru_cache(maxsize=1)
 def word_filter(words: tuple[str, ...], *, lowercase: bool) -> Callable[[Passage], bool]:
-    """Whether a passage holds one of `words`, beginning and ending at word boundaries."""
+    """Return a test of whether a passage holds one of `words`, from one word boundary to another."""
     key = lru_cache(maxsize=1 << 16)(partial(match_key, fold_case=lowercase))
     wanted = set(map(key, words))
     openings = {word[:length] for word in wanted for length in range(1, len(word) + 1)}
 
     def holds(passage: Passage) -> bool:
         whole = passage.whole
-        for one, under in zip(whole.sentence.annotations, whole.annotated, strict=True):
-            if passage.start <= under.start < passage.stop and key(one.word.form) in wanted:
+        for annotation, under in zip(whole.sentence.annotations, whole.annotated, strict=True):
+            if passage.start <= under.start < passage.stop and key(annotation.word.form) in wanted:
                 return True
         spans = [(whole.pieces.starts[first], whole.pieces.ends[stop - 1]) for first, stop in passage.words()]
         for at, (start, _) in enumerate(spans):
@@ -98,19 +110,23 @@ def word_filter(words: tuple[str, ...], *, lowercase: bool) -> Callable[[Passage
 
 @dataclass(frozen=True)
 class OwnWords:
-    """A sentence's annotations that have a piece, by their places; and for each piece, the word it is of."""
+    """The words that a treebank or a vertical file gives a sentence.
+
+    `kept` has the places of those that have a piece, and `of_piece` the word that each piece is of.
+    """
 
     kept: list[int]
     of_piece: list[int]
 
 
 def own_words(whole: Tokenised) -> OwnWords:
-    """A piece that words share, as do and n't share `don`, is of the one that has most of it."""
+    """Match the source's words to pieces. A shared piece, like `don`, is of the word with most of it."""
     kept = [at for at, under in enumerate(whole.annotated) if under]
     pieces = whole.pieces
     best = [(-1, 0, 0)] * len(pieces.ids)
     for word_id, at in enumerate(kept):
-        start, end = (one := whole.sentence.annotations[at]).char_start, one.char_end
+        annotation = whole.sentence.annotations[at]
+        start, end = annotation.char_start, annotation.char_end
         for piece in whole.annotated[at]:
             shared = min(end, pieces.ends[piece]) - max(start, pieces.starts[piece])
             best[piece] = max(best[piece], (shared, start - end, -word_id))
@@ -121,14 +137,17 @@ def own_words(whole: Tokenised) -> OwnWords:
 
 
 def own_rows(passage: Passage, words: OwnWords) -> list[tuple[Any, ...]]:
-    """Without `sentence_id`, and with `token_start` counted from the passage's first piece."""
-    whole, rows = passage.whole, []
+    """Return a passage's rows of `words`, without `sentence_id`. `token_start` counts from its start."""
+    whole = passage.whole
+    rows = []
     for word_id, at in enumerate(words.kept):
-        if passage.start <= (under := whole.annotated[at]).start < passage.stop:
-            word = (one := whole.sentence.annotations[at]).word
+        under = whole.annotated[at]
+        if passage.start <= under.start < passage.stop:
+            annotation = whole.sentence.annotations[at]
+            word = annotation.word
             pieces = (under.start - passage.start, min(under.stop, passage.stop) - under.start)
             tags = (word.lemma, word.pos, word.source_id, word.xpos, word.feats, word.head, word.deprel)
             others = json.dumps(word.attributes, ensure_ascii=False)
-            span = (one.char_start, one.char_end)
+            span = (annotation.char_start, annotation.char_end)
             rows.append((word_id, word.form, *pieces, *span, *tags, others))
     return rows

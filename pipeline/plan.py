@@ -28,7 +28,7 @@ from ..store.ownership import STAGING
 from ..wording import counted
 from .entries import OUTLINE, Kind, Rules, counts_of, lay_out, settled, tokenise
 from .recipe import Recipe
-from .rows import Rows
+from .rows import GroupRows
 
 # In characters: what a task tokenises, and what a task writes as one file of each table.
 PART_SIZE = 1 << 20
@@ -59,11 +59,11 @@ class Group:
     length: int
     before: Counter[str]
 
-    def rows(self, rules: Rules) -> Rows:
+    def rows(self, rules: Rules) -> GroupRows:
         tables = list(map(load, self.files))
         if any(table is None for table in tables):
             raise StoreError(f"A part of the plan was lost from {self.files[0]} on. Run the command again.")
-        return Rows(pa.concat_tables(tables).slice(self.skip, self.length), rules, self.before)
+        return GroupRows(pa.concat_tables(tables).slice(self.skip, self.length), rules, self.before)
 
 
 @dataclass

@@ -1,4 +1,4 @@
-"""Entries, once their place in the corpus is known, as the store's columns and the corpus tables."""
+"""Turns entries, once their place in the corpus is known, into the store's columns and the corpus tables."""
 
 from collections.abc import Mapping
 from functools import cached_property
@@ -28,11 +28,16 @@ from .entries import Kind, Rules, lay_out, takes_id
 Columns = dict[str, NDArray[Any]]
 
 
-class Rows:
-    """`before` has the counts of all that precedes the entries. They begin and end with a whole input."""
+class GroupRows:
+    """The rows that a group of entries gives. The entries begin and end with a whole input.
+
+    `before` has the counts of all that precedes them.
+    """
 
     def __init__(self, entries: Any, rules: Rules, before: Mapping[str, int]) -> None:
-        self._entries, self._cutter, self._before = entries, rules.cutter, before
+        self._entries = entries
+        self._cutter = rules.cutter
+        self._before = before
         self._layout = layout = lay_out(entries, rules)
         self._kinds = kinds = entries["kind"].to_numpy()
         self._document_ids = before["documents"] + np.cumsum(kinds == Kind.HEADING) - 1
@@ -60,7 +65,8 @@ class Rows:
 
     @cached_property
     def _tokens(self) -> Columns:
-        layout, (pieces, owners) = self._layout, self._listed("pieces")
+        layout = self._layout
+        pieces, owners = self._listed("pieces")
         rows = self._bodies[owners] + _counting(np.bincount(owners, minlength=len(layout.at)))
         tokens: Columns = {}
         for field, values in zip(pieces.type, pieces.flatten(), strict=True):
@@ -84,7 +90,7 @@ class Rows:
         return np.diff(self._starts[~self._layout.second], append=self._layout.rows.sum())
 
     def _token_table(self) -> dict[str, Any]:
-        tokens: dict[str, Any] = {name: one for name, one in self._tokens.items() if name != "paired"}
+        tokens: dict[str, Any] = {name: values for name, values in self._tokens.items() if name != "paired"}
         for name in ("word_id", "char_start", "char_end"):
             tokens[name] = pa.array(tokens[name], mask=tokens["special"])
         occurs = np.bincount(tokens["type_id"]) > 0
@@ -100,12 +106,14 @@ class Rows:
         return {"document_id": self._document_ids[at]} | self._taken(names, at)
 
     def _sentences(self) -> dict[str, Any]:
-        at = self._layout.opening[new := self._layout.new_sentence]
+        new = self._layout.new_sentence
+        at = self._layout.opening[new]
         ids = {"sentence_id": self._sentence_ids[new], "document_id": self._document_ids[at]}
         return ids | self._taken({"text": "text", "sentence_attributes": "details"}, at)
 
     def _inputs(self) -> dict[str, Any]:
-        layout, first = self._layout, ~self._layout.second
+        layout = self._layout
+        first = ~layout.second
         return {
             "input_id": self._before["inputs"] + np.arange(first.sum()),
             "token_start": self._before["tokens"] + self._starts[first],
@@ -122,12 +130,13 @@ class Rows:
         }
 
     def _listed(self, name: str) -> tuple[Any, Numbers]:
-        """The pieces or words of the passages that are encoded, and the passage that each is of."""
+        """Return the pieces or words of the passages that are encoded, and the passage that each is of."""
         lists = self._entries[name].take(self._layout.at).combine_chunks()
         return lists.flatten(), pc.list_parent_indices(lists).to_numpy()
 
     def _placed(self, spans: Any, owners: Numbers) -> dict[str, Any]:
-        columns = dict(zip((one.name for one in spans.type), spans.flatten(), strict=True))
+        """Return words or targets as columns, with their sentence and their first row in the store."""
+        columns = dict(zip((field.name for field in spans.type), spans.flatten(), strict=True))
         starts = self._before["tokens"] + self._bodies[owners] + columns["token_start"].to_numpy()
         return columns | {"sentence_id": self._sentence_ids[owners], "token_start": starts}
 
@@ -136,12 +145,15 @@ class Rows:
 
 
 def _counting(lengths: Numbers) -> Numbers:
-    """From 0 up to each length in turn."""
+    """Count from 0 up to each length in turn."""
     return np.arange(lengths.sum()) - np.repeat(np.cumsum(lengths) - lengths, lengths)
 
 
 def word_index(words: dict[str, Any]) -> dict[str, Any]:
-    """Spellings that differ in case are neighbours, so that a search reads one row group of the file."""
+    """Turn a stretch of the table `words` round: each spelling with its places.
+
+    Spellings that differ in case are neighbours, so that a search reads one row group of the file.
+    """
     coded = words["word"].dictionary_encode()
     spellings, codes = coded.dictionary, coded.indices.to_numpy()
     order = pc.sort_indices(pc.utf8_lower(spellings)).to_numpy()
@@ -149,8 +161,9 @@ def word_index(words: dict[str, Any]) -> dict[str, Any]:
     counts = np.bincount(ranks, minlength=len(order))
     rare = np.flatnonzero(counts[ranks] <= LISTED_PLACES)
     listed = rare[np.argsort(ranks[rare], kind="stable")]
-    bounds = np.r_[0, np.cumsum(counts * (counts <= LISTED_PLACES))].astype(np.int32)
-    annotated, most_pieces = np.zeros(len(order), bool), np.zeros(len(order), np.int32)
+    bounds = np.r_[0, np.cumsum(np.where(counts <= LISTED_PLACES, counts, 0))].astype(np.int32)
+    annotated = np.zeros(len(order), bool)
+    most_pieces = np.zeros(len(order), np.int32)
     annotated[ranks[words["source_id"].is_valid().to_numpy(zero_copy_only=False)]] = True
     np.maximum.at(most_pieces, ranks, np.asarray(words["token_count"]))
     places = {name: pa.ListArray.from_arrays(bounds, np.asarray(words[name])[listed]) for name in WORD_PLACE}

@@ -15,7 +15,10 @@ from .options import VerifyOptions
 
 @dataclass(frozen=True)
 class Verdict:
-    """True if there are no `problems`. `agreement` is None if no sample was encoded."""
+    """What `verify` found. It is true if there are no `problems`.
+
+    `agreement` is None if no sample was encoded.
+    """
 
     problems: list[str]
     agreement: Agreement | None
@@ -35,10 +38,11 @@ class Verdict:
 
 
 def verify_run(run: StoredRun, options: VerifyOptions) -> Verdict:
+    """Read every file of a run and, if all are whole, encode a sample of its inputs again to compare."""
     if run.header.aside:
         note(
             "An append is in its last step, or was stopped there. bertspace reads the grown run, but xarray "
-            "does not until that has ended. If it was stopped, run the same command again."
+            "does not until that has ended. If it was stopped, run `bertspace repair RUN`."
         )
     problems = (
         plan_damage(run)

@@ -20,12 +20,21 @@ from ..errors import REPAIR, DamageError, StoreError
 from .header import ASIDE, repair_command
 from .location import Location
 
+# A stretch of rows: the first, and the one after the last.
+Span = tuple[int, int]
+
 _CRC = struct.Struct("<I")
 _CODECS = [{"name": "bytes", "configuration": {"endian": "little"}}, {"name": "crc32c"}]
 
 
+def cut(span: Span, step: int) -> list[Span]:
+    """Cut a span into consecutive spans of at most `step` rows."""
+    start, stop = span
+    return [(at, min(at + step, stop)) for at in range(start, stop, step)]
+
+
 class ReadableArray(Protocol):
-    """What stands in for an array once an append has replaced its files."""
+    """An array that can be read and checked. One stands in for an array whose files an append replaced."""
 
     def gather(self, rows: NDArray[np.integer]) -> NDArray[Any]: ...
 
@@ -34,7 +43,10 @@ class ReadableArray(Protocol):
 
 @dataclass(frozen=True)
 class ShardedArray:
-    """One array along rows, or one layer of the vectors. `key` is a shard's name with `{}` for its number."""
+    """One array along the store's rows, or one layer of its vectors, as files of `shard_rows` rows.
+
+    `key` is a shard's name within the store, with `{}` for its number.
+    """
 
     run: Location
     key: str
@@ -61,11 +73,13 @@ class ShardedArray:
         return -(-self.rows // self.shard_rows)
 
     def span(self, shard: int) -> tuple[int, int]:
+        """Return a shard's first row, and the row after its last."""
         return shard * self.shard_rows, min((shard + 1) * self.shard_rows, self.rows)
 
     def paths(self, shard: int) -> tuple[str, str]:
-        """The shard's and its mark's, within the run."""
-        key, folder = self.key.format(shard), f"{ASIDE}/" * (shard in self.aside)
+        """Return the paths of a shard and of its mark, within the run."""
+        key = self.key.format(shard)
+        folder = f"{ASIDE}/" if shard in self.aside else ""
         return f"{folder}store.zarr/{key}", f"{folder}marks/{key.replace('/', '.')}.json"
 
     def fingerprint_of(self, shard: int) -> str:
@@ -103,11 +117,11 @@ class ShardedArray:
             return self._successor_or_raise(damage).check(shard)
 
     def read(self, start: int, stop: int) -> NDArray[Any]:
-        """Rows `start` to `stop`, in the stored type."""
+        """Read rows `start` to `stop`, in the stored type."""
         return self.gather(np.arange(start, stop))
 
     def gather(self, rows: NDArray[np.integer]) -> NDArray[Any]:
-        """Any rows, in the order given and in the stored type. Only their chunks are read."""
+        """Read any rows, in the order given and in the stored type. Only their chunks are read."""
         try:
             return self._gather(rows)
         except DamageError as damage:
@@ -138,15 +152,15 @@ class ShardedArray:
     def metadata(
         self, dimensions: tuple[str, ...], meaning: str, layers: int | None = None
     ) -> dict[str, Any]:
-        """The array's `zarr.json`."""
-        one, all_layers = ([], []) if layers is None else ([1], [layers])
+        """Return the content of the array's `zarr.json`."""
+        one_layer, all_layers = ([], []) if layers is None else ([1], [layers])
         sharding = {
-            "chunk_shape": [*one, self.chunk_rows, *self.row_shape],
+            "chunk_shape": [*one_layer, self.chunk_rows, *self.row_shape],
             "codecs": _CODECS,
             "index_codecs": _CODECS,
             "index_location": "end",
         }
-        shard_shape = [*one, self.shard_rows, *self.row_shape]
+        shard_shape = [*one_layer, self.shard_rows, *self.row_shape]
         return {
             "zarr_format": 3,
             "node_type": "array",
@@ -180,7 +194,7 @@ class ShardedArray:
         return self._chunks(shard) * self._stride + 16 * (self.shard_rows // self.chunk_rows) + _CRC.size
 
     def _footer(self, shard: int) -> bytes:
-        """Zarr's shard index: an offset and a length for each chunk, all ones for those past the end."""
+        """Return Zarr's shard index: each chunk's offset and length, all ones for those past the end."""
         entries = np.full((self.shard_rows // self.chunk_rows, 2), 2**64 - 1, "<u8")
         count = self._chunks(shard)
         entries[:count, 0], entries[:count, 1] = np.arange(count) * self._stride, self._stride
@@ -190,28 +204,29 @@ class ShardedArray:
         return self.run / self.paths(shard)[1]
 
     def _read_mark(self, shard: int) -> tuple[bytes, dict[str, str]]:
+        """Return a shard's checksums and how it was made, or raise DamageError."""
         try:
             mark = json.loads(self._mark(shard).read_bytes())
             sums, made_by = bytes.fromhex(mark["crc32c"]), dict(mark["made_by"])
-            ours = mark["fingerprint"] == self.fingerprint_of(shard) and mark["size"] == self._size(shard)
+            of_this_run = mark["fingerprint"] == self.fingerprint_of(shard) and mark["size"] == self._size(
+                shard
+            )
         except FileNotFoundError:
             raise self._damage(shard, "has no mark" if self.file(shard).exists() else "is missing") from None
         except StoreError:
             raise
         except (ValueError, KeyError, TypeError):
             raise self._damage(shard, "has an unreadable mark") from None
-        if not ours:
+        if not of_this_run:
             raise self._damage(shard, "belongs to another run")
         return sums, made_by
 
     def _read_chunks(self, shard: int, numbers: NDArray[np.integer]) -> Iterator[NDArray[Any]]:
-        """The chunks with these ascending numbers, each checked."""
-        sums, stride, file, footer = (
-            self._read_mark(shard)[0],
-            self._stride,
-            self.file(shard),
-            self._footer(shard),
-        )
+        """Yield the chunks with these ascending numbers, each checked against the shard's mark."""
+        sums, _ = self._read_mark(shard)
+        stride = self._stride
+        file = self.file(shard)
+        footer = self._footer(shard)
         # Neighbours are one request to a server. On a disk, a chunk at a time stays in the processor's cache.
         breaks = np.flatnonzero((np.diff(numbers) > 1) | file.local) + 1
         runs = [(int(run[0]), int(run[-1]) + 1) for run in np.split(numbers, breaks)]
@@ -243,7 +258,8 @@ class ArrayWriter:
     """Writes an array's rows in order: all of them, or those that follow its `earlier` state."""
 
     def __init__(self, array: ShardedArray, earlier: ShardedArray | None = None) -> None:
-        self._array, self._done, self._filled = array, 0, 0
+        self._array = array
+        self._done = self._filled = 0
         self._buffer = np.empty(array.shard_rows, array.dtype)
         if earlier:
             self._done = earlier.rows - earlier.rows % array.shard_rows
@@ -252,7 +268,8 @@ class ArrayWriter:
     def append(self, values: NDArray[Any]) -> None:
         while len(values):
             taken = min(len(values), len(self._buffer) - self._filled)
-            self._buffer[self._filled : self._filled + taken], values = values[:taken], values[taken:]
+            self._buffer[self._filled : self._filled + taken] = values[:taken]
+            values = values[taken:]
             self._filled += taken
             if self._filled == len(self._buffer):
                 self.flush()
@@ -260,7 +277,8 @@ class ArrayWriter:
     def flush(self) -> None:
         """Write what is held. After a short shard, nothing more may be appended."""
         if self._filled:
-            shard, self._done = self._done // len(self._buffer), self._done + self._filled
+            shard = self._done // len(self._buffer)
+            self._done += self._filled
             self._array.write(shard, self._buffer[: self._filled])
             self._filled = 0
 
@@ -269,7 +287,10 @@ class ArrayWriter:
 class EarlierIndex:
     """An array of the type index as it was when the run had `tokens` rows, read from the grown run's.
 
-    Both are sorted in the same way, so the earlier entries are the grown ones less those of the added rows.
+    A reader that opened a run before an append goes on reading the run that it opened. An append replaces a
+    file only after the header has stopped referring to it, and it only adds rows. So a file that does not
+    match a reader's header is damaged only if the header on disk is still the same. Otherwise the reader's
+    rows are the first rows of the grown arrays, and its index is the grown one less the added rows.
     """
 
     grown: ShardedArray
@@ -286,7 +307,7 @@ class EarlierIndex:
 
 
 class EarlierOffsets(EarlierIndex):
-    """Where each type's entries began in that earlier index."""
+    """The array of where each type's entries began in that earlier index."""
 
     def gather(self, rows: NDArray[np.integer]) -> NDArray[Any]:
         offsets: NDArray[Any] = self.grown.gather(rows)
@@ -301,12 +322,3 @@ def _added_entries(rows: ShardedArray, tokens: int) -> NDArray[np.int64]:
         return np.empty(0, np.int64)
     spans = map(rows.span, range(rows.shards))
     return np.concatenate([start + np.flatnonzero(rows.read(start, stop) >= tokens) for start, stop in spans])
-
-
-# The first row, and the row after the last.
-Span = tuple[int, int]
-
-
-def cut(span: Span, step: int) -> list[Span]:
-    start, stop = span
-    return [(at, min(at + step, stop)) for at in range(start, stop, step)]

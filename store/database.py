@@ -1,4 +1,7 @@
-"""A run's tables as views in an in-memory DuckDB database, which locks nothing."""
+"""A run's tables as views in an in-memory DuckDB database, which locks nothing.
+
+A Parquet file is checked before DuckDB reads it, since DuckDB would take an altered value for data.
+"""
 
 import errno
 import os
@@ -32,11 +35,20 @@ if TYPE_CHECKING:
 Row = dict[str, Any]
 # DuckDB stops by itself, and names this setting, when a spill has taken most of what the disk had free.
 _SPILL_LIMIT = "'max_temp_directory_size'"
+VIEWS = "views.sql"
+_HEADING = "-- The tables of this run. In this folder: duckdb -init views.sql\n"
+# A table of up to this size is hashed every time, in a few milliseconds.
+SMALL_BYTES = 1 << 22
+_THREADS = 8
+_IN_CONTEXT = resources.files(__package__).joinpath("in_context.sql").read_text(encoding="utf-8")
+# The functions that bertspace adds to DuckDB's own: each one's statement, and the tables that it reads.
+MACROS = {"match_key": (match_key_macro(), ()), "in_context": (_IN_CONTEXT, ("sentences",))}
 
 
 class Database:
-    """A view or macro is made when a query first names it, and a view again after its files have changed.
+    """A connection that shows a run's tables, and follows them as they change.
 
+    A view or macro is made when a query first names it, and a view again after its files have changed.
     `contents` is asked before each query, with the names of the tables that it reads.
     """
 
@@ -44,7 +56,9 @@ class Database:
         self, run: Location, tables: Iterable[Table], contents: Callable[[Collection[str]], Contents]
     ) -> None:
         self.tables = {table.name: table for table in tables}
-        self._run, self._contents, self._lock = run, contents, threading.RLock()
+        self._run = run
+        self._contents = contents
+        self._lock = threading.RLock()
         self._made_from: dict[str, object] = {}
         # What a query that reads one of these tables raises.
         self._refusals: dict[str, StoreError] = {}
@@ -54,11 +68,11 @@ class Database:
         # A query that outgrows memory writes the run's text below this folder.
         self._spill = os.path.join(tempfile.gettempdir(), f"bertspace-spill-{uuid.uuid4().hex}")
         self._fetched: dict[tuple[Part, ...], Any] = {}
-        self._theirs: Database | None = None
+        self._for_user: Database | None = None
 
     @cached_property
     def _connection(self) -> duckdb.DuckDBPyConnection:
-        """It takes longer than most queries, and many a result is never asked anything."""
+        """Connect at first use: it takes longer than most queries, and many a run is never asked."""
         connection = _connect(self._spill)
         if self._remote:
             connection.register_filesystem(self._remote)
@@ -74,13 +88,13 @@ class Database:
 
     @classmethod
     def of_parts(cls, run: Location, tables: Iterable[Table], parts: Iterable[Part]) -> "Database":
-        """Over files that need not be committed yet."""
+        """Return a database over these files, which need not be committed yet."""
         contents = Contents({"": Manifest("", "", {}, {}, tuple(parts))})
         return cls(run, tables, lambda names: contents)
 
     @contextmanager
     def reading(self, query: str | None = None) -> Iterator[duckdb.DuckDBPyConnection]:
-        """The connection, with the tables that `query` names up to date; without a query, all of them."""
+        """Yield the connection, with the tables that `query` names up to date; or all of them."""
         names = {*self.tables, *MACROS} if query is None else set(re.findall(r"\w+", query.lower()))
         macros = names & MACROS.keys()
         names.update(*(MACROS[macro][1] for macro in macros))
@@ -106,26 +120,31 @@ class Database:
                 raise KeyboardInterrupt from None
 
     def for_statements(self, text: str) -> "Database":
-        """Once a user does more than query, they get a database of their own, which `select` never meets."""
+        """Return the database for a user's SQL.
+
+        Once they do more than query, they get one of their own, which bertspace's queries never meet.
+        """
         with self._lock:
             statements = self._connection.extract_statements(text)
-            if not self._theirs and any(one.type != duckdb.StatementType.SELECT for one in statements):
-                self._theirs = Database(self._run, self.tables.values(), self._contents)
-            return self._theirs or self
+            if not self._for_user and any(
+                statement.type != duckdb.StatementType.SELECT for statement in statements
+            ):
+                self._for_user = Database(self._run, self.tables.values(), self._contents)
+            return self._for_user or self
 
     def rows(self, query: str, values: Mapping[str, Any] | None = None) -> list[Row]:
         with self.reading(query) as connection:
             return as_dicts(connection.execute(query, values))
 
     def once(self, statements: str) -> list[Row]:
-        """The rows of the last one. They are run again only after a table's files have changed."""
+        """Return the last statement's rows. They are run again only after a table's files have changed."""
         with self.reading(statements) as connection:
             if statements not in self._answers:
                 self._answers[statements] = as_dicts(connection.execute(statements))
             return self._answers[statements]
 
     def columns(self, query: str, values: Mapping[str, Any] | None = None) -> dict[str, Any]:
-        """As NumPy arrays."""
+        """Return a query's columns as NumPy arrays."""
         with self.reading(query) as connection:
             return connection.execute(query, values).fetchnumpy()
 
@@ -137,9 +156,11 @@ class Database:
                     self._fetched[parts] = small
 
     def _show(self, names: Collection[str]) -> None:
+        """Bring these tables' views up to date. That of a damaged table fails when it is read."""
         contents = self._contents(names) if names else Contents({})
         for name in names:
-            parts, damage = contents.parts(name), contents.damaged.get(name)
+            parts = contents.parts(name)
+            damage = contents.damaged.get(name)
             source = parts, damage, None if name in self._held else file_states(self._run, parts)
             if self._made_from.get(name) == source and name not in contents.withheld:
                 continue
@@ -171,7 +192,7 @@ class Database:
             self._held.add(table.name)
             return
         check_tables(self._run, parts)
-        source = files(parts, lambda path: _pattern(self._run / path))
+        source = _parquet_source(parts, lambda path: _pattern(self._run / path))
         try:
             self._connection.execute(view(table, source))
         except duckdb.Error:
@@ -186,7 +207,7 @@ def as_dicts(result: duckdb.DuckDBPyConnection) -> list[Row]:
 
 
 def _pattern(file: Location) -> str:
-    """DuckDB takes a path for a pattern, and only for itself if that matches nothing."""
+    """Escape a path for DuckDB, which takes it for a pattern, and for itself only if nothing matches."""
     if file.local and os.sep == "/" and "\\" in file.url:  # a pattern is split at a backslash
         return file.url
     return re.sub(r"([*?[])", r"[\1]", file.url)
@@ -214,26 +235,23 @@ def _connect(spill: str) -> duckdb.DuckDBPyConnection:
     return connection
 
 
-VIEWS = "views.sql"
-_HEADING = "-- The tables of this run. In this folder: duckdb -init views.sql\n"
-
-
 def save_views(run: Location, tables: Iterable[Table], contents: Contents) -> None:
-    """With relative paths, for a copy of the run on a machine that has only DuckDB."""
+    """Write views.sql, with relative paths, for a copy of the run on a machine that has only DuckDB."""
     views = [
         failing_view(table, f"A manifest of {table.name} is damaged.")
         if table.name in contents.damaged
-        else view(table, files(contents.parts(table.name), str))
+        else view(table, _parquet_source(contents.parts(table.name), str))
         for table in tables
     ]
     macros = [statement for statement, _ in MACROS.values()]
-    file, content = run / VIEWS, "".join([_HEADING, *views, *macros]).encode()
+    file = run / VIEWS
+    content = "".join([_HEADING, *views, *macros]).encode()
     if not file.exists() or file.read_bytes() != content:
         file.write_bytes(content)
 
 
-def files(parts: Sequence[Part], place: Callable[[str], str]) -> str | None:
-    """`place` turns a path within the run into one that DuckDB can open."""
+def _parquet_source(parts: Sequence[Part], place: Callable[[str], str]) -> str | None:
+    """Return the SQL that reads these files. `place` turns a path in the run into one that DuckDB opens."""
     paths = ", ".join(literal(place(part.path)) for part in parts)
     # Two results may be of two releases, with different columns. Asking costs a look at every file.
     mixed = len({os.path.dirname(part.path) for part in parts}) > 1
@@ -241,43 +259,28 @@ def files(parts: Sequence[Part], place: Callable[[str], str]) -> str | None:
 
 
 def view(table: Table, source: str | None) -> str:
-    """A column that the source lacks is NULL, and without a source the table is empty."""
+    """Return the statement that shows a source as a table. A column that it lacks is NULL."""
     rows = f"SELECT {_nulls(table)} WHERE false"
     if source:
-        columns = ", ".join(f'"{one.name}"::{one.type} AS "{one.name}"' for one in table.columns)
+        columns = ", ".join(f'"{column.name}"::{column.type} AS "{column.name}"' for column in table.columns)
         rows = f"SELECT {columns} FROM ({rows} UNION ALL BY NAME FROM {source})"
     return f"CREATE OR REPLACE VIEW {table.name} AS {rows};\n"
 
 
 def failing_view(table: Table, message: str) -> str:
-    """A query that reads this fails as it is bound, before the optimiser could fold the error away."""
+    """Return statements for a view that fails as it is bound, before the optimiser can fold that away."""
     macro = f"CREATE OR REPLACE MACRO damage_of_{table.name}() AS"
     rows = f"SELECT {_nulls(table)} FROM range(damage_of_{table.name}())"
     return f"{macro} 0; CREATE OR REPLACE VIEW {table.name} AS {rows}; {macro} error({literal(message)});\n"
 
 
 def _nulls(table: Table) -> str:
-    return ", ".join(f'NULL::{one.type} AS "{one.name}"' for one in table.columns)
+    return ", ".join(f'NULL::{column.type} AS "{column.name}"' for column in table.columns)
 
 
 def literal(text: str) -> str:
     """Quote a text for SQL."""
     return "'" + text.replace("'", "''") + "'"
-
-
-# Each one's statement, and the tables that it reads.
-MACROS = {
-    "match_key": (match_key_macro(), ()),
-    "in_context": (
-        resources.files(__package__).joinpath("in_context.sql").read_text("utf-8"),
-        ("sentences",),
-    ),
-}
-
-
-# A table of up to this size is hashed every time, in a few milliseconds.
-SMALL_BYTES = 1 << 22
-_THREADS = 8
 
 
 def check_tables(run: Location, parts: Iterable[Part]) -> None:
@@ -295,20 +298,21 @@ def check_tables(run: Location, parts: Iterable[Part]) -> None:
 
 
 def fetch_small_table(run: Location, parts: Sequence[Part]) -> Any:
-    """As a checked Arrow table, or None. That is one request a file, where DuckDB would make several."""
+    """Return a small table as checked Arrow, or None. That is one request a file; DuckDB makes several."""
     if not parts or sum(part.size for part in parts) > SMALL_BYTES:
         return None
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     tables = [
-        pq.ParquetFile(pa.BufferReader(one)).read(use_threads=False) for one in _each(read_part, run, parts)
+        pq.ParquetFile(pa.BufferReader(content)).read(use_threads=False)
+        for content in _each(read_part, run, parts)
     ]
     return pa.concat_tables(tables, promote_options="default")
 
 
 def file_states(run: Location, parts: Iterable[Part]) -> list[tuple[int, ...]] | None:
-    """Changes when one of the files is touched. None at a URL, or if one is missing."""
+    """Return what changes when one of the files is touched. None at a URL, or if one is missing."""
     with suppress(FileNotFoundError):
         if run.local:
             states = [os.stat((run / part.path).url) for part in parts]
@@ -317,7 +321,7 @@ def file_states(run: Location, parts: Iterable[Part]) -> list[tuple[int, ...]] |
 
 
 def _check_once(run: Location, parts: list[Part]) -> None:
-    """A large table is hashed again only after one of its files was touched."""
+    """Check a large table, unless it has passed before and none of its files was touched since."""
     for part in parts:
         check_part(run, part, content=False)
     times = file_states(run, parts)
@@ -330,7 +334,7 @@ def _check_once(run: Location, parts: list[Part]) -> None:
 
 
 def _each(work: Callable[[Location, Part], Any], run: Location, parts: Sequence[Part]) -> list[Any]:
-    """Threads repay their start where files are large or far away."""
+    """Do the work for each file: in threads where the files are large or far away."""
     if run.local and sum(part.size for part in parts) <= SMALL_BYTES:
         return [work(run, part) for part in parts]
     with ThreadPoolExecutor(_THREADS) as threads:

@@ -1,6 +1,7 @@
-"""A store's provenance in words, for `info` and for the report."""
+"""Puts a store's provenance into words, for `info` and for the report."""
 
 from contextlib import suppress
+from typing import Any
 
 from ..encoder.source import ENCODER
 from ..errors import DamageError
@@ -11,62 +12,39 @@ from .word_types import Unknown, unknown_pieces
 
 
 def describe(store: Store) -> dict[str, str]:
-    header, unknown = store.header, _unknown(store)
-    provenance, settings = header.provenance, header.settings
+    """Return a line of text for each thing that is known of a store, by its label."""
+    header = store.header
+    provenance = header.provenance
     model, counts = provenance["model"], provenance["counts"]
     size = header.tokens * header.dim * len(header.layers) * (2 if header.dtype == "float16" else 4)
-    revision = f", revision {model['revision'][:12]}" if model["revision"] else ""
-    cuts = [f"the first {settings['limit']:,} inputs"] if settings["limit"] else []
-    cuts += (
-        [f"only inputs with one of {counted(len(settings['only_words']), 'listed word')}"]
-        if settings["only_words"]
-        else []
-    )
+    versions = provenance["versions"] | {"splitter": provenance["splitter"]}
     lines = {
-        "corpus": "; ".join([", ".join(provenance["corpus"]), *cuts]),
-        "text": f"{counted(counts['documents'], 'document')}, {counted(counts['sentences'], 'sentence')}"
-        + (
-            f", {counted(counts['blank_sentences'], 'blank one')} skipped"
-            if counts["blank_sentences"]
-            else ""
-        )
-        + (f", {counted(counts['targets'], 'marked target')}" if counts.get("targets") else ""),
-        "read as": "; ".join(provenance.get("formats", ())),
+        "corpus": _corpus(provenance["corpus"], header.settings),
+        "text": _text(counts),
+        "read as": "; ".join(provenance["formats"]),
         "inputs": ", ".join(counted(counts[f"{kind}s"], kind) for kind in ("pair", "single", "window")),
         "tokens": f"{header.tokens:,} of {counts['types']:,} types",
-        "unknown": str(unknown or ""),
-        "model": f"{model['name']}{revision}, weights {model['weights'][:12]}"
-        + f" ({store.model_kind})" * (store.model_kind != ENCODER),
+        "unknown": str(_unknown(store) or ""),
+        "model": _model(model),
         "layers": f"{', '.join(map(str, header.layers))} (the model has 0 to {model['depth']})",
         "vectors": f"{header.dim} dimensions, {header.dtype}, {size / 1e6:,.1f} MB",
-        "encoded": "; ".join(
-            f"{way['path']} path on {way['device']} in {way['precision']}"
-            + ", by oneDNN" * (way.get("products") == "onednn")
-            for way in provenance["encoded_by"]
-        ),
-    }
-    if drift := provenance["drift"]:
-        lines["drift"] = (
-            f"cosine with float32 on {drift['tokens']:,} tokens: "
-            f"mean {drift['mean_cosine']:.6f}, least {drift['least_cosine']:.6f}"
-        )
-    appended = "; ".join(
-        f"{one['created']}, {', '.join(one['corpus'])} (splitter {one['splitter']})"
-        for one in provenance.get("appended", ())
-    )
-    versions = provenance["versions"] | {"splitter": provenance.get("splitter", 1)}
-    return {label: line for label, line in lines.items() if line} | {
+        "encoded": "; ".join(map(_way_of_encoding, provenance["encoded_by"])),
+        "drift": _drift(provenance["drift"]),
         "made": f"{provenance['created']}, store format {header.format_version}",
-        **({"appended": appended} if appended else {}),
+        "appended": "; ".join(
+            f"{append['created']}, {', '.join(append['corpus'])} (splitter {append['splitter']})"
+            for append in provenance.get("appended", ())
+        ),
         "versions": ", ".join(f"{name} {version}" for name, version in versions.items()),
     }
+    return {label: line for label, line in lines.items() if line}
 
 
 def warnings(store: Store) -> list[str]:
-    """What a reader must know before trusting any figure. Each is whole sentences, and begins `Warning:`."""
+    """Return what a reader must know before trusting any figure, as sentences that begin `Warning:`."""
     unknown = _unknown(store)
     large = [unknown.warning] if unknown and unknown.warning else []
-    return [*large, *store.header.provenance.get("warnings", ())]
+    return [*large, *store.header.provenance["warnings"]]
 
 
 def warning_rows(store: Store) -> list[tuple[str, str]]:
@@ -74,7 +52,45 @@ def warning_rows(store: Store) -> list[tuple[str, str]]:
 
 
 def _unknown(store: Store) -> Unknown | None:
-    """A run can be described though its tables are damaged. Whatever reads them says so."""
+    """Return the unknown pieces, or None if the tables are damaged: the run can still be described."""
     with suppress(DamageError):
         return unknown_pieces(store)
     return None
+
+
+def _corpus(names: list[str], settings: dict[str, Any]) -> str:
+    line = ", ".join(names)
+    if settings["limit"]:
+        line += f"; the first {settings['limit']:,} inputs"
+    if settings["only_words"]:
+        line += f"; only inputs with one of {counted(len(settings['only_words']), 'listed word')}"
+    return line
+
+
+def _text(counts: dict[str, int]) -> str:
+    line = f"{counted(counts['documents'], 'document')}, {counted(counts['sentences'], 'sentence')}"
+    if counts["blank_sentences"]:
+        line += f", {counted(counts['blank_sentences'], 'blank one')} skipped"
+    if counts["targets"]:
+        line += f", {counted(counts['targets'], 'marked target')}"
+    return line
+
+
+def _model(model: dict[str, Any]) -> str:
+    revision = f", revision {model['revision'][:12]}" if model["revision"] else ""
+    kind = "" if model["kind"] == ENCODER else f" ({model['kind']})"
+    return f"{model['name']}{revision}, weights {model['weights'][:12]}{kind}"
+
+
+def _way_of_encoding(way: dict[str, str]) -> str:
+    library = ", by oneDNN" if way.get("products") == "onednn" else ""
+    return f"{way['path']} path on {way['device']} in {way['precision']}{library}"
+
+
+def _drift(drift: dict[str, Any] | None) -> str:
+    if not drift:
+        return ""
+    return (
+        f"cosine with float32 on {drift['tokens']:,} tokens: "
+        f"mean {drift['mean_cosine']:.6f}, least {drift['least_cosine']:.6f}"
+    )

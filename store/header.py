@@ -27,7 +27,10 @@ def version(library: str) -> str:
 
 @dataclass(frozen=True)
 class Header:
-    """`settings` decide the content and are compared when a run is resumed. `provenance` is for people."""
+    """A store's root attributes.
+
+    `settings` decide the content, and are compared when a run is resumed. `provenance` is for people.
+    """
 
     tokens: int
     dim: int
@@ -52,12 +55,12 @@ class Header:
 
 
 def digest(value: Any) -> str:
-    """SHA-256 of anything that JSON can hold."""
+    """Return the SHA-256 of anything that JSON can hold."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
 def read_header(run: Location) -> Header | None:
-    """None where there is no store."""
+    """Read a run's header, or return None where there is no store. Raise DamageError if it is altered."""
     try:
         root = json.loads((run / ROOT).read_bytes())
         attributes = root["attributes"]
@@ -78,7 +81,7 @@ def read_header(run: Location) -> Header | None:
         adapt_header(attributes)
         # A later minor version may add attributes, and one that an older run lacks has its default.
         known: dict[str, Any] = {
-            one.name: attributes[one.name] for one in fields(Header) if one.name in attributes
+            entry.name: attributes[entry.name] for entry in fields(Header) if entry.name in attributes
         }
         known["layers"] = tuple(known["layers"])
         header = Header(**known)
@@ -90,7 +93,7 @@ def read_header(run: Location) -> Header | None:
 
 
 def _consistent(header: Header, root: dict[str, Any]) -> bool:
-    """No checksum covers the header, but it holds twice whatever gives the shards their meaning."""
+    """Whether the header agrees with itself. No checksum covers it, but it holds the shape twice."""
     repeated = {"layers": list(header.layers), "dtype": header.dtype, "shard_rows": header.shard_rows}
     if any(header.settings.get(name, value) != value for name, value in repeated.items()):
         return False
@@ -134,7 +137,7 @@ def repair_command(run: Location) -> str:
 def later_header(run: Location, opened: Header) -> Header | None:
     """Return the run's header if an append has moved on from the one that a reader opened, and else None.
 
-    Ask this after a file has failed its check: None means that the file is damaged. See growth.py.
+    Ask this after a file has failed its check: None means that the file is damaged. See `EarlierIndex`.
     """
     if not opened.complete:
         return None

@@ -1,4 +1,4 @@
-"""Which arrays a store has, and how they are cut."""
+"""The arrays that a store has, and how they are cut into shards."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -36,7 +36,7 @@ INDEX = {
 
 @dataclass(frozen=True)
 class Store:
-    """A run's arrays, finished or not. Small enough to hand to every task."""
+    """A run's arrays, finished or not: its location and its header. It is small enough for every task."""
 
     location: Location
     header: Header
@@ -56,20 +56,20 @@ class Store:
         return bool(self.header.provenance.get("text_in_sink"))
 
     def column(self, name: str) -> ShardedArray:
-        array = self._grown(self._line(name, COLUMNS[name][0], self.header.tokens), "plan")
+        array = self._grown(self._column_array(name, COLUMNS[name][0], self.header.tokens), "plan")
         return self._following(replace(array, from_corpus=True), partial(Store.column, name=name))
 
     def index(self, name: str) -> ShardedArray:
-        array = self._rewritten(self._line(f"index/{name}", INDEX[name][0], self.header.tokens))
+        array = self._rewritten(self._column_array(f"index/{name}", INDEX[name][0], self.header.tokens))
         return self._following(array, partial(Store._earlier_index, name=name, tokens=self.header.tokens))
 
     @property
     def offsets(self) -> ShardedArray:
-        array = self._rewritten(self._line("index/offset", "int64", self.header.vocabulary + 1))
+        array = self._rewritten(self._column_array("index/offset", "int64", self.header.vocabulary + 1))
         return self._following(array, partial(Store._earlier_offsets, tokens=self.header.tokens))
 
     def vectors(self, layer: int | None = None) -> ShardedArray:
-        """One layer's vectors. The default is the last one stored."""
+        """Return one layer's vectors, by default those of the last one stored."""
         header = self.header
         array = ShardedArray(
             self.location,
@@ -84,7 +84,7 @@ class Store:
         return self._following(self._grown(array, "vectors"), partial(Store.vectors, layer=layer))
 
     def stored_layer(self, layer: int | None) -> int:
-        """None and -1 are the last layer stored, and -2 is the model's layer below that."""
+        """Return a layer's number. None and -1 are the last one stored, and -2 the model's layer below."""
         layers = self.header.layers
         wanted = layers[-1] if layer is None else layer
         if isinstance(wanted, int | np.integer) and wanted < 0 <= layers[-1] + 1 + wanted:
@@ -96,11 +96,11 @@ class Store:
         return int(wanted)
 
     def input_start(self, row: int) -> int:
-        """The first row of the input that holds this one."""
+        """Return the first row of the input that holds this row."""
         return row - int(self.column("position").read(row, row + 1)[0])
 
     def next_input(self, row: int) -> int:
-        """The first row, from this one on, at which an input begins; or the number of rows."""
+        """Return the first row, from this one on, at which an input begins; or the number of rows."""
         stop = min(row + self.header.settings["max_length"], self.header.tokens)
         openings = np.flatnonzero(self.column("position").read(row, stop) == 0)
         return row + int(openings[0]) if len(openings) else stop
@@ -115,15 +115,17 @@ class Store:
         return [*self.plan_arrays(), *self.index_arrays(), *map(self.vectors, self.header.layers)]
 
     def files(self) -> set[str]:
-        """All that the header's shape implies."""
-        shards = {path for one in self.arrays() for shard in range(one.shards) for path in one.paths(shard)}
+        """Return the paths of all the files that the header's shape implies."""
+        shards = {
+            path for array in self.arrays() for shard in range(array.shards) for path in array.paths(shard)
+        }
         return shards | {f"store.zarr/{name}/zarr.json" for name in self.nodes()}
 
     def write_layers(self) -> None:
         self._layers().write(0, np.array(self.header.layers))
 
     def nodes(self) -> dict[str, dict[str, Any]]:
-        """Zarr's metadata for every array and group below the root."""
+        """Return Zarr's metadata for every array and group below the root."""
         layers = len(self.header.layers)
         return {
             "embedding": self.vectors().metadata(("layer", "token", "dim"), "token vectors", layers),
@@ -138,7 +140,8 @@ class Store:
         }
 
     def _layers(self) -> ShardedArray:
-        count, fingerprint = len(self.header.layers), self.header.fingerprints["vectors"]
+        count = len(self.header.layers)
+        fingerprint = self.header.fingerprints["vectors"]
         array = ShardedArray(self.location, "layer/c/{}", fingerprint, "int64", count, count, count)
         return self._following(self._rewritten(array), Store._layers)
 
@@ -153,17 +156,19 @@ class Store:
         return EarlierOffsets(self.offsets, self.index("row"), tokens)
 
     def _grown(self, array: ShardedArray, fingerprint: str) -> ShardedArray:
-        """Of an array along the rows, an append replaces only a last shard that was not full."""
-        earlier = tuple((one["tokens"], one[fingerprint]) for one in self.header.earlier)
+        """Tell an array along the rows of the appends. Each replaces only a last shard that was not full."""
+        earlier = tuple((state["tokens"], state[fingerprint]) for state in self.header.earlier)
         rows = earlier[-1][0] if self.header.aside else 0
         return replace(
             array, earlier=earlier, aside=range(rows // array.shard_rows, -(-rows // array.shard_rows))
         )
 
     def _rewritten(self, array: ShardedArray) -> ShardedArray:
-        return replace(array, aside=range(array.shards * self.header.aside))
+        """Tell an array that every append writes anew whether its shards lie aside."""
+        return replace(array, aside=range(array.shards if self.header.aside else 0))
 
-    def _line(self, name: str, dtype: str, rows: int) -> ShardedArray:
+    def _column_array(self, name: str, dtype: str, rows: int) -> ShardedArray:
+        """Return an array with one value a row."""
         chunk = max(self.header.shard_rows, 256)
         fingerprint = self.header.fingerprints["plan"]
         return ShardedArray(

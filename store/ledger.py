@@ -1,4 +1,7 @@
-"""The files that a run wrote, but for those that its header implies. Each is listed before it exists."""
+"""The ledger lists the files that a run wrote, beyond those that its header implies.
+
+A file is listed before it exists, so that what a killed command leaves is still known as the run's.
+"""
 
 import json
 from collections.abc import Callable, Collection, Iterable
@@ -10,7 +13,7 @@ from .permissions import CLAIM as CLAIM
 
 @dataclass(frozen=True)
 class Ledger:
-    """Paths within the run. One that ends in `/` is a draft's folder, which tasks fill as they go.
+    """The listed paths within a run. One that ends in `/` is a draft's folder, which tasks fill as they go.
 
     It is `whole` if it was kept from the run's beginning, which release 1.0 did not do.
     """
@@ -36,7 +39,7 @@ class OtherFiles:
 
 
 def read_ledger(run: Location) -> Ledger:
-    """A lost or damaged one lists nothing, so less is removed."""
+    """Read a run's ledger. A lost or damaged one lists nothing, so less is removed."""
     try:
         content = (run / CLAIM).read_bytes()
     except (FileNotFoundError, NotADirectoryError):
@@ -55,6 +58,7 @@ def write_ledger(run: Location, ledger: Ledger) -> None:
 
 
 def record(run: Location, paths: Iterable[str], *, instead_of: Collection[str] = ()) -> None:
+    """List these paths in the ledger, and strike off those that they replace."""
     before = read_ledger(run)
     if (after := before.paths.difference(instead_of).union(paths)) != before.paths:
         write_ledger(run, Ledger(after, before.whole))

@@ -28,7 +28,10 @@ _guards: ContextVar[tuple[Guard, ...]] = ContextVar("guards", default=())
 
 @dataclass(frozen=True)
 class Location:
-    """`url` is an absolute path or a URL, so it means the same to a worker in another folder."""
+    """The place of a file or folder, with the few operations that a run needs.
+
+    `url` is an absolute path or a URL, so it means the same to a worker in another folder.
+    """
 
     url: str
     # In a worker: the guards of the command that sent it.
@@ -76,25 +79,25 @@ class Location:
         return os.path.lexists(self.url) if self.local else bool(self._ask("exists"))
 
     def names(self) -> list[str]:
-        """What this folder holds, if it exists."""
+        """List what this folder holds, if it exists."""
         return list(self.listing())
 
     def listing(self) -> dict[str, str | None]:
-        """The same, each with a text that changes when the file does, if a server gives one."""
+        """List what this folder holds, each with a version that changes with it, if a server gives one."""
         try:
             if self.local:
                 return dict.fromkeys(sorted(os.listdir(self.url)))
-            below = {one["name"].rstrip("/"): one for one in self._ask("ls", detail=True)}
+            below = {entry["name"].rstrip("/"): entry for entry in self._ask("ls", detail=True)}
         except (FileNotFoundError, NotADirectoryError):
             return {}
         below.pop(self.filesystem._strip_protocol(self.url), None)
         return {
-            path.rpartition("/")[2]: one.get("ETag") and f"{one['ETag']} {one.get('LastModified')}"
-            for path, one in sorted(below.items())
+            path.rpartition("/")[2]: entry.get("ETag") and f"{entry['ETag']} {entry.get('LastModified')}"
+            for path, entry in sorted(below.items())
         }
 
     def files(self) -> list[str]:
-        """Every file below this folder, by its path from here. Links to folders are followed."""
+        """List every file below this folder, by its path from here. Links to folders are followed."""
         if self.local:
             walk = os.walk(self.url, onerror=_raise_unless_gone, followlinks=True)
             paths = (Path(folder, name) for folder, _, names in walk for name in names)
@@ -112,7 +115,7 @@ class Location:
         return Path(self.url).read_bytes() if self.local else bytes(self._ask("cat_file"))
 
     def read_spans(self, spans: Sequence[tuple[int, int]]) -> Iterator[bytes]:
-        """The bytes of each (start, stop). Fewer come back where the file ends early."""
+        """Yield the bytes of each (start, stop). Fewer come back where the file ends early."""
         if not self.local:
             starts, stops = map(list, zip(*spans, strict=True))
             with self.remote_errors():
@@ -141,9 +144,10 @@ class Location:
             self._confirm()
 
     def read_tagged(self) -> tuple[bytes, str]:
-        """A small file, and the tag by which `write_if` knows that it is still the same."""
+        """Return a small file's bytes, and the tag by which `write_if` knows that it is unchanged."""
         if not self._is_s3:
-            return (content := self.read_bytes()), hashlib.sha256(content).hexdigest()
+            content = self.read_bytes()
+            return content, hashlib.sha256(content).hexdigest()
         from fsspec.asyn import sync
 
         async def get(filesystem: Any) -> tuple[bytes, str]:
@@ -177,7 +181,7 @@ class Location:
         return True
 
     def _write_on_disk_if(self, tag: str | None, content: bytes) -> bool:
-        """A marker file keeps rivals out from the comparison to the write. It lapses if its maker dies."""
+        """Compare and write while a marker file keeps rivals out. That lapses if its maker dies."""
         import filelock
 
         turn = f"{self.url}.turn"
@@ -239,8 +243,8 @@ class Location:
 
     @property
     def _guards(self) -> tuple[Guard, ...]:
-        own = tuple(guard for guard in _guards.get() if f"{self.url}/".startswith(f"{guard[0]}/"))
-        return own or self.sent_with
+        in_force = tuple(guard for guard in _guards.get() if f"{self.url}/".startswith(f"{guard[0]}/"))
+        return in_force or self.sent_with
 
     def _confirm(self) -> None:
         for _, confirm in self._guards:
@@ -252,7 +256,7 @@ class Location:
 
     @contextmanager
     def remote_errors(self) -> Iterator[None]:
-        """An object store's client has errors of its own, and they name no file."""
+        """Turn the errors of an object store's client, which name no file, into ours."""
         try:
             yield
         except (FileNotFoundError, FileExistsError, StoreError):
@@ -298,7 +302,7 @@ class Location:
 
 @contextmanager
 def guarded(folder: Location, confirm: Callable[[], None]) -> Iterator[None]:
-    """`confirm` is called before each write and removal below this folder, also in the workers."""
+    """Call `confirm` before each write and removal below this folder, also in the workers."""
     token = _guards.set((*_guards.get(), (folder.url, confirm)))
     try:
         yield
@@ -307,7 +311,7 @@ def guarded(folder: Location, confirm: Callable[[], None]) -> Iterator[None]:
 
 
 def _replace(source: Path, target: Path) -> None:
-    """Windows refuses while a reader has the target open, which is only for a moment."""
+    """Rename over a file. Windows refuses while a reader has it open, which is only for a moment."""
     for seconds in (0.01, 0.1, 0.5, 1.0):
         with suppress(PermissionError):
             source.replace(target)
@@ -323,13 +327,13 @@ def _raise_unless_gone(error: OSError) -> None:
 
 
 def _leads_down(path: str) -> bool:
-    """A run's records may come from anyone. By Windows's rules, since they know both separators."""
+    """Whether a path stays within its folder. A run's records may come from anyone, and any system."""
     found = PureWindowsPath(path)
     return bool(found.parts) and not found.anchor and ".." not in found.parts
 
 
 def _status(error: BaseException | None) -> int | None:
-    """The HTTP status behind an error that s3fs has translated."""
+    """Return the HTTP status behind an error that s3fs has translated."""
     while error and not isinstance(getattr(error, "response", None), dict):
         error = error.__cause__
     status: int | None = getattr(error, "response", {}).get("ResponseMetadata", {}).get("HTTPStatusCode")

@@ -1,4 +1,8 @@
-"""One writer at a time holds a run. Readers take no lock."""
+"""One writer at a time holds a run. Readers take no lock.
+
+On a disk the lock is the system's. Where there is none, as in an object store, it is a lease: a small file
+that its holder keeps renewing.
+"""
 
 import errno
 import json
@@ -25,6 +29,10 @@ LOCK = ".bertspace.lock"
 _WAITING_SECONDS = 150
 # How Lustre without `flock`, NFS without its lock service and some FUSE mounts refuse a file lock.
 _NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
+_RENEW_SECONDS = 15
+_LEASE_SECONDS = 120
+# A lease older than this is renewed before a write, so that the write ends before anyone may take it over.
+_SAFE_SECONDS = 45
 
 _held: ContextVar[frozenset[Location]] = ContextVar("held", default=frozenset())
 
@@ -63,7 +71,8 @@ def editing_apart(run: Location, name: str) -> Iterator[None]:
 @contextmanager
 def _file_lock(run: Location, name: str) -> Iterator[None]:
     """Hold the system's file lock, which ends with its holder. Where there is none, hold a lease."""
-    folder, fresh = Path(run.url), not run.exists()
+    folder = Path(run.url)
+    fresh = not run.exists()
     lock = filelock.FileLock(folder / name, timeout=0, thread_local=False, fallback_to_soft=False)
     with ExitStack() as held:
         try:
@@ -91,15 +100,9 @@ def _file_lock(run: Location, name: str) -> Iterator[None]:
                     folder.rmdir()
 
 
-_RENEW_SECONDS = 15
-_LEASE_SECONDS = 120
-# A lease older than this is renewed before a write, so that the write ends before anyone may take it over.
-_SAFE_SECONDS = 45
-
-
 @dataclass(frozen=True)
 class Lease:
-    """Workers get a copy with the run's location, and confirm it as its holder does."""
+    """A hold on a run that lapses unless it is renewed. Workers get a copy, and confirm it too."""
 
     run: Location
     file: Location
@@ -108,7 +111,7 @@ class Lease:
     pid: int
 
     def take(self) -> None:
-        """Of several who find the same lapsed lease, only one can replace it."""
+        """Take the lease, or raise StoreError. Of several who find it lapsed, only one can replace it."""
         holder, tag = self._read()
         # A request whose answer was lost is sent again, and is then refused for its own first success.
         if not _lapsed(holder) or not (self._write(tag) or self._read()[0].get("id") == self.id):
@@ -117,6 +120,7 @@ class Lease:
             )
 
     def confirm(self, renew_after: float = _SAFE_SECONDS) -> None:
+        """Raise StoreError unless the lease is still ours, and renew it if it is older than this."""
         while True:
             holder, tag = self._read()
             if holder.get("id") != self.id:
@@ -145,11 +149,9 @@ class Lease:
 
 @contextmanager
 def leased(run: Location, name: str) -> Iterator[None]:
-    """Within this, every write to the run first confirms that the lease is still ours."""
-    lease, stop = (
-        Lease(run, run / name, uuid.uuid4().hex, socket.gethostname(), os.getpid()),
-        threading.Event(),
-    )
+    """Hold a lease. Within this, every write to the run first confirms that it is still ours."""
+    lease = Lease(run, run / name, uuid.uuid4().hex, socket.gethostname(), os.getpid())
+    stop = threading.Event()
 
     def renew() -> None:
         while not stop.wait(_RENEW_SECONDS):
@@ -175,6 +177,7 @@ def leased(run: Location, name: str) -> Iterator[None]:
 
 
 def _lapsed(holder: dict[str, Any]) -> bool:
+    """Whether a lease's holder has died on this machine, or has not renewed it in time."""
     try:
         dead = holder["host"] == socket.gethostname() and not _alive(holder["pid"])
         return bool(dead or time.time() - holder["renewed"] > _LEASE_SECONDS)

@@ -31,7 +31,7 @@ def refuse_foreign(run: Location, others: Sequence[OtherFiles] = ()) -> None:
     names = set(run.names())
     taken = sorted(names & {*_folders(others), *_FILES})
     # A run that was copied with `cp RUN/*` has lost its claim.
-    if taken and CLAIM not in names and not _header(run) and not _parts(run, CORPUS):
+    if taken and CLAIM not in names and not _sound_header(run) and not _parts(run, CORPUS):
         raise StoreError(
             f"{run} already holds {', '.join(taken)}, which bertspace did not write. Choose another --out."
         )
@@ -89,7 +89,7 @@ def replace_tokenizer(run: Location, files: Mapping[str, bytes]) -> None:
 
 
 def result_names(run: Location) -> list[str]:
-    """The results that have a manifest, even a damaged one."""
+    """List the results that have a manifest, even a damaged one."""
     names = []
     for name in manifest_names(run):
         with suppress(DamageError):
@@ -100,8 +100,12 @@ def result_names(run: Location) -> list[str]:
 
 
 def begin_result(run: Location, name: str, folder: str) -> None:
-    """Remove what was replaced, or left by a command that failed: on a full disk this try needs its room."""
-    file, listed = run / f"tables/{name}.json", read_ledger(run).under(f"tables/{name}")
+    """Record a new draft's folder, and remove the result's files that no manifest uses.
+
+    Those were replaced, or left by a command that failed. On a full disk this try needs their room.
+    """
+    file = run / f"tables/{name}.json"
+    listed = read_ledger(run).under(f"tables/{name}")
     used = listed  # a damaged manifest may be of any of them
     with suppress(DamageError):
         current = read_manifest(run, name)
@@ -117,6 +121,7 @@ def begin_result(run: Location, name: str, folder: str) -> None:
 
 
 def remove_result(run: Location, name: str) -> None:
+    """Remove a result's manifest and files, if the run records it as its own."""
     if _is_recorded(run, name):
         files = _parts(run, name) | read_ledger(run).under(f"tables/{name}")
         run.remove_paths([f"tables/{name}.json", *files])
@@ -125,7 +130,8 @@ def remove_result(run: Location, name: str) -> None:
 
 def replace_figures(run: Location, figures: dict[str, bytes]) -> None:
     """Write these files in `figures/`, and remove the others that were written this way."""
-    listing, before = run / _FIGURES, _listed_figures(run)
+    listing = run / _FIGURES
+    before = _listed_figures(run)
     if figures and not before >= figures.keys():
         listing.write_bytes("\n".join(sorted(before | figures.keys())).encode())
     for name, content in figures.items():
@@ -151,14 +157,14 @@ def _listed_figures(run: Location) -> set[str]:
     return set(listing.read_bytes().decode(errors="replace").splitlines()) if listing.exists() else set()
 
 
-def _header(run: Location) -> Header | None:
+def _sound_header(run: Location) -> Header | None:
     with suppress(DamageError):
         return read_header(run)
     return None
 
 
 def _parts(run: Location, name: str) -> set[str]:
-    """The files that a sound manifest names in its own folder."""
+    """Return the files that a sound manifest names in its own folder."""
     with suppress(DamageError):
         if manifest := read_manifest(run, name):
             parts = [*manifest.parts, *(state.types for state in manifest.earlier)]
@@ -174,18 +180,18 @@ def _is_recorded(run: Location, name: str) -> bool:
 
 
 def remove_strays(store: Store) -> None:
-    """The shards past the store's end, which an append that was given up has left."""
+    """Remove the shards past the store's end, which an append that was given up has left."""
     store.location.remove_paths(list(_marked(store.location, store.files())))
 
 
 def _store_files(run: Location) -> set[str]:
-    header = _header(run)
+    header = _sound_header(run)
     known = Store(run, replace(header, aside=False)).files() if header else set()
     return known.union(_marked(run, known))
 
 
 def _marked(run: Location, known: Collection[str]) -> Iterator[str]:
-    """Shards that no header tells of. Each mark vouches for its own."""
+    """Yield the shards, with their marks, that no header tells of. Each mark vouches for its shard."""
     for name in (run / "marks").names():
         if f"marks/{name}" in known:
             continue

@@ -24,7 +24,8 @@ class PatientReads(AbstractFileSystem):  # type: ignore[misc]
 
     def __init__(self, run: Location) -> None:
         super().__init__()
-        self._run, self._remote = run, run.filesystem
+        self._run = run
+        self._remote = run.filesystem
         self.protocol = self._remote.protocol
         self._strip_protocol = self._remote._strip_protocol
         self._failure: StoreError | None = None
@@ -70,7 +71,7 @@ class PatientReads(AbstractFileSystem):  # type: ignore[misc]
         return AbstractBufferedFile(self, path, block_size=getattr(self._remote, "default_block_size", None))
 
     def _patiently(self, path: str, request: Callable[[], Answer]) -> Answer:
-        """Once one read of a query has been given up, its other reads fail at once."""
+        """Make a request, and try again if it fails. Once one was given up, the others fail at once."""
         waits = iter(RETRY_SECONDS)
         while not self._failure:
             try:

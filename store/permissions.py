@@ -77,7 +77,8 @@ def private_access(run: Path, *, outside: bool) -> Access | None:
     The run's own folder shields the files within it, so its mode counts only for files `outside`.
     """
     mode, group = 0o666, None
-    for path in [run / name for name in _TELLING] + [run] * outside:
+    telling = [run / name for name in _TELLING]
+    for path in [*telling, run] if outside else telling:
         with suppress(FileNotFoundError, NotADirectoryError):
             state = path.stat()
             everyone = stat.S_IXOTH if stat.S_ISDIR(state.st_mode) else stat.S_IROTH

@@ -1,4 +1,4 @@
-"""A finished run, opened for reading."""
+"""A run as a whole: its folder, opening it for reading, and copying it."""
 
 from collections.abc import Collection
 from contextlib import suppress
@@ -20,10 +20,12 @@ from .ownership import STAGING
 from .permissions import CLAIM, Access, create_folder, private_access
 from .schema import CORPUS_TABLES, Table
 
+_BLOCK_BYTES = 1 << 24
+
 
 @dataclass(frozen=True)
 class StoredRun(Store):
-    """`tables` are all that are declared, whether this run has them or not."""
+    """A finished store together with its tables. `tables` are all that are declared, held or not."""
 
     tables: tuple[Table, ...] = field(repr=False)
 
@@ -37,11 +39,11 @@ class StoredRun(Store):
 
     @cached_property
     def database(self) -> Database:
-        """One connection, which follows the run's results as they change."""
+        """The run's one connection, which follows its results as they change."""
         return self.new_database()
 
     def new_database(self, contents: Contents | None = None) -> Database:
-        """With `contents`, it stays on those results."""
+        """Return another connection. With `contents`, it stays on those results."""
         source = partial(_contents_for, self.location, self.header, self.tables)
         return Database(self.location, self.tables, (lambda names: contents) if contents else source)
 
@@ -61,14 +63,17 @@ class StoredRun(Store):
 
 @dataclass(frozen=True)
 class RunFolder:
-    """Where a run is, or is about to be."""
+    """The place where a run is, or is about to be, and the tables that it may hold.
+
+    `other_files` are needed only to make or replace the run.
+    """
 
     location: Location
     tables: tuple[Table, ...]
     other_files: tuple[OtherFiles, ...] = ()
 
     def open(self) -> StoredRun:
-        """An unfinished run, or one from a newer major version, is refused."""
+        """Open the run. An unfinished one, or one from a newer major version, is refused."""
         return StoredRun(self.location, complete_header(self.location), self.tables)
 
 
@@ -84,9 +89,6 @@ def _contents_for(
     return replace(contents, withheld=withheld)
 
 
-_BLOCK_BYTES = 1 << 24
-
-
 def copy_run(run: Location, target: Location) -> None:
     """Copy a run's files with their modes. What a link leads to is copied, so the two runs share nothing.
 
@@ -97,7 +99,8 @@ def copy_run(run: Location, target: Location) -> None:
     with writing(target):
         if any(not name.startswith(LOCK) for name in target.names()):
             raise StoreError(f"{target} is not empty. Choose a new folder.")
-        header, names = (run / ROOT).read_bytes(), _files(run)
+        header = (run / ROOT).read_bytes()
+        names = _files(run)
         try:
             _copy(run, target, names, header)
         except BaseException as error:
@@ -109,7 +112,7 @@ def copy_run(run: Location, target: Location) -> None:
 
 
 def _copy(run: Location, target: Location, names: list[str], header: bytes) -> None:
-    """The header goes last, so that a copy which was killed is not taken for a run."""
+    """Copy the files. The header goes last, so that a copy which was killed is not taken for a run."""
     on_disks = run.local and target.local
     limit = _close_like(Path(run.url), Path(target.url)) if on_disks else None
 
@@ -144,7 +147,7 @@ def _close_like(run: Path, target: Path) -> Access | None:
 
 
 def _refuse_if_changed(run: Location, names: list[str], header: bytes) -> None:
-    """Every result that is committed brings files with new names, and an append changes the header."""
+    """Refuse a run that was written to: a result brings files with new names, and an append a header."""
     if _files(run) != names or (run / ROOT).read_bytes() != header:
         raise StoreError(f"{run} was written to while it was copied. Save it again once that has ended.")
 

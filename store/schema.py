@@ -1,4 +1,7 @@
-"""How a SQL table is declared. Its Parquet files, its view and its reference page all follow from that."""
+"""How a SQL table is declared, and the tables that `embed` writes.
+
+A table's Parquet files, its view and its reference page all follow from its declaration.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,7 +9,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Column:
-    """`type` is DuckDB's name for it."""
+    """A column of a table. `type` is DuckDB's name for its type."""
 
     name: str
     type: str
@@ -153,9 +156,9 @@ WORD_INDEX = Table(
         Column("annotated", "BOOLEAN", "one of them has a `source_id`"),
         Column("most_pieces", "INTEGER", "their greatest `token_count`"),
         *(
-            Column(one.name, f"{one.type}[]", f"of each; empty if there are over {LISTED_PLACES}")
-            for one in WORDS.columns
-            if one.name in WORD_PLACE
+            Column(column.name, f"{column.type}[]", f"of each; empty if there are over {LISTED_PLACES}")
+            for column in WORDS.columns
+            if column.name in WORD_PLACE
         ),
     ),
 )

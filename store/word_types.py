@@ -1,4 +1,4 @@
-"""The word pieces that occur in a run."""
+"""The word pieces that occur in a run, and what the model's vocabulary could not spell."""
 
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -14,10 +14,19 @@ from .manifests import Part, corpus_manifest
 from .results import read_parts
 from .schema import TOKENS, WORDS
 
+LARGE_SHARE = 0.05
+_NAMES = ("[UNK]", "<unk>")
+_EXAMPLES = """
+    SELECT left(word, 30) AS example
+    FROM (SELECT sentence_id, word_id FROM tokens WHERE type_id = $id ORDER BY token_id LIMIT 10000)
+    JOIN words USING (sentence_id, word_id)
+    GROUP BY 1 ORDER BY count(*) DESC, min(token_start) LIMIT 8
+"""
+
 
 @dataclass(frozen=True)
 class Types:
-    """`ids` ascend."""
+    """The word pieces that occur in a run, in the order of their ids."""
 
     ids: NDArray[np.int64]
     names: NDArray[np.object_]
@@ -43,19 +52,12 @@ def _read(run: Location, parts: tuple[Part, ...]) -> Types:
     return Types(*(table[name].to_numpy() for name in ("type_id", "type", "count", "is_special")))
 
 
-LARGE_SHARE = 0.05
-_NAMES = ("[UNK]", "<unk>")
-_EXAMPLES = """
-    SELECT left(word, 30) AS example
-    FROM (SELECT sentence_id, word_id FROM tokens WHERE type_id = $id ORDER BY token_id LIMIT 10000)
-    JOIN words USING (sentence_id, word_id)
-    GROUP BY 1 ORDER BY count(*) DESC, min(token_start) LIMIT 8
-"""
-
-
 @dataclass(frozen=True)
 class Unknown:
-    """`count` of the text's `pieces` are the one called `piece`."""
+    """The words that the model cannot spell. All get one `piece`, and so lose their identity.
+
+    They are `count` of the text's `pieces`.
+    """
 
     piece: str
     count: int
@@ -82,8 +84,9 @@ class Unknown:
 
 
 def unknown_pieces(store: Store) -> Unknown | None:
-    """A run of release 1.0, or one that is not finished, has no record of them, and they are counted."""
-    if "unknown" in (provenance := store.header.provenance):
+    """Return the unknown pieces, if there are any. They are counted unless the header records them."""
+    provenance = store.header.provenance
+    if "unknown" in provenance:
         return Unknown(**provenance["unknown"]) if provenance["unknown"] else None
     types = read_types(store)
     piece = next((name for name in _NAMES if name in types.id_of), None)

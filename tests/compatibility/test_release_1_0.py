@@ -114,16 +114,6 @@ def test_stored_values(kept, run):
     assert set(was["results"]) <= results.keys()
 
 
-
-
-
-
-
-
-
-
-
-
 def test_an_opened_run_pickles_and_compares_equal(kept):
     run = open_run(kept / "first")
     copy = pickle.loads(pickle.dumps(run))
@@ -206,8 +196,6 @@ def test_the_same_embed_mends_a_lost_shard(copied, command):
     assert contents(run) == stored
 
 
-
-
 @pytest.mark.parametrize(("old", "new"), [("is deep", "is money"), ("1901", "1801")])
 def test_the_same_embed_refuses_files_whose_text_or_metadata_has_changed(copied, command, old, new):
     Path("corpus.jsonl").write_text(Path("corpus.jsonl").read_text().replace(old, new))
@@ -237,13 +225,21 @@ def test_damaged_tables_are_made_again_from_files_that_give_the_same_inputs(copi
 
 def test_an_append_knows_the_runs_files_by_name_and_gives_what_one_embed_would(copied, command):
     Path("more.txt").write_text("The river rose. The bank shut.")
-    files, words = sorted(Path("same").iterdir()), ("--out", "runs/same", "--append", "--model", "random-bert")
+    files, words = (
+        sorted(Path("same").iterdir()),
+        ("--out", "runs/same", "--append", "--model", "random-bert"),
+    )
     said = command("embed", *files, "more.txt", *words).err
     assert "Already in the run" in said and "goes by the name alone" in said
     assert "nothing to add" in command("embed", "more.txt", files[0], *words).err
     command("embed", *files, "more.txt", "--out", "fresh", "--model", "random-bert")
     grown = open_run("runs/same")
-    for query in ("FROM tokens", "FROM inputs", "FROM types", "SELECT sentence_id, document_id FROM sentences"):
+    for query in (
+        "FROM tokens",
+        "FROM inputs",
+        "FROM types",
+        "SELECT sentence_id, document_id FROM sentences",
+    ):
         assert grown.sql(query).equals(open_run("fresh").sql(query))
     # Only the new words are in `word_index`.
     found = grown.select(word="the")

@@ -9,12 +9,13 @@ import xarray as xr
 from outcomes import assert_same_corpus, assert_same_store, finished_shards, leftovers
 from processes import forked
 from readings import saved
+from small_runs import GPT2, miniature
 from test_faults_writing import no_file_over
 
 import bertspace as bs
 from bertspace.api.commands import COMMANDS
-from bertspace.flows.form import signature_of
 from bertspace.encoder.source import find_model
+from bertspace.flows.form import signature_of
 
 TEXT = "The bank was shut on day {0}. We sat by the river bank. Nobody came before {0} o'clock.\n\n"
 FILES = {
@@ -76,7 +77,7 @@ def test_a_form_that_fills_in_every_default_chooses_nothing(run, files, tmp_path
     grown = bs.embed(**form | {"corpus": files[2:], "out": run.path, "append": True})
     assert grown.layers == (0, 2) and len(grown.table("files")) == 2
 
-    decoder = {"corpus": files[:1], "model": small_decoder(tmp_path / "decoder")}
+    decoder = {"corpus": files[:1], "model": miniature(GPT2, tmp_path / "decoder", 64)}
     for inputs, paired in ((None, False), ("pairs", True)):
         made = bs.embed(**form | decoder | {"out": tmp_path / str(inputs), "inputs": inputs})
         assert (made.provenance["counts"]["pairs"] > 0) == paired
