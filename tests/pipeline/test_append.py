@@ -15,7 +15,7 @@ from test_faults_writing import no_file_over
 import bertspace as bs
 from bertspace.api.commands import COMMANDS
 from bertspace.encoder.source import find_model
-from bertspace.flows.form import signature_of
+from bertspace.flows.wrapping import signature_of
 
 TEXT = "The bank was shut on day {0}. We sat by the river bank. Nobody came before {0} o'clock.\n\n"
 FILES = {
