@@ -20,12 +20,6 @@ _COUNTS = """
     SELECT query AS word, code, count(*) AS uses, count(DISTINCT document_id) AS documents
     FROM uses WHERE query NOT NULL AND code NOT NULL GROUP BY ALL ORDER BY word, code
 """
-_SIZES = """
-    SELECT code, count(*) AS uses, count(DISTINCT document_id) AS documents FROM uses GROUP BY code
-"""
-_SHARED = (
-    "SELECT count(DISTINCT (document_id, code)) > count(DISTINCT document_id) FROM uses WHERE code NOT NULL"
-)
 _DRAWN = """
     SELECT uses.*, cell_uses FROM uses
     JOIN (SELECT word AS query, code, uses AS cell_uses, {word_order} AS word_order FROM cells)
@@ -67,12 +61,9 @@ class Vocabulary:
         """Count each `word`'s `uses` and `documents` in each group, by its `code`, in which it occurs."""
         return self._table(_COUNTS)
 
-    def group_sizes(self) -> dict[int | None, tuple[int, int]]:
-        """Count the uses and the documents of each group, by its code. None stands for no group."""
-        return {row["code"]: (row["uses"], row["documents"]) for row in self._table(_SIZES).to_pylist()}
-
-    def groups_share_documents(self) -> bool:
-        return bool(self._table(_SHARED)[0][0].as_py())
+    def ungrouped(self) -> int:
+        """Count the uses that are in no group."""
+        return int(self._table("SELECT count(*) FROM uses WHERE code IS NULL")[0][0].as_py())
 
     def batches(self, cells: pa.Table, most: int, seed: int = 0) -> Iterator[Occurrences]:
         """Yield the uses of these rows of `counts`, in batches of whole words, which `each_word` takes apart.

@@ -16,7 +16,7 @@ from ...wording import counted, in_space, listed
 from ..examples import of_words
 from ..senses.tables import CLUSTERED_BY, word_results
 from .charts import ranking, shares_chart, trajectory
-from .tables import CLUSTERS, FOUND
+from .tables import CLUSTERS, FOUND, ROUGH_CLUSTERS
 
 Row = dict[str, Any]
 
@@ -24,6 +24,10 @@ _METHOD = (
     "A word's score is how much more its uses differ between two groups than between the documents of one "
     "group. It is near 0 for a word that is only ambiguous or rare, and near 1 if its uses in the two groups "
     "have nothing in common. A difference of use need not be one of meaning: read the sentences."
+)
+_ROUGH_CLUSTERS = (
+    "Clusters with letters are rough: a word with one sense gets them too. For tested ones, name the word in "
+    "`change`, or run `senses` on it."
 )
 _OTHER_CLUSTERS = (
     "These clusters have letters, since those under Senses were found with other options. Run `senses` and "
@@ -96,6 +100,8 @@ def _section(facts: Facts, result: Manifest) -> Section:
         blocks += _word(row, _with_letters(details) if differs else details)
         if differs:
             blocks.append(_OTHER_CLUSTERS)
+        elif row["senses"] == ROUGH_CLUSTERS:
+            blocks.append(_ROUGH_CLUSTERS)
     title = f"Change by {key['field']}"
     if key["scope"] == "named":
         title += ", of the words named"

@@ -86,13 +86,12 @@ def _labels_as_senses(uses: Occurrences, grouping: Grouping) -> list[Grouping]:
 
 
 def _saved_clusterings(run: StoredRun, settings: Row) -> dict[str, Row]:
-    """Return the `clusters` and `seed` of the words that `senses` clustered otherwise than by default."""
+    """Return the `clusters` and `seed` of each word that `senses` has clustered with the same settings."""
     saved = (result.options for result in word_results(run.results()))
     return {
         word_key(run, options["word"]): {"clusters": options["clusters"], "seed": options["seed"]}
         for options in saved
         if all(options[name] == settings[name] for name in CLUSTERED_BY)
-        and (options["clusters"], options["seed"]) != (None, settings["seed"])
     }
 
 
@@ -129,6 +128,13 @@ class _Study:
     def batches(self, cells: pa.Table) -> Iterator[Occurrences]:
         return self.vocabulary.batches(cells, self.options.sample, self.options.seed)
 
+    def gets_senses(self, word: str) -> bool:
+        """Whether a shown word gets the clusters of `senses`: if it was named, or `senses` was run on it.
+
+        Their test takes seconds for a word, so ten words would take longer than scoring a small corpus.
+        """
+        return bool(self.options.words) or word_key(self.uses.run, word) in self.clusterings
+
     def uses_of(self, words: list[str]) -> Occurrences:
         return find_studied(self.uses.run, words, self.options)
 
@@ -153,7 +159,8 @@ def _write(study: _Study, draft: Draft) -> Iterator[Part]:
 
     shown = ranked[: options.show]
     pairs = {word: pair for batch in scored for word, pair in batch.pairs.items()}
-    clustered = {row["word"]: pairs[row["word"]] for row in shown if row["senses"] == ROUGH_CLUSTERS}
+    unlabelled = [row["word"] for row in shown if row["senses"] == ROUGH_CLUSTERS]
+    clustered = {word: pairs[word] for word in unlabelled if study.gets_senses(word)}
     described = [Described(*(_without(rows, clustered) for rows in batch.described)) for batch in scored]
     described += _describe_by_clusters(study, screening, cells, clustered)
     for row in shown:
@@ -167,7 +174,7 @@ def _write(study: _Study, draft: Draft) -> Iterator[Part]:
     yield _write_joined(draft, CHANGE_SENSES, [rows.shares for rows in described])
     neighbors = _neighbor_rows(study, screening.space, [row["word"] for row in shown])
     yield draft.write(CHANGE_NEIGHBORS, [key | row for row in neighbors])
-    ungrouped, _ = study.vocabulary.group_sizes().get(None, (0, 0))
+    ungrouped = study.vocabulary.ungrouped()
     draft.notes.extend(notes_on(study.uses, screening, count_rows, ungrouped, scores, ranked))
 
 

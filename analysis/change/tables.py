@@ -102,7 +102,7 @@ CHANGE_NEIGHBORS = Table(
 )
 
 TABLES = (CHANGE, CHANGED_WORDS, CHANGE_USES, CHANGE_EXAMPLES, CHANGE_SENSES, CHANGE_NEIGHBORS)
-# So begins the name of each result.
+# The name of each result begins with this.
 RESULT_PREFIX = "change_"
 # What a word's senses can be.
 LABELS, CLUSTERS, ROUGH_CLUSTERS = "labels", "clusters", "rough clusters"

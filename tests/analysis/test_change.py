@@ -106,6 +106,16 @@ def test_a_shown_word_has_the_clusters_of_senses(own_run_of_years, clusters):
     pd.testing.assert_frame_equal(found[columns], expected[columns])
 
 
+def test_a_top_word_has_rough_clusters_until_senses_is_run_on_it(own_run_of_years):
+    def senses_of_bank():
+        shares = own_run_of_years.change(by="year", permutations=0, show=1).table("change_senses")
+        return shares.query("word == 'bank'").groupby("sense")["count"].sum().to_dict()
+
+    assert "a" in senses_of_bank()
+    sizes = own_run_of_years.senses("bank", clusters=2).table("sense_clusters")["size"]
+    assert senses_of_bank() == {"1": sizes[0], "2": sizes[1]}
+
+
 def test_clusters_that_differ_from_those_of_senses_are_not_numbered(own_run_of_years):
     def senses_shown():
         stored = stored_run(own_run_of_years.path)
