@@ -11,10 +11,9 @@ An analysis is a package with three modules:
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from importlib import import_module
-from typing import TYPE_CHECKING, Annotated, Any, Generic, Literal, ParamSpec
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec
 
 from ..compute.options import ComputeOptions
-from ..options import Option
 from ..store.schema import Table
 
 if TYPE_CHECKING:
@@ -22,29 +21,11 @@ if TYPE_CHECKING:
     from ..store.results import Draft
 
 Keywords = ParamSpec("Keywords")
-Layer = Annotated[int | None, Option("The layer; by default the last one stored.")]
-SpaceName = Annotated[
-    Literal["raw", "centered", "standardized"],
-    Option("Vectors as they are, less their mean, or with each dimension also scaled to variance 1."),
-]
-Where = Annotated[str | None, Option("Only the words that meet this condition.", "SQL")]
-Unit = Annotated[
-    Literal["words", "targets"] | None,
-    Option("What is studied; by default the marked targets, if the run has any."),
-]
-Key = Annotated[
-    str | None,
-    Option("What makes occurrences one word, such as `lemma`; by default their spelling.", "GROUPING"),
-]
-PoolName = Annotated[
-    Literal["mean", "first", "last"] | None,
-    Option("How a word's pieces become one vector; by default their mean, or a decoder's last."),
-]
 
 
 @dataclass(frozen=True, kw_only=True)
 class AnalysisOptions(ComputeOptions):
-    """A subclass's docstring is the help of the command, of the flow and of the method on `Run`."""
+    """The base of every analysis's options. A subclass's docstring is its help through every door."""
 
     @property
     def only_reads(self) -> bool:
@@ -54,7 +35,7 @@ class AnalysisOptions(ComputeOptions):
 
 @dataclass(frozen=True)
 class Analysis(Generic[Keywords]):
-    """`package` is the `__name__` of its folder, whose own name is that of the command.
+    """An analysis. `package` is the `__name__` of its folder, whose own name is that of the command.
 
     With `writes_report`, the report is written even if the run has none yet. With `makes_run`, the options
     name the run as `out`, and `steps` gets a `RunFolder`, which may still be empty.
@@ -76,7 +57,7 @@ class Analysis(Generic[Keywords]):
 
 @dataclass(frozen=True)
 class Needs:
-    """A step is skipped, and the reason recorded, where the run lacks one of these.
+    """What a step needs. It is skipped, and the reason recorded, where the run lacks one of these.
 
     It rests on every result that holds one of `tables`, and goes stale when one of those changes.
     """

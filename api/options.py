@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from ..analysis.analyze import REENCODE, REENCODE_HELP, ExperimentOptions
 from ..analysis.similarity import TRAIN, BenchmarkOptions
 from ..compute.options import ComputeOptions
-from ..options import Option, Options, PathNames
+from ..options import Option, PathNames
 from ..pipeline.options import CORPUS_HELP, DEFAULT_MODEL, Out, StoreOptions
 from ..query.options import WordOptions
 

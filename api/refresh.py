@@ -58,8 +58,7 @@ def refresh(folder: RunFolder, compute: ComputeOptions) -> Refreshed:
 
 
 def _in_order(stale: dict[str, Manifest]) -> list[Manifest]:
-    """Put each result after those that it rests on, and otherwise in the order of the report."""
-    places = {analysis.name: place for place, analysis in enumerate(ANALYSES)}
+    """Put each result after those that it rests on, and otherwise in the order in which they were made."""
     ordered: dict[str, Manifest] = {}
     seen = set()
 
@@ -70,8 +69,9 @@ def _in_order(stale: dict[str, Manifest]) -> list[Manifest]:
                 add(stale[need])
         ordered.setdefault(result.name, result)
 
-    def place(result: Manifest) -> tuple[int, bool, str]:
-        return places.get(result.analysis, len(places)), not result.asked, result.created
+    def place(result: Manifest) -> tuple[bool, bool, str]:
+        # Other commands read the centroids of `analyze`. A result without options comes with another's call.
+        return result.analysis != "analyze", not result.asked, result.created
 
     for result in sorted(stale.values(), key=place):
         add(result)

@@ -13,7 +13,6 @@ from ...report.papers import ROUSSEEUW
 from ...store.manifests import Manifest
 from ...wording import counted, in_space, listed, percent
 from ..examples import SHOWN, by_name
-from . import RESULT_PREFIX
 
 _METHOD = (
     "A word pulls its own centroid towards itself, most of all in a small group, so the figures here leave "
@@ -40,7 +39,7 @@ _HEADINGS = {
 
 def sections(facts: Facts) -> list[Section]:
     facts.rows("FROM group_summary LIMIT 0")  # a damaged result must not pass for none
-    results = [result for name, result in facts.results.items() if name.startswith(RESULT_PREFIX)]
+    results = facts.results_of("cohesion")
     if not results:
         return []
     findings, answers, methods = [], [], []

@@ -81,7 +81,7 @@ def test_a_damaged_result_is_computed_again_alone(analysed, run, name, what):
     before = results(run)
     file = run.path / (before[name].parts[0].path if what == "table" else f"tables/{name}.json")
     file.write_bytes(file.read_bytes()[::-1])
-    with pytest.raises(bs.StoreError, match=f"Compute the result `{name}` again"):
+    with pytest.raises(bs.StoreError, match=f"delete tables/{name}.json"):
         run.table(before[name].tables[0])
     run.analyze(**QUICK)
     assert {name for name, one in results(run).items() if one != before[name]} == {name}

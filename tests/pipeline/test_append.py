@@ -117,15 +117,15 @@ def test_other_settings_are_refused_even_the_usual_ones(run, files, command, tin
 def test_results_are_stale_until_they_are_computed_again(own_run, command, capsys):
     (run := bs.open_run(own_run)).report()
     run.append(texts=["The bank was shut. We went home."])
-    assert "Stale since an append" in capsys.readouterr().err
-    assert run.table("silhouettes").empty and "Stale since an append" in capsys.readouterr().err
-    assert not run.info()["results"] and {"cohesion", "segments"} < set(run.info()["stale"])
+    assert "Stale, and not shown" in capsys.readouterr().err
+    assert run.table("silhouettes").empty and "Stale, and not shown" in capsys.readouterr().err
+    assert not run.info()["results"] and run.info()["stale"] == ["analyze"]
     page = (own_run / "report.html").read_text(encoding="utf-8")
-    assert "Stale since an append" in page and "<img" not in page and "stale" in repr(run)
+    assert "Stale, and not shown" in page and "<img" not in page and "stale" in repr(run)
     assert "tables/cohesion" not in (own_run / "views.sql").read_text()
     result = run.analyze(skip=["cohesion", "cosines"], reencode=0)
     assert set(result.table("summary").experiment) == {"segments"}
-    assert set(run.info()["stale"]) == {"cohesion", "cosines", "reencoding"}
+    assert set(run._stored.contents().stale) == {"cohesion", "cosines", "reencoding"}
     centroids = run.sql("SELECT sum(count) AS n FROM centroids WHERE layer = 2").n[0]
     assert centroids == run.sql("SELECT count(*) AS n FROM tokens WHERE NOT special").n[0]
 

@@ -142,7 +142,7 @@ def test_sql_refuses_a_result_altered_at_the_same_size(small_bytes, command, own
 @pytest.mark.parametrize("name", ["analysis", "cosines"])
 def test_a_lost_result_is_named_and_can_be_computed_again(name, command, own_run, sample_run):
     shutil.rmtree(own_run / "tables" / name)
-    assert f"Compute the result `{name}` again" in command("verify", own_run, status=1).out
+    assert f"delete tables/{name}.json" in command("verify", own_run, status=1).out
     command("analyze", own_run)
     assert summary(own_run) == summary(sample_run)
     assert "Every file is whole" in command("verify", own_run, "--sample", 0).out
