@@ -3,6 +3,7 @@
 It also records in each manifest the options that the result was asked with, and its command line.
 """
 
+import glob
 import os
 import re
 import shlex
@@ -266,6 +267,11 @@ def restored(asked: Mapping[str, Any], run: Location) -> dict[str, Any]:
             return list(map(restore, value))
         if not isinstance(value, dict):
             return value
+        if stem := value.get("stem"):  # all that a result from before 1.2 knows of its benchmark's file
+            files = glob.glob(f"{glob.escape(stem)}.*")
+            if len(files) != 1:
+                raise InputError(f"It needs the one file {stem}.* in the current folder.")
+            return files[0]
         path = os.path.normpath(os.path.join(run.url, value["path"])) if run.local else value["path"]
         if not os.path.exists(path):
             raise InputError(f"{path} is not there any more.")

@@ -104,7 +104,7 @@ def _describe_result(manifest: Json) -> None:
         values = asked.get(option) or []
         if option != "words" or analysis == "similarity":
             for value in values if isinstance(values, list) else [values]:
-                key += ["--" + option.replace("_", "-"), value]
+                key += ["--" + option.replace("_", "-"), value["stem"] if isinstance(value, dict) else value]
     manifest |= {"analysis": analysis, "asked": asked, "key": shlex.join(key)}
     manifest["survives_append"] = name == "given_labels" or (name == "mapp" and not settings.get("query"))
 
@@ -158,7 +158,7 @@ def _benchmarks_asked(name: str, settings: Json) -> Json:
     method, _, scorer = settings.get("method", name).partition(":")
     if "dataset" in settings:
         option = "words" if settings["unit"] == "word" else "sentences"
-        asked[option] = [settings.get("public_set") or f"./{settings['dataset']}"]
+        asked[option] = [settings.get("public_set") or {"stem": settings["dataset"]}]
     if method == "word2vec":
         source = settings["source"]
         asked["word2vec"] = "train" if source.startswith("trained") else _file_in(source)
