@@ -33,7 +33,7 @@ def run(analysed, tmp_path):
 
 
 def results(run):
-    return {name: one for name, one in stored_run(run).results().items() if name != "corpus"}
+    return {name: one for name, one in stored_run(run).results().items() if name not in ("corpus", "repeats")}
 
 
 def redone(run, **options):
@@ -75,8 +75,13 @@ def test_what_rested_on_replaced_segments_is_no_longer_shown(run):
     assert set(run.table("summary").experiment) == {"cohesion", "segments", "cosines"}
 
 
-@pytest.mark.parametrize("what", ["table", "manifest"])
-@pytest.mark.parametrize("name", ["analysis", "segments", "cohesion", "cosines"])
+@pytest.mark.parametrize(
+    ("name", "what"),
+    [
+        *((name, "table") for name in ("analysis", "segments", "cohesion", "cosines")),
+        *((name, "manifest") for name in ("analysis", "cohesion")),
+    ],
+)
 def test_a_damaged_result_is_computed_again_alone(analysed, run, name, what):
     before = results(run)
     file = run.path / (before[name].parts[0].path if what == "table" else f"tables/{name}.json")
@@ -89,7 +94,8 @@ def test_a_damaged_result_is_computed_again_alone(analysed, run, name, what):
 
 
 @pytest.mark.report
-def test_a_failure_in_cohesion_leaves_the_segments_and_a_report(embedded, analysed, tmp_path):
+def test_a_failure_in_cohesion_leaves_the_segments_and_a_report(embedded, analysed, tmp_path, monkeypatch):
+    monkeypatch.setattr("bertspace.compute.progress.RETRY_SECONDS", ())
     run = embedded.save(tmp_path / "run")
     report = run.report()
     (obstacle := run.path / "tables/cohesion").write_text("Where its folder should be.")

@@ -1,4 +1,4 @@
-"""`--space` in each method that uses cosines, against brute force."""
+"""`--space` against brute force. The model is studied with one mean, and words with one for each segment."""
 
 import numpy as np
 import pytest
@@ -17,6 +17,13 @@ def moved(run, space):
     return tokens, in_space(tokens.vectors, tokens.vectors[~tokens.special], space)
 
 
+def moved_by_segment(run, space):
+    tokens = read_tokens(run.path, 2)
+    means = [tokens.vectors[~tokens.special & (tokens.segment == at)].mean(axis=0) for at in (0, 1)]
+    centered = tokens.vectors - np.stack(means)[tokens.segment]
+    return tokens, in_space(centered, centered[~tokens.special], space)
+
+
 def centroids_of(run, space):
     (tokens, x), types = moved(run, space), run.table("types").query("not is_special")
     return {one.type: x[tokens.type_id == one.type_id].mean(axis=0) for one in types.itertuples()}
@@ -25,7 +32,9 @@ def centroids_of(run, space):
 def test_the_cosine_experiment(own_run, space):
     run = bs.open_run(own_run)
     (tokens, x), before = moved(run, space), run.table("summary")
-    found = run.analyze(space=space).table("summary").query("layer == 2 and experiment == 'cosines'")
+    found = (
+        run.analyze(space=space, reencode=0).table("summary").query("layer == 2 and experiment == 'cosines'")
+    )
     first = tokens.paired & (tokens.segment == 0) & (tokens.position > 0)
     sentences = [x[first & (tokens.sentence_id == one)] for one in np.unique(tokens.sentence_id[first])]
     cosines = np.concatenate([cosines_between(one, one)[np.triu_indices(len(one), 1)] for one in sentences])
@@ -34,12 +43,9 @@ def test_the_cosine_experiment(own_run, space):
     assert "space" in found.paper_setting.dropna().item()
 
 
-def test_neighbors(sample_run, space):
+def test_nearest_tokens(sample_run, space):
     run = bs.open_run(sample_run)
-    centroids, (tokens, x) = centroids_of(run, space), moved(run, space)
-    found = run.neighbors("the", space=space, top=3)
-    expected = np.sort(cosines_between([centroids.pop("the")], list(centroids.values()))[0])[::-1]
-    np.testing.assert_allclose(found.cosine, expected[:3], atol=1e-5)
+    tokens, x = moved_by_segment(run, space)
     expected = np.sort(cosines_between(x[[3]], x[~tokens.special])[0])[::-1]
     np.testing.assert_allclose(run.neighbors(token=3, space=space, top=3).cosine, expected[1:4], atol=1e-5)
 
@@ -70,7 +76,7 @@ def test_senses(own_run, space):
     run = bs.open_run(own_run)
     result = run.senses("the", clusters=2, space=space)
     found = result.table("senses")
-    x = moved(run, space)[1][found.token_id]
+    x = moved_by_segment(run, space)[1][found.token_id]
     units = x / np.linalg.norm(x, axis=1, keepdims=True)
     variances = np.linalg.eigvalsh(np.cov(units.T))
     [row] = result.table("sense_words").itertuples()
