@@ -88,7 +88,7 @@ def write_workbook(
             sheet.freeze_panes(1, 0)
 
 
-def _write_cell(sheet: Any, line: int, column: int, cell: Cell, date_formats: dict[type, Any]) -> object:
+def _write_cell(sheet: Any, line: int, column: int, cell: Cell, date_formats: Any) -> object:
     """Write one cell, as text if Excel would change it. The result is true if it does not fit."""
     if isinstance(cell, date):
         if (cell.year, cell.month, cell.day) >= _FIRST_EXCEL_DAY and not getattr(cell, "tzinfo", None):
