@@ -6,8 +6,8 @@ import re
 _FORMULA = re.compile(r"(?!-?\d+(\.\d+)?$)\s*[=+\-@].*\w", re.DOTALL)
 # What it would save as something else: 007, 1e5, 3.10, 1/2, (1), 5%, twenty digits, true.
 _CHANGED = re.compile(r"[-(.$€£]?\d[\d.,:/e+%)-]*|true|false", re.IGNORECASE)
-# Of those, a short whole number and a whole date come back as they were.
-_UNCHANGED = re.compile(r"0|-?[1-9]\d{0,14}|\d{4}-\d\d-\d\d")
+# Of those, a short whole number without a sign and a whole date come back as they were.
+_UNCHANGED = re.compile(r"0|[1-9]\d{0,14}|\d{4}-\d\d-\d\d")
 
 
 def guarded(text: str) -> str:
