@@ -5,12 +5,14 @@ A published figure only means something beside ours if the settings agree, so th
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from math import nan
+from math import isclose, nan
 from typing import TYPE_CHECKING, Any
 
+from ..report.numbers import Estimate
 from ..store.schema import FIGURE, LAYER, Column, Table
 
 if TYPE_CHECKING:
+    from ..report.facts import Facts
     from ..store.layout import Store
     from .statistics import Significance
 
@@ -170,3 +172,19 @@ def of_corpus(store: "Store") -> Differences:
 def of_space(space: str) -> Differences:
     """Say so if the vectors were not raw, as the paper's are."""
     return {} if space == "raw" else {"space": f"cosines were taken in the {space} space"}
+
+
+def headline_figures(facts: "Facts", experiment: str) -> dict[str, Estimate]:
+    """Read an experiment's rows of `summary` for the report, by metric. Undefined ones are left out.
+
+    So is an interval of no width, which results of release 1.0 have.
+    """
+    rows = facts.rows(
+        "SELECT metric, value, low, high, paper_value FROM summary "
+        "WHERE experiment = $experiment AND (layer = $layer OR layer IS NULL) AND value IS NOT NULL",
+        experiment=experiment,
+    )
+    for row in rows:
+        if row["low"] is not None and isclose(row["low"], row["high"]) and "null_" not in row["metric"]:
+            row["low"] = row["high"] = None
+    return {row.pop("metric"): Estimate(**row) for row in rows}

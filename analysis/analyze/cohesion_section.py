@@ -1,5 +1,6 @@
 """The report's section on the cohesion of word pieces: do the tokens of a type cluster?"""
 
+from math import sqrt
 from typing import Any
 
 import numpy as np
@@ -7,12 +8,12 @@ import numpy as np
 from ...query.repeats import census
 from ...report.blocks import Chart, Listing, Section
 from ...report.charts import BLUE, GREY, ORANGE, logarithmic, new_chart
-from ...report.facts import Facts, column, middle_counts
+from ...report.facts import Facts, column
 from ...report.numbers import Estimate, number, p_value
 from ...report.papers import MICKUS, ROUSSEEUW
 from ...wording import percent
 from ..examples import of_pieces
-from ..summary import ONE_INPUT
+from ..summary import ONE_INPUT, headline_figures
 
 _TITLE = "Cohesion"
 _LEAST_TOKENS = 10
@@ -21,7 +22,7 @@ _INFLATION = 0.01
 
 
 def section(facts: Facts) -> Section:
-    if not (found := facts.summary("cohesion")):
+    if not (found := headline_figures(facts, "cohesion")):
         return Section(_TITLE, missing=["Cohesion: `bertspace analyze RUN` computes it."])
     reason = unmeasured(facts)
     reasons = [reason] if reason else []
@@ -72,7 +73,7 @@ def is_trivial(found: dict[str, Estimate]) -> bool:
 
 def unmeasured(facts: Facts) -> str | None:
     """Say why this corpus cannot show cohesion, if it cannot."""
-    if not (found := facts.summary("cohesion")):
+    if not (found := headline_figures(facts, "cohesion")):
         return None
     if "types" not in found:
         return "Cohesion cannot be measured: the corpus has fewer than two types."
@@ -86,7 +87,7 @@ def unmeasured(facts: Facts) -> str | None:
 
 def inflation(facts: Facts) -> list[str]:
     """Say how far the types seen once raise the mean silhouette. A small corpus has many of them."""
-    found = facts.summary("cohesion")
+    found = headline_figures(facts, "cohesion")
     if is_trivial(found):
         return []
     [others] = facts.rows(
@@ -141,7 +142,7 @@ def _histogram(bins: list[dict[str, Any]], mean: float) -> Chart:
 
 def _by_frequency(bins: list[dict[str, Any]]) -> Chart:
     figure, axes = new_chart("tokens of the type", "mean silhouette")
-    middles = middle_counts(bins)
+    middles = [sqrt(row["count_low"] * row["count_high"]) for row in bins]
     axes.axhline(0, color=GREY, linewidth=0.8)
     axes.plot(middles, column(bins, "mean_silhouette"), "o-", label="as in the paper")
     axes.plot(middles, column(bins, "loo_mean_silhouette"), "s-", label="token left out of its centroid")

@@ -12,7 +12,7 @@ from ...report.facts import Facts, column
 from ...report.numbers import Estimate, p_value, size_of
 from ...report.papers import MICKUS
 from ...wording import in_space
-from ..summary import BASELINE_COSINE, ONE_PAIR
+from ..summary import BASELINE_COSINE, ONE_PAIR, headline_figures
 
 _TITLE = "Cosines"
 BASELINE_LABEL = "baseline, with separators"
@@ -26,7 +26,7 @@ _FIGURES = {
 
 
 def section(facts: Facts) -> Section:
-    if not (found := facts.summary("cosines")):
+    if not (found := headline_figures(facts, "cosines")):
         return Section(_TITLE, missing=["Cosines within sentences: `bertspace analyze RUN` computes them."])
     if reason := unmeasured(facts):
         return Section(_TITLE, [reason], missing=[reason])
@@ -107,7 +107,7 @@ def _single_findings(found: dict[str, Estimate], space: str) -> list[str]:
 
 def unmeasured(facts: Facts) -> str | None:
     """Say why the experiment gave no figures. A run without pairs did not ask for it, and gets no reason."""
-    found = facts.summary("cosines")
+    found = headline_figures(facts, "cosines")
     pairs = census(facts.run).pair_units
     opening = "The difference between the cosines of first and second sentences cannot be measured"
     if not found or not pairs:

@@ -8,7 +8,7 @@ from ...report.blocks import Block, Listing, Section
 from ...report.facts import Facts
 from ...report.numbers import Estimate, number, p_value
 from ...report.papers import MICKUS
-from ..summary import ONE_INPUT
+from ..summary import ONE_INPUT, headline_figures
 from .tables import POLYSEMY
 
 _TITLE = "Polysemy"
@@ -20,7 +20,7 @@ def section(facts: Facts) -> Section:
     if POLYSEMY not in facts.results:
         usual = ["The polysemy model: `bertspace analyze RUN --sense-counts SOURCE` fits it."]
         return Section(_TITLE, missing=facts.notes(f"skipped-{POLYSEMY}") or usual)
-    found = facts.summary(POLYSEMY)
+    found = headline_figures(facts, POLYSEMY)
     source = re.sub(r" \(sha256 \w+\)", "", " ".join(facts.notes(POLYSEMY)))
     if reason := unmeasured(facts):
         return Section(_TITLE, [reason], missing=[f"{reason} {source}"])
@@ -90,7 +90,7 @@ def unmeasured(facts: Facts) -> str | None:
         return None
     if census(facts.run).units < 2:
         return f"The effect of polysemy cannot be measured: the corpus {ONE_INPUT}."
-    if "senses_slope" not in facts.summary(POLYSEMY):
+    if "senses_slope" not in headline_figures(facts, POLYSEMY):
         return "The effect of polysemy cannot be measured: the sample's types vary too little."
     return None
 

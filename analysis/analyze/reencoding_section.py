@@ -11,6 +11,7 @@ from ...report.facts import Facts, column
 from ...report.numbers import Estimate, number
 from ...report.papers import MICKUS
 from ...wording import counted, percent
+from ..summary import headline_figures
 
 _TITLE = "Segment or position"
 _RESULT = "reencoding"
@@ -26,7 +27,7 @@ def section(facts: Facts) -> Section:
     if _RESULT not in facts.results:
         usual = ["The re-encodings and equation 3: `bertspace analyze RUN --reencode N` measures them."]
         skipped = facts.notes(f"skipped-{_RESULT}")
-        return Section(_TITLE, missing=skipped or (usual if facts.summary("segments") else []))
+        return Section(_TITLE, missing=skipped or (usual if headline_figures(facts, "segments") else []))
     found = {row["change"]: row for row in facts.table("reencoding", "change")}
     observed = found["position"]["observed_shift"]
     pairs = facts.results[_RESULT].options["pairs"]
@@ -68,7 +69,7 @@ def section(facts: Facts) -> Section:
 def _answer(facts: Facts) -> str:
     if _doubt(facts):
         return "That cannot be told here, as words are not moved clearly enough."
-    found = facts.summary("reencoding")
+    found = headline_figures(facts, "reencoding")
     later = f"Coming later gives {_share(found['position_share'].value)} of the move that all words share"
     told = found.get("segment_share")
     return f"{later}, and being told {_share(told.value)}." if told else f"{later}. This model is not told."
@@ -89,8 +90,8 @@ def _cells(row: dict[str, Any]) -> tuple[Any, ...]:
 
 def _doubt(facts: Facts) -> str | None:
     """Say why shares of the shift would mean nothing here, if they would not."""
-    found = facts.summary("reencoding")
-    observed = facts.summary("segments")
+    found = headline_figures(facts, "reencoding")
+    observed = headline_figures(facts, "segments")
     if (
         "position_share" not in found
         or "null_shared_shift" not in observed
@@ -106,7 +107,7 @@ def _doubt(facts: Facts) -> str | None:
 def _findings(facts: Facts) -> list[str]:
     if doubt := _doubt(facts):
         return [doubt]
-    found = facts.summary("reencoding")
+    found = headline_figures(facts, "reencoding")
     text = f"Exchanging only positions gives {found['position_share'].with_interval(_share)} of the shift "
     text += "that all types share between the slots"
     if segment := found.get("segment_share"):

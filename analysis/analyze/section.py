@@ -9,7 +9,7 @@ from ...report.numbers import Estimate, quoted
 from ...report.papers import MICKUS
 from ...store import description
 from ...wording import percent, shortened
-from ..summary import BASELINE_COSINE, SUMMARY, Differences, differences, setting
+from ..summary import BASELINE_COSINE, SUMMARY, Differences, differences, headline_figures, setting
 from . import cohesion_section, cosines_section, polysemy_section, reencoding_section, segments_section
 from .tables import CENTROIDS, POLYSEMY
 
@@ -173,7 +173,9 @@ def _curves(facts: Facts, experiment: str) -> list[Chart]:
 
 def _beside_the_paper(facts: Facts) -> Section:
     """Show this run's figures beside those of Mickus et al., but for the ones that mean nothing here."""
-    found = {experiment: facts.summary(experiment) for experiment in {name for name, _ in _PUBLISHED}}
+    found = {
+        experiment: headline_figures(facts, experiment) for experiment in {name for name, _ in _PUBLISHED}
+    }
     if cohesion_section.is_trivial(found["cohesion"]):
         found["cohesion"] = {}
     if segments_section.unmeasured(facts):

@@ -1,6 +1,7 @@
 """The report's section on segments: does the slot shift a type, and how much of the shift is noise?"""
 
 import math
+from math import sqrt
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,11 @@ from matplotlib.ticker import FuncFormatter, NullFormatter
 from ...query.repeats import census
 from ...report.blocks import Block, Chart, Listing, Section
 from ...report.charts import BLUE, GREEN, GREY, ORANGE, logarithmic, new_chart
-from ...report.facts import Facts, column, middle_counts
+from ...report.facts import Facts, column
 from ...report.numbers import Estimate, number, p_value
 from ...report.papers import MICKUS
 from ...wording import percent
-from ..summary import ONE_PAIR
+from ..summary import ONE_PAIR, headline_figures
 
 _TITLE = "Segments"
 _FEW = "too few types occur in both sentences of a pair input"
@@ -26,7 +27,7 @@ _CONTROLS = {
 
 
 def section(facts: Facts) -> Section:
-    if not (found := facts.summary("segments")):
+    if not (found := headline_figures(facts, "segments")):
         return Section(_TITLE, missing=["The segment effect: `bertspace analyze RUN` computes it."])
     if reason := unmeasured(facts):
         return Section(_TITLE, [reason], missing=[reason])
@@ -91,7 +92,7 @@ def _is_real(found: dict[str, Estimate]) -> bool:
 
 def unmeasured(facts: Facts) -> str | None:
     """Say why the experiment gave no figures. A run without pairs did not ask for it, and gets no reason."""
-    found = facts.summary("segments")
+    found = headline_figures(facts, "segments")
     pairs = census(facts.run).pair_units
     if not found or not pairs:
         return None
@@ -144,7 +145,7 @@ def _by_frequency(bins: list[dict[str, Any]]) -> list[Chart]:
     if not any(row["squared_gap"] for row in bins):
         return []
     figure, axes = new_chart("tokens of the type", "squared gap between the centroids")
-    middles = middle_counts(bins)
+    middles = [sqrt(row["count_low"] * row["count_high"]) for row in bins]
     low, high = column(bins, "null_gap_low"), column(bins, "null_gap_high")
     axes.fill_between(middles, low, high, color=ORANGE, alpha=0.25, linewidth=0)
     axes.plot(middles, column(bins, "squared_gap"), "o-", color=BLUE, label="observed")

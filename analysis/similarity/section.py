@@ -13,6 +13,7 @@ from ...report.numbers import Estimate, number
 from ...report.papers import MICKUS
 from ...wording import counted, in_space, listed
 from ..analyze.section import headlines, warnings
+from ..summary import headline_figures
 from .scores import NOT_RUN, PREFIX, scorings_among, setting_of
 
 _TITLE = "Similarity"
@@ -147,7 +148,7 @@ def _with_settings(facts: Facts, rows: Rows) -> Rows:
 
 
 def _word2vec_cosines(facts: Facts) -> list[str]:
-    if (d := facts.summary("word2vec_cosines").get("cohens_d")) is None:
+    if (d := headline_figures(facts, "word2vec_cosines").get("cohens_d")) is None:
         return []
     if not d.span():
         return [
