@@ -17,9 +17,8 @@ from ..analysis.label.current import Label
 from ..analysis.maps.projection import Method
 from ..analysis.maps.scatter import Colouring
 from ..analysis.maps.word_map import WordMap
-from ..api.runner import restored
 from ..api.run import Run
-from ..api.runner import holding
+from ..api.runner import holding, restored
 from ..compute.options import ComputeOptions
 from ..compute.progress import note
 from ..errors import InputError, StoreError
@@ -202,12 +201,14 @@ class Browser:
         if changed:
             note(f"Guesses that changed while you read them are not confirmed: {changed:,}.")
         uses = self._some(terms, same)
-        return self._step(terms, edits.confirm_guesses(self._stored, _spans(uses)), uses)
+        read = dict(zip(uses["token_id"].tolist(), (labels[place] for place in same), strict=True))
+        return self._step(terms, edits.confirm_guesses(self._stored, _spans(uses), read), uses)
 
     def remove(self, terms: Terms, places: list[int]) -> Answer:
         """Take these uses' labels away, whether they were given or guessed."""
         uses = self._some(terms, list(self._labels_at(terms, places)))
-        return self._step(terms, edits.remove_labels(self._stored, _spans(uses)), uses)
+        edit = edits.remove_labels(self._stored, _spans(uses), self._labelling.labels())
+        return self._step(terms, edit, uses)
 
     def rename(self, terms: Terms, old: str, new: str) -> Answer:
         """Rename a label of the map's words, or merge it with another. The answer has the new `label`."""

@@ -187,20 +187,24 @@ def give_label(
     return editor.edit
 
 
-def remove_labels(run: StoredRun, spans: Sequence[Span]) -> Edit:
-    """Take these uses' labels away. A guess that is removed does not come back."""
+def remove_labels(run: StoredRun, spans: Sequence[Span], shown: Mapping[int, Label] | None = None) -> Edit:
+    """Take these uses' labels away. A guess that is removed does not come back.
+
+    A screen passes the labels that it has `shown`, since the tables have no guesses while they are made anew.
+    """
     with editing(run, [token for token, _, _ in spans]) as editor:
-        anchors = [anchor for anchor in _anchors_at(editor, spans) if anchor.token in editor.shown]
+        labels = editor.placement.labels(_guesses_among(shown)) if shown else editor.shown
+        anchors = [anchor for anchor in _anchors_at(editor, spans) if anchor.token in labels]
         for anchor in anchors:
             editor.remove(anchor)
         editor.deeds.append(f"took the label from {_counted_uses(anchors)}")
     return editor.edit
 
 
-def confirm_guesses(run: StoredRun, spans: Sequence[Span]) -> Edit:
-    """Make the model's guesses for these uses the user's own labels."""
+def confirm_guesses(run: StoredRun, spans: Sequence[Span], shown: Mapping[int, Label] | None = None) -> Edit:
+    """Make the model's guesses for these uses the user's own labels. `shown` is as for `remove_labels`."""
     with editing(run, [token for token, _, _ in spans]) as editor:
-        guesses = {token: label for token, label in editor.shown.items() if label.source == SPREAD}
+        guesses = _guesses_among(editor.placement.labels(_guesses_among(shown)) if shown else editor.shown)
         anchors = [anchor for anchor in _anchors_at(editor, spans) if anchor.token in guesses]
         for anchor in anchors:
             editor.set_label(anchor, guesses[anchor.token].label)
@@ -261,6 +265,10 @@ def named(words: Iterable[str]) -> str:
     if len(names) > _WORDS_NAMED:
         names[_WORDS_NAMED - 1 :] = [f"{len(names) - _WORDS_NAMED + 1:,} more words"]
     return listed(names) or "no word"
+
+
+def _guesses_among(labels: Mapping[int, Label]) -> dict[int, Label]:
+    return {token: label for token, label in labels.items() if label.source == SPREAD}
 
 
 def _counted_uses(anchors: Sequence[Anchor]) -> str:

@@ -120,11 +120,15 @@ def test_selecting_all_and_typing_makes_no_guess_the_users(run, page, spread):
     assert page.label(BANK, guesses, "river")["number"] is None
 
 
-def test_a_guess_is_corrected_confirmed_or_removed(run, page, spread):
+def test_a_guess_is_corrected_confirmed_or_removed_even_while_guesses_are_made_anew(
+    run, labelling, page, spread
+):
     wrong, right, neither = spread.index[spread.label_source == "spread"][:3].tolist()
     assert page.confirm(BANK, [right], shown=["an earlier guess"])["number"] is None
-    page.confirm(BANK, [right], shown=[spread.label[right]])
-    page.remove(BANK, [neither])
+    with labelling.turn():
+        (run.path / "tables/labels.json").unlink()  # the tables have no guesses in the midst of spreading
+        page.confirm(BANK, [right], shown=[spread.label[right]])
+        page.remove(BANK, [neither])
     page.label(BANK, [wrong], "other", read=[wrong])
     wanted = [["other", "given"], [spread.label[right], "given"], ["(none)", "(none)"]]
     for found in (shown(page), stored(run, page)):
