@@ -78,9 +78,9 @@ def test_a_users_text_stays_text_and_warnings_stand_above_the_findings(hostile):
 
 
 def test_what_cannot_be_measured_is_said(tiny):
-    run = embed(texts=["A bold word " * 12], model=tiny)
+    run = embed(texts=["<b>bold</b> $ $ " * 12], model=tiny)
     run.analyze()
-    page = parsed(run.path)
+    page = parsed(run.report().parent)
     assert "The segment effect: too few types" in texts(page, "//*[@id='missing']")[0]
     assert "the mean silhouette is" in texts(page, "//main")[0]
 
