@@ -153,9 +153,7 @@ def _labels_if_current(run: StoredRun) -> pa.Table | None:
         note(f"The columns of labels are left out. {reason}")
         return None
     if "labels" in contents.stale:
-        note(
-            "Only the given labels are shown, as the spread ones are stale. `bertspace refresh RUN` renews them."
-        )
+        note("The spread labels are stale, and left out. `bertspace refresh RUN` renews them.")
     return stored_labels(run)
 
 
