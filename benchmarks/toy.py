@@ -31,8 +31,9 @@ HELPERS = {"timing", "shuffled", "plain_job", "plain_transformers", "mapp_recipe
 TOYS = {
     "startup": ["--corpus {text} --word river --models {tiny} --rounds 1"],
     "scans": [
-        "--beside {beside} --pieces 2000 --books sample --word the --model {tiny} --rounds 1 --warm-up 0 "
-        "--show 0"
+        "--pieces 2000 --books sample --word the --model {tiny} --rounds 1 --warm-up 0 --show 0",
+        "--beside {beside} --jobs select --pieces 1000 2000 --warm-up 1000 --books sample --word the "
+        "--model {tiny} --rounds 1",
     ],
     "scale": [
         "--millions 0.002 --file-pieces 1000 --books sample --rare bank --common the --workers 0 --no-kill "
