@@ -72,7 +72,7 @@ def write_workbook(
         with Workbook(file, settings) as book:
             sheet = book.add_worksheet()
             column_format = book.add_format(style)
-            date_formats = {
+            date_formats: dict[type, Any] = {
                 date: book.add_format({"num_format": "yyyy-mm-dd"}),
                 datetime: book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
             }
