@@ -59,7 +59,7 @@ _LABEL = "word.label"
 
 def steps(run: StoredRun, options: ChangeOptions) -> Iterator[Step]:
     uses = find_studied(run, options.words, options)
-    shared = settings_of(uses) | space_settings(run, options) | {"min_count": options.least_uses}
+    shared: Row = settings_of(uses) | space_settings(run, options) | {"min_count": options.least_uses}
     shared |= {name: getattr(options, name) for name in _SETTINGS}
     shared["clusterings"] = _saved_clusterings(run, shared)
     groupings = groupings_of(uses, options)

@@ -43,6 +43,7 @@ def neighbors(run: StoredRun, options: NeighborOptions) -> pd.DataFrame:
         for text in coverage_notes(uses):
             note(text)
         space = space_for(run, options)
+        grouped: list[Groups[Occurrences] | None]
         grouped = [groups_of(uses, grouping, bins) for grouping, bins in groupings.items()]
         rows = [row for groups in grouped or [None] for row in _word_rows(uses, groups, space, options)]
     leading = {"word": len(options.words) > 1, "field": len(groupings) > 1, "group": bool(groupings)}
@@ -76,7 +77,7 @@ def _use_at(run: StoredRun, token: int, options: NeighborOptions) -> Occurrences
     uses = find(run, options.words, key=options.key, unit=options.unit)
     refuse_absent(uses)
     starts = uses["token_id"]
-    holding = uses[(starts <= token) & (token < starts + uses["token_count"])]
+    holding: Occurrences = uses[(starts <= token) & (token < starts + uses["token_count"])]
     if not len(holding):
         firsts = ", ".join(map(str, starts[:5].tolist()))
         raise InputError(f"--token {token} is not in that word, whose first occurrences are at {firsts}.")

@@ -61,7 +61,7 @@ class _Word:
 
     @property
     def name(self) -> str:
-        return self.result.options["word"] + _kind(self.result.options)
+        return f"{self.result.options['word']}{_kind(self.result.options)}"
 
     @property
     def headline(self) -> str:
