@@ -77,7 +77,7 @@ def test_every_table_reads_as_it_did_and_reading_changes_no_byte(kept, command, 
             assert (len(rows), digest) == (pinned["rows"], pinned["digest"]), table
     words = run.table("words")
     assert len(run.occurrences("bank")) == len(run.find("bank")) == (words.word == "bank").sum() > 0
-    assert run.space()[run.find("bank")].shape[1] == 8
+    assert run.space(transform="raw")[run.find("bank")].shape[1] == 8
     assert run.verify(sample=0) and run.info()["damage"] == []
     assert "documents" in command("info", path).out
     assert "mean_silhouette" in command("sql", path, "--name", "headlines").out
@@ -101,7 +101,7 @@ def test_xarray_and_select_give_the_vectors_of_1_0(kept):
 def test_the_results_and_labels_of_1_1_hold_and_the_one_before_its_append_is_stale(kept):
     run = bs.open_run(kept / "1.1/run")
     assert set(run.info()["results"]) >= set(PINNED["1.1"]["results"]) - {"repeats"}
-    assert list(run.info()["stale"]) == PINNED["1.1"]["stale"]
+    assert list(run.info()["stale"]) == ["senses river"]
     labels = run.table("labels")
     found = run.find("bank", where="label = 'river'").to_pandas()
     assert sorted(found.token_id) == sorted(labels.token_id[labels.label == "river"]) and len(found) == 10

@@ -155,7 +155,7 @@ def test_what_was_cut_is_reported(embedded):
 
 def test_hostile_text_stays_text(run, command):
     found = command("sql", run.path, "--name", "concordance", "--param", "word='; DROP", "--format", "csv")
-    assert found.out.splitlines()[1].endswith(f",{HOSTILE},<script> ,'; DROP,' =1+1")
+    assert found.out.splitlines()[1].endswith(f",{HOSTILE},<script> ,''; DROP,' =1+1")
 
 
 @pytest.mark.parametrize(

@@ -132,9 +132,9 @@ def test_damage_blocks_just_the_queries_that_read_it(run, opened_before, target,
     spoil(*(run.path / "tables").glob(target))
     with run.connect() as own:
         for query in READS[: 2 if opened_before else None]:  # every cause gives the same view
-            with pytest.raises(DamageError, match=f"{cause}.*`first` again"):
+            with pytest.raises(DamageError, match=f"{cause}.*again, or delete tables/first.json"):
                 run.sql(query)
-            with pytest.raises(duckdb.Error, match=f"{cause}.*`first` again"):
+            with pytest.raises(duckdb.Error, match=f"{cause}.*again, or delete tables/first.json"):
                 own.execute(query)
         assert own.sql("SELECT count(*) FROM sentences").fetchall() == [(3,)]
     with pytest.raises(DamageError, match=cause):
@@ -210,7 +210,8 @@ def test_fields_that_a_manifest_or_header_lacks_have_defaults_and_unknown_ones_a
     header = run.path / "store.zarr/zarr.json"
     rewrite(header, lambda root: root["attributes"].update(later=1, format_version="1.7"))
     assert run.table("senses").sense.tolist() == [1]
-    assert run.info()["results"] == {"first": {"options": {"seed": 3}, "created": ""}}
+    first = run._stored.results()["first"]
+    assert (first.options, first.created, first.notes) == ({"seed": 3}, "", ())
     rewrite(header, lambda root: root["attributes"].pop("complete"))
     with pytest.raises(bs.StoreError, match="is incomplete"):
         bs.open_run(run.path)
