@@ -141,7 +141,7 @@ def test_damage_blocks_just_the_queries_that_read_it(run, opened_before, target,
         run.select(where="token_id IN (SELECT token_id FROM senses)")
     assert len(run.select(word="bank", where="text <> 'senses'")) == 2
     assert len(run.sql("SELECT text AS senses FROM sentences")) == 3
-    assert len(run.sql("SHOW TABLES")) == len(TABLES)
+    assert set(run.sql("SHOW TABLES").name) >= {table.name for table in TABLES}
     commit(run, "first", rows)
     assert len(run.table("senses")) == 2
 
