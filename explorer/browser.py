@@ -320,7 +320,8 @@ class Browser:
         One that is stale is computed again as it was asked for, and so keeps its clusters and its shares.
         """
         stored, options = self._run._stored, self._options
-        keywords = settings_of(uses) | {"layer": layer, "pool": options.pool, "space": options.space}
+        keywords = settings_of(uses)
+        keywords.update(layer=layer, pool=options.pool, space=options.space)
         saved = _saved_senses(stored, word, keywords)
         if saved and saved.name in stored.results():
             return [
@@ -329,7 +330,8 @@ class Browser:
             ]
         if saved:
             keywords = restored(saved.asked, stored.location)
-        result = self._run.senses(**keywords | {"words": [word]})
+        keywords["words"] = [word]
+        result = self._run.senses(**keywords)
         return result.findings + result.notes
 
     def _way_to_label(self, terms: Terms, uses: Occurrences) -> dict[str, Any]:

@@ -57,7 +57,8 @@ def ranked_lists(run: StoredRun, options: WordOptions) -> list[Row]:
         ("Clustered", _clustered, None),
         ("Labelled", _labelled, None),
     )
-    facts, lists = Facts(run, run.contents()), []
+    facts = Facts(run, run.contents())
+    lists: list[Row] = []
     for title, make, command in kinds:
         try:
             made = make(facts, options)

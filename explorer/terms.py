@@ -139,7 +139,7 @@ def _ways_of_results(run: StoredRun, word: str) -> Iterator[Way]:
     results = sorted(contents.results_of("change"), key=lambda result: result.created, reverse=True)
     results += [result for result in contents.results_of("senses") if result.options["word"] == word]
     ways = [way_of(result.options) for result in results]
-    ways += [tuple(labelled.scheme) for labelled in labelled_words(run).values() if labelled.value == word]
+    ways += [labelled.scheme for labelled in labelled_words(run).values() if labelled.value == word]
     yield from (way for way in dict.fromkeys(ways) if _resolved(run, way) != _resolved(run, _BY_SPELLING))
 
 

@@ -195,7 +195,8 @@ class WordMap:
     def _points(self) -> tuple[Occurrences, int]:
         """Return the uses to draw, and the number of all."""
         names, words = list(self.words), list(self.words.values())
-        room, parts = MOST_POINTS, []
+        room = MOST_POINTS
+        parts: list[Occurrences] = []
         for number in sorted(range(len(words)), key=lambda number: len(words[number])):
             uses = words[number]
             if not len(uses):
