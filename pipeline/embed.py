@@ -13,7 +13,7 @@ from ..store.location import Location
 from ..store.lock import writing
 from ..store.manifests import CORPUS, corpus_manifest, read_manifest
 from ..store.older_formats import remove_obsolete_files
-from ..store.ownership import STAGING, clear, refuse_foreign
+from ..store.ownership import STAGING, claim, clear, refuse_foreign, replace_tokenizer
 from ..store.results import read_parts
 from ..store.run import RunFolder, StoredRun
 from ..store.schema import DOCUMENTS
@@ -22,7 +22,7 @@ from .append import finish_append
 from .damage import plan_damage
 from .encode import encode_store, expect_encoding, try_model
 from .index import index_and_publish, with_unknown_pieces
-from .model import remember, run_model, tokenizer_damage
+from .model import remember, run_model, saved_tokenizer, tokenizer_damage
 from .options import EmbedOptions
 from .plan import Plan, read_corpus, staging
 from .recipe import Recipe, make_recipe
@@ -123,9 +123,13 @@ def _plan(recipe: Recipe, out: RunFolder, existing: _Existing) -> Store:
             )
         header = plan.header(note)
         expect_encoding(recipe.source, header, header.tokens, advise=True)
-        try_model(recipe, header)  # nothing is replaced until the model has passed
+        # Both can fail, and so come before anything is replaced.
+        try_model(recipe, header)
+        tokenizer = saved_tokenizer(recipe.tokenizer)
+        claim(out.location)
         if existing.replace:
             clear(out.location, out.other_files)
+        replace_tokenizer(out.location, tokenizer)
         store = write_plan(plan, store or Store(out.location, header), is_new=store is None)
     return with_unknown_pieces(store)
 

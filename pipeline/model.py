@@ -12,8 +12,7 @@ from ..encoder.tokenizer import Tokenizer, read_tokenizer
 from ..errors import REPAIR, DamageError, ModelError
 from ..inputs.download import cache_folder
 from ..store.layout import Store
-from ..store.location import Location
-from ..store.ownership import replace_tokenizer, tokenizer_files
+from ..store.ownership import tokenizer_files
 from ..store.word_types import read_types
 
 
@@ -50,8 +49,8 @@ def _remembered_folder(weights: str) -> Path:
     return cache_folder() / "models" / weights
 
 
-def save_tokenizer(run: Location, tokenizer: Tokenizer) -> None:
-    """Save a copy of the tokenizer with the run."""
+def saved_tokenizer(tokenizer: Tokenizer) -> dict[str, bytes]:
+    """Return the files of a tokenizer's copy, by their names."""
     with tempfile.TemporaryDirectory(prefix="bertspace-tokenizer-") as folder:
         try:
             tokenizer.pretrained.save_pretrained(folder)
@@ -60,8 +59,7 @@ def save_tokenizer(run: Location, tokenizer: Tokenizer) -> None:
                 raise
             raise OSError(int(code[1]), os.strerror(int(code[1])), folder) from error
         files = (file for file in sorted(Path(folder).rglob("*")) if file.is_file())
-        contents = {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}
-    replace_tokenizer(run, contents)
+        return {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}
 
 
 def run_tokenizer(store: Store) -> Tokenizer:

@@ -1,4 +1,4 @@
-"""The second half of the plan: it is written into the run, as its tokenizer, tables, columns and header."""
+"""The second half of the plan: it is written into the run, as its tables, columns and header."""
 
 import hashlib
 from collections.abc import Iterator
@@ -19,11 +19,9 @@ from ..store.header import digest, write_header
 from ..store.layout import COLUMNS, Store
 from ..store.location import Location
 from ..store.manifests import CORPUS, EarlierCorpus, Part, check_part, corpus_manifest
-from ..store.ownership import claim
 from ..store.results import Draft, new_draft
 from ..store.schema import FILES, TYPES
 from .entries import Rules
-from .model import save_tokenizer
 from .plan import Group, Plan, load, save
 from .rows import Columns
 
@@ -35,8 +33,6 @@ _ROW_GROUPS, _LEAST_ROWS = 16, 2048
 
 def write_plan(plan: Plan, store: Store, *, is_new: bool) -> Store:
     """Write a whole plan. A store that is not new keeps its header, and with it the vectors that it has."""
-    claim(store.location)
-    save_tokenizer(store.location, plan.recipe.tokenizer)
     written = write_tables(plan, store)
     if not is_new:
         return store

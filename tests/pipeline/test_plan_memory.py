@@ -32,7 +32,6 @@ def test_ten_times_the_records_take_no_more(tiny, tmp_path, monkeypatch, format)
         (path := tmp_path / f"{records}.txt").write_text(record * records)
         options = EmbedOptions(model=tiny, shard_rows=256)
         recipe = make_recipe(open_corpus([str(path)], ReadOptions(format=format)), options)
-        monkeypatch.setattr(recipe.tokenizer.pretrained, "save_pretrained", lambda folder: None)
         tracemalloc.start()
         try:
             with computing(options):
