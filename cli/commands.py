@@ -181,7 +181,8 @@ def serve(port: int) -> None:
         server = service.server
         settings = " ".join(f"{name}={shlex.quote(value)}" for name, value in server.client_settings.items())
         print(f"UI           {server.secret.address(f'{server.root}/')}")
-        print(f"deployments  {server.secret.address(f'{service.ui}/deployments')}")
+        # The UI's usual page of ten would leave out `run`.
+        print(f"deployments  {server.secret.address(f'{service.ui}/deployments?limit=50')}")
         print(f"             {', '.join(f'{name}/{name}' for name in COMMANDS)}")
         print(f"folder       {printable(os.getcwd())} (relative paths start here)")
         print(f"for prefect  export {settings}", flush=True)

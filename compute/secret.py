@@ -52,8 +52,8 @@ class Secret:
             raise ValueError("An empty secret would let everyone in.")
 
     def address(self, url: str) -> str:
-        """Return the address that lets a browser in at `url`, which has no query of its own."""
-        return f"{url}?token={self.text}"
+        """Return the address that lets a browser in at `url`."""
+        return f"{url}{'&' if '?' in url else '?'}token={self.text}"
 
     def matches(self, given: str) -> bool:
         """Compare in constant time, so that the time tells nothing of how much was right."""

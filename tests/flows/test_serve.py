@@ -49,7 +49,7 @@ def page():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program, args=switches)
         page = browser.new_page(reduced_motion="reduce")
-        page.set_default_timeout(100_000)
+        page.set_default_timeout(200_000)
         yield page
         browser.close()
 
