@@ -116,6 +116,7 @@ def signature_of(command: Command) -> inspect.Signature:
 def _parameter_for(option: Declared) -> inspect.Parameter:
     """Declare an option in JSON's types: a path is a string, and a sequence a list or one lone item."""
     kinds: list[Any] = [Literal[option.choices]] if option.choices else [*option.single]
+    kinds.sort(key=lambda kind: kind is not str)  # the form opens the first tab, and text can say the most
     if option.items:
         items = (int, *option.items) if float in option.items else option.items  # 1900 must not become 1900.0
         kinds.append(list[reduce(operator.or_, items)])  # type: ignore[misc]
@@ -152,14 +153,14 @@ def _in_json_types(value: Any) -> Any:
 
 
 def with_plain_boxes(schema: dict[str, Any]) -> dict[str, Any]:
-    """Return a form without its tabs for None, which the server accepts for any field without a default."""
+    """Drop the tab for None from each field of one type. The server accepts None there all the same."""
 
     def plain(field: dict[str, Any]) -> dict[str, Any]:
         *tabs, last = field.get("anyOf", [{}])
-        if last != _NONE or "enum" in tabs[0]:  # None is not among a list of choices
+        if last != _NONE or len(tabs) > 1 or "enum" in tabs[0]:  # None is not among a list of choices
             return field
         rest = {key: value for key, value in field.items() if key not in ("anyOf", "default")}
-        return rest | (tabs[0] if len(tabs) == 1 else {"anyOf": tabs})
+        return rest | dict(tabs[0])
 
     return schema | {"properties": {name: plain(field) for name, field in schema["properties"].items()}}
 

@@ -49,7 +49,7 @@ def page():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program, args=switches)
         page = browser.new_page(reduced_motion="reduce")
-        page.set_default_timeout(200_000)
+        page.set_default_timeout(100_000)
         yield page
         browser.close()
 
@@ -98,7 +98,7 @@ def test_a_run_from_the_form_leads_to_its_report(service, page, tiny, sample_run
         for name in ("limit", "workers"):
             assert page.get_by_role("spinbutton", name=name).input_value() == ""
         page.get_by_role("textbox", name="model").fill(find_model(tiny).folder)
-        page.get_by_text("last", exact=True).fill("0,2")
+        page.get_by_role("textbox", name="layers").fill("0,2")
         page.get_by_role("spinbutton", name="shard_rows").fill("512")
         page.get_by_role("button", name="Submit").click()
         run_page = page.get_by_role("link", name="View run").get_attribute("href")
