@@ -50,6 +50,9 @@ deployments:
   - name: mapp
     entrypoint: bertspace.flows.mapp:mapp
     work_pool: *pool
+  - name: repair
+    entrypoint: bertspace.flows.deployments:repair
+    work_pool: *pool
   - name: refresh
     entrypoint: bertspace.flows.deployments:refresh
     work_pool: *pool

@@ -133,6 +133,7 @@ COMMANDS = {
         Command("run", RunOptions, _run, takes_run=False),
         Command("embed", EmbedOptions, _embed, takes_run=False),
         *map(_command_of, ANALYSES),
+        Command("repair", RepairOptions, _repair, takes_run=False),
         Command("refresh", RefreshOptions, _refresh, takes_run=True),
         Command("report", ReportOptions, _report, takes_run=True),
     )

@@ -1,6 +1,5 @@
 """Selecting by metadata, and the refusal of a field that no document has."""
 
-import json
 from datetime import date
 
 import numpy as np
@@ -109,7 +108,7 @@ def test_sql_needs_the_stored_case_and_a_named_query_does_not(run):
     with pytest.raises(bs.InputError, match="no field 'Year'. They have: .*year"):
         run.sql("SELECT metadata->>'Year' FROM documents")
     assert run.sql(name="word_counts", word="bank", field="Year")["count"].sum() == 4
-    with pytest.raises(bs.InputError, match=REFUSAL.replace("'yaer'", "yaer")):
+    with pytest.raises(bs.InputError, match="yaer.*They have: .*year"):
         run.sql(name="word_counts", word="bank", field="yaer")
 
 
@@ -142,7 +141,7 @@ def test_no_false_alarm(run, query, expected):
     assert run.sql(query).iloc[0, 0] == expected
 
 
-def test_the_command_only_notes_it(run, command):
-    done = command("sql", run.path, "SELECT metadata->>'yaer' AS year FROM documents", "--format", "json")
-    assert json.loads(done.out) == [{"year": None}] * 4 and REFUSAL in done.err
+def test_the_command_refuses_it_too(run, command):
+    done = command("sql", run.path, "SELECT metadata->>'yaer' AS year FROM documents", status=2)
+    assert not done.out and REFUSAL in done.err
     assert not command("sql", run.path, "SELECT metadata->>'year' FROM documents").err

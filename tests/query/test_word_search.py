@@ -94,7 +94,8 @@ def test_every_door_takes_any_spelling(run, capsys):
     expected = marked(word)
     assert run.select(word=[asked, word]).word.values.tolist() == expected
     assert "does not occur" not in capsys.readouterr().err
-    assert run.sql(name="concordance", word=asked.upper()).match.tolist() == expected
+    in_any_case = asked.upper() if run.provenance["lowercases"] else asked
+    assert run.sql(name="concordance", word=in_any_case).match.tolist() == expected
     assert run.sql(name="word_counts", word=asked, field="kind")["count"].tolist() == [len(expected)]
     assert run.neighbors(asked).equals(run.neighbors(word))
 
