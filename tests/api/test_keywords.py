@@ -14,7 +14,7 @@ def test_every_public_function_and_method_names_its_keywords(sample_run):
     for holder in (run, uses, uses.groupby("segment"), run.space(transform="raw")):
         methods = inspect.getmembers(type(holder), inspect.isfunction)
         calls += [getattr(holder, name) for name, _ in methods if not name.startswith("_")]
-    calls = [call for call in calls if not inspect.getfullargspec(call).varkw]  # which take any keyword
+    calls = [call for call in calls if "**" not in str(inspect.signature(call))]  # which take any keyword
     assert len(calls) > 30
     for call in calls:
         with pytest.raises(bs.InputError, match="has no option 'nonsense'") as refusal:

@@ -98,7 +98,8 @@ def test_a_run_from_the_form_leads_to_its_report(service, page, tiny, sample_run
         for name in ("limit", "workers"):
             assert page.get_by_role("spinbutton", name=name).input_value() == ""
         page.get_by_role("textbox", name="model").fill(find_model(tiny).folder)
-        page.get_by_role("textbox", name="layers").fill("0,2")
+        # A box that is in a tab has no label of its own.
+        page.locator("//label[starts-with(normalize-space(), 'layers')]/following::textarea[1]").fill("0,2")
         page.get_by_role("spinbutton", name="shard_rows").fill("512")
         page.get_by_role("button", name="Submit").click()
         run_page = page.get_by_role("link", name="View run").get_attribute("href")
