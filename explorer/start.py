@@ -116,7 +116,7 @@ def _of_pieces(facts: Facts, query: str, score: str) -> list[Row]:
     if not found:
         return []
     # Some tokenizers mark the beginning of a word.
-    texts = [re.sub("^[Ġ▁](?=.)", "", row["type"]) for row in found]
+    texts = [row.get("word") or re.sub("^[Ġ▁](?=.)", "", row["type"]) for row in found]
     words = find(facts.run, [text for text in texts if text.isalpha()], unit="words")
     counts = words.groupby("word.word").sizes
     rows = []

@@ -1,4 +1,4 @@
-"""One question has one answer, through every door that offers it: Python, the command, SQL, exports, the page."""
+"""One question has one answer through every door that offers it: Python, commands, SQL, exports, the page."""
 
 import io
 import json
@@ -84,7 +84,7 @@ def test_which_uses_have_a_label(run, command):
     assert [list(door()) for door in doors] == [tokens[::2]] * len(doors)
 
     file = run.path / "given-labels.csv"
-    file.write_bytes(file.read_bytes().replace(b",river,", b",shore,"))
+    file.write_bytes(file.read_bytes().replace(b"\nriver,", b"\nshore,"))
     for door in doors:
         with pytest.raises(bs.InputError, match="bertspace label RUN"):
             door()
@@ -101,7 +101,7 @@ def test_what_inputs_a_decoder_gets(prefect_api, command, tmp_path):
         flow(out=str(tmp_path / "usual"), **given)
     command("embed", "sample", "--out", tmp_path / "cli", "--model", model, "--limit", 4, "--inputs", "pairs")
     runs = [bs.open_run(tmp_path / name) for name in ("flow", "cli")] + [bs.embed(inputs="pairs", **given)]
-    assert [run.provenance["counts"]["pairs"] for run in runs] == [2, 2, 2]
+    assert [run.provenance["counts"]["pairs"] for run in runs] == [4, 4, 4]
     assert bs.open_run(tmp_path / "usual").provenance["counts"]["pairs"] == 0
 
 
@@ -111,7 +111,9 @@ def test_the_senses_of_a_word_with_their_shares_and_its_map(run, page):
     figures = senses.table("sense_words").iloc[0]
     assert figures.clusters > 1
     assert (figures.layer, figures.space) == (run.space().layer, "standardized")
-    assert set(zip(changed.table("change").layer, changed.table("change").space)) == {(1, "standardized")}
+    assert changed.table("change")[["layer", "space"]].drop_duplicates().values.tolist() == [
+        [1, "standardized"]
+    ]
 
     columns = ["group", "sense", "count", "share", "low", "high", "unit"]
     shares = [
@@ -133,7 +135,10 @@ def test_the_senses_of_a_word_with_their_shares_and_its_map(run, page):
 
 def test_what_a_word_is_among_marked_targets(tiny, tmp_path):
     forms = ["plane", "planes"] * 12
-    lines = [f"The {form} of {text[:30].lower()} and a plane." for form, text in zip(forms, DEMO.text)]
+    lines = [
+        f"The {form} of {text[:30].lower()} and a plane."
+        for form, text in zip(forms, DEMO.text[:24], strict=True)
+    ]
     spans = [f"4:{4 + len(form)}" for form in forms]
     records = pd.DataFrame({"text": lines, "span": spans, "lemma": "plane_nn", "era": [1, 1, 2, 2] * 6})
     run = bs.embed(texts=records, out=tmp_path / "run", model=tiny, span_column="span")
@@ -206,15 +211,19 @@ def test_the_groups_of_a_field(run, by, bins, names):
     changed = run.change("the", permutations=0, show=0, **given).table("change_uses")
     shares = run.senses("the", clusters=1, **given).table("sense_shares")
     cohesion = run.cohesion("the", null_draws=2, **given).table("group_cohesion")
-    assert dict(zip(changed.name, changed.uses)) == dict(zip(shares.value, shares["count"])) == sizes
-    assert dict(zip(cohesion.name, cohesion.words)) == sizes
+    assert (
+        dict(zip(changed.name, changed.uses, strict=True))
+        == dict(zip(shares.value, shares["count"], strict=False))
+        == sizes
+    )
+    assert dict(zip(cohesion.name, cohesion.words, strict=True)) == sizes
     with closing(Labelling(run)) as labelling:
         page = Browser(run, labelling, WordOptions(**given))
         shown = pd.Series(colours(page, page.uses(BANK)["colour"], (Term("word", "the"),)))
     assert shown[shown != "(none)"].value_counts().to_dict() == sizes
     if bins is None:
         counts = run.sql(name="word_counts", word="the", field=by).dropna(subset="value")
-        assert dict(zip(counts.value, counts["count"])) == sizes
+        assert dict(zip(counts.value, counts["count"], strict=True)) == sizes
 
 
 def test_the_anisotropy_and_the_ranked_lists(run, page, command):

@@ -31,7 +31,7 @@ from ...inputs.probes.probe import Findings
 from ...inputs.text.sheets import guarded, unguarded
 from ...query.columns import FIELD, word_layer
 from ...query.finding import find, note_absent
-from ...query.request import folds_case, word_key
+from ...query.request import folds_case, request_for, word_key
 from ...sql.fields import metadata_fields
 from ...store.run import StoredRun
 from ...wording import counted
@@ -43,7 +43,11 @@ from .locating import BY_SPELLING, Anchor, Scheme
 
 _CLUSTER = """
     SELECT token_id FROM senses WHERE match_key(word, $fold) = $key
-    QUALIFY rank() OVER (ORDER BY layer = $layer DESC, layer DESC) = 1 AND sense = $sense ORDER BY token_id
+    QUALIFY sense = $sense AND 1 = rank() OVER (
+        ORDER BY (word_key IS NOT DISTINCT FROM $word_key) DESC, coalesce(of_targets, false) = $targets DESC,
+            layer = $layer DESC, layer DESC, word_key, of_targets
+    )
+    ORDER BY token_id
 """
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 _OTHER_RUN = "If it is from another run, label that run, and give its given-labels.csv here."
@@ -100,7 +104,7 @@ def _spread_to(options: LabelOptions, word: LabelledWord | None) -> str:
 def _new_entries(run: StoredRun, options: LabelOptions) -> Iterator[tuple[str, list[Entry]]]:
     """Yield the name of each source of new labels, with its entries."""
     for given in options.name_cluster:
-        yield f"--name-cluster {given}", _of_cluster(run, given, options.layer)
+        yield f"--name-cluster {given}", _of_cluster(run, given, options)
     if options.column is not None:
         yield f"--column {options.column}", _of_column(run, options.column, options)
     if options.file is not None:
@@ -365,16 +369,19 @@ def _of_column(run: StoredRun, column: str, options: LabelOptions) -> list[Entry
     return entries
 
 
-def _of_cluster(run: StoredRun, given: str, layers: Sequence[int]) -> list[Entry]:
+def _of_cluster(run: StoredRun, given: str, options: LabelOptions) -> list[Entry]:
     """Return a cluster's members, with its new name as their label.
 
-    It is the cluster that the column `cluster` has: of the layer in use, or else of the word's highest.
+    It is the cluster that the column `cluster` has: of the key and the unit in use, and then of the layer in
+    use, or else of the word's highest.
     """
     if not (parts := re.fullmatch(r"(.+?):(\d{1,3})=(.*\S.*)", given)):
         raise InputError(f"--name-cluster {given}: write WORD:N=LABEL, as in bank:1=river.")
     word, number, label = parts.groups()
-    layer = max(map(run.stored_layer, layers), default=word_layer(run, None))
+    layer = max(map(run.stored_layer, options.layer), default=word_layer(run, None))
+    request = request_for(run, key=options.key, unit=options.unit)
     values = {"fold": folds_case(run), "key": word_key(run, word), "sense": int(number), "layer": layer}
+    values |= {"word_key": request.key.name if request.key else None, "targets": request.unit == "targets"}
     tokens = run.database.columns(_CLUSTER, values)["token_id"].tolist()
     if not tokens:
         raise InputError(

@@ -227,6 +227,13 @@ def test_clusters_are_scored_against_labels_and_can_be_named(run):
     assert found.purity == pytest.approx(contingency_matrix(truth, clusters).max(axis=0).sum() / 32)
 
 
+def test_a_named_cluster_is_of_one_clustering(run):
+    by_spelling = run.senses("bank", clusters=2).table("senses")
+    run.senses("bank", key="lower(word)", clusters=5)
+    run.label(name_cluster="bank:2=two", no_spread=True)
+    assert sorted(run.table("given_labels").token_id) == sorted(by_spelling.token_id[by_spelling.sense == 2])
+
+
 def test_labelled_occurrences_are_probed(run):
     run.label(give(run))
     probes = run.mapp(labelled="bank", per_label=2, experiments="specialization", evaluations=5).table(
