@@ -12,7 +12,7 @@ from ..sql.fields import json_pointer, metadata_fields, spelling_among
 from ..sql.word_search import MATCHES, by_key, searching
 from ..store.run import StoredRun
 from .bins import Bins
-from .grouping import Grouping
+from .columns import Grouping
 from .groups import groups_of
 from .occurrences import Occurrences
 from .options import GroupOptions, OccurrenceOptions

@@ -17,7 +17,7 @@ from ..sql.values import Precision, read_columns
 from ..store.database import Database
 from ..wording import counted
 from .bins import Bins, Place, is_ordered, places_of
-from .grouping import Criterion, Grouping
+from .columns import Criterion, Grouping
 from .numerics import Integers
 from .request import Request
 

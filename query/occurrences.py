@@ -19,8 +19,8 @@ from ..store.run import StoredRun
 from ..store.schema import Table
 from ..wording import counted, printable
 from .bins import Bins
+from .columns import Grouping, find_grouping
 from .concordance import Texts, as_frame, concordance, lines_of
-from .grouping import Grouping, find_grouping
 from .groups import Groups, Resampled, groups_of
 from .numerics import Integers, numbered
 from .options import bins_as_text

@@ -19,8 +19,7 @@ from ..sql.word_search import ASKED, MATCHES, by_key, searching
 from ..store.layout import Store
 from ..store.run import StoredRun
 from ..store.schema import TOKENS
-from .columns import OWN, Columns, has_targets
-from .grouping import Grouping, find_grouping
+from .columns import OWN, Columns, Grouping, find_grouping, has_targets
 
 Unit = Literal["words", "targets", "pieces"]
 

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from graphlib import TopologicalSorter
 from pathlib import Path
 
 import pytest
@@ -34,7 +35,7 @@ ORDER = (
 SHARED = ("__version__", "errors", "options", "wording")
 # `Run.explore` opens a door.
 UPWARD = {ROOT / "api/run.py": ".explorer"}
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def imports(file):
@@ -61,6 +62,30 @@ def test_imports_point_down_and_only_flows_has_prefect(folder):
     assert ("prefect" in found) == (folder == "flows")
 
 
+def imported_files(file):
+    """The source files that a file imports, also within functions, but not only for type checking."""
+    tree = ast.parse(file.read_text())
+    guards = [
+        node for node in tree.body if isinstance(node, ast.If) and "TYPE_CHECKING" in ast.unparse(node.test)
+    ]
+    for guard in guards:
+        tree.body.remove(guard)
+    for node in ast.walk(tree):
+        if isinstance(node, ast.ImportFrom) and node.level:
+            module = file.parents[node.level - 1].joinpath(*(node.module or "").split("."))
+            for alias in node.names:
+                places = (module / f"{alias.name}.py", module / alias.name / "__init__.py")
+                places += (module / "__init__.py", module.with_suffix(".py"))
+                yield next(place for place in places if place.exists())
+
+
+def test_no_files_import_one_another_in_a_cycle():
+    files = [file for folder in ORDER for file in (ROOT / folder).rglob("*.py")]
+    graph = {file: set(imported_files(file)) for file in files}
+    graph[ROOT / "api/run.py"].remove(ROOT / "explorer/server.py")
+    assert len(list(TopologicalSorter(graph).static_order())) >= len(files)
+
+
 def test_every_source_folder_is_in_that_order():
     assert {marker.parent.name for marker in ROOT.glob("*/py.typed")} == set(ORDER)
 
@@ -82,8 +107,8 @@ def test_the_encoder_needs_only_torch_transformers_and_numpy():
 
 
 def test_the_wheel_has_every_source_and_data_file(tmp_path):
-    for name in ("__init__.py", "py.typed"):
-        shutil.copy(ROOT / name, tmp_path)
+    for file in (*ROOT.glob("*.py"), ROOT / "py.typed"):
+        shutil.copy(file, tmp_path)
     for folder in ORDER:
         shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__", ".*"))
     expected = {
@@ -121,4 +146,4 @@ def test_links_between_pages_hold(page):
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", target.read_text().lower())
             assert anchor in [re.sub(r"[^\w -]", "", one).replace(" ", "-") for one in headings], name
-    assert page == PAGES[0] or f"(docs/{page.name})" in PAGES[0].read_text()
+    assert page == PAGES[0] or f"({page.relative_to(ROOT).as_posix()})" in PAGES[0].read_text()

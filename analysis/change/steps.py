@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 from ...compute.cluster import current_cluster
 from ...compute.progress import progress
 from ...query.bins import Bins
+from ...query.columns import Grouping
 from ...query.finding import find_studied, groupings_of, settings_of
-from ...query.grouping import Grouping
 from ...query.groups import Groups, groups_of
 from ...query.occurrences import Occurrences
 from ...query.repeats import save_repeats

@@ -12,8 +12,8 @@ from scipy import sparse
 from ...compute.cluster import current_cluster
 from ...errors import InputError
 from ...query.bins import Bins
+from ...query.columns import Grouping
 from ...query.finding import coverage_notes, find_studied, groupings_of, refuse_absent, settings_of
-from ...query.grouping import Grouping
 from ...query.groups import Groups, groups_of
 from ...query.numerics import Floats, Integers, sums_by
 from ...query.occurrences import Occurrences

@@ -9,8 +9,8 @@ import numpy as np
 
 from ...compute.cluster import current_cluster
 from ...query.bins import Bins
+from ...query.columns import Grouping
 from ...query.finding import coverage_notes, find_studied, groupings_of, refuse_absent, settings_of
-from ...query.grouping import Grouping
 from ...query.groups import Groups, groups_of, resampled
 from ...query.numerics import Floats, Integers, unit
 from ...query.occurrences import Occurrences

@@ -11,8 +11,6 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from outcomes import forget_analyses
-from small_runs import stored
 
 import bertspace as bs
 from bertspace.analysis.analyze.tables import CENTROIDS
@@ -25,57 +23,54 @@ USE = """
 import json, sys
 import bertspace as bs
 from bertspace.cli.main import main
-from bertspace.flows.deployments import lengths
+from bertspace.flows.deployments import spread
 
-assert main(["lengths", sys.argv[1], "--min-count", "20"]) == 0
+assert main(["spread", sys.argv[1], "bank", "--by", "year", "--bins", "1930"]) == 0
 run = bs.open_run(sys.argv[1])
-run.lengths(min_count=20).table("lengths").to_json("lengths.json", orient="records")
+run.spread("bank", by="year", bins="1930").table("spread").to_json("spread.json", orient="records")
 run.report()
-print(json.dumps(lengths.parameters.properties["min_count"]))
+print(json.dumps(spread.parameters.properties["min_count"]))
 """
 
 
-@pytest.mark.report
-def test_the_analysis_in_the_manual_is_one_folder_and_one_line(own_run, tmp_path):
-    forget_analyses(own_run)  # whose charts the report would draw
+def test_the_analysis_in_the_manual_is_one_folder_and_one_line(own_demo, tmp_path):
     package, page = tmp_path / "site/bertspace", (ROOT / "docs/architecture.md").read_text()
     for marker in ROOT.glob("*/py.typed"):
         shutil.copytree(marker.parent, package / marker.parent.name)
-    shutil.copy(ROOT / "__init__.py", package)
-    (package / "analysis/lengths").mkdir()
-    *files, (listing, line) = re.findall(
-        r"`((?:analysis/lengths|api)/\w+\.py)`[^\n]*\n\n```python\n(.*?)```", page, re.S
-    )
+    for file in ROOT.glob("*.py"):
+        shutil.copy(file, package)
+    (package / "analysis/spread").mkdir()
+    names = [*(f"analysis/spread/{name}.py" for name in ("__init__", "steps", "section")), "api/analyses.py"]
+    *files, (listing, line) = zip(names, re.findall(r"```python\n(.*?)```", page, re.S), strict=True)
+    assert all(f"`{name}`" in page for name in names)
     for name, code in files:
         (package / name).write_text(code)
     text = (
-        (package / listing).read_text().replace("from ..analysis import ", "from ..analysis import lengths, ")
+        (package / listing).read_text().replace("from ..analysis import ", "from ..analysis import spread, ")
     )
     (package / listing).write_text(text.replace("    mapp = listed", f"    {line}    mapp = listed"))
 
     environment = os.environ | {"PYTHONPATH": str(package.parent)}
     done = subprocess.run(
-        [sys.executable, "-P", "-c", USE, own_run],
+        [sys.executable, "-P", "-c", USE, own_demo],
         cwd=tmp_path,
         env=environment,
         capture_output=True,
         text=True,
     )
     assert done.returncode == 0, done.stderr
-    run = bs.open_run(own_run)
-    tokens = run.table("tokens").assign(length=np.linalg.norm(stored(run), axis=1)).groupby("type").length
-    expected = tokens.mean()[tokens.size() >= 20]
-    found = {
-        row["type"]: row["length"]
-        for row in json.loads((tmp_path / "lengths.json").read_text())
-        if row["layer"]
-    }
-    assert found == pytest.approx(expected.to_dict(), rel=1e-6)
+    run = bs.open_run(own_demo)
+    uses = run.find("bank")
+    vectors, late = run.space()[uses], uses["year"] >= 1930
+    sides = [vectors[~late], vectors[late]]
+    expected = [np.linalg.norm(side - side.mean(axis=0), axis=1).mean() for side in sides]
+    found = json.loads((tmp_path / "spread.json").read_text())
+    assert [row["spread"] for row in found] == pytest.approx(expected, rel=1e-5)
     finding, form = done.stdout.splitlines()
-    assert finding == f"The longest vectors are those of {expected.idxmax()}."
-    assert "The ten longest types." in (own_run / "report.html").read_text()
+    assert finding == f"The uses of bank are spread most widely in {found[np.argmax(expected)]['name']}."
+    assert "The widest spreads." in (own_demo / "report.html").read_text()
     assert (json.loads(form)["type"], json.loads(form)["default"]) == ("integer", 5)
-    assert "Already computed with these options, and kept: lengths." in done.stderr
+    assert "Already computed with these options, and kept" in done.stderr
 
 
 def perform(run, needs, monkeypatch):
