@@ -32,6 +32,7 @@ from ..store.lock import writing
 from ..store.manifests import commands_of
 from ..store.permissions import made_from
 from ..store.run import RunFolder, StoredRun, copy_run
+from ..store.schema import Table
 from .analyses import TABLES, Analyses
 from .options import ExploreOptions, RefreshOptions
 from .temporary import TemporaryFolder
@@ -212,9 +213,10 @@ class Run(Analyses):
         >>> list(run.table("inputs").columns)
         ['input_id', 'token_start', 'token_count', 'kind']
         """
-        if name not in (names := [table.name for table in TABLES]):
-            raise InputError(f"There is no table {name!r}. The tables are: {', '.join(sorted(names))}.")
-        return self.sql(f"FROM {name}")
+        tables = {table.name: table for table in TABLES}
+        if name not in tables:
+            raise InputError(f"There is no table {name!r}. The tables are: {', '.join(sorted(tables))}.")
+        return _frame(self._stored, tables[name], {})
 
     def sql(self, query: str | None = None, /, **values: Any) -> "pd.DataFrame":
         """Return the rows of a DuckDB query over the run's tables. `$word` stands for the keyword `word`.
@@ -227,18 +229,12 @@ class Run(Analyses):
         >>> len(run.sql(name="concordance", word="bank", limit=3))
         3
         """
-        import pandas as pd
-
         asked: str | NamedQuery | None = query
         if asked is None:
             asked = find_query(values.pop("name")) if "name" in values else values.pop("query", None)
         if asked is None:
             raise InputError("sql needs a query, or the name= of one.")
-        with run_query(self._stored, asked, values) as answer:
-            frames = [result.df() for result in answer.results]
-        if answer.note:
-            note(answer.note)
-        return frames[-1] if frames else pd.DataFrame()
+        return _frame(self._stored, asked, values)
 
     def connect(self) -> duckdb.DuckDBPyConnection:
         """A DuckDB connection of your own, in memory, with every table as it is now.
@@ -442,6 +438,17 @@ def open_run(run: PathName) -> Run:
     'A bank.'
     """
     return run if isinstance(run, Run) else Run(Location.of(run))
+
+
+def _frame(run: StoredRun, query: str | NamedQuery | Table, values: Mapping[str, Any]) -> "pd.DataFrame":
+    """Return the rows of a query's last statement that has any, and pass its note on."""
+    import pandas as pd
+
+    with run_query(run, query, values) as answer:
+        frames = [result.df() for result in answer.results]
+    if answer.note:
+        note(answer.note)
+    return frames[-1] if frames else pd.DataFrame()
 
 
 def _noted_uses(

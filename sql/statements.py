@@ -12,6 +12,7 @@ from duckdb import DuckDBPyConnection
 from ..errors import InputError
 from ..store.database import as_dicts
 from ..store.run import StoredRun
+from ..store.schema import Table
 from .fields import check_fields, no_such_field, spelling_among, typed_fields
 from .named import NamedQuery, bound, find_query
 from .word_search import MATCHES, searching
@@ -31,14 +32,18 @@ class Answer:
 
 
 @contextmanager
-def run_query(run: StoredRun, query: str | NamedQuery, values: Mapping[str, Any]) -> Iterator[Answer]:
-    """Run SQL text or a named query, with `values` bound to its parameters.
+def run_query(run: StoredRun, query: str | NamedQuery | Table, values: Mapping[str, Any]) -> Iterator[Answer]:
+    """Run SQL text or a named query, with `values` bound to its parameters, or read a whole table.
 
     A metadata field that no document has, a parameter without a value and a value without a parameter are
     refused before anything is run. DuckDB's errors become `InputError`, also while rows are fetched.
     """
-    text = query.text if isinstance(query, NamedQuery) else query
-    running = _named(run, query, values) if isinstance(query, NamedQuery) else _own(run, query, values)
+    if isinstance(query, NamedQuery):
+        text, running = query.text, _named(run, query, values)
+    elif isinstance(query, Table):
+        text, running = f"FROM {query.name}", _whole(run, query)
+    else:
+        text, running = query, _own(run, query, values)
     try:
         with running as results:
             yield Answer(results, _note_on(run, text))
@@ -82,6 +87,12 @@ def _own(run: StoredRun, text: str, values: Mapping[str, Any]) -> Iterator[Itera
         if DOCUMENT_FIELDS in text.lower():
             connection.execute(document_fields_view(run))
         yield _results(connection, statements, values)
+
+
+@contextmanager
+def _whole(run: StoredRun, table: Table) -> Iterator[Iterator[DuckDBPyConnection]]:
+    with run.database.reading(table.name) as connection:
+        yield iter([connection.execute(f"FROM {table.name}")])
 
 
 def _results(

@@ -20,7 +20,7 @@ from pathlib import Path
 import psutil
 
 # Seconds. Nothing takes nearly so long unless the machine is badly overloaded.
-PATIENCE = 300
+PATIENCE = 120
 _PRELOADED = [
     "pytest",
     "pandas",
