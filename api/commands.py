@@ -10,6 +10,7 @@ from inspect import cleandoc
 from typing import Any
 
 from ..analysis.contract import Analysis
+from ..errors import InputError
 from ..options import Options
 from ..pipeline.options import EmbedOptions, RepairOptions
 from ..report.blocks import Block, Listing
@@ -97,7 +98,10 @@ def _refresh(run: str, options: RefreshOptions) -> Outcome:
     from .run import open_run
 
     opened = open_run(run)
-    return Outcome(str(opened.path), str(opened.path), refresh(opened._folder, options).lines)
+    done = refresh(opened._folder, options)
+    if done.failed:  # a script or a flow must not go on as if every result were current
+        raise InputError("\n".join(done.lines))
+    return Outcome(str(opened.path), str(opened.path), done.lines)
 
 
 def _on_run(analysis: Analysis[...], run: str, options: Any) -> Outcome:

@@ -41,7 +41,7 @@ def test_refresh_gives_what_the_same_commands_give_on_the_grown_run(tiny, tmp_pa
     assert not re.search("[0-9a-f]{12}|moments|repeats", " ".join(stale))
     assert "senses water --clusters 3" in " ".join(repr(run).split())
 
-    assert "Still stale: compare other" in command("refresh", run.path).out
+    assert "Still stale: compare other" in command("refresh", run.path, status=2).err
     assert run.info()["stale"] == ["compare other"]
     expected = run.save(tmp_path / "copy")
     for file in (expected.path / "tables").glob("*.json"):
