@@ -1,29 +1,19 @@
 """The calls that make or mend a run: `embed`, `repair` and `mapp`."""
 
-from contextlib import suppress
-
 from ..analysis.contract import Analysis, AnalysisOptions
 from ..analysis.mapp import ANALYSIS as MAPP
 from ..analysis.mapp import MappOptions
-from ..analysis.mapp.files import MAPP_FILES
-from ..compute.progress import note
-from ..errors import InputError
 from ..inputs.corpus.corpus import Corpus
-from ..inputs.corpus.documents import ReadOptions
-from ..inputs.corpus.sources import open_corpus
-from ..inputs.corpus.texts import texts_corpus
-from ..inputs.label_files import GIVEN_FILE
-from ..options import PathName, function_of, path_names
+from ..options import PathName, function_of
 from ..pipeline.options import EmbedOptions, RepairOptions
-from ..query.labels import GIVEN_RESULT, given_digest
 from ..store.header import planned_header
 from ..store.location import Location
-from ..store.ownership import refuse_foreign
 from ..store.run import RunFolder
 from .analyses import TABLES
 from .result import Result
 from .run import Run
 from .runner import holding, perform
+from .store_writing import folder_to_write, opened_corpus, write_store
 from .temporary import TemporaryFolder
 
 
@@ -66,34 +56,13 @@ def perform_into(analysis: Analysis[...], out: PathName | None, options: Analysi
 
 
 def embed_with(options: EmbedOptions) -> Run:
-    if options.texts is not None:
-        with texts_corpus(options.texts, options.part(ReadOptions), split=options.split) as corpus:
-            return embed_corpus(corpus, options)
-    if not options.corpus:
-        raise InputError("embed needs a corpus: files and folders, or texts=.")
-    return embed_corpus(corpus_for(options), options)
-
-
-def corpus_for(options: EmbedOptions) -> Corpus:
-    return open_corpus(path_names(options.corpus), options.part(ReadOptions))
+    with opened_corpus(options) as corpus:
+        return embed_corpus(corpus, options)
 
 
 def embed_corpus(corpus: Corpus, options: EmbedOptions) -> Run:
     folder, temporary = _given_or_temporary(options.out)
-    if options.append:
-        folder.open()  # what is no run is refused before a lock is put in it
-    with holding(folder, options):
-        keeps_labels = options.overwrite and given_digest(folder.location)
-        if keeps_labels:
-            _record_label_places(folder)
-        # PyTorch takes seconds to import, so refusals come first.
-        from ..pipeline.append import append_to_store
-        from ..pipeline.embed import build_store
-
-        run = (append_to_store if options.append else build_store)(corpus, folder, options)
-        if keeps_labels and GIVEN_RESULT not in run.results():
-            labels = folder.location / GIVEN_FILE
-            note(f"Your labels are saved in {labels}. `bertspace label RUN` applies them to the new store.")
+    write_store(corpus, folder, options)
     if temporary:
         temporary.labels.tell_of_earlier()
     return Run(folder.location, temporary)
@@ -109,23 +78,8 @@ def repair_with(options: RepairOptions) -> Run:
     return Run(folder.location)
 
 
-def folder_to_write(out: PathName) -> RunFolder:
-    """Return the folder of a run that is to be made or replaced, unless another's files are in the way."""
-    folder = RunFolder(Location.of(out), TABLES, other_files=(MAPP_FILES,))
-    refuse_foreign(folder.location, folder.other_files)
-    return folder
-
-
 def _given_or_temporary(out: PathName | None) -> tuple[RunFolder, TemporaryFolder | None]:
     if out is not None:
         return folder_to_write(out), None
     temporary = TemporaryFolder()
     return folder_to_write(temporary.location.url), temporary
-
-
-def _record_label_places(folder: RunFolder) -> None:
-    """Save where each label is, since a row may know a repeated sentence only by its order in the store."""
-    from ..analysis.label.edits import record_places
-
-    with suppress(InputError):  # a store that is unfinished or damaged can still be replaced
-        record_places(folder.open())

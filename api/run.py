@@ -283,9 +283,11 @@ class Run(Analyses):
         >>> growing.append(texts=["A river."]).table("documents").name.tolist()
         ['texts[0]', 'texts[1]']
         """
-        from .embedding import embed_with
+        from .store_writing import folder_to_write, opened_corpus, write_store
 
-        embed_with(options.part(EmbedOptions, out=self._folder.location.url, append=True))
+        embedding = options.part(EmbedOptions, out=self._folder.location.url, append=True)
+        with opened_corpus(embedding) as corpus:
+            write_store(corpus, folder_to_write(self._folder.location.url), embedding)
         return self
 
     @method_of(RefreshOptions)

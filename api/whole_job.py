@@ -13,10 +13,11 @@ from ..inputs.benchmarks.sense_counts import check_sense_counts
 from ..inputs.benchmarks.similarity_sets import PUBLIC_SETS, read_sentence_pairs, read_word_pairs
 from ..pipeline.options import EmbedOptions
 from ..store.run import StoredRun
-from .embedding import corpus_for, embed_corpus, folder_to_write
+from .embedding import embed_corpus
 from .options import WORDNET, RunOptions
 from .result import Result
 from .runner import holding
+from .store_writing import corpus_for, folder_to_write
 
 
 def run_whole_job(options: RunOptions) -> list[Result]:

@@ -10,7 +10,7 @@ from contextvars import ContextVar
 from functools import cached_property, lru_cache, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from .options import ComputeOptions
+from .options import WORKER_BYTES, ComputeOptions
 from .progress import note, one_bar, progress
 
 if TYPE_CHECKING:
@@ -29,7 +29,6 @@ _VALUES_A_SECOND = 2e8
 _CHARACTERS_A_SECOND = 1e6
 _NUMPY_OPERATIONS_A_SECOND = 1e11
 _OPERATIONS_A_SECOND = {"cpu": 4e11, "cuda": 5e13, "mps": 2e12}
-WORKER_BYTES = 2 << 30
 # The time that a finaliser gets to return, before the Ctrl-C that it swallowed is sent again.
 _AGAIN_SECONDS = 0.05
 

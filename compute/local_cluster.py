@@ -29,7 +29,7 @@ from tornado.httputil import HTTPHeaders, HTTPMessageDelegate, HTTPServerRequest
 from tornado.routing import Router
 from tornado.web import Application, OutputTransform, RequestHandler
 
-from .cluster import WORKER_BYTES
+from .options import WORKER_BYTES
 from .secret import MAX_BODY_BYTES, Secret, Verdict
 from .submitting import GPU
 

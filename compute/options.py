@@ -8,6 +8,9 @@ from ..errors import InputError
 from ..inputs.label_files import refuse_label_file
 from ..options import Option, Options
 
+# The memory that a worker is taken to need, before any model or table that a job adds.
+WORKER_BYTES = 2 << 30
+
 
 @dataclass(frozen=True, kw_only=True)
 class ComputeOptions(Options):

@@ -15,6 +15,7 @@ from ..store.lock import writing
 from ..store.manifests import Manifest, Part, check_part, read_manifest
 from ..store.permissions import made_from
 from ..store.results import arrow_table, columns_of, new_draft, read_parts
+from ..store.run import StoredRun
 from ..store.schema import Table
 
 _MOST_UNSAVED = 32
@@ -80,7 +81,10 @@ def saved(
         draft = new_draft(store, name)
         draft.notes.extend(computed.notes)
         parts = [draft.write(table, columns, number) for number, columns in computed.blocks]
-        return _files_of(store, draft.commit(parts, options=computed.figures, columns=columns_of([table])))
+        manifest = draft.commit(parts, options=computed.figures, columns=columns_of([table]))
+        if isinstance(store, StoredRun):
+            store.save_views()
+        return _files_of(store, manifest)
 
 
 @lru_cache(maxsize=2)

@@ -85,7 +85,9 @@ def test_the_page_on_exports(command, own_demo, monkeypatch):
 def test_the_page_on_queries(command, own_run, monkeypatch):
     monkeypatch.chdir(own_run.parent)
     own_run.rename("RUN")
+    in_the_sample = {"plane": "bank", "year": "sentence_id", "1900": "100"}
     for arguments in commands("queries.md"):
+        arguments = [in_the_sample.get(word, word) for word in arguments]
         assert len(command(*arguments).out.splitlines()) > 1
     for block in blocks("queries.md", "python"):
         exec(block, {})

@@ -57,7 +57,8 @@ def test_the_errors_have_one_base():
 def test_a_command_its_flow_and_its_call_have_the_same_options(name):
     flags = {one.name for one in commands.commands[name].params} - {"run"}
     keywords = set(inspect.signature(getattr(bs.Run, name, None) or getattr(bs, name)).parameters) - {"self"}
-    assert keywords - {"texts", "split"} == flags - ({"format"} if name == "neighbors" else set())
+    only_in_python = {"texts", "split", "run"} | ({"word"} if name == "neighbors" else set())
+    assert keywords - only_in_python == flags - ({"format"} if name == "neighbors" else set())
     if name in FLOWS:
         assert FLOWS[name].parameters.properties.keys() - {"run"} == flags - {"print_sentences"}
 
@@ -120,7 +121,8 @@ def test_a_filter_that_cannot_match_is_refused_or_noted(tiny, capsys):
     assert len(run.select(type="bank", position={2, 5})) == len(run.select(word="bank", position={2, 5})) == 2
     with pytest.raises(bs.InputError, match="whole numbers"):
         run.select(position="3")
-    assert not len(run.select(metadata={"day": "2020-01-01"})) and not len(run.select(word="bnak"))
+    assert len(run.select(metadata={"day": "2020-01-01"})) == len(run.select())
+    assert not len(run.select(metadata={"day": "2020-01-02"})) and not len(run.select(word="bnak"))
     said = capsys.readouterr().err
     assert (
         "as its 'day'. Among the values are: 2020-01-01T00:00:00." in said and "'bnak' does not occur" in said

@@ -25,9 +25,9 @@ import bertspace as bs
 from bertspace.cli.main import main
 from bertspace.flows.deployments import spread
 
-assert main(["spread", sys.argv[1], "bank", "--by", "year", "--bins", "1930"]) == 0
+assert main(["spread", sys.argv[1], "bank", "--by", "year", "--bins", sys.argv[2]]) == 0
 run = bs.open_run(sys.argv[1])
-run.spread("bank", by="year", bins="1930").table("spread").to_json("spread.json", orient="records")
+run.spread("bank", by="year", bins=sys.argv[2]).table("spread").to_json("spread.json", orient="records")
 run.report()
 print(json.dumps(spread.parameters.properties["min_count"]))
 """
@@ -50,18 +50,19 @@ def test_the_analysis_in_the_manual_is_one_folder_and_one_line(own_demo, tmp_pat
     )
     (package / listing).write_text(text.replace("    mapp = listed", f"    {line}    mapp = listed"))
 
+    run = bs.open_run(own_demo)
+    uses = run.find("bank")
+    middle = int(np.median(uses["year"]))
     environment = os.environ | {"PYTHONPATH": str(package.parent)}
     done = subprocess.run(
-        [sys.executable, "-P", "-c", USE, own_demo],
+        [sys.executable, "-P", "-c", USE, own_demo, str(middle)],
         cwd=tmp_path,
         env=environment,
         capture_output=True,
         text=True,
     )
     assert done.returncode == 0, done.stderr
-    run = bs.open_run(own_demo)
-    uses = run.find("bank")
-    vectors, late = run.space()[uses], uses["year"] >= 1930
+    vectors, late = run.space()[uses], uses["year"] >= middle
     sides = [vectors[~late], vectors[late]]
     expected = [np.linalg.norm(side - side.mean(axis=0), axis=1).mean() for side in sides]
     found = json.loads((tmp_path / "spread.json").read_text())

@@ -42,10 +42,11 @@ def test_no_command_sends_the_codes_in_a_runs_names(command, tiny, tmp_path):
         ("info", run, "--format", "json"),
         ("sql", run, "FROM documents, sentences"),
         ("sql", run, "FROM documents, sentences", "--format", "json"),
-        ("sql", run, "SELECT metadata ->> 'absent' FROM documents"),
     ]:
         done = command(*words)
         assert done.out and not CONTROL.search(done.out + done.err), words
+    refusal = command("sql", run, "SELECT metadata ->> 'absent' FROM documents", status=2).err
+    assert "They have: field" in refusal and not CONTROL.search(refusal)
     (run / "store.zarr/type_id/c/0").unlink()
     assert SHOWN in command("verify", run, status=1).out
 

@@ -164,14 +164,12 @@ def test_analysing_again_replaces_the_analysis_and_keeps_the_rest(copied, comman
         assert {name: results.get(name) for name in others} == others
 
 
-def test_results_that_need_the_analysis_outlive_it_only_if_its_options_are_the_same(copied, command):
+def test_results_that_need_the_analysis_are_stale_once_it_is_computed_again(copied, command):
     run = copied / "first"
-    stored = contents(run)
-    for seed in (0, 1):
-        command("analyze", run, "--null-draws", 2, "--reencode", 0, "--seed", seed)
-        found = contents(run)
-        for name in ("polysemy_model", "polysemy_sample", "reencoding"):
-            assert found[name] == (stored[name] if seed == 0 else []), name
+    command("analyze", run, "--null-draws", 2, "--reencode", 0)
+    found = contents(run)
+    assert found["polysemy_model"] == found["polysemy_sample"] == found["reencoding"] == []
+    assert "--sense-counts" in " ".join(open_run(run).info()["stale"])
 
 
 def test_new_results_have_every_column_and_metric(copied, command):

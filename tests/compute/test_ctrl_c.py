@@ -23,7 +23,7 @@ def test_ctrl_c_leaves_nothing_running_and_the_same_command_finishes(command, ti
         assert len(first.listeners()) >= 3 and set(first.listeners()) == {"127.0.0.1"}
         assert_only_loopback(tmp_path)
         assert "being written by another bertspace command" in command(*words, status=2).err
-        assert "finish it with: bertspace embed sample" in command("info", run, status=2).err
+        assert "finish it with: bertspace repair" in command("info", run, status=2).err
         first.ctrl_c()
         assert first.wait_for_all_to_end() == 1
     said = [line for line in first.output.splitlines(True) if not line.startswith(("Dask dash", "encode: "))]

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import yaml
-from outcomes import forget_analyses
+from outcomes import forget_analyses, summary
 from prefect.flow_engine import load_flow_run, run_flow
 from processes import PATIENCE, assert_only_loopback, started
 from reported import NEVER, reporting_to, trigger
@@ -31,8 +31,7 @@ def test_prefect_yaml_has_a_deployment_for_each_command():
     ]
 
 
-def test_prefect_deploys_that_file_with_forms_that_open_on_no_tab_for_none(service, tmp_path):
-    """The UI opens the first tab, unless one has the type of the default."""
+def test_prefect_deploys_that_file_and_a_worker_runs_a_deployment(service, own_run, tmp_path):
     project = yaml.safe_load(PREFECT_YAML.read_text())
     for deployment in project["deployments"]:
         deployment["name"] = "own"  # beside those of `serve`
@@ -47,7 +46,17 @@ def test_prefect_deploys_that_file_with_forms_that_open_on_no_tab_for_none(servi
     with started(tmp_path, "prefect", "--no-prompt", "deploy", "--all", **service.exported) as deploy:
         assert deploy.process.wait(PATIENCE) == 0, deploy.output
     assert_only_loopback(tmp_path)
-    assert service.api.get("/deployments/name/refresh/own").is_success
+    # A relative path starts where the deployments were made, wherever the worker is.
+    own = service.api.get("/deployments/name/refresh/own").json()["id"]
+    made = service.api.post(f"/deployments/{own}/create_flow_run", json={"parameters": {"run": own_run.name}})
+    words = ("prefect", "--no-prompt", "worker", "start", "--pool", "bertspace", "--run-once")
+    (tmp_path / "elsewhere").mkdir()
+    with started(tmp_path / "elsewhere", *words, **service.exported) as worker:
+        assert worker.process.wait(PATIENCE) == 0, worker.output
+    assert service.api.get(f"/flow_runs/{made.json()['id']}").json()["state_type"] == "COMPLETED", (
+        worker.output
+    )
+    # The UI opens a field's first tab, unless one has the type of the default.
     fields = service.api.get("/deployments/name/run/own").json()["parameter_openapi_schema"]["properties"]
     tabs = {name: [tab["type"] for tab in field.get("anyOf", [])] for name, field in fields.items()}
     assert tabs["limit"][0] == "integer" and not any("null" in types for types in tabs.values())
@@ -99,6 +108,23 @@ def test_deployments_append_with_the_runs_own_settings_and_refresh(deployed, pro
     assert open_run(run).select(word="walrus", layer="all").shape == (2, 1, 128)
     deployed("refresh", run="steps")
     assert open_run(run).table("sense_clusters")["size"].sum() == 5
+
+
+def test_the_other_analyses_run_as_deployments(deployed, project, tiny, own_run, sample_run):
+    (project / "pairs.txt").write_text(
+        "bank river 7\nbank money 8\nriver money 1\nwater river 9\nwater money 2\n"
+    )
+    (project / "probes.csv").write_text(
+        "sentence,focus,mask,sense\nThe wedding is in Spain.,in,Spain,locative\n"
+    )
+    assert deployed("analyze", run=forget_analyses(own_run).name) == str(own_run)
+    assert summary(own_run) == summary(sample_run)
+    deployed("similarity", run="run", words=["pairs.txt"])
+    deployed("change", run="run", words="bank", by="sentence_id", bins="100", permutations=0, show=0)
+    assert len(open_run(own_run).table("similarity")) and len(open_run(own_run).table("changed_words")) == 1
+    probing = {"probes": ["probes.csv"], "model": tiny, "experiments": "specialization", "evaluations": 5}
+    assert deployed("mapp", out="probed", **probing) == str(project / "probed")
+    assert len(open_run(project / "probed").table("pseudowords")) == 1
 
 
 def test_a_flow_passes_on_every_value_as_it_is_given(prefect_api, monkeypatch):

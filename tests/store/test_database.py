@@ -188,7 +188,8 @@ def test_a_table_that_a_run_lacks_is_empty_with_its_declared_columns(run):
 @pytest.mark.parametrize("older", ["a", "z"])
 def test_a_column_that_a_result_lacks_is_null_and_an_unknown_one_is_left_out(run, older):
     """Either name, since DuckDB takes the columns from the first file unless it is told otherwise."""
-    *columns, last = SENSES.columns
+    (last,) = (column for column in SENSES.columns if column.name == "y")
+    columns = [column for column in SENSES.columns if column != last]
     other = replace(SENSES, columns=(replace(last, name="later"), *reversed(columns)))
     commit(run, older, [{"sense": 1, "x": 0.5, "later": 9.0}], other)
     query = "SELECT sense, x, y FROM senses ORDER BY sense"
