@@ -198,8 +198,8 @@ def _files_of(run: Location, name: str) -> list[str]:
     ledger, folder = read_ledger(run), run / f"tables/{name}"
     names = [path.rpartition("/")[2] for path in ledger.under(f"tables/{name}")]
     if not ledger.whole:
-        generations = (one for one in folder.names() if re.fullmatch("[0-9a-f]{12}", one))
-        names += [file for one in generations for file in (folder / one).names()]
+        generations = (entry for entry in folder.names() if re.fullmatch("[0-9a-f]{12}", entry))
+        names += [file for generation in generations for file in (folder / generation).names()]
     return [file for file in names if re.fullmatch(r"\w+-.+\.parquet", file)]
 
 

@@ -13,7 +13,6 @@ from ...report.papers import KORNBLITH
 from ...store.manifests import Manifest
 from ...wording import in_space, listed, percent
 from ..examples import of_words
-from .tables import RESULT_PREFIX
 
 _METHOD = (
     "A few directions of large variance can decide CKA, which `--space standardized` lessens. A word's shift "
@@ -28,7 +27,7 @@ _MOST_TICKS = 13
 
 def sections(facts: Facts) -> list[Section]:
     facts.rows("FROM comparison LIMIT 0")  # a damaged result must not pass for none
-    results = [result for name, result in facts.results.items() if name.startswith(RESULT_PREFIX)]
+    results = [result for result in facts.results_of("compare") if "comparison" in result.tables]
     findings, answers, methods, blocks = list[str](), list[str](), list[str](), list[Block]()
     for result in sorted(results, key=lambda result: result.options["other"]):
         other = result.options["other"]
