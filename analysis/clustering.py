@@ -7,6 +7,7 @@ for a whole vocabulary, and `varied_examples` picks uses that differ from each o
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import takewhile
 from math import nan
 from typing import Any, NamedTuple
 
@@ -95,19 +96,20 @@ def fit_clusters(vectors: Floats, count: int | None, seed: int, *, measure_null:
     counts = [most] if count else list(range(2, most + 1))
     splits = _splits(points, counts, seed)
     whole = replace(whole, silhouette=splits[0].silhouette)
-    chosen = whole
-    for split in splits:
+    clouds = _null_silhouettes(points, counts, seed)
+    if measure_null:
+        whole = replace(whole, null_silhouette=max(clouds))
+    # One cloud is enough to rule most splits of a word without senses out, before their costly resampling.
+    to_beat = -np.inf
+    if not count:
+        to_beat = whole.null_silhouette if measure_null else next(clouds)
+    for split in takewhile(lambda split: split.silhouette > to_beat, splits):
         stability = _stability(points, split.labels, seed)
         if count or stability.min() >= STABLE:
-            chosen = replace(whole, centres=split.centres, stability=stability, silhouette=split.silhouette)
+            if count or all(split.silhouette > null for null in clouds):
+                return replace(whole, centres=split.centres, stability=stability, silhouette=split.silhouette)
             break
-    nulls = _null_silhouettes(points, counts, seed)
-    if not measure_null:
-        holds = count or chosen is whole or all(chosen.silhouette > null for null in nulls)
-        return chosen if holds else whole
-    best_null = max(nulls)
-    holds = count or chosen.silhouette > best_null
-    return replace(chosen if holds else whole, null_silhouette=best_null)
+    return whole
 
 
 def varied_examples(vectors: NDArray[Any], count: int, seed: int) -> Integers:

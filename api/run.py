@@ -1,4 +1,4 @@
-"""A run, as users hold it."""
+"""A run, as users hold it. Its methods import what is slow to import, so that `info` starts at once."""
 
 import weakref
 from collections.abc import Iterable, Mapping, Sequence
@@ -15,13 +15,7 @@ from ..errors import DamageError, InputError
 from ..export.options import ExportOptions
 from ..options import PathName, checks_keywords, method_of
 from ..pipeline.options import CorpusOptions, EmbedOptions, VerifyOptions
-from ..query.concordance import as_frame, concordance
-from ..query.finding import coverage_notes, find, note_absent, note_absent_values
-from ..query.occurrences import Occurrences
 from ..query.options import STANDARDIZED, Pool, Transform
-from ..query.request import SPELLING
-from ..query.select import having, labelled_vectors, pieces_having, wanted_values
-from ..query.space import Space, model_space, word_space
 from ..report.html import Card
 from ..sql.fields import metadata_fields
 from ..sql.named import NamedQuery, find_query
@@ -43,6 +37,8 @@ if TYPE_CHECKING:
 
     from ..explorer.server import Explorer
     from ..pipeline.verify import Verdict
+    from ..query.occurrences import Occurrences
+    from ..query.space import Space
     from .refresh import Refreshed
     from .result import Result
 
@@ -86,7 +82,7 @@ class Run(Analyses):
         where: str | None = None,
         parameters: Mapping[str, Any] | None = None,
         date_format: str | None = None,
-    ) -> Occurrences:
+    ) -> "Occurrences":
         """Find the uses of some words or phrases, or of every word.
 
         `key` says what makes uses one word, such as `lemma`; by default their spelling. `unit` is by default
@@ -98,6 +94,8 @@ class Run(Analyses):
         >>> run.space()[uses].shape[0] == len(uses)
         True
         """
+        from ..query.finding import coverage_notes, find, read_and_noted
+
         uses = find(
             self._stored,
             words,
@@ -109,14 +107,14 @@ class Run(Analyses):
         )
         uses = replace(uses, owner=self._temporary)
         if words is not None:
-            uses = _noted_uses(uses)
+            uses = read_and_noted(uses)
             for text in coverage_notes(uses):
                 note(text)
         return uses
 
     def space(
         self, layer: int | None = None, *, pool: Pool | None = None, transform: Transform = STANDARDIZED
-    ) -> Space:
+    ) -> "Space":
         """Return a space, which gives occurrences their vectors. Commands about words have its defaults.
 
         `layer` is by default the stored one nearest to three quarters of the model's depth. `pool` joins a
@@ -126,6 +124,8 @@ class Run(Analyses):
         >>> run.space(layer=0, transform="raw")[run.find("bank")].dtype.name
         'float32'
         """
+        from ..query.space import word_space
+
         return replace(word_space(self._stored, layer, pool, transform), owner=self._temporary)
 
     def select(
@@ -156,6 +156,10 @@ class Run(Analyses):
         >>> vectors.dims, sorted(set(vectors["query"].values))
         (('layer', 'token', 'dim'), ['bank', 'river'])
         """
+        from ..query.finding import find, read_and_noted
+        from ..query.request import SPELLING
+        from ..query.select import having, labelled_vectors, pieces_having, wanted_values
+
         run = self._stored
         wanted = wanted_values(run, type, segment, position)
         whole_words = word is not None or pool is not None or targets
@@ -167,7 +171,7 @@ class Run(Analyses):
             return labelled_vectors(run, pieces_having(run, wanted, limit), layer, pool)
         unit = "targets" if targets else "words" if whole_words else "pieces"
         uses = find(run, word, key=SPELLING, unit=unit, where=where, parameters=parameters, metadata=metadata)
-        uses = _noted_uses(having(uses, wanted), limit, metadata)
+        uses = read_and_noted(having(uses, wanted), limit, metadata)
         return labelled_vectors(run, uses if whole_words else uses["token_id"], layer, pool)
 
     def occurrences(
@@ -194,12 +198,18 @@ class Run(Analyses):
         >>> uses.word[0], uses.vector[0].dtype.name
         ('bank', 'float32')
         """
-        run, unit = self._stored, "targets" if targets else "words"
+        from ..query.concordance import as_frame, concordance
+        from ..query.finding import coverage_notes, find, read_and_noted
+        from ..query.request import SPELLING
+        from ..query.space import model_space
+
+        run = self._stored
+        unit = "targets" if targets else "words"
         space = model_space(run, layer, pool)
         uses = find(
             run, words, key=SPELLING, unit=unit, where=where, parameters=parameters, metadata=metadata
         )
-        uses = _noted_uses(uses, limit, metadata)
+        uses = read_and_noted(uses, limit, metadata)
         for text in coverage_notes(uses):
             note(text)
         frame = as_frame(concordance(uses.request, uses.table, width, layer=layer))
@@ -451,18 +461,6 @@ def _frame(run: StoredRun, query: str | NamedQuery | Table, values: Mapping[str,
     if answer.note:
         note(answer.note)
     return frames[-1] if frames else pd.DataFrame()
-
-
-def _noted_uses(
-    uses: Occurrences, limit: int | None = None, metadata: Mapping[str, Any] | None = None
-) -> Occurrences:
-    """Read the uses, and name any word or value that the corpus lacks."""
-    found = uses[:] if limit is None else uses.head(limit)
-    if limit is None or len(found) < limit:
-        note_absent(found)
-    if not len(found):
-        note_absent_values(found.run, metadata or {})
-    return found
 
 
 def _path(location: Location) -> Path | str:

@@ -108,6 +108,18 @@ def refuse_absent(uses: Occurrences) -> None:
         raise InputError(absence(uses, absent[0]))
 
 
+def read_and_noted(
+    uses: Occurrences, limit: int | None = None, metadata: Mapping[str, Any] | None = None
+) -> Occurrences:
+    """Read the uses, and name any word or value that the corpus lacks."""
+    found = uses[:] if limit is None else uses.head(limit)
+    if limit is None or len(found) < limit:
+        note_absent(found)
+    if not len(found):
+        note_absent_values(found.run, metadata or {})
+    return found
+
+
 def note_absent(uses: Occurrences) -> None:
     """Name the words that the corpus lacks, since a misspelt one would go unnoticed."""
     absent = absent_words(uses)

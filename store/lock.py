@@ -18,9 +18,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import filelock
-import psutil
-
 from ..errors import BUSY, StoreError
 from .location import Location, guarded
 from .permissions import create_folder
@@ -71,6 +68,8 @@ def editing_apart(run: Location, name: str) -> Iterator[None]:
 @contextmanager
 def _file_lock(run: Location, name: str) -> Iterator[None]:
     """Hold the system's file lock, which ends with its holder. Where there is none, hold a lease."""
+    import filelock  # here, since a command that only reads should not wait for it
+
     folder = Path(run.url)
     fresh = not run.exists()
     lock = filelock.FileLock(folder / name, timeout=0, thread_local=False, fallback_to_soft=False)
@@ -186,6 +185,8 @@ def _lapsed(holder: dict[str, Any]) -> bool:
 
 
 def _alive(pid: int) -> bool:
+    import psutil
+
     try:
         return bool(psutil.Process(pid).status() != psutil.STATUS_ZOMBIE)
     except psutil.NoSuchProcess:
