@@ -336,4 +336,7 @@ def _is_url(option: Declared, value: Any) -> bool:
 
 
 def _quoted(text: str) -> str:
-    return text if re.fullmatch(r"[\w.,:/=-]+", text) else shlex.quote(text)
+    """Quote a value for the shell as a person would, so that party = 'Whig' stays readable."""
+    if re.fullmatch(r"[\w.,:/=-]+", text):
+        return text
+    return f'"{text}"' if "'" in text and not re.search(r'["$`\\!]', text) else shlex.quote(text)

@@ -2,7 +2,6 @@
 
 import re
 from bisect import bisect_right
-from collections import Counter
 from collections.abc import Callable, Collection, Hashable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from ..errors import InputError
-from ..sql.values import Precision
+from ..sql.values import Precision, stray_among
 
 # A lone whole number up to this is a count of bins. A larger one is where the second bin begins.
 MOST_BINS = 50
@@ -103,10 +102,7 @@ def _numbers(values: Collection[Any], field: str) -> dict[Any, float]:
     """Text such as 007 can be binned as a number too."""
     if all(_is_number(value) or re.fullmatch(r"-?\d+(\.\d+)?", str(value)) for value in values):
         return {value: float(value) for value in values}
-    # The value to show is one that looks least like the others.
-    shapes = {text: re.sub(r"\d+", "0", text) for text in sorted(map(_text, values))}
-    counts = Counter(shapes.values())
-    stray = min(shapes, key=lambda text: (shapes[text] == "0", counts[shapes[text]]))
+    stray = stray_among(map(_text, values))
     raise InputError(
         f"--bins needs numbers or dates, and {field} has the value {stray!r:.60}. --where can leave it out, "
         "and --date-format says how dates are written."

@@ -12,6 +12,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from ..errors import InputError, StoreError
+from ..sql.comparisons import comparisons, refuse_other_type
 from ..sql.fields import Field, check_fields, no_such_field, spelling_among, typed_fields
 from ..sql.values import Precision
 from ..store.database import literal
@@ -33,6 +34,7 @@ _KEYS = {
 }
 # The columns that occurrences have without any join.
 _BASIC = ("token_id", "token_count", "query", "spelling", "target_id")
+_RESERVED = "FROM duckdb_keywords() WHERE keyword_category IN ('reserved', 'type_function')"
 
 
 class Source(NamedTuple):
@@ -90,6 +92,7 @@ class Columns:
     def check(self, sql: str, blame: str, parameters: Mapping[str, Any] | None = None) -> None:
         """Refuse a user's SQL expression if it would run and yet give a wrong answer."""
         check_fields(self.run, sql, parameters or {})
+        named: dict[str, Field] = {}
         for name, qualified, in_subquery in self.references(sql, blame):
             source = self._own.get(name.lower()) if qualified else self._source(name, of_sentences=False)
             if source and source.table.offers:
@@ -104,6 +107,10 @@ class Columns:
                 )
             if field:
                 field.reading.refuse_unclear_dates(field.name)
+                named[name] = field
+        for comparison in comparisons(self._parse(sql, blame), parameters or {}):
+            if comparison.name in named:
+                refuse_other_type(self.run, named[comparison.name], comparison, blame)
 
     def results_read(self, *sql: str | None) -> tuple[Table, ...]:
         """Return the results' tables, such as `labels`, that these expressions read."""
@@ -138,16 +145,28 @@ class Columns:
 
     def references(self, sql: str, blame: str = "SQL") -> list[Reference]:
         """List the column names in an expression, as DuckDB's parser sees them."""
+        return list(_references(self._parse(sql, blame), in_subquery=False))
+
+    def _parse(self, sql: str, blame: str) -> Any:
         if sql not in self._parsed:
             query = "SELECT json_serialize_sql($sql) AS tree"
             tree = json.loads(self.run.database.rows(query, {"sql": f"SELECT ({sql}\n)"})[0]["tree"])
             if tree["error"]:
-                raise InputError(f"{blame}: {tree['error_message']}")
-            self._parsed[sql] = list(_references(tree, in_subquery=False))
+                raise InputError(f"{blame}: {tree['error_message']}{self._quoting_hint(sql)}")
+            self._parsed[sql] = tree
         return self._parsed[sql]
 
+    def _quoting_hint(self, sql: str) -> str:
+        """Name a field that this SQL has without the double quotes that it needs."""
+        keywords = self.run.database.columns(_RESERVED)["keyword_name"]
+        for name in (*typed_fields(self.run, DOCUMENTS), *typed_fields(self.run, SENTENCES)):
+            bare = re.search(rf"(?<![\w\"']){re.escape(name)}(?![\w\"'])", sql, re.IGNORECASE)
+            if bare and (name.lower() in keywords or not name.isidentifier()):
+                return f". Write the field {quoted(name)} in double quotes."
+        return ""
+
     @cached_property
-    def _parsed(self) -> dict[str, list[Reference]]:
+    def _parsed(self) -> dict[str, Any]:
         return {}
 
     @cached_property
@@ -285,6 +304,8 @@ def find_grouping(columns: Columns, given: str, flag: str = "--by") -> Grouping:
 
 
 def _named(columns: Columns, given: str, blame: str) -> Grouping | None:
+    if in_quotes := re.fullmatch(r'\s*"([^"]+)"\s*', given):
+        given = in_quotes[1]
     name = given.strip().lower().removeprefix(f"{OWN}.")
     is_own = columns.is_own(name)
     field = columns.field(given, of_sentences=not is_own and name.isidentifier())

@@ -206,6 +206,8 @@ def request_for(
     if unit == "targets" and not has_targets(run):
         raise InputError(f"{run.location} has no marked targets. `embed --span-column` stores them.")
     chosen = cast(Unit, unit or ("targets" if has_targets(run) else "words"))
+    if where is not None and not (isinstance(where, str) and where.strip()):
+        raise InputError(f"--where {where!r}: give a SQL condition, such as year > 1800, or leave it out.")
     asked = None if words is None else tuple(str(word) for word in as_list(words))
     request = Request(run, asked, chosen, date_format=date_format)
     if key is None and chosen == "targets" and spelling_among(metadata_fields(run), "lemma"):

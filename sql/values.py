@@ -4,7 +4,9 @@ Metadata are stored as they came, so a year may be 1900, "1900" or "1900.0", and
 decision is made for a whole column at once, and gives SQL that turns the column's text into typed values.
 """
 
-from collections.abc import Mapping
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -23,6 +25,9 @@ _UNKNOWN = (*_MISSING, "nan", "null", "None", "none", "unknown", "Unknown", "n.d
 _TIME = r"\d{1,2}:\d\d(?::\d\d)?(?: ?[AaPp][Mm])?"
 _CLOCK = rf"T?{_TIME}(?:\.\d+)? ?(?:Z|UTC|GMT|[-+]\d\d:?\d\d)?"
 _WEEKDAY = r"(?i)^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*"
+_MONTH = "(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
+# 15/03/20, 15.03.20, and Excel's 15-Mar-20 and Mar-20.
+_SHORT_YEAR = rf"(\d\d?[/-]\d\d?[/-]|\d\d?\.\d\d\.|(\d\d?[ /-])?{_MONTH}[ /-])\d\d( \d\d?:.*)?"
 _TIME_FORMATS = ["%H:%M", "%H:%M:%S", "%I:%M%p", "%I:%M:%S%p"]
 # These are matched once all that separates day, month and year has become one space.
 _PLAIN_FORMATS = ["%Y %m %d", "%d %B %Y", "%d %b %Y", "%B %d %Y", "%b %d %Y"]
@@ -40,8 +45,7 @@ _SURVEY = r"""
             AND count(DISTINCT length(split_part(value, '.', 2))) FILTER (known) > 1 AS sections,
         bool_and(regexp_full_match(value, '\d{{4}}(-\d\d(-\d\d([T ]\d.*)?)?)?')) FILTER (known) AS iso,
         bool_and(length(value) < 50 AND regexp_matches(value, '(^|\D)\d{{4}}(\D|$)')) FILTER (known) AS dated,
-        bool_and(regexp_full_match(value, '\d\d?([/-]\d\d?[/-]|\.\d\d\.)\d\d( .*)?'))
-            FILTER (known) AS short_years,
+        bool_and(regexp_full_match(value, '{short_year}')) FILTER (known) AS short_years,
         bool_and(regexp_full_match(value, '[A-Z]{{2,3}}')) FILTER (known) AS codes
     FROM (SELECT *, value NOT IN ({unknown}) AS known FROM (SELECT DISTINCT * FROM ({cells})))
     GROUP BY name ORDER BY name
@@ -49,6 +53,7 @@ _SURVEY = r"""
 _DATES = r"""
     SELECT count(*) = count(first) AS first_fits, count(*) = count(second) AS second_fits,
         min(value) FILTER (first <> second) AS unclear,
+        bool_or(year(first) < 100) AS without_century,
         bool_or(coalesce(first, second) <> date_trunc('day', coalesce(first, second))) AS timed,
         min(len(regexp_extract_all(value, '\d+|\pL+'))) AS fewest_parts
     FROM (
@@ -89,7 +94,7 @@ class Reading:
         if self.doubt:
             raise InputError(
                 f"The dates in {column} are ambiguous: {self.doubt}. Say how they are written, as in "
-                "--date-format %d/%m/%Y or --date-format %m/%d/%y."
+                "--date-format %d/%m/%Y for 31/12/1999, %m/%d/%y for 12/31/99, or %d-%b-%y for 31-Dec-99."
             )
 
 
@@ -102,11 +107,22 @@ def read_columns(
     `nested`, as a list is. A `date_format` is used for every column whose values all fit it.
     """
     readings = {}
-    for column in database.rows(_SURVEY.format(cells=cells, unknown=_listed(_UNKNOWN)), values):
+    survey = _SURVEY.format(cells=cells, unknown=_listed(_UNKNOWN), short_year=_SHORT_YEAR)
+    for column in database.rows(survey, values):
         dates = _DateTrial(database, cells, values, column["name"])
         as_given = dates.in_format(date_format) if date_format and column["known"] else None
-        readings[column["name"]] = as_given or _reading(column, dates)
+        reading = as_given or _reading(column, dates)
+        if reading.doubt and date_format:
+            reading = replace(reading, doubt=f"{reading.doubt}, and {date_format} does not fit them all")
+        readings[column["name"]] = reading
     return readings
+
+
+def stray_among(texts: Iterable[str]) -> str:
+    """Return the value that looks least like the others, to show why a column has no numbers or dates."""
+    shapes = {text: re.sub(r"\d+", "0", text) for text in sorted(texts)}
+    counts = Counter(shapes.values())
+    return min(shapes, key=lambda text: (shapes[text] == "0", counts[shapes[text]]))
 
 
 def _reading(column: Mapping[str, Any], dates: "_DateTrial") -> Reading:
@@ -143,7 +159,8 @@ class _DateTrial:
             found = self._tried(reading, reading)
         except duckdb.InvalidInputException as error:
             raise InputError(f"--date-format {date_format!r}: {error}") from None
-        if not found["first_fits"]:
+        # DuckDB's %Y takes the 20 of 15/03/20 for the year 20.
+        if not found["first_fits"] or found["without_century"]:
             return None
         return replace(reading, type="TIMESTAMP" if found["timed"] else "DATE")
 

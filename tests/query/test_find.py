@@ -34,6 +34,10 @@ RECORDS = pd.DataFrame(
         "unix": [1230800000 + 9_000_000 * at for at in range(4)] + [1514800000 + at for at in range(4)],
         "type": ["letter", "essay"] * 4,
         "label": ["good", "bad"] * 4,
+        "first printed": ["1850", "1850-03-02"] * 4,
+        "group": ["950", "1850", "c. 1920", "1900"] * 2,
+        "short": ["14/03/20", "01/04/21"] * 4,
+        "excel": ["14-Mar-20", "1-Apr-21"] * 4,
     }
 )
 
@@ -57,6 +61,8 @@ def sizes(run, by, bins=None, **options):
         ("year IS NULL", [3]),
         ("(metadata->>'genre') = 'news' AND year < 1950", [0, 2]),
         ("section = '1.10'", [1, 4, 7]),
+        ('try_cast("group" AS DOUBLE) > 1800', [1, 3, 5, 7]),
+        ("genre < 'm'", [1, 3, 5, 7]),
         ("region = 'NA'", [1, 3, 5, 7]),
         ("party IS NULL", [1, 5]),
         ("iso >= '2020-07-01'", [6, 7]),
@@ -118,6 +124,17 @@ def test_bins_are_those_of_the_corpus_whichever_word_is_asked_for(run):
         (lambda run: run.find("bank", where="cluster = 1"), "no senses"),
         (lambda run: run.find("bank", where="unclear > '2020-02-02'"), "ambiguous.*--date-format"),
         (lambda run: run.find("bank").groupby("unclear"), "ambiguous.*--date-format"),
+        (lambda run: run.find("bank").groupby("excel"), "no century.*%d-%b-%y"),
+        (lambda run: run.find("bank", date_format="%d/%m/%Y").groupby("short"), "%Y does not fit"),
+        (lambda run: run.find("bank", where="section = 1.1"), "section has text"),
+        (lambda run: run.find("bank", where="section IN ($n)", parameters={"n": 1.1}), "section has text"),
+        (lambda run: run.find("bank", where="\"group\" >= '1800'"), "text, such as 'c. 1920'"),
+        (lambda run: run.find("bank").groupby("\"group\" BETWEEN '1800' AND '1999'"), "group has text"),
+        (lambda run: run.find("bank", where="iso > 2019"), r"year\(iso\)"),
+        (lambda run: run.find("bank", where="group = '950'"), '"group" in double quotes'),
+        (lambda run: run.find("bank", where="First Printed IS NULL"), '"first printed" in double quotes'),
+        (lambda run: run.find("bank", where=""), "give a SQL condition"),
+        (lambda run: run.find("bank").groupby('"first printed"', "month"), "only their year"),
         (lambda run: run.find("bank").groupby("partial", "month"), "only their year"),
         (lambda run: run.find("bank").groupby("year", "2020-03-15"), "needs dates"),
         (lambda run: run.find("bank").groupby("year", [1066]), "from 1900 to 2001"),
@@ -136,6 +153,8 @@ def test_what_would_be_silently_wrong_is_refused(run, call, cause):
 def test_a_format_decides_ambiguous_dates(run):
     assert sizes(run, "unclear", date_format="%d/%m/%Y") == {"2020-02-01": 4, "2020-02-03": 4}
     assert sizes(run, "unclear", date_format="%m/%d/%Y") == {"2020-01-02": 4, "2020-03-02": 4}
+    assert sizes(run, "short", date_format="%d/%m/%y") == {"2020-03-14": 4, "2021-04-01": 4}
+    assert sizes(run, "excel", date_format="%d-%b-%y") == {"2020-03-14": 4, "2021-04-01": 4}
 
 
 def test_the_attributes_of_speeches_group_too(tiny, tmp_path):
