@@ -13,7 +13,7 @@ from ..analysis.analyze.centroids import Centroids, Pass, first_pass
 from ..analysis.label.current import Label
 from ..compute.progress import note, progress
 from ..errors import InputError
-from ..inputs.labels import SPREAD
+from ..inputs.labels import GIVEN, SPREAD
 from ..query.concordance import concordance, stored_labels
 from ..query.finding import coverage_notes, find, note_absent, refuse_absent
 from ..query.numerics import Floats, sums_by
@@ -133,11 +133,13 @@ def _blocks(uses: Occurrences, options: ExportOptions) -> Iterator[Occurrences]:
 
 
 def _sheet(uses: Occurrences, width: int, labels: pa.Table) -> pa.Table:
-    """Return a concordance that can be filled in. Its `guess` shows `label` which rows the user changed."""
+    """Return a concordance to fill in. Its `guess` and `given_label` show which rows the user changed."""
     request = uses.request
-    reserved = frozenset(["guess", "text", *dimension_names(uses.run.header.dim)])
+    reserved = frozenset(["guess", "given_label", "text", *dimension_names(uses.run.header.dim)])
     rows = concordance(
         request, uses.table, width, layer=request.layer, sheet=True, reserved=reserved, labels=labels
     )
     guesses = pc.if_else(pc.equal(rows["label_source"], SPREAD), rows["label"], None)
-    return rows.add_column(rows.column_names.index("confidence") + 1, "guess", guesses)
+    given = pc.if_else(pc.equal(rows["label_source"], GIVEN), rows["label"], None)
+    place = rows.column_names.index("confidence") + 1
+    return rows.add_column(place, "guess", guesses).add_column(place + 1, "given_label", given)

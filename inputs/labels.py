@@ -33,6 +33,7 @@ _EXPORT_COLUMNS = (
     "token_id",
     "label_source",
     "guess",
+    "given_label",
     "confidence",
     "left",
     "right",
@@ -147,6 +148,11 @@ def checked_label(label: str) -> str:
     if len(label) > _LONGEST_LABEL:
         raise InputError(f"the label has {len(label):,} characters, and the limit is {_LONGEST_LABEL}.")
     return label
+
+
+def without_added_zero(cell: str) -> str:
+    """Return `1` for `1.0`, which is how pandas saves a whole number in a column that has blanks."""
+    return cell.removesuffix(".0") if re.fullmatch(r"-?[0-9]+\.0", cell) else cell
 
 
 def disagreement(entry: Entry, earlier: Entry) -> str:

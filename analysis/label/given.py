@@ -26,6 +26,7 @@ from ...inputs.labels import (
     checked_label,
     disagreement,
     read_labels,
+    without_added_zero,
 )
 from ...inputs.probes.probe import Findings
 from ...inputs.text.sheets import guarded, unguarded
@@ -122,7 +123,13 @@ def _add_labels(
     findings = Findings(source)
     chooser = _Chooser(placement, options)
     placed: dict[int, tuple[Entry, Anchor]] = {}
+    in_use = {example.label for example in placement.examples.values()}
+    recorded = {
+        (spot.text, spot.start, spot.end) for change in editor.history.changes for spot in change.rows
+    }
     for entry in entries:
+        if entry.label not in in_use and without_added_zero(entry.label) in in_use:
+            entry = replace(entry, label=without_added_zero(entry.label))
         with findings.at(entry.line):
             anchor = chooser.anchor_of(entry)
             if not anchor and (not entry.line or (options.skip_missing and isinstance(entry.where, Spot))):
@@ -134,6 +141,12 @@ def _add_labels(
             if reason := _why_a_guess(editor, entry, anchor):
                 findings.repair(reason)
                 continue
+            was_labelled = (anchor.sentence.text, anchor.start, anchor.end) in recorded
+            if was_labelled and _is_unchanged(entry, "given_label"):
+                example = placement.examples.get(anchor.token)
+                if not example or example.label != entry.label:
+                    findings.repair("passed over labels that you have changed since this export")
+                    continue
             if entry.line and isinstance(entry.where, int):
                 entry = replace(entry, source=GIVEN)
             earlier, _ = placed.setdefault(anchor.token, (entry, anchor))
@@ -260,7 +273,7 @@ def _why_a_guess(editor: Editor, entry: Entry, anchor: Anchor) -> str | None:
         return None
     unchanged = "passed over the model's guesses. To confirm one, write `given` as its label_source"
     if "guess" in known:
-        return unchanged if checked_label(known["guess"]) == entry.label else None
+        return unchanged if _is_unchanged(entry, "guess") else None
     if entry.source == GIVEN or entry.label == NO_LABEL:
         return None
     # Without that column, only the same confidence shows that the row held the present guess.
@@ -270,6 +283,12 @@ def _why_a_guess(editor: Editor, entry: Entry, anchor: Anchor) -> str | None:
         if guess and guess.confidence and math.isclose(guess.confidence, confidence, rel_tol=1e-6):
             return unchanged if guess.label == entry.label else None
     return unchanged
+
+
+def _is_unchanged(entry: Entry, column: str) -> bool:
+    """Whether a row's label is still the one that the export repeated in this column."""
+    exported = checked_label(entry.known.get(column, ""))
+    return without_added_zero(exported) == without_added_zero(entry.label)
 
 
 def _own_cells(entry: Entry) -> Cells:

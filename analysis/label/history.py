@@ -19,6 +19,7 @@ from ...inputs.label_files import GIVEN_FILE, HISTORY_FILE
 from ...inputs.labels import (
     KEPT_COLUMNS,
     NO_LABEL,
+    PLACE,
     SETTINGS,
     UNIT,
     VERSION,
@@ -27,6 +28,7 @@ from ...inputs.labels import (
     Spot,
     kept_file_bytes,
     read_kept_file,
+    without_added_zero,
 )
 from ...store.location import Location
 from ...store.permissions import Access, access_for
@@ -36,6 +38,8 @@ from ...wording import counted
 # The file's rows. Their cells are `label`, `source`, the word's settings, and the user's own columns.
 State = dict[Spot, Cells]
 HISTORY_COLUMNS = ("change", "time", "what", "added", "changed", "removed", "labels")
+# pandas reads these labels as missing values, and saves blanks in their place.
+_READ_AS_BLANK = {"NA", "N/A", "n/a", "#N/A", "<NA>", "None", "NULL", "null", "NaN", "nan"}
 
 
 @dataclass(frozen=True)
@@ -124,8 +128,8 @@ def read_kept(run: Location) -> Kept:
         ) from None
     history = read_history(run)
     latest = history.state()
-    saved = _as_state(entries, latest)
     number = history.number_of({entry.known.get(VERSION, "") for entry in entries})
+    saved = _as_state(entries, columns, history.state(number) if number else latest)
     base = _base_of(saved, columns, history, number)
     rows, clashes = carry_over(base, saved, latest, insist=True)
     rows = {spot: rows[spot] for spot in [*saved, *rows] if spot in rows}  # in the order of the file
@@ -240,22 +244,43 @@ def _read_file(file: Location) -> tuple[list[str], list[Entry]]:
         return read_kept_file(Path(file.url) if file.local else copy, file.url, note)
 
 
-def _as_state(entries: Sequence[Entry], latest: State) -> State:
-    """Turn entries into rows. One without a place is the history's row with the same text, span and copy."""
-    placed = {replace(spot, place=""): spot for spot in latest}
+def _as_state(entries: Sequence[Entry], columns: Sequence[str], written: State) -> State:
+    """Turn entries into rows. What an editor dropped or retyped comes from the rows as `written`.
+
+    An entry without a place is the written row with the same text, span and copy.
+    """
+    placed = {replace(spot, place=""): spot for spot in written}
+    later_copies = {replace(spot, copy=1) for spot in placed if spot.copy > 1}
+    dropped = [name for name in SETTINGS if name not in columns]
     rows: State = {}
     for entry in entries:
         assert isinstance(entry.where, Spot)
-        if not (entry.label or entry.own):
-            continue
+        if "copy" not in entry.known and entry.where in later_copies:
+            raise InputError(
+                f"{GIVEN_FILE}, line {entry.line}: the corpus repeats this sentence, so the row needs its "
+                f"`copy` or `{PLACE}`. Mend the file, or move it away: its history then writes it again."
+            )
         spot = placed.get(entry.where, entry.where)
-        if spot in rows and rows[spot].get("label", "") != entry.label:
+        earlier = written.get(spot, {})
+        label, source = entry.label, entry.source
+        if _is_same_label(label, earlier.get("label", "")):
+            label = earlier.get("label", "")
+            source = source if "source" in entry.known else earlier.get("source", source)
+        if not (label or entry.own):
+            continue
+        if spot in rows and rows[spot].get("label", "") != label:
             raise InputError(
                 f"{GIVEN_FILE}, line {entry.line}: an earlier row gives this word another label."
             )
-        cells = {"label": entry.label, "source": entry.source} if entry.label else {}
+        cells = {"label": label, "source": source} if label else {}
+        cells |= {name: earlier[name] for name in dropped if name in earlier}
         rows[spot] = cells | {name: entry.known[name] for name in SETTINGS if name in entry.known} | entry.own
     return rows
+
+
+def _is_same_label(cell: str, label: str) -> bool:
+    """Whether a cell holds this label, as it was written or as pandas saves it again."""
+    return label in (cell, without_added_zero(cell)) or (not cell and label in _READ_AS_BLANK)
 
 
 def _base_of(saved: State, columns: Sequence[str], history: History, number: int | None) -> State:

@@ -300,6 +300,7 @@ def test_an_export_gives_back_only_what_was_changed_or_confirmed(run):
     rows = read("bank.csv")
     rows.loc[4, "label"], rows.loc[5, "label_source"], rows.loc[6, "label"] = "other", "given", "(none)"
     rows.to_csv("bank.csv", index=False)
+    wanted = {token: {"river": "money", "money": "river"}[label] for token, label in wanted.items()}
     wanted |= {int(rows.token_id[at]): rows.label[at] for at in (4, 5)}
     # The guesses change meanwhile, and those in the export are still not the user's.
     run.label(rename=["river=money", "money=river"])
@@ -407,3 +408,55 @@ def test_another_runs_file_in_this_folder_takes_nothing_away(run, embedded):
     shutil.copy(other.path / FILE, run.path / FILE)
     run.label()
     assert labels(run) == wanted
+
+
+def give_as(run, names, **options):
+    uses = run.occurrences("bank")[: len(names)].assign(label=names)
+    uses[["token_id", "label"]].to_csv("new.csv", index=False)
+    run.label("new.csv", **options)
+    return dict(zip(uses.token_id, names, strict=True))
+
+
+def test_numbered_guesses_that_pandas_saves_as_floats_stay_guesses(run):
+    wanted = give_as(run, ["0", "1", "0", "1"], label_all=True)
+    run.export("bank.csv", word="bank", no_vectors=True)
+    rows = pd.read_csv("bank.csv").astype({"label": float})
+    rows.loc[5, "label"] = 1 - rows.label[5]
+    rows.loc[6:, "label"] = rows.label[6:].where(rows.index[6:] % 2 == 0)
+    rows.to_csv("bank.csv")
+    run.label("bank.csv")
+    assert labels(run) == wanted | {rows.token_id[5]: str(int(rows.label[5]))}
+    rows.dropna(subset="label").astype({"label": int}).to_csv("bank.csv")
+    run.label("bank.csv")
+    assert len(labels(run)) == 5
+
+
+def test_an_unchanged_export_undoes_no_later_change(run, embedded):
+    first = give(run)
+    run.export("bank.csv", word="bank", no_vectors=True)
+    wanted = first | give_as(run, ["shore", "(none)"])
+    run.label("bank.csv")
+    assert labels(run) == {token: label for token, label in wanted.items() if label != "(none)"}
+    unlabelled = embedded.save("unlabelled")
+    unlabelled.label("bank.csv")
+    assert labels(unlabelled) == first
+
+
+def test_what_pandas_retypes_or_drops_in_the_file_is_no_edit(run):
+    wanted = give_as(run, ["0", "1", "None", "NA"], layer=[1], label_all=True)
+    with edits.editing(run._stored, [token := int(run.occurrences("bank").token_id[9])]) as editor:
+        editor.set_label(editor.placement.labelled_anchor(token), "1", "spread")
+    run.label()
+    before = run.table("labels")
+    dropped = ["source", "spread_layers", "spread_to", "sentence_place"]
+    pd.read_csv(run.path / FILE).drop(columns=dropped).to_csv(run.path / FILE, index=False)
+    run.label()
+    assert labels(run) == wanted and run.table("labels").equals(before)
+
+
+def test_a_file_that_lost_a_repeated_sentences_place_moves_no_label(tiny):
+    run = bs.embed(texts=[{"text": "He went to the bank.", "sense": s} for s in "ab"], out="run", model=tiny)
+    give(run, slice(1, 2))
+    read(run.path / FILE).drop(columns=["copy", "sentence_place"]).to_csv(run.path / FILE, index=False)
+    with pytest.raises(bs.InputError, match="line 2: the corpus repeats"):
+        run.label()
