@@ -89,7 +89,8 @@ def read_labels(path: Path, note: Note, encoding: str | None = None) -> list[Ent
     entries = []
     with open_table(path, ("label", "token_id"), note=note, encoding=encoding) as table:
         # In an export, columns such as `start` and `source` are the corpus's metadata.
-        is_export = table.find("label_source") is not None and table.find("token_id") is not None
+        tells_guesses = any(table.find(name) is not None for name in ("label_source", "guess"))
+        is_export = tells_guesses and table.find("token_id") is not None and table.find(PLACE) is None
         known = ("label", "word", "text") if is_export else KEPT_COLUMNS
         names = _column_names(table, (*known, *_EXPORT_COLUMNS))
         if not {"text", "start", "end"} <= set(names):

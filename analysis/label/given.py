@@ -274,7 +274,9 @@ def _why_a_guess(editor: Editor, entry: Entry, anchor: Anchor) -> str | None:
     unchanged = "passed over the model's guesses. To confirm one, write `given` as its label_source"
     if "guess" in known:
         return unchanged if _is_unchanged(entry, "guess") else None
-    if entry.source == GIVEN or entry.label == NO_LABEL:
+    if entry.label == NO_LABEL or (
+        entry.source == GIVEN and ("source" in known or "confidence" not in known)
+    ):
         return None
     # Without that column, only the same confidence shows that the row held the present guess.
     guess = editor.shown.get(anchor.token)
@@ -282,7 +284,7 @@ def _why_a_guess(editor: Editor, entry: Entry, anchor: Anchor) -> str | None:
         confidence = float(known.get("confidence", "").replace(",", "."))
         if guess and guess.confidence and math.isclose(guess.confidence, confidence, rel_tol=1e-6):
             return unchanged if guess.label == entry.label else None
-    return unchanged
+    return None if entry.source == GIVEN else unchanged
 
 
 def _is_unchanged(entry: Entry, column: str) -> bool:

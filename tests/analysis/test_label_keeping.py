@@ -460,3 +460,14 @@ def test_a_file_that_lost_a_repeated_sentences_place_moves_no_label(tiny):
     read(run.path / FILE).drop(columns=["copy", "sentence_place"]).to_csv(run.path / FILE, index=False)
     with pytest.raises(bs.InputError, match="line 2: the corpus repeats"):
         run.label()
+
+
+def test_an_export_that_lost_some_columns_keeps_its_guesses_apart(run):
+    wanted = give(run, label_all=True)
+    run.export("bank.csv", word="bank", no_vectors=True)
+    rows = read("bank.csv")
+    with_a_corpus_span = rows.assign(start=0, end=3, text=rows.left + rows.word + rows.right)
+    for kept in (rows[["token_id", "label", "confidence"]], with_a_corpus_span.drop(columns="label_source")):
+        kept.to_csv("fewer.csv", index=False)
+        run.label("fewer.csv")
+        assert labels(run) == wanted
