@@ -11,9 +11,8 @@ from typing import Any, NamedTuple
 
 from ..errors import InputError
 from ..sql.values import Precision, stray_among
+from .options import MOST_BINS
 
-# A lone whole number up to this is a count of bins. A larger one is where the second bin begins.
-MOST_BINS = 50
 # From the coarsest.
 _CALENDAR = ("century", "decade", "year", "month", "day")
 _LAST_YEAR = 3000

@@ -10,6 +10,8 @@ Pool = Literal["mean", "first", "last"]
 Transform = Literal["raw", "centered", "standardized"]
 RAW: Transform = "raw"
 STANDARDIZED: Transform = "standardized"
+# A lone whole number up to this is a count of bins. A larger one is where the second bin begins.
+MOST_BINS = 50
 
 Words = Annotated[Sequence[str], Option("Whole words or phrases, or values of `--key`.", "WORD")]
 PoolName = Annotated[
@@ -89,9 +91,10 @@ class WordOptions(OccurrenceOptions, GroupOptions, SpaceOptions):
 
 
 def bins_as_text(bins: object) -> str | None:
-    """Write `bins` as the command line has them. A list gets a closing comma, so that [4] is no count."""
+    """Write `bins` as the command line has them. The list [4] gets a closing comma, to be no count."""
     if bins is None or isinstance(bins, str):
         return bins
     if isinstance(bins, Iterable) and getattr(bins, "ndim", None) != 0:
-        return "".join(f"{edge}," for edge in bins)
+        text = ",".join(map(str, bins))
+        return f"{text}," if text.isdecimal() and int(text) <= MOST_BINS else text
     return str(bins)

@@ -19,8 +19,23 @@ Precision = Literal["year", "month", "day"]
 
 # How R, pandas, spreadsheets and databases write a missing value.
 _MISSING = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "NaT", "NULL")
+_ERROR_CELLS = ("#DIV/0!", "#VALUE!", "#NUM!", "#REF!")
 # Among numbers or dates these stand for a missing value too. Among names they may be names.
-_UNKNOWN = (*_MISSING, "nan", "null", "None", "none", "unknown", "Unknown", "n.d.", "-", "–", "?", ".")
+_UNKNOWN = (
+    *_MISSING,
+    "nan",
+    "null",
+    "None",
+    "none",
+    "unknown",
+    "Unknown",
+    "n.d.",
+    "-",
+    "–",
+    "?",
+    ".",
+    *_ERROR_CELLS,
+)
 
 _TIME = r"\d{1,2}:\d\d(?::\d\d)?(?: ?[AaPp][Mm])?"
 _CLOCK = rf"T?{_TIME}(?:\.\d+)? ?(?:Z|UTC|GMT|[-+]\d\d:?\d\d)?"
@@ -39,10 +54,12 @@ _SURVEY = r"""
         bool_or(nested) AS nested,
         bool_and(lower(value) IN ('true', 'false')) FILTER (known) AS boolean,
         bool_and(regexp_full_match(value, '-?(0|[1-9]\d{{0,14}})(\.0+)?')) FILTER (known) AS whole,
-        bool_and(regexp_full_match(value, '-?(0|[1-9]\d{{0,14}})(\.\d+)?([eE][-+]?\d\d?)?'))
+        bool_and(regexp_full_match(value, '-?((0|[1-9]\d{{0,14}})(\.\d+)?|\.\d+)([eE][-+]?\d\d?)?'))
             FILTER (known) AS numeric,
-        bool_or(regexp_full_match(value, '-?\d+\.\d*[1-9]0+'))
-            AND count(DISTINCT length(split_part(value, '.', 2))) FILTER (known) > 1 AS sections,
+        bool_and(regexp_full_match(value, '-?(0|[1-9]\d{{0,14}})(,\d+)?')) FILTER (known)
+            AND bool_or(regexp_matches(value, '^-?0,|,(\d\d?|\d{{4,}})$')) AS decimal_comma,
+        bool_or(regexp_full_match(value, '-?\d+[.,]\d*[1-9]0+'))
+            AND count(DISTINCT length(regexp_extract(value, '[.,](.*)', 1))) FILTER (known) > 1 AS sections,
         bool_and(regexp_full_match(value, '\d{{4}}(-\d\d(-\d\d([T ]\d.*)?)?)?')) FILTER (known) AS iso,
         bool_and(length(value) < 50 AND regexp_matches(value, '(^|\D)\d{{4}}(\D|$)')) FILTER (known) AS dated,
         bool_and(regexp_full_match(value, '{short_year}')) FILTER (known) AS short_years,
@@ -77,6 +94,7 @@ class Reading:
     user_format: str | None = None
     precision: Precision = "day"
     doubt: str | None = None
+    decimal_comma: bool = False
 
     def sql(self, text: str) -> str:
         """Return SQL for the typed value, given SQL for its text."""
@@ -84,6 +102,8 @@ class Reading:
             value = f"({_parsed_date(text, self.date_formats, self.user_format)})::{self.type}"
         elif self.type == "BIGINT":
             value = f"try_cast({text} AS DOUBLE)::BIGINT"
+        elif self.decimal_comma:
+            value = f"try_cast(replace({text}, ',', '.') AS DOUBLE)"
         elif self.type in ("DOUBLE", "BOOLEAN"):
             value = f"try_cast({text} AS {self.type})"
         else:
@@ -135,6 +155,9 @@ def _reading(column: Mapping[str, Any], dates: "_DateTrial") -> Reading:
     # The sections 1.1 and 1.10 are no numbers, but the prices 1.10 and 2.25 are.
     if column["numeric"] and not column["sections"]:
         return Reading("DOUBLE")
+    # 1,5 has a decimal comma. With only values such as 1,500 one cannot tell.
+    if column["decimal_comma"] and not column["sections"]:
+        return Reading("DOUBLE", decimal_comma=True)
     # Beside EU and US, NA is North America.
     text = Reading("VARCHAR", tuple(mark for mark in _MISSING if not (mark == "NA" and column["codes"])))
     if column["short_years"]:
@@ -200,6 +223,7 @@ def _parsed_date(text: str, formats: tuple[str, ...], user_format: str | None) -
         return f"try_cast({text} || substr('0000-01-01', length({text}) + 1) AS TIMESTAMP)"
     day = f"regexp_replace(regexp_replace({text}, '{_CLOCK}', ' '), '{_WEEKDAY}', '')"
     day = rf"regexp_replace({day}, '(\d)(?:st|nd|rd|th)\b(?: of\b)?', '\1')"
+    day = rf"regexp_replace({day}, '(?i)\bsept\b', 'Sep')"
     day = rf"trim(regexp_replace({day}, '[-/.,\s]+', ' ', 'g'))"
     time = f"replace(regexp_extract({text}, '{_TIME}'), ' ', '')"
     time = f"coalesce(try_strptime({time}, [{_listed(tuple(_TIME_FORMATS))}])::TIME, TIME '00:00')"

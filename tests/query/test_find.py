@@ -13,6 +13,8 @@ from sklearn.metrics import roc_auc_score
 from small_runs import embed_here, stored
 
 import bertspace as bs
+from bertspace.api.runner import command_line
+from bertspace.query.options import WordOptions
 from bertspace.query.vocabulary import Vocabulary, each_word
 from bertspace.store.lock import writing
 
@@ -36,6 +38,11 @@ RECORDS = pd.DataFrame(
         "label": ["good", "bad"] * 4,
         "first printed": ["1850", "1850-03-02"] * 4,
         "group": ["950", "1850", "c. 1920", "1900"] * 2,
+        "newspaper": ["Sept. 3, 2020", "Oct. 4, 2020"] * 4,
+        "share": [".5", "-.25", "2", "10.5"] * 2,
+        "rating": ["1,5", "10,25", "3", "#DIV/0!"] * 2,
+        "copies": ["1,500", "900"] * 4,
+        "verse": ["3,1", "3,10"] * 4,
         "short": ["14/03/20", "01/04/21"] * 4,
         "excel": ["14-Mar-20", "1-Apr-21"] * 4,
     }
@@ -63,6 +70,10 @@ def sizes(run, by, bins=None, **options):
         ("section = '1.10'", [1, 4, 7]),
         ('try_cast("group" AS DOUBLE) > 1800', [1, 3, 5, 7]),
         ("genre < 'm'", [1, 3, 5, 7]),
+        ("month(newspaper) = 9", [0, 2, 4, 6]),
+        ("share BETWEEN 0 AND 3", [0, 2, 4, 6]),
+        ("rating > 2", [1, 2, 5, 6]),
+        ("verse = '3,10'", [1, 3, 5, 7]),
         ("region = 'NA'", [1, 3, 5, 7]),
         ("party IS NULL", [1, 5]),
         ("iso >= '2020-07-01'", [6, 7]),
@@ -130,6 +141,7 @@ def test_bins_are_those_of_the_corpus_whichever_word_is_asked_for(run):
         (lambda run: run.find("bank", where="section IN ($n)", parameters={"n": 1.1}), "section has text"),
         (lambda run: run.find("bank", where="\"group\" >= '1800'"), "text, such as 'c. 1920'"),
         (lambda run: run.find("bank").groupby("\"group\" BETWEEN '1800' AND '1999'"), "group has text"),
+        (lambda run: run.find("bank", where="copies > 1000"), "text, such as '1,500'"),
         (lambda run: run.find("bank", where="iso > 2019"), r"year\(iso\)"),
         (lambda run: run.find("bank", where="group = '950'"), '"group" in double quotes'),
         (lambda run: run.find("bank", where="First Printed IS NULL"), '"first printed" in double quotes'),
@@ -148,6 +160,12 @@ def test_bins_are_those_of_the_corpus_whichever_word_is_asked_for(run):
 def test_what_would_be_silently_wrong_is_refused(run, call, cause):
     with pytest.raises(bs.InputError, match=cause):
         call(run)
+
+
+def test_a_result_is_named_as_a_person_would_type_it():
+    options = WordOptions(["bank"], where="party = 'Whig'", by=["year"], bins=[1900])
+    assert command_line("senses", options) == "senses bank --where \"party = 'Whig'\" --by year --bins 1900"
+    assert WordOptions(bins=[4]).bins != WordOptions(bins=4).bins
 
 
 def test_a_format_decides_ambiguous_dates(run):
