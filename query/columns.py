@@ -34,6 +34,9 @@ _KEYS = {
 }
 # The columns that occurrences have without any join.
 _BASIC = ("token_id", "token_count", "query", "spelling", "target_id")
+# Each expression's syntax tree, which is only ever read. It depends on the text alone, so all runs share it.
+_PARSED: dict[str, Any] = {}
+_MOST_PARSED = 256
 _RESERVED = "FROM duckdb_keywords() WHERE keyword_category IN ('reserved', 'type_function')"
 
 
@@ -148,13 +151,15 @@ class Columns:
         return list(_references(self._parse(sql, blame), in_subquery=False))
 
     def _parse(self, sql: str, blame: str) -> Any:
-        if sql not in self._parsed:
+        if (tree := _PARSED.get(sql)) is None:
             query = "SELECT json_serialize_sql($sql) AS tree"
             tree = json.loads(self.run.database.rows(query, {"sql": f"SELECT ({sql}\n)"})[0]["tree"])
             if tree["error"]:
                 raise InputError(f"{blame}: {tree['error_message']}{self._quoting_hint(sql)}")
-            self._parsed[sql] = tree
-        return self._parsed[sql]
+            if len(_PARSED) >= _MOST_PARSED:
+                _PARSED.clear()
+            _PARSED[sql] = tree
+        return tree
 
     def _quoting_hint(self, sql: str) -> str:
         """Name a field that this SQL has without the double quotes that it needs."""
@@ -164,10 +169,6 @@ class Columns:
             if bare and (name.lower() in keywords or not name.isidentifier()):
                 return f". Write the field {quoted(name)} in double quotes."
         return ""
-
-    @cached_property
-    def _parsed(self) -> dict[str, Any]:
-        return {}
 
     @cached_property
     def _own(self) -> dict[str, Source]:

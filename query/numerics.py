@@ -60,6 +60,6 @@ def sums_by(
 
     rows = np.arange(len(labels))
     weights = np.ones(len(rows)) if weights is None else weights
-    members = sparse.csr_array((weights, (labels, rows)), shape=(count, len(rows)))
+    members = sparse.coo_array((weights, (labels, rows)), shape=(count, len(rows)))
     sums: Floats = members @ values.astype(np.float64, copy=False)
     return sums
