@@ -16,8 +16,9 @@ demo: .venv/installed
 	  'Read runs/demo/report.html, or see the words for yourself:' \
 	  '  $(BIN)/bertspace explore runs/demo'
 
+# Bytecode is kept, or each process that a test starts would compile the package again.
 test: .venv/installed-for-tests
-	OMP_NUM_THREADS=1 $(BIN)/pytest -p xdist.plugin --numprocesses 2 --dist loadgroup --no-loadscope-reorder --durations 10 $(ONLY)
+	OMP_NUM_THREADS=1 PYTHONDONTWRITEBYTECODE= $(BIN)/pytest -p xdist.plugin --numprocesses 2 --dist loadgroup --no-loadscope-reorder --durations 10 $(ONLY)
 
 quick:
 	@$(MAKE) test ONLY='-m "not slow"'

@@ -60,11 +60,12 @@ def pytest_runtest_protocol(item):
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """A server and a cluster take long to start, so those who need one share a process. Others go by file."""
+    """Tests that need a server, a cluster or the fork server share a process. Others go by file."""
     for item in items:
         if needs_services(item) or item.path.parent.name in SLOW_FOLDERS or item.path.stem in SLOW_FILES:
             item.add_marker("slow")
-        item.add_marker(pytest.mark.xdist_group("services" if needs_services(item) else item.path.stem))
+        shares = needs_services(item) or {"forked", "forked_workers"} & vars(item.module).keys()
+        item.add_marker(pytest.mark.xdist_group("services" if shares else item.path.stem))
     items.sort(key=lambda item: item.name.endswith("stops_all_of_it"))
     items.sort(key=lambda item: (not needs_services(item), not item.get_closest_marker("slow")))
     gc.freeze()  # or every full collection walks all that PyTorch and Prefect have imported

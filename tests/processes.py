@@ -18,22 +18,10 @@ from multiprocessing import forkserver
 from pathlib import Path
 
 import psutil
+import pytest
 
 # Seconds. Nothing takes nearly so long unless the machine is badly overloaded.
 PATIENCE = 120
-_PRELOADED = [
-    "pytest",
-    "pandas",
-    "nltk.tokenize.punkt",
-    "bertspace.compute.local_cluster",
-    "bertspace.cli.main",
-    "bertspace.api.embedding",
-    "bertspace.pipeline.embed",
-    "bertspace.analysis.analyze.steps",
-    "transformers.models.bert.modeling_bert",
-    "transformers.models.auto.modeling_auto",
-    "transformers.models.auto.tokenization_auto",
-]
 
 _INHERITED_PATH = list(filter(None, [os.environ.get("PYTHONPATH")]))
 
@@ -132,8 +120,10 @@ def forked(folder, *words, pause="", **environment):
 
 
 def start_fork_server():
-    multiprocessing.set_forkserver_preload(_PRELOADED)
-    forkserver.ensure_running()
+    multiprocessing.set_forkserver_preload(["preloaded"])
+    with pytest.MonkeyPatch.context() as patch:  # the server is not given this process's `sys.path`
+        patch.setenv("PYTHONPATH", os.pathsep.join([str(Path(__file__).parent), *_INHERITED_PATH]))
+        forkserver.ensure_running()
 
 
 @contextmanager

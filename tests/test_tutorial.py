@@ -15,8 +15,6 @@ from processes import wait_for
 
 import bertspace as bs
 
-pytestmark = pytest.mark.report
-
 DOCS = Path(__file__).parents[1] / "docs"
 
 
@@ -25,20 +23,26 @@ def blocks(page, language):
 
 
 def commands(page):
-    return [shlex.split(line)[1:] for block in blocks(page, "sh") for line in block.splitlines()]
+    return [
+        shlex.split(line, comments=True)[1:] for block in blocks(page, "sh") for line in block.splitlines()
+    ]
 
 
+@pytest.mark.report
 def test_the_tutorial(command, tiny, public_data, tmp_path, monkeypatch, capsys):
     """On the books' beginnings. In the shell, `bertspace` only notes its arguments, which are then run."""
     monkeypatch.chdir(tmp_path)
     with ZipFile(public_data / "nltk_data/corpora/gutenberg.zip") as package:
         package.extractall("corpora")
     for book in Path("corpora/gutenberg").glob("*.txt"):
-        book.write_bytes(book.read_bytes()[:40_000])
+        book.write_bytes(book.read_bytes()[:20_000])
     noting = """bertspace() { printf '%s\\0' "$@" >> calls; printf '\\1' >> calls; }\n"""
     script = re.sub(r"--model \S+ --layers \d+", f"--model {tiny}", "".join(blocks("tutorial.md", "sh")[1:]))
     subprocess.run(["sh", "-ec", noting + script], check=True)
-    printed = [command(*call.split("\0")[:-1]).out for call in Path("calls").read_text().split("\1")[:-1]]
+    calls = [call.split("\0")[:-1] for call in Path("calls").read_text().split("\1")[:-1]]
+    with monkeypatch.context() as patch:  # the report is drawn once, by the Python that follows
+        patch.setattr("bertspace.api.runner.write_report", lambda run, sources: [])
+        printed = [command(*call).out for call in calls]
     assert "1800–1818 | 1908–1920" in printed[1] and "[like]" in printed[2]
     assert Path("like.csv").read_text(encoding="utf-8-sig").startswith("label,")
     exec(*blocks("tutorial.md", "python"), {})

@@ -8,7 +8,8 @@ import pytest
 from nbclient import NotebookClient
 
 TOUR = Path(__file__).parents[2] / "examples/tour.ipynb"
-WITHOUT_WIDGETS = "import sys; sys.modules['ipywidgets'] = None"
+# Collecting garbage takes a good part of the time that importing PyTorch does.
+WITHOUT_WIDGETS = "import gc, sys; gc.set_threshold(100_000); sys.modules['ipywidgets'] = None"
 # The stop button sends this signal, here in the middle of the encoding.
 INTERRUPTED = """
 import os, pathlib, signal, threading, time

@@ -137,7 +137,8 @@ def test_its_core_and_the_gpu_benchmark_need_only_torch_transformers_and_numpy()
     absent = modules_besides("torch", "transformers", "numpy")
     assert {"dask", "duckdb", "pandas", "prefect", "scipy", "zarr"} <= set(absent)
     script = f"""
-import sys
+import gc, sys
+gc.disable()  # which would only slow the imports
 sys.modules.update(dict.fromkeys({absent}))
 from bertspace.cli import device_checks
 import gpu

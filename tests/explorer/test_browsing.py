@@ -25,7 +25,8 @@ def run(own_demo):
 
 
 @pytest.fixture
-def labelling(run):
+def labelling(run, monkeypatch):
+    monkeypatch.setattr("bertspace.explorer.labelling._RETRY_SECONDS", 0.1)
     with closing(Labelling(run)) as labelling:
         yield labelling
 
