@@ -146,5 +146,5 @@ def _rows(scheme: Scheme, uses: Occurrences, settings: Sequence[Cell]) -> Iterat
         right = spot.text[spot.end : spot.end + _CONTEXT_CHARACTERS].strip()
         # Excel counts some characters twice. Without its text, a row is found by its token_id.
         text = spot.text if 2 * len(spot.text) < CELL_CHARACTERS else None
-        place = [spot.start, spot.end, spot.copy, spot.place, text]
+        place: list[Cell] = [spot.start, spot.end, spot.copy, spot.place, text]
         yield [None, left, anchor.written, right, anchor.token, *settings, *place]

@@ -100,7 +100,7 @@ class Examples:
 
 def directions(spaces: Sequence[Space], uses: Occurrences) -> Floats:
     """Return each use's vector, added up over the spaces and scaled to length 1."""
-    return unit(np.sum([space[uses] for space in spaces], axis=0, dtype=np.float64))
+    return unit(np.asarray(np.sum([space[uses] for space in spaces], axis=0, dtype=np.float64)))
 
 
 def examples_of(
@@ -169,7 +169,7 @@ def _unlabelled_uses(placement: Placement) -> dict[str, Occurrences]:
     """Return each labelled word's uses that have no label. A use of two words goes to only one of them."""
     words = [word for word in placement.words.values() if word.examples]
     taken = np.array(list(placement.examples), np.int64)
-    unlabelled = {}
+    unlabelled: dict[str, Occurrences] = {}
     for scheme in in_precedence(word.scheme for word in words):
         names = {word.value: word.name for word in words if word.scheme == scheme}
         uses = scheme.find(placement.run, list(names))
