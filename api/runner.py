@@ -301,7 +301,8 @@ def command_line(name: str, options: Any) -> str:
 def _deciding(options: Any) -> Iterator[tuple[Declared, Any]]:
     """Yield the options and their values, except those that only say where to compute and to write."""
     elsewhere = {"out", *(option.name for option in declared(ComputeOptions))}
-    for option in declared(type(options)):
+    kind: Any = type(options)
+    for option in declared(kind):
         if option.name not in elsewhere and option.option.in_command:
             yield option, getattr(options, option.name)
 

@@ -225,7 +225,7 @@ class PrivateCluster(SpecCluster):
         self._secret, security = Secret(), Security.temporary()
         private = {"security": security, "protocol": "tls"}
         nannies = [worker | private | {"worker_class": _WorkerWithoutHttp} for worker in workers]
-        super().__init__(
+        super().__init__(  # type: ignore[no-untyped-call]
             {number: {"cls": Nanny, "options": nanny} for number, nanny in enumerate(nannies)},
             {"cls": _GuardedScheduler, "options": scheduler | private | {"secret": self._secret}},
             security=security,

@@ -72,7 +72,7 @@ def _refuse_unfit_security(address: str) -> None:
     """Check the address against Dask's TLS settings. A client that fails on them takes a minute to end."""
     if dask.config.get("distributed.client.security-loader"):
         return
-    security = Security()
+    security: Any = Security()  # which sets its attributes dynamically
     protocol = address.rpartition("://")[0] or dask.config.get("distributed.comm.default-scheme")
     if protocol == "tls" and not (security.tls_ca_file and security.tls_client_cert):
         raise InputError(

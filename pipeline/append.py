@@ -120,7 +120,9 @@ def _recipe_of_run(corpus: Corpus, options: EmbedOptions, run: StoredRun) -> Rec
         raise StoreError(f"{run.location} holds MaPP's probes, and no corpus to add to.")
     settings = run.header.settings
     source = run_model(run) if options.model is None else None
-    inherited = {name: settings.get(name) for name in _INHERITED if getattr(options, name) is None}
+    inherited: dict[str, Any] = {
+        name: settings.get(name) for name in _INHERITED if getattr(options, name) is None
+    }
     recipe = make_recipe(corpus, replace(options, **inherited), source)
     recipe = recipe.with_corpus(corpus, settings["corpus"])
     if differences := recipe.differences(settings, run.provenance):

@@ -111,7 +111,7 @@ def cohesion_metrics(tally: SilhouetteTally, seed: int) -> list[Metric]:
     counts = [
         Metric("tokens", tokens),
         Metric("types", types),
-        Metric("types_seen_once", types - recurring_types),
+        Metric("types_seen_once", int(types - recurring_types)),
     ]
     figures = [
         estimate("mean_silhouette", partial(figure, "mean_silhouette")),
