@@ -5,6 +5,7 @@ Each sentence and document is fetched once. Beside every occurrence, a long one 
 
 import json
 from dataclasses import replace
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -43,8 +44,8 @@ def lines_of(run: StoredRun, rows: pa.Table, width: int | None, *, ellipsis: boo
 
     `rows` has the columns `sentence_id`, `word_start` and `word_end`.
     """
-    if width is not None and width < 0:
-        raise InputError(f"width={width}: it cannot be negative.")
+    if width is not None and not (isinstance(width, Real) and width >= 0):
+        raise InputError(f"width={width!r:.60}: it must be a number, and cannot be negative.")
     sentences, sentence_of = _each_once(run, "sentence", "text", rows["sentence_id"].to_numpy())
     texts = sentences["text"].to_pylist()
     # One character more shows whether a side was cut.

@@ -25,7 +25,7 @@ from .groups import Groups, Resampled, groups_of
 from .numerics import Integers, numbered
 from .options import bins_as_text
 from .repeats import copies_at
-from .request import SMALL_MEMORY, Request
+from .request import SMALL_MEMORY, Request, as_list
 from .sampling import draw
 
 if TYPE_CHECKING:
@@ -88,11 +88,11 @@ class Occurrences:
         >>> len(run.find("the").sample(5, seed=1))
         5
         """
-        order = f"{draw('token_id', seed)}, token_id, word_end"
+        order = f"{draw('token_id', _whole('seed', seed))}, token_id, word_end"
         if self._loaded is None:
             keys = [(name, "ascending") for name in self.request.order.split(", ")]
             return self._with(self._first(size, order).sort_by(keys))
-        if _checked_size(size) >= len(self):
+        if _whole("size", size) >= len(self):
             return self
         with self.request.reading(held=self._loaded) as cursor:
             rows = cursor.table(f"SELECT _row FROM {cursor.source} ORDER BY {order}, _row LIMIT {size}")
@@ -102,7 +102,7 @@ class Occurrences:
         """Return the first so many uses."""
         if self._loaded is None:
             return self._with(self._first(size, self.request.order))
-        return self[: _checked_size(size)]
+        return self[: _whole("size", size)]
 
     def groupby(
         self, by: str | Sequence[str], bins: int | str | Sequence[float | str | date] | None = None
@@ -120,6 +120,7 @@ class Occurrences:
 
     def blocks(self, size: int = BLOCK_USES) -> Iterator["Occurrences"]:
         """Yield the uses in order, so many at a time. Memory does not grow with their number."""
+        size = _whole("size", size, least=1)
         if self._loaded is not None:
             yield from (self[start:stop] for start, stop in cut((0, len(self)), size))
             return
@@ -167,7 +168,10 @@ class Occurrences:
 
     def grouping(self, by: str | Sequence[str], flag: str = "--by") -> Grouping:
         """Read and check a `--by`, without reading any row."""
-        grouping = find_grouping(self.request.columns, by if isinstance(by, str) else ",".join(by), flag)
+        names = as_list(by)
+        if not names or not all(isinstance(name, str) for name in names):
+            raise InputError(f"{flag} {by!r:.60}: give a name, a list of names, or a SQL expression.")
+        grouping = find_grouping(self.request.columns, ",".join(names), flag)
         self.request.check(grouping.sql, blame=f"{flag} {grouping.name!r}")
         return grouping
 
@@ -246,7 +250,7 @@ class Occurrences:
         return replace(self, held=rows)
 
     def _first(self, size: int | None, order: str) -> pa.Table:
-        limit = "" if size is None else f" LIMIT {_checked_size(size)}"
+        limit = "" if size is None else f" LIMIT {_whole('size', size)}"
         with self.request.reading(*self.request.base.values()) as cursor:
             return cursor.table(
                 f"SELECT {_listed(self.request.base)} FROM {cursor.source} ORDER BY {order}{limit}"
@@ -285,7 +289,7 @@ def _listed(columns: Mapping[str, str]) -> str:
     return ", ".join(f"{sql} AS {name}" for name, sql in columns.items())
 
 
-def _checked_size(size: Any) -> int:
-    if not isinstance(size, int | np.integer) or size < 0:
-        raise InputError(f"{size!r:.60} is no number of uses: it must be whole, and cannot be negative.")
-    return int(size)
+def _whole(name: str, value: Any, least: int = 0) -> int:
+    if not isinstance(value, int | np.integer) or value < least:
+        raise InputError(f"{name}={value!r:.60}: it must be a whole number, and at least {least}.")
+    return int(value)
