@@ -86,10 +86,10 @@ def test_a_run_from_the_form_leads_to_its_report(service, page, tiny, sample_run
     with tunnel(service.port) as near:
         assert page.goto(near + deployments.path).status == 403
         page.goto(near + deployments.raw_path.decode())
-        page.get_by_role("link", name="run", exact=True).first.click()
-        page.wait_for_url("**/deployments/deployment/*")
-        # The page is drawn again as its data arrive, which closes a menu that was opened before.
-        page.wait_for_load_state("networkidle")
+        # The flow's own link has the same name.
+        to_deployments = page.locator("a[href*='/deployments/deployment/']")
+        page.get_by_role("link", name="run", exact=True).and_(to_deployments).click()
+        page.wait_for_url("**/deployments/deployment/**")
         page.get_by_role("button", name="Run", exact=True).click()
         page.get_by_role("menuitem", name="Custom run").click()
 
