@@ -1,31 +1,15 @@
 """Finds results that need not be computed again, and records those that could not be computed."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ..errors import DamageError
+from ..query.saved import whole_result
 from ..store.header import digest, version
-from ..store.manifests import Manifest, check_part, read_manifest
+from ..store.manifests import Manifest
 from ..store.ownership import remove_result
 from ..store.results import new_draft
 from ..store.run import StoredRun
 from .summary import SUMMARY
-
-
-def whole_result(run: StoredRun, name: str, fits: Callable[[Manifest], bool] = bool) -> Manifest | None:
-    """Return the result of this name, if it is of these vectors, `fits`, and has undamaged files.
-
-    The files are checked last, since that reads every byte.
-    """
-    try:
-        found = read_manifest(run.location, name)
-        if found is None or found.fingerprint != run.header.fingerprints["vectors"] or not fits(found):
-            return None
-        for part in found.parts:
-            check_part(run.location, part)
-    except DamageError:
-        return None
-    return found
 
 
 def current_result(

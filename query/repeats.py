@@ -18,6 +18,7 @@ from ..store.manifests import Manifest, Part, corpus_manifest
 from ..store.schema import TOKENS
 from ..wording import counted, percent
 from .numerics import Integers
+from .request import SMALL_MEMORY
 from .saved import Computed, saved, saved_manifest
 from .tables import REPEATS
 
@@ -176,6 +177,6 @@ def _census(run: Location, parts: tuple[Part, ...]) -> Census:
 def _reading(run: Location, parts: tuple[Part, ...]) -> Iterator[duckdb.DuckDBPyConnection]:
     with Database.of_parts(run, [TOKENS], parts).reading() as connection:
         # The groups grow with the corpus. Past this limit they go to disk.
-        connection.execute("SET memory_limit = '400MB'; SET threads = 1")
+        connection.execute(SMALL_MEMORY)
         connection.execute("SET preserve_insertion_order = false;" + _SENTENCES)
         yield connection

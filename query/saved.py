@@ -46,12 +46,28 @@ class SavedFiles:
 
 
 def saved_manifest(store: Store, name: str) -> Manifest | None:
-    """Return the fact's manifest, if it is of these vectors."""
+    """Return the manifest of this name, if it is of these vectors."""
     with suppress(DamageError):
         manifest = read_manifest(store.location, name)
         if manifest and manifest.fingerprint == store.header.fingerprints["vectors"]:
             return manifest
     return None
+
+
+def whole_result(store: Store, name: str, fits: Callable[[Manifest], bool] = bool) -> Manifest | None:
+    """Return the result of this name, if it is of these vectors, `fits`, and has undamaged files.
+
+    The files are checked last, since that reads every byte.
+    """
+    manifest = saved_manifest(store, name)
+    if manifest is None or not fits(manifest):
+        return None
+    try:
+        for part in manifest.parts:
+            check_part(store.location, part)
+    except DamageError:
+        return None
+    return manifest
 
 
 def saved(
@@ -62,8 +78,8 @@ def saved(
     With `check`, the saved files are held against their checksums, and computed again if they are damaged.
     Where the run is read-only, or another command holds it, this process keeps the fact in memory.
     """
-    manifest = saved_manifest(store, name)
-    if manifest and (not check or _is_whole(store, manifest)):
+    manifest = whole_result(store, name) if check else saved_manifest(store, name)
+    if manifest:
         return _files_of(store, manifest)
     key = (store.location, store.header.fingerprints["vectors"], name)
     with ExitStack() as stack:
@@ -90,15 +106,6 @@ def saved(
 @lru_cache(maxsize=2)
 def _read(run: Location, part: Part) -> pa.Table:
     return read_parts(run, [part]).combine_chunks()
-
-
-def _is_whole(store: Store, manifest: Manifest) -> bool:
-    try:
-        for part in manifest.parts:
-            check_part(store.location, part)
-    except DamageError:
-        return False
-    return True
 
 
 def _files_of(store: Store, manifest: Manifest) -> SavedFiles:

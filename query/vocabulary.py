@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from .groups import Groups
 from .occurrences import Occurrences
 from .request import SMALL_MEMORY
-from .sampling import draw, drawn_with_chance
+from .sampling import draw_order, drawn_with_chance
 
 BATCH_USES = 1 << 16
 
@@ -72,7 +72,7 @@ class Vocabulary:
         number. The words come in a random order, so that each batch is a sample of them.
         """
         drawn = drawn_with_chance("token_id", seed, "$most / cell_uses")
-        query = _DRAWN.format(word_order=f"({draw('word', 0)} >> 64)::UBIGINT", drawn=drawn)
+        query = _DRAWN.format(word_order=draw_order("word", 0), drawn=drawn)
         with self._database.reading("") as connection:
             connection.register("arrow_cells", cells)
             connection.execute("CREATE OR REPLACE TEMP TABLE cells AS FROM arrow_cells")

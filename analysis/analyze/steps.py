@@ -17,6 +17,7 @@ from ...pipeline.damage import array_damage, plan_damage
 from ...pipeline.model import run_model
 from ...query.options import RAW
 from ...query.repeats import census, save_repeats
+from ...query.saved import whole_result
 from ...query.scan import Block, scan, together
 from ...query.space import model_space
 from ...store.manifests import Manifest, Part
@@ -25,7 +26,6 @@ from ...store.run import StoredRun
 from ...store.schema import Table
 from ...store.word_types import read_types
 from ..contract import Needs, Step
-from ..reuse import whole_result
 from ..summary import SUMMARY, Metric, of_one_input, summary_rows
 from . import AnalyzeOptions
 from .centroids import Pass, SegmentMoments, first_pass, join_moments

@@ -19,7 +19,7 @@ from ...query.groups import Groups, groups_of
 from ...query.occurrences import Occurrences
 from ...query.repeats import save_repeats
 from ...query.request import word_key
-from ...query.sampling import draw
+from ...query.sampling import draw_order
 from ...query.space import Space, space_for, space_settings
 from ...query.vocabulary import BATCH_USES, Vocabulary
 from ...store.header import digest
@@ -120,7 +120,7 @@ class _Study:
     @cached_property
     def vocabulary(self) -> Vocabulary:
         more = {"sentence_length": "word.sentence_length"}
-        more["draw"] = f"({draw('token_id', self.options.seed)} >> 64)::UBIGINT"
+        more["draw"] = draw_order("token_id", self.options.seed)
         if self.labelled:
             more["label"] = _LABEL
         return Vocabulary(self.uses, self.groups, more)

@@ -305,12 +305,6 @@ def labelled_words(run: StoredRun) -> dict[str, LabelledWord]:
     return {word.name: word for word in placed_labels(run).words.values() if word.examples}
 
 
-def labelled_scheme(run: StoredRun, word: str) -> Scheme:
-    """Return the `unit` and the `key` of a labelled word, or the run's usual ones for any other."""
-    found = labelled_words(run).get(word)
-    return found.scheme if found else Scheme.of(run)
-
-
 def spread_labels(run: StoredRun, contents: Contents | None = None) -> dict[int, Label]:
     """Return the guesses of the last spreading, by their first token, even if labels have changed since."""
     contents = contents or run.contents()
