@@ -9,7 +9,8 @@ from ..compute.options import ComputeOptions
 from ..encoder.architecture import LONGEST
 from ..errors import InputError
 from ..inputs.corpus.documents import ReadOptions
-from ..options import Option, PathName, PathNames
+from ..options import Option, PathName, PathNames, Seed, flag
+from ..query.options import bins_as_text
 
 DEFAULT_MODEL = "google-bert/bert-base-uncased"
 CORPUS_HELP = "Files, folders, patterns, `gutenberg`, `gutenberg:FILEID` or `sample`."
@@ -81,13 +82,57 @@ class StoreOptions(ReadOptions, ComputeOptions):
     limit: Annotated[int | None, Option("Stop after this many model inputs.", least=1)] = None
     only_words: Annotated[
         str | PathLike[str] | Sequence[str] | None,
-        Option("A file of words (in Python, or a list): only inputs that hold one are encoded.", "FILE"),
+        Option(
+            "A file of words (in Python, or a list): only inputs that hold one are encoded. A line may give "
+            "several forms of one word, of which the first names it.",
+            "FILE",
+        ),
     ] = None
+    per_word: Annotated[
+        int | None,
+        Option(
+            "Encode a random sample of at most so many uses of each of the --only-words, and some ordinary "
+            "text. All uses are still counted.",
+            least=1,
+        ),
+    ] = None
+    per: Annotated[
+        str | None, Option("Draw --per-word uses for each value of this field, such as `year`.", "FIELD")
+    ] = None
+    bins: Annotated[
+        str | int | Sequence[str | float] | None,
+        Option(
+            "Joins the numbers or dates of --per: so many equal stretches, `day`, `month`, `year`, `decade`, "
+            "`century`, or where new bins begin, as in 1700,1800 or 2020-03-15.",
+            "BINS",
+        ),
+    ] = None
+    date_format: Annotated[
+        str | None,
+        Option("How the dates of --per are written, where that is ambiguous, as in %d/%m/%Y.", "FORMAT"),
+    ] = None
+    seed: Seed = 0
     shard_rows: Annotated[
         int | None,
         Option(f"Token rows in a shard, which is one file. By default {SHARD_ROWS}.", least=1, most=1 << 17),
     ] = None
     overwrite: Annotated[bool, Option("Replace a run that was made with other settings.")] = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "bins", bins_as_text(self.bins))
+        super().__post_init__()
+        needs = {"per_word": "only_words", "per": "per_word", "bins": "per", "date_format": "per"}
+        for name, needed in needs.items():
+            if getattr(self, name) is not None and getattr(self, needed) is None:
+                raise InputError(f"{flag(name)} needs {flag(needed)}.")
+        if self.per_word and self.limit:
+            raise InputError("--limit would cut the sample of --per-word short. Give a smaller --per-word.")
+        if self.per_word and self.inputs == "pairs":
+            raise InputError("--per-word draws single sentences, so it cannot have --inputs pairs.")
+        if self.per_word and self.span_column:
+            raise InputError(
+                "--per-word draws from running text, and --span-column marks the uses already. Give one."
+            )
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -103,12 +103,36 @@ SENTENCES = Table(
 )
 SENTENCE_SIZES = Table(
     "sentence_sizes",
-    "a sentence of the corpus, encoded or not, in a run made with `--only-words`",
+    "a sentence of the corpus, encoded or not, in a run made with `--only-words`. With `--per-word` it is "
+    "all of a document's text that has the same attributes, under a `sentence_id` below 0",
     (
         _SENTENCE,
         _DOCUMENT,
         Column("word_count", "INTEGER", "the rows of `words` that it has in a run of the whole corpus"),
         Column("sentence_attributes", "JSON", "as in `sentences`"),
+    ),
+)
+_LISTED_WORD = Column("word", "VARCHAR", "the first form on its line of `--only-words`")
+SAMPLED_USES = Table(
+    "sampled_uses",
+    "a use that `--per-word` drew. Other uses in the same sentences are not part of the sample",
+    (_LISTED_WORD, _SENTENCE, Column("token_id", "BIGINT", "its first piece")),
+)
+ORDINARY_SENTENCES = Table(
+    "ordinary_sentences",
+    "a sentence that `--per-word` drew as ordinary text, whatever words it holds",
+    (_SENTENCE,),
+)
+CORPUS_COUNTS = Table(
+    "corpus_counts",
+    "a listed word in a document's text that has the same attributes, in a run made with `--per-word`",
+    (
+        _DOCUMENT,
+        Column("sentence_id", "BIGINT", "that text's row of `sentence_sizes`"),
+        Column("sentence_attributes", "JSON", "as in `sentences`"),
+        _LISTED_WORD,
+        Column("form", "VARCHAR", "one of the word's forms, as it is listed"),
+        Column("uses", "BIGINT", "all the uses of that form there, drawn or not"),
     ),
 )
 INPUTS = Table(
@@ -218,6 +242,9 @@ CORPUS_TABLES = (
     DOCUMENTS,
     SENTENCES,
     SENTENCE_SIZES,
+    SAMPLED_USES,
+    ORDINARY_SENTENCES,
+    CORPUS_COUNTS,
     INPUTS,
     TOKENS,
     WORDS,
