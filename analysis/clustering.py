@@ -103,6 +103,8 @@ def clusters_of_words(
     count: int | None = None,
     seed: int = 0,
     grain: Grain = "usual",
+    *,
+    with_stability: bool = True,
 ) -> Iterator[tuple[str, Clusters]]:
     """Yield each word, as the column `query` has it, with the clusters that `cluster_uses` gives it.
 
@@ -110,14 +112,14 @@ def clusters_of_words(
     current cluster, so memory does not grow with the corpus.
     """
     batches = vocabulary.samples(words, FITTED, seed)
-    fit = partial(_cluster_batch, space, count, seed, grain)
+    fit = partial(_cluster_batch, space, count, seed if with_stability else None, grain)
     with closing(current_cluster().stream("cluster words", fit, batches)) as results:
         for clustered in results:
             yield from clustered
 
 
 def _cluster_batch(
-    space: Space, count: int | None, seed: int, grain: Grain, batch: Occurrences
+    space: Space, count: int | None, seed: int | None, grain: Grain, batch: Occurrences
 ) -> list[tuple[str, Clusters]]:
     vectors, threshold = space[batch], threshold_of(space, grain)
     spellings, starts, segments = batch["spelling"], batch["word_start"], batch["segment"]
@@ -138,14 +140,15 @@ def threshold_of(space: Space, grain: Grain) -> float:
 def fit_clusters(
     directions: Floats,
     count: int | None = None,
-    seed: int = 0,
+    seed: int | None = 0,
     threshold: float = THRESHOLDS["usual"],
     *,
     forms: Floats | None = None,
 ) -> Clusters:
     """Cluster unit vectors: into `count` clusters if they allow it, or else into as many as are distinct.
 
-    What the uses' `form_features` add to their vectors is taken out first. The seed decides only stability.
+    What the uses' `form_features` add to their vectors is taken out first. The seed decides only stability,
+    which takes most of the time. With None for a seed it is not measured, and is NaN.
     """
     formless = directions if forms is None else without_forms(directions, forms)
     cosines = formless @ formless.T
@@ -173,7 +176,7 @@ def fit_clusters(
         sizes=sizes,
         distinctness=others.min(axis=1),
         nearest=others.argmin(axis=1),
-        stability=_stability(cosines, labels, seed),
+        stability=np.full(len(sizes), nan) if seed is None else _stability(cosines, labels, seed),
         ambiguity=float(clarity[np.triu_indices(len(sizes), 1)].max()),
     )
 

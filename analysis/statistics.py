@@ -1,5 +1,6 @@
 """Tests and effect sizes from sums, so that no sample has to be held. What is undefined is NaN."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -122,6 +123,17 @@ def rank_sum_test(first: NDArray[np.integer], second: NDArray[np.integer]) -> Si
     variance = m * n / 12 * (m + n + 1 - (ties**3 - ties).sum() / ((m + n) * (m + n - 1)))
     z = float(ratio(excess, np.sqrt(max(variance, 0))))
     return Significance(z, float((np.log(2) + special.log_ndtr(-abs(z))) / np.log(10)))
+
+
+def q_values(p_values: Iterable[float]) -> Floats:
+    """Return Benjamini and Hochberg's q-values, among the p-values that are defined."""
+    from scipy.stats import false_discovery_control
+
+    given = np.array(list(p_values))
+    corrected, defined = np.full(len(given), np.nan), np.isfinite(given)
+    if defined.any():
+        corrected[defined] = false_discovery_control(given[defined])
+    return corrected
 
 
 def mean_cosine(count: Any, directions: Floats) -> Any:

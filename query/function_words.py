@@ -11,7 +11,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib import resources
-from typing import Literal
 
 import numpy as np
 
@@ -21,8 +20,6 @@ from ..sql.corpus_size import listed_words
 from ..store.run import StoredRun
 from .columns import OWN, annotations
 from .occurrences import Occurrences
-
-Method = Literal["tags", "list", "frequency"]
 
 _CLOSED_TAGS = {
     "UD and BNC": "ADP AUX [CS]?CONJ DET NUM PART PRON PRT PUNCT SYM ART PREP",
@@ -99,23 +96,6 @@ def listed_function_words(words: Sequence[str]) -> set[str]:
 def function_words_of_language(uses: Occurrences) -> frozenset[str]:
     """Return the function words of the corpus's language, also those that it lacks, as lower-case keys."""
     return _word_list(uses).words
-
-
-def function_word_method(uses: Occurrences) -> tuple[Method, str]:
-    """Say how `function_words_among` decides: the method, and a phrase to follow "marked by"."""
-    tags: Counter[str] = Counter()
-    for counts in _tags(uses).values():
-        tags.update(counts)
-    understood = sum(
-        count
-        for tag, count in tags.items()
-        if any(kind.fullmatch(tag) for kind in (_CLOSED, _NOUN, _VERB, _MODIFIER))
-    )
-    if understood > tags.total() / 2:
-        return "tags", "the corpus's part-of-speech tags"
-    if language := _word_list(uses).language:
-        return "list", f"a list for {language.capitalize()}"
-    return "frequency", "their high frequency and even spread in the corpus"
 
 
 def _is_closed(word: str, tag: str, known: _WordList) -> bool:

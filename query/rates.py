@@ -3,13 +3,11 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from ..sql.corpus_size import has_every_use, knows_its_size, listed_words
+from ..sql.corpus_size import knows_its_size
 from .columns import CROSSED
 from .corpus_texts import text_values
 from .groups import Groups
 from .occurrences import Occurrences
-
-__all__ = ["corpus_words", "has_every_use", "listed_words"]
 
 
 def corpus_words(groups: Groups[Occurrences]) -> tuple[int | None, ...]:

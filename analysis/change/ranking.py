@@ -2,29 +2,18 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable
 from math import isnan
 from typing import Any
 
 import numpy as np
 
-from ...query.numerics import Floats
+from ..statistics import q_values
 from .ordinary import OrdinaryScore, comparable_scores
 from .tables import FOUND, SIZES
 from .word_uses import Row
 
 _FIGURES = ("score", "low", "high")
-
-
-def q_values(p_values: Iterable[float]) -> Floats:
-    """Return Benjamini and Hochberg's q-values, among the p-values that are defined."""
-    from scipy.stats import false_discovery_control
-
-    given = np.array(list(p_values))
-    corrected, defined = np.full(len(given), np.nan), np.isfinite(given)
-    if defined.any():
-        corrected[defined] = false_discovery_control(given[defined])
-    return corrected
 
 
 def add_q_values(scores: list[Row]) -> dict[str, Row]:

@@ -2,21 +2,33 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from ...compute.cluster import current_cluster
-from ...query.numerics import Floats, Integers, unit
-from ...query.occurrences import Occurrences, concatenated
 from ...query.request import word_key
 from ...query.space import Space
+from ...query.vocabulary import Vocabulary, each_word
 from ...store.run import StoredRun
-from ..attestation import attestations
 from ..clustering import Clusters, clusters_of_words
 from ..sense_names.naming import name_senses
-from ..senses.assigning import Division, Field, most_typical
+from ..senses.assigning import (
+    Arrays,
+    Batch,
+    Division,
+    Field,
+    assigned_columns,
+    attested,
+    most_typical,
+    whole_words,
+    with_senses,
+)
 from ..senses.tables import CLUSTERED_BY, inventories, word_results
 from .study import Study
 from .tables import ALL_WORDS, rule_of
@@ -52,7 +64,7 @@ def fit_senses(study: Study, words: list[str], space: Space) -> dict[str, Cluste
     return {
         word: clusters
         for rule, alike in by_rule.items()
-        for word, clusters in clusters_of_words(study.vocabulary, alike, space, *rule)
+        for word, clusters in clusters_of_words(study.vocabulary, alike, space, *rule, with_stability=False)
     }
 
 
@@ -60,22 +72,17 @@ def stories(study: Study, clusters: Mapping[str, Clusters], space: Space) -> dic
     """Name these words' senses and, if the groups have an order, date them."""
     if not clusters:
         return {}
-    dates = Field.of(study.uses_of(list(clusters)), study.grouping, study.bins).dates
-    members, dated = [], {}
-    for word, found in clusters.items():
-        uses = study.uses_of([word])[:]
-        assigned = current_cluster().map("assign senses", partial(_assign, space, found), list(uses.blocks()))
-        senses, distances = map(np.concatenate, zip(*assigned, strict=True))
-        columns = {
-            "sense": senses,
-            "distance": distances,
-            "origin": uses.origins,
-            "row": np.arange(len(uses)),
-        }
-        typical = np.concatenate([most_typical(columns, sense) for sense in range(len(found))])
-        members.append(uses[typical].with_columns(query=[word] * len(typical), sense=senses[typical] + 1))
-        dated[word] = dict(_events(study, uses, senses, distances, dates)) if dates else {}
-    names = name_senses(concatenated(members), space)
+    uses = study.uses_of(list(clusters))
+    vocabulary = Vocabulary(uses, more={"field_0": study.grouping.sql})
+    cells = vocabulary.counts().filter(pc.field("word").isin(list(clusters)))
+    task = partial(_typical_and_events, space, Field.of(uses, study.grouping, study.bins))
+    members, dated = [], dict[str, dict[str, str]]()
+    batches = whole_words(vocabulary, cells, clusters, {})
+    with closing(current_cluster().stream("assign senses", task, batches)) as stream:
+        for typical, events in stream:
+            members.append(typical)
+            dated |= events
+    names = name_senses(replace(uses, held=pa.concat_tables(members)), space)
     return {
         word: Story({str(sense): name.name for (of, sense), name in names.items() if of == word}, dated[word])
         for word in clusters
@@ -107,17 +114,23 @@ def _are_apart(first: Row, second: Row) -> bool:
     return bool(first["low"] > second["high"] or second["low"] > first["high"])
 
 
-def _assign(space: Space, clusters: Clusters, uses: Occurrences) -> tuple[Integers, Floats]:
-    return clusters.assign(unit(space[uses]))
+def _typical_and_events(
+    space: Space, field: Field, batch: Batch
+) -> tuple[pa.Table, dict[str, dict[str, str]]]:
+    """Return the most typical uses of each sense of a batch's words, and each word's `events`."""
+    columns = assigned_columns(space, [field], batch)
+    members, events = [], {}
+    for word, rows in each_word(batch.uses):
+        own = {name: values[rows] for name, values in columns.items()}
+        members += [most_typical(own, sense) for sense in range(len(batch.clusters[word]))]
+        events[word] = dict(_events(own, field.dates)) if field.dates else {}
+    return with_senses(batch.uses, columns, np.concatenate(members)), events
 
 
-def _events(
-    study: Study, uses: Occurrences, senses: Integers, distances: Floats, dates: Division
-) -> Iterator[tuple[str, str]]:
+def _events(word: Arrays, dates: Division) -> Iterator[tuple[str, str]]:
     """Yield each new or lost sense's number, and a phrase with a place for its name."""
-    codes = dates.codes(uses.select(study.grouping.sql)[0])
-    for found in attestations(senses, distances, np.where(codes < 0, np.nan, codes), uses.units("documents")):
-        first, last = (dates.names[codes[use]] for use in (found.first, found.last))
+    for found in attested(word, 0):
+        first, last = (dates.names[word["date_0"][use]] for use in (found.first, found.last))
         if found.new and found.lost:
             yield str(found.sense + 1), f"has {{}} only from {first} to {last}"
         elif found.new:

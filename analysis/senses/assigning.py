@@ -1,6 +1,6 @@
 """The task that gives every use of some words its sense, and counts, dates and illustrates those senses."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from ...query.groups import codes_among, groups_of, resampled
 from ...query.numerics import Floats, Integers, numbered, unit
 from ...query.occurrences import Occurrences, document_units
 from ...query.space import Space
-from ...query.vocabulary import each_word
+from ...query.vocabulary import Vocabulary, each_word
 from ...report.blocks import SIDE
 from ...store.arrays import cut
 from ...store.manifests import Part
@@ -32,6 +32,7 @@ Arrays = dict[str, NDArray[Any]]
 
 # The vectors of so many uses are held at a time.
 _READ_USES = 8192
+_EVERY_USE = 1 << 62
 _TYPICAL_LINES = 5
 _PLACE = ("token_id", "sentence_id", "word_start", "word_end")
 
@@ -114,7 +115,7 @@ class Assigner:
     def assign(self, batch: Batch) -> Assigned:
         """Give each use of a batch its sense, and write the batch's rows of the large tables."""
         uses = batch.uses
-        columns = self._placed(batch) | self._context(uses)
+        columns = assigned_columns(self.space, self.fields, batch)
         sizes, figures = {}, {}
         dates: list[Dated] = []
         shares: list[Row] = []
@@ -149,48 +150,9 @@ class Assigner:
             self.draft.write(SENSE_SHARES, shares, batch.number),
             self.draft.write(SENSE_EXAMPLES, self._with_lines(examples, uses, columns), batch.number),
         ]
-        chosen = np.concatenate(members)
-        typical_uses = uses.table.select(list(uses.request.base)).take(chosen)
-        typical_uses = typical_uses.append_column("sense", pa.array(columns["sense"][chosen] + 1))
+        typical_uses = with_senses(uses, columns, np.concatenate(members))
         ungrouped = [int((columns[f"group_{at}"] < 0).sum()) for at in range(len(self.fields))]
         return Assigned(parts, sizes, figures, dates, typical_uses, ungrouped)
-
-    def _placed(self, batch: Batch) -> Arrays:
-        """Return each use's `sense`, from 0, its `distance` from that sense's centre, and its `x` and `y`."""
-        uses = batch.uses
-        words: list[str] = []
-        word_of = np.empty(len(uses), np.int64)
-        for word, rows in each_word(uses):
-            word_of[rows] = len(words)
-            words.append(word)
-        senses, distances = np.empty(len(uses), np.int64), np.empty(len(uses))
-        points: Floats = np.full((len(uses), 2), np.nan)
-        token_ids, token_counts = uses["token_id"], uses["token_count"]
-        # In the store's order, so that a chunk is read once for all the batch's words.
-        order = np.argsort(token_ids, kind="stable")
-        for start, stop in cut((0, len(uses)), _READ_USES):
-            block = np.sort(order[start:stop])
-            vectors = self.space.at(token_ids[block], token_counts[block])
-            numbers, firsts = np.unique(word_of[block], return_index=True)
-            for number, some in zip(
-                numbers.tolist(), np.split(np.arange(len(block)), firsts[1:]), strict=True
-            ):
-                word = words[number]
-                senses[block[some]], distances[block[some]] = batch.clusters[word].assign(unit(vectors[some]))
-                if word in batch.maps:
-                    points[block[some]] = batch.maps[word].place(vectors[some])
-        return {"sense": senses, "distance": distances, "x": points[:, 0], "y": points[:, 1]}
-
-    def _context(self, uses: Occurrences) -> Arrays:
-        """Return each use's `row` in the batch, its place in the corpus, and its groups and dates."""
-        columns = {name: uses[name] for name in ("segment", "position", "document_id", "origin")}
-        columns |= {"row": np.arange(len(uses)), "sentence": uses.units("sentences")}
-        for at, field in enumerate(self.fields):
-            values = uses.table[f"field_{at}"]
-            columns[f"group_{at}"] = field.groups.codes(values)
-            if field.dates:
-                columns[f"date_{at}"] = field.dates.codes(values)
-        return columns
 
     def _with_lines(self, examples: list[Row], uses: Occurrences, columns: Arrays) -> Row:
         """Return the columns of `sense_examples`, given each example's `row` in the batch."""
@@ -203,6 +165,65 @@ class Assigner:
         return table | {"before": before, "match": match, "after": after}
 
 
+def whole_words(
+    vocabulary: Vocabulary, cells: pa.Table, clusters: Mapping[str, Clusters], maps: Mapping[str, Projection]
+) -> Iterator[Batch]:
+    """Yield every use of the words of `cells`, in batches that carry only their own words' clusters."""
+    for number, uses in enumerate(vocabulary.batches(cells, _EVERY_USE)):
+        words = [word for word, _ in each_word(uses)]
+        mapped = {word: maps[word] for word in words if word in maps}
+        yield Batch(number, uses, {word: clusters[word] for word in words}, mapped)
+
+
+def assigned_columns(space: Space, fields: Sequence[Field], batch: Batch) -> Arrays:
+    """Give each use of a batch its sense, and return that with all else that is known of the use."""
+    return _placed(space, batch) | _context(fields, batch.uses)
+
+
+def _placed(space: Space, batch: Batch) -> Arrays:
+    """Return each use's `sense`, from 0, its `distance` from that sense's centre, and its `x` and `y`."""
+    uses = batch.uses
+    words: list[str] = []
+    word_of = np.empty(len(uses), np.int64)
+    for word, rows in each_word(uses):
+        word_of[rows] = len(words)
+        words.append(word)
+    senses, distances = np.empty(len(uses), np.int64), np.empty(len(uses))
+    points: Floats = np.full((len(uses), 2), np.nan)
+    token_ids, token_counts = uses["token_id"], uses["token_count"]
+    # In the store's order, so that a chunk is read once for all the batch's words.
+    order = np.argsort(token_ids, kind="stable")
+    for start, stop in cut((0, len(uses)), _READ_USES):
+        block = np.sort(order[start:stop])
+        vectors = space.at(token_ids[block], token_counts[block])
+        numbers, firsts = np.unique(word_of[block], return_index=True)
+        for number, some in zip(numbers.tolist(), np.split(np.arange(len(block)), firsts[1:]), strict=True):
+            word = words[number]
+            senses[block[some]], distances[block[some]] = batch.clusters[word].assign(unit(vectors[some]))
+            if word in batch.maps:
+                points[block[some]] = batch.maps[word].place(vectors[some])
+    return {"sense": senses, "distance": distances, "x": points[:, 0], "y": points[:, 1]}
+
+
+def _context(fields: Sequence[Field], uses: Occurrences) -> Arrays:
+    """Return each use's `row` in the batch, its place in the corpus, and its groups and dates."""
+    columns = {name: uses[name] for name in ("segment", "position", "document_id", "origin")}
+    columns |= {"row": np.arange(len(uses)), "sentence": uses.units("sentences")}
+    for at, field in enumerate(fields):
+        values = uses.table[f"field_{at}"]
+        columns[f"group_{at}"] = field.groups.codes(values)
+        if field.dates:
+            columns[f"date_{at}"] = field.dates.codes(values)
+    return columns
+
+
+def attested(word: Arrays, at: int) -> list[Attestation]:
+    """Date a word's senses by the field at this place, which must have an order."""
+    codes = word[f"date_{at}"]
+    documents = document_units(word["document_id"], word["origin"])
+    return attestations(word["sense"], word["distance"], np.where(codes < 0, np.nan, codes), documents)
+
+
 def most_typical(word: Arrays, sense: int) -> Integers:
     """Return the batch's rows of the uses nearest to a sense's centre. A repeated use comes once."""
     members = np.flatnonzero(word["sense"] == sense)
@@ -210,6 +231,12 @@ def most_typical(word: Arrays, sense: int) -> Integers:
     ranked = ranked[np.sort(np.unique(word["origin"][ranked], return_index=True)[1])]
     rows: Integers = word["row"][ranked[:MEMBERS]]
     return rows
+
+
+def with_senses(uses: Occurrences, columns: Arrays, rows: Integers) -> pa.Table:
+    """Return these rows of a batch with their `sense`, from 1, as `name_senses` takes them."""
+    chosen = uses.table.select(list(uses.request.base)).take(rows)
+    return chosen.append_column("sense", pa.array(columns["sense"][rows] + 1))
 
 
 def _share_rows(word: Arrays, field: Field, at: int, count: int) -> Iterator[Row]:
@@ -233,10 +260,8 @@ def _share_rows(word: Arrays, field: Field, at: int, count: int) -> Iterator[Row
 def _dates(word: Arrays, dates: Division, at: int, named: Row) -> tuple[list[Dated], list[Row]]:
     """Date a word's senses. Returns their dates, and their first and last attestations as examples."""
     codes = word[f"date_{at}"]
-    order = np.where(codes < 0, np.nan, codes)
-    documents = document_units(word["document_id"], word["origin"])
     dated, examples = [], []
-    for found in attestations(word["sense"], word["distance"], order, documents):
+    for found in attested(word, at):
         row = named | {"sense": found.sense + 1, "documents": found.documents}
         row |= {"doubtful_before": found.doubtful_before, "doubtful_after": found.doubtful_after}
         for kind, use in ((FIRST, found.first), (LAST, found.last)):

@@ -33,7 +33,7 @@ from ...query.occurrences import Occurrences
 from ...query.repeats import save_repeats
 from ...query.request import word_key, word_name
 from ...query.space import Space, space_for, space_settings
-from ...query.vocabulary import BATCH_USES, Vocabulary, each_word
+from ...query.vocabulary import BATCH_USES, Vocabulary
 from ...sql.corpus_size import listed_words
 from ...store.database import literal
 from ...store.header import digest
@@ -55,8 +55,9 @@ from ..contract import Needs, Step
 from ..maps.projection import Projection, project
 from ..nearest import wordlike
 from ..sense_names.naming import SenseName, name_senses
+from ..statistics import q_values
 from . import SensesOptions
-from .assigning import Assigned, Assigner, Batch, Dated, Field
+from .assigning import Assigned, Assigner, Dated, Field, whole_words
 from .tables import (
     INVENTORY_PREFIX,
     RESULT_PREFIX,
@@ -70,7 +71,6 @@ from .tables import (
 Row = dict[str, Any]
 
 _ENOUGH_USES = 30
-_EVERY_USE = 1 << 62
 # Clusters that explain this share of the variance of segment or of position are warned of.
 _FOLLOWS = 1 / 3
 _WORDS_NOTED = 5
@@ -233,16 +233,11 @@ def _assign(
     clusters: Mapping[str, Clusters],
     maps: Mapping[str, Projection],
 ) -> list[Assigned]:
-    """Stream every use of the words through the tasks, each of which gets only its own words' clusters."""
-
-    def batches() -> Iterator[Batch]:
-        for number, uses in enumerate(vocabulary.batches(cells, _EVERY_USE)):
-            words = [word for word, _ in each_word(uses)]
-            mapped = {word: maps[word] for word in words if word in maps}
-            yield Batch(number, uses, {word: clusters[word] for word in words}, mapped)
-
+    """Stream every use of the words through the tasks."""
     assigned, done = [], 0
-    stream = current_cluster().stream("assign senses", assigner.assign, batches())
+    stream = current_cluster().stream(
+        "assign senses", assigner.assign, whole_words(vocabulary, cells, clusters, maps)
+    )
     with progress("assign senses", pc.sum(cells["uses"]).as_py(), "uses") as reach, closing(stream):
         for batch in stream:
             assigned.append(batch)
@@ -274,15 +269,13 @@ def _date_rows(dates: list[Dated], clusters: Mapping[str, Clusters]) -> Iterator
 
     A word's only sense cannot be absent where the word is used, and so is not tested.
     """
-    from scipy.stats import false_discovery_control
-
     p_values = np.array([dated.attestation.p_value for dated in dates])
     tested = np.array([len(clusters[dated.row["word"]]) > 1 for dated in dates], bool)
-    q_values = p_values.copy()
-    if len(clusters) > 1 and tested.any():
-        q_values[tested] = false_discovery_control(p_values[tested])
-    highest_found = p_values[q_values < SIGNIFICANT].max(initial=-1)
-    for (row, found), q_value, is_tested in zip(dates, q_values.tolist(), tested, strict=True):
+    corrected = p_values.copy()
+    if len(clusters) > 1:
+        corrected[tested] = q_values(p_values[tested])
+    highest_found = p_values[corrected < SIGNIFICANT].max(initial=-1)
+    for (row, found), q_value, is_tested in zip(dates, corrected.tolist(), tested, strict=True):
         verdicts = {"new": bool(found.p_new <= highest_found), "lost": bool(found.p_lost <= highest_found)}
         yield row | verdicts | ({"p_value": found.p_value, "q_value": q_value} if is_tested else {})
 

@@ -30,7 +30,8 @@ import pytest
 import xarray as xr
 
 from bertspace import open_run
-from bertspace.query.rates import corpus_words, listed_words
+from bertspace.query.rates import corpus_words
+from bertspace.sql.corpus_size import listed_words
 
 DATA = Path(__file__).parents[1] / "data"
 TABLES, METRICS, STORED = (

@@ -7,7 +7,7 @@ import pytest
 
 from bertspace import embed, open_run
 from bertspace.inputs.corpus.languages import LANGUAGES
-from bertspace.query.function_words import _lists, function_word_method, function_words_among
+from bertspace.query.function_words import _lists, function_words_among
 
 # No list has `neath`, and the English one has `will`.
 WORDS = ["She", "was", "very", "quickly", "signing", "her", "will", "neath", "many", "old", "trees"]
@@ -35,7 +35,6 @@ def tagged(tiny, tmp_path_factory):
 def test_tags_decide(tagged, tagset):
     uses = tagged.find(where=f"tagset = '{tagset}'")
     assert function_words_among(uses, uses["query"]) == {"she", "was", "very", "her", "neath", "many"}
-    assert function_word_method(uses)[0] == "tags"
 
 
 def test_a_key_parts_the_modal_from_the_noun(tagged):
@@ -53,7 +52,6 @@ def test_plain_english_goes_by_the_list(demo_run):
     uses = open_run(demo_run).find()
     function = ["The", "HATH", "don’t", "thereof", "1850", ";"]
     assert function_words_among(uses, [*function, "bill", "fire", "get", "die"]) == set(function)
-    assert function_word_method(uses) == ("list", "a list for English")
 
 
 def test_german_gets_its_list_though_no_language_was_given(tiny, tmp_path):
@@ -72,4 +70,3 @@ def test_without_a_list_they_are_the_frequent_and_evenly_spread_words(tiny, tmp_
     texts[:10] = [f"kung kung {text}" for text in texts[:10]]
     uses = embed(texts=texts, out=tmp_path / "run", model=tiny, language="other").find()
     assert function_words_among(uses, ["Och", "kung", *rare]) == {"Och"}
-    assert function_word_method(uses)[0] == "frequency"

@@ -6,7 +6,8 @@ from collections import Counter
 import pytest
 
 from bertspace import embed
-from bertspace.query.rates import corpus_words, listed_words
+from bertspace.query.rates import corpus_words
+from bertspace.sql.corpus_size import listed_words
 
 TAGS = {"the": "DET", "bank": "NOUN", "river": "NOUN", "runs": "VERB", "unbankable": "ADJ", ".": "PUNCT"}
 
