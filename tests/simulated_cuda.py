@@ -8,6 +8,7 @@ As a real card does, it refuses mixed devices and NumPy's view of its tensors, r
 products to TF32 when that is on, and delivers a non-blocking copy to pinned memory only once the host has
 waited for it. It holds in this process alone, and in threads started within it. All streams are one queue,
 so a race between two streams does not show. Nor does anything about speed or the real kernels.
+With `cards=2` each has that much memory, and a tensor of one does not mix with the other's.
 """
 
 import os
@@ -41,6 +42,10 @@ def on_card(tensor):
     return not tensor.is_mkldnn and hasattr(tensor.untyped_storage(), "on_card")
 
 
+def _card_of(tensor):
+    return tensor.untyped_storage().on_card if on_card(tensor) else None
+
+
 def _is_pinned(tensor):
     return hasattr(tensor.untyped_storage(), "pinned")
 
@@ -55,9 +60,9 @@ def _tensors(*values):
 
 
 class _Call(threading.local):
-    """`to_card`: what PyTorch makes from nothing now is the card's. `unchecked`: the simulator's own work."""
+    """`to_card`: the card that gets what PyTorch makes from nothing. `unchecked`: the simulator's work."""
 
-    to_card = unchecked = False
+    to_card, unchecked = None, False
 
     @contextmanager
     def having(self, name, value):
@@ -70,13 +75,26 @@ class _Call(threading.local):
 
 
 class Card:
-    """`limit` is how many bytes it will hand out, and `synchronizations` how often the host has waited."""
+    """`limit` is how many bytes it will hand out, and `synchronizations` how often the host has waited.
 
-    def __init__(self, kind, memory):
-        self.device, self.memory, self.limit = torch.device(kind, 0), memory, memory
+    The first card lists `all` of them, and has the queue that they share.
+    """
+
+    def __init__(self, kind, memory, number=0):
+        self.device, self.memory, self.limit = torch.device(kind, number), memory, memory
+        self.all = [self]
         self.used = self.peak = self.synchronizations = self.copies = 0
         self.present, self.call = True, _Call()
         self._in_flight, self._lock = deque(), threading.RLock()
+
+    def named(self, device):
+        """Return the card that a device or a number names, or None if that is no card."""
+        device = torch.device(self.device.type, device) if isinstance(device, int) else torch.device(device)
+        if device.type != self.device.type:
+            return None
+        if (device.index or 0) >= len(self.all):
+            raise RuntimeError("CUDA error: invalid device ordinal")
+        return self.all[device.index or 0]
 
     def take(self, tensor):
         storage = tensor.untyped_storage()
@@ -87,7 +105,7 @@ class Card:
                 if self.device.type == "mps":
                     raise RuntimeError("MPS backend out of memory")
                 raise torch.OutOfMemoryError("CUDA out of memory.")
-            storage.on_card = True
+            storage.on_card = self
             self._count(storage.nbytes())
             weakref.finalize(storage, self._count, -storage.nbytes())
         return tensor
@@ -125,18 +143,21 @@ class _Functions(TorchFunctionMode):
 
     def __torch_function__(self, func, types, args=(), kwargs=None):
         card, kwargs, name = self.card, dict(kwargs or {}), getattr(func, "__name__", "")
+        if any(kind.__name__ == "HeldWeight" for kind in types):
+            return NotImplemented  # it answers for itself, with calls that come here
         if not card.present or card.call.unchecked or name in ("_parse_to", "device", "untyped_storage"):
             return func(*args, **kwargs)
         if name == "__get__":
             kind = card.device.type
-            told = {"device": card.device, "is_cpu": False, f"is_{kind}": True}
             field = getattr(func.__self__, "__name__", "")
-            return told[field] if field in told and on_card(args[0]) else func(*args)
+            if field in ("device", "is_cpu", f"is_{kind}") and on_card(args[0]):
+                return _card_of(args[0]).device if field == "device" else field != "is_cpu"
+            return func(*args)
         if name in ("to", "cpu", "cuda"):
             return self._move(name, *args, **kwargs)
         if name in ("pin_memory", "is_pinned"):
             return _is_pinned(args[0]) if name == "is_pinned" else _pinned(args[0].clone())
-        there = any(map(on_card, _tensors(args, kwargs)))
+        there = next(filter(None, map(_card_of, _tensors(args, kwargs))), None)
         if there and name in ("numpy", "__array__"):
             raise TypeError(f"can't convert {card.device} device type tensor to numpy. Use Tensor.cpu().")
         if there and name == "tolist":
@@ -144,37 +165,31 @@ class _Functions(TorchFunctionMode):
         if name.startswith("_efficient_attention_forward"):
             func = self._attention
         pin, asked = kwargs.pop("pin_memory", False), kwargs.get("device")
-        if asked is not None and (there := self._is_card(asked)):
+        if asked is not None and (there := card.named(asked)):
             kwargs["device"] = "cpu"
         cast = there and torch.is_autocast_enabled(card.device.type)
         casting = torch.autocast("cpu", torch.get_autocast_dtype(card.device.type)) if cast else nullcontext()
         with card.call.having("to_card", there), casting:
             out = func(*args, **kwargs)
-        if asked is not None and isinstance(out, Tensor) and on_card(out) != there:
-            out = self._move("to", out, card.device if there else "cpu")
+        if asked is not None and isinstance(out, Tensor) and _card_of(out) is not there:
+            out = self._move("to", out, there.device if there else "cpu")
         return _pinned(out) if pin else out
-
-    def _is_card(self, device):
-        device = self.card.device if isinstance(device, int) else torch.device(device)
-        if device.type == self.card.device.type and device.index:
-            raise RuntimeError("CUDA error: invalid device ordinal")
-        return device.type == self.card.device.type
 
     def _move(self, name, tensor, *args, copy=False, **kwargs):
         if name != "to":
             args = (name,)
         elif args and isinstance(args[0], Tensor):
-            args = (self.card.device if on_card(args[0]) else "cpu", args[0].dtype)
+            args = (_card_of(args[0]).device if on_card(args[0]) else "cpu", args[0].dtype)
         device, dtype, non_blocking, _ = torch._C._nn._parse_to(*args, **kwargs)
-        there, dtype = on_card(tensor) if device is None else self._is_card(device), dtype or tensor.dtype
-        if there == on_card(tensor):
+        there, dtype = _card_of(tensor) if device is None else self.card.named(device), dtype or tensor.dtype
+        if there is _card_of(tensor):
             return tensor.to(device=None if there else device, dtype=dtype, copy=copy)
         with self.card.call.having("unchecked", True):
             out = tensor.to(dtype, copy=True)
         if there:
             if not non_blocking:
                 self.card.wait()
-            return self.card.take(out)
+            return there.take(out)
         self.card.send((_pinned(out) if non_blocking else out).detach(), tensor, non_blocking)
         return out
 
@@ -207,7 +222,8 @@ class _Operators(TorchDispatchMode):
             return func(*args, **kwargs)
         with torch._C.DisableTorchFunction():
             given = _tensors(args, kwargs)
-            if not (any(map(on_card, given)) if given else card.call.to_card):
+            there = next(filter(None, map(_card_of, given)), None) if given else card.call.to_card
+            if not there:
                 return func(*args, **kwargs)
             if name == "copy_":
                 non_blocking = kwargs.get("non_blocking", any(args[2:]))
@@ -219,13 +235,14 @@ class _Operators(TorchDispatchMode):
             # A card's tensor takes a host's scalars and indices.
             indices = _tensors(args[1]) if name in _INDEXING else []
             data = _tensors(args[0], args[2:]) if indices else given
-            if any(one.dim() and not on_card(one) for one in data):
+            on_two_cards = len(set(map(_card_of, given)) - {None}) > 1
+            if on_two_cards or any(one.dim() and not on_card(one) for one in data):
                 raise RuntimeError(f"{name}: expected all tensors to be on the same device")
             if name in _WAITING or any(one.dtype == torch.bool for one in indices):
                 card.wait()
             out = _product(func, name, args, kwargs) if name in _PRODUCTS else func(*args, **kwargs)
             for one in _tensors(out):
-                card.take(one)
+                there.take(one)
             return out
 
 
@@ -260,6 +277,9 @@ def _cuda_module(card):
         def wait(self, stream=None):
             """One queue keeps every order."""
 
+    def on_named(read):
+        return lambda device=None: read(card.named(device or 0))
+
     stream = SimpleNamespace(
         synchronize=card.wait,
         record_event=lambda event=None: (event or Event()).record(),
@@ -268,7 +288,7 @@ def _cuda_module(card):
     )
     constant = {
         "is_available": True,
-        "device_count": 1,
+        "device_count": len(card.all),
         "current_device": 0,
         "get_device_name": NAME,
         "get_device_capability": (9, 0),
@@ -285,9 +305,9 @@ def _cuda_module(card):
         "Stream": type("Stream", (), {"__new__": lambda *args, **kwargs: stream}),
         "Event": Event,
         "synchronize": lambda device=None: card.wait(),
-        "mem_get_info": lambda device=None: (card.memory - card.used, card.memory),
-        "memory_allocated": lambda device=None: card.used,
-        "memory_reserved": lambda device=None: card.used,
+        "mem_get_info": on_named(lambda named: (named.memory - named.used, named.memory)),
+        "memory_allocated": on_named(lambda named: named.used),
+        "memory_reserved": on_named(lambda named: named.used),
         "set_per_process_memory_fraction": lambda share: setattr(card, "limit", share * card.memory),
     }
 
@@ -300,9 +320,10 @@ def _forget_resident_models():
 
 
 @contextmanager
-def simulated_cuda(memory=16 << 30, kind="cuda"):
-    """Yields the `Card`. With `kind="mps"` it is Apple's GPU, which has no float64."""
+def simulated_cuda(memory=16 << 30, kind="cuda", cards=1):
+    """Yields the first `Card`. With `kind="mps"` it is Apple's GPU, which has no float64."""
     card, start = Card(kind, memory), threading.Thread.start
+    card.all += [Card(kind, memory, number) for number in range(1, cards)]
 
     def start_with_card(thread):
         def run(run=thread.run):

@@ -72,3 +72,12 @@ def test_tf32_rounds_the_cards_products(card, monkeypatch):
     assert (x @ eye).max().item() == 1 + 2**-12
     monkeypatch.setenv("NVIDIA_TF32_OVERRIDE", "1")
     assert (x @ eye).max().item() == 1
+
+
+def test_two_cards_have_their_own_memory_and_do_not_mix():
+    with simulated_cuda(memory=1 << 20, cards=2) as card:
+        first = torch.ones(200_000, device="cuda")
+        second = first.to("cuda:1")
+        assert [each.used for each in card.all] == [800_000] * 2 and (second[:2] * 2).device.index == 1
+        with pytest.raises(RuntimeError, match="same device"):
+            first[:2] + second[:2]
