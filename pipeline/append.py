@@ -121,6 +121,11 @@ def _recipe_of_run(corpus: Corpus, options: EmbedOptions, run: StoredRun) -> Rec
     if run.provenance["corpus"] == [PROBE_CORPUS]:
         raise StoreError(f"{run.location} holds MaPP's probes, and no corpus to add to.")
     settings = run.header.settings
+    if options.per_word or "per_word" in settings:
+        raise StoreError(
+            f"{run.location}: --append does not go with --per-word, since a sample is drawn from a whole "
+            "corpus at once. Embed the old and the new files together, with another --out."
+        )
     if options.model is None and options.revision is None:
         source = run_model(run)
     else:  # other weights are refused below, with the other settings
@@ -133,7 +138,10 @@ def _recipe_of_run(corpus: Corpus, options: EmbedOptions, run: StoredRun) -> Rec
         inherited["target_marks"] = "on"
     elif options.target_marks is None and made_for_marks(source, load_tokenizer(source)):
         inherited["target_marks"] = "off"
-    recipe = make_recipe(corpus, replace(options, **inherited), source)
+    recipe = make_recipe(corpus, replace(options, **inherited | {"only_words": options.only_words}), source)
+    if options.only_words is None:
+        listed = {name: settings[name] for name in ("only_words", "word_forms") if name in settings}
+        recipe = replace(recipe, settings=recipe.settings | listed)
     recipe = recipe.with_corpus(corpus, settings["corpus"]).continuing(run.header)
     if differences := recipe.differences(settings, run.provenance):
         remedy = "Leave them out, and --append takes the run's own"

@@ -31,6 +31,8 @@ _BATCH_CHARACTERS = 1 << 17
 class Kind(IntEnum):
     """What an entry is. Those from SENTENCE on are passages, which are encoded."""
 
+    # The counts of some text that a sample was drawn from.
+    TALLY = -1
     HEADING = 0
     REMARK = 1
     REFUSAL = 2
@@ -73,7 +75,10 @@ OUTLINE = _FIELDS.names[:-2]
 
 @dataclass(frozen=True)
 class Rules:
-    """How sentences become inputs. `fingerprint` is the tokenizer's, and `room` is for a lone sentence."""
+    """How sentences become inputs. `fingerprint` is the tokenizer's, and `room` is for a lone sentence.
+
+    If they are `sampled`, the sentences have been chosen already, and there are no `only_words` to test.
+    """
 
     cutter: Cutter
     fingerprint: str
@@ -82,6 +87,7 @@ class Rules:
     only_words: tuple[str, ...]
     lowercase: bool
     marks: Marks | None = None
+    sampled: bool = False
 
 
 def tokenise(part: CorpusPart, rules: Rules) -> Any:
@@ -275,6 +281,7 @@ def counts_of(entries: Any, layout: Layout) -> Counter[str]:
     kinds = entries["kind"].to_numpy()
     counts = {
         "documents": kinds == Kind.HEADING,
+        "tallies": kinds == Kind.TALLY,
         "sentences": layout.new_sentence,
         "blank_sentences": kinds == Kind.BLANK,
         "sentence_ids": takes_id(kinds),

@@ -5,13 +5,12 @@ so a plan that is stopped goes on where it was.
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-import google_crc32c
 import numpy as np
 import pyarrow as pa
 
@@ -26,9 +25,12 @@ from ..store.header import Header, digest, version
 from ..store.location import Location
 from ..store.ownership import STAGING
 from ..wording import counted
+from .drawn import drawn_outline
 from .entries import OUTLINE, Kind, Rules, counts_of, lay_out, settled, tokenise
 from .recipe import Recipe
 from .rows import GroupRows
+from .sample import draw_sample
+from .saved_parts import load, save
 
 # In characters: what a task tokenises, and what a task writes as one file of each table.
 PART_SIZE = 1 << 20
@@ -71,6 +73,7 @@ class Plan:
     """A corpus that has been tokenised into the staging `folder`, and cut into `groups` that tasks can write.
 
     `counts` include those that the run had `before`. `reached` has the names of the files that were opened.
+    `sample` is the record of what `--per-word` found and drew.
     """
 
     recipe: Recipe
@@ -81,6 +84,7 @@ class Plan:
     groups: list[Group] = field(default_factory=list)
     reached: set[str] = field(default_factory=set)
     log: Log = field(default_factory=Log)
+    sample: dict[str, Any] | None = None
 
     def header(self, note: Note) -> Header:
         """Return the store's header. Refuse a corpus that gave nothing, and tell what was left out."""
@@ -103,6 +107,8 @@ class Plan:
             note(_SINK)
         header = recipe.header()
         found = {"counts": {name: self.counts[name] for name in _RECORDED}, "warnings": warnings}
+        if self.sample:
+            found["sample"] = self.sample
         return replace(header, tokens=self.counts["tokens"], provenance=header.provenance | found)
 
     def metadata(self) -> list[str]:
@@ -119,18 +125,24 @@ def read_corpus(
     corpus = recipe.corpus
     limit = recipe.settings["limit"]
     plan = Plan(recipe, recipe.rules, folder, Counter(before), Counter(before))
-    size = sum(source.size for source in corpus.sources)
-    needed = _INPUT_SIZE * limit if limit and not plan.rules.only_words else None
-    cluster.expect_text(min(size, needed or size))
-    part_size = min(PART_SIZE, max(_LEAST_PART, needed or PART_SIZE))
     if any(source.origin and source.origin[0] != SAMPLE for source in corpus.sources):
         for line in corpus.formats():
             note(f"Read as {line}.")
     for remark in corpus.remarks:
         plan.log.tell(note, "", remark)
     tally = _Tally(plan, limit, note)
-    parts = cut_corpus(corpus, part_size, whole_files=cluster.sees_files)
-    outlines = cluster.stream("tokenise", partial(_outline, plan.rules, folder), parts)
+    if plan.rules.sampled:
+        sample = draw_sample(recipe, folder, partial(plan.log.tell, note, ""))
+        plan.sample = sample.record
+        fetch = partial(drawn_outline, plan.rules, sample.listed, folder)
+        outlines = cluster.stream("tokenise", fetch, sample.draws)
+    else:
+        size = sum(source.size for source in corpus.sources)
+        needed = _INPUT_SIZE * limit if limit and not plan.rules.only_words else None
+        cluster.expect_text(min(size, needed or size))
+        part_size = min(PART_SIZE, max(_LEAST_PART, needed or PART_SIZE))
+        parts = cut_corpus(corpus, part_size, whole_files=cluster.sees_files)
+        outlines = cluster.stream("tokenise", partial(_outline, plan.rules, folder), parts)
     with progress("plan", None, "pieces") as reach, closing(outlines):
         for file, outline in outlines:
             tally.add(file, outline)
@@ -235,30 +247,3 @@ def staging(run: Location) -> Iterator[Location]:
                 folder.remove()
         raise
     folder.remove()
-
-
-def save(file: Location, table: Any) -> None:
-    """Write an Arrow table to the staging folder, with a checksum."""
-    sink = pa.BufferOutputStream()
-    options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
-    with pa.ipc.new_file(sink, table.schema, options=options) as writer:
-        writer.write_table(table)
-    content = sink.getvalue().to_pybytes()
-    file.write_parts([_checksum(content), content])
-
-
-def load(file: Location, columns: Sequence[int] = ()) -> Any:
-    """Read a table that `save` wrote, or return None if it is missing or damaged."""
-    try:
-        saved = file.read_bytes()
-    except FileNotFoundError:
-        return None
-    checksum, content = saved[:4], saved[4:]
-    if not content or checksum != _checksum(content):
-        return None
-    options = pa.ipc.IpcReadOptions(included_fields=list(columns) or None, use_threads=False)
-    return pa.ipc.open_file(content, options=options).read_all()
-
-
-def _checksum(content: bytes) -> bytes:
-    return int(google_crc32c.value(content)).to_bytes(4)

@@ -5,7 +5,10 @@ The options of `embed` are resolved here, once. The later steps read the recipe,
 
 import os
 import shlex
+from collections.abc import Iterable
 from dataclasses import asdict, astuple, dataclass, replace
+from functools import partial
+from itertools import islice
 from platform import python_version
 from typing import Any
 
@@ -13,18 +16,18 @@ from ..compute.progress import note
 from ..encoder.architecture import DECODER
 from ..encoder.source import ModelSource, choose_layers, find_model
 from ..encoder.tokenizer import Tokenizer, load_tokenizer
-from ..errors import InputError, ModelError
+from ..errors import ModelError
 from ..inputs.corpus.corpus import Corpus
 from ..inputs.corpus.documents import ReadOptions
 from ..inputs.corpus.readers.plain_text import is_leipzig
 from ..inputs.corpus.splitter import SPLITTER_VERSION
 from ..inputs.probes.probe import PROBE_CORPUS
-from ..inputs.text.matching import read_word_list
+from ..inputs.text.matching import is_turkic_text, listed_forms, match_key, read_word_list, words_with_forms
 from ..options import flag
+from ..query.bins import Bins
 from ..store.description import revision_of
 from ..store.header import Header, digest, version
 from ..store.results import now
-from ..wording import clean
 from .entries import Rules
 from .marking import Marks, cutter_without_marks, trained_length, wants_marks
 from .model import with_language
@@ -40,19 +43,24 @@ USUAL = {
     "precision": "auto",
     "shard_rows": SHARD_ROWS,
 }
+# Only a run made with --per-word has these settings.
+SAMPLE_SETTINGS = ("per_word", "per", "bins", "date_format", "seed")
 _PLAN_SETTINGS = (
     *("corpus", "tokenizer", "max_length", "inputs", "limit"),
-    *("only_words", "shard_rows", "target_marks"),
+    *("only_words", "shard_rows", "target_marks", "word_forms"),
+    *SAMPLE_SETTINGS,
 )
 _LIBRARIES = ("bertspace", "torch", "transformers", "tokenizers", "numpy", "nltk")
 _WORDS_SHOWN = 25
+_TELLING_SENTENCES = 5000
 
 
 @dataclass(frozen=True)
 class Recipe:
     """A corpus, a model, and the `settings` that decide a store's content. Paths and devices do not.
 
-    `command` is the call in short, for the run's provenance.
+    `command` is the call in short, for the run's provenance. `turkic` says that I is the capital of ı when
+    listed words are matched.
     """
 
     corpus: Corpus
@@ -61,6 +69,7 @@ class Recipe:
     tokenizer: Tokenizer
     settings: dict[str, Any]
     command: str
+    turkic: bool = False
 
     @property
     def text_in_sink(self) -> bool:
@@ -74,14 +83,16 @@ class Recipe:
 
     @property
     def rules(self) -> Rules:
+        sampled = "per_word" in self.settings
         return Rules(
             cutter=cutter_without_marks(self.tokenizer) if self.marks else self.tokenizer.cutter,
             fingerprint=self.tokenizer.fingerprint,
             room=self.settings["max_length"] - len(self.tokenizer.first),
             pairs=self.settings["inputs"] == "pairs",
-            only_words=tuple(self.settings["only_words"] or ()),
+            only_words=() if sampled else tuple(self.settings["only_words"] or ()),
             lowercase=self.tokenizer.lowercases,
             marks=self.marks,
+            sampled=sampled,
         )
 
     def with_corpus(self, corpus: Corpus, fingerprint: str) -> "Recipe":
@@ -137,8 +148,10 @@ class Recipe:
 
     def differences(self, settings: dict[str, Any], provenance: dict[str, Any]) -> list[str]:
         """Describe each setting in which an existing run differs."""
-        wanted = {"target_marks": None} | self.settings
+        wanted = dict.fromkeys(("target_marks", "word_forms", *SAMPLE_SETTINGS)) | self.settings
         differing = [name for name, value in wanted.items() if settings.get(name) != value]
+        if ("per_word" in settings) != ("per_word" in self.settings):
+            differing = [name for name in differing if name not in ("seed", "word_forms")]
         found = []
         if "corpus" in differing:
             was = ", ".join(provenance.get("corpus", ["another"]))
@@ -159,8 +172,10 @@ class Recipe:
             differing = [name for name in differing if name not in ("max_length", "no_start_token")]
         elif "tokenizer" in differing and "no_start_token" not in differing:
             found.append("the model's tokenizer (it has changed, or an earlier release used it otherwise)")
+        if "word_forms" in differing and "only_words" not in differing:
+            found.append("--only-words (the run has the same forms on other lines)")
         for name in differing:
-            if name not in ("corpus", "weights", "tokenizer"):
+            if name not in ("corpus", "weights", "tokenizer", "word_forms"):
                 was = shown(settings.get(name))
                 found.append(f"{flag(name)} (the run has {was}; this is {shown(wanted[name])})")
         return found
@@ -194,7 +209,9 @@ class Recipe:
 
 def make_recipe(corpus: Corpus, options: EmbedOptions, source: ModelSource | None = None) -> Recipe:
     """Find the model, give each option its value, and refuse a model that cannot do what is asked."""
-    words = _only_words(options)
+    lines = _only_words(options)
+    if options.bins is not None:
+        Bins.parse(str(options.bins))
     model = DEFAULT_MODEL if options.model is None else str(options.model)
     source = source or find_model(model, options.revision, note)
     source = with_language(source, options.language)
@@ -208,7 +225,9 @@ def make_recipe(corpus: Corpus, options: EmbedOptions, source: ModelSource | Non
         )
     if options.no_start_token and source.kind != DECODER:
         raise ModelError(f"--no-start-token is for decoders, and {source.name} is an {source.kind}.")
-    if source.kind == DECODER and options.inputs is None:
+    if options.per_word:
+        chosen["inputs"] = "single"
+    elif source.kind == DECODER and options.inputs is None:
         chosen["inputs"] = "single"
         note(f"{source.name} is a decoder, so each sentence is an input of its own.")
     elif options.inputs is None and (shuffled := _first_shuffled(corpus)):
@@ -230,7 +249,7 @@ def make_recipe(corpus: Corpus, options: EmbedOptions, source: ModelSource | Non
         "max_length": options.max_length or usual_length,
         "inputs": chosen["inputs"],
         "limit": options.limit,
-        "only_words": sorted(words) or None,
+        "only_words": sorted({form for forms in lines for form in forms}) or None,
         "layers": list(layers),
         "dtype": chosen["dtype"],
         "precision": chosen["precision"],
@@ -242,8 +261,15 @@ def make_recipe(corpus: Corpus, options: EmbedOptions, source: ModelSource | Non
         settings["target_marks"] = "on"
     if source.language:
         settings["language"] = source.language
+    turkic = False
+    if options.per_word or any(len(forms) > 1 for forms in lines):
+        turkic = _is_turkic(corpus, options.language, tokenizer)
+        key = partial(match_key, fold_case=tokenizer.lowercases, turkic=turkic)
+        settings["word_forms"] = dict(sorted(words_with_forms(lines, key).items()))
+    if options.per_word:
+        settings |= {name: getattr(options, name) for name in SAMPLE_SETTINGS}
     command = _command(corpus, options, source, chosen)
-    return Recipe(corpus, options.part(ReadOptions), source, tokenizer, settings, command)
+    return Recipe(corpus, options.part(ReadOptions), source, tokenizer, settings, command, turkic)
 
 
 def shown(value: Any) -> str:
@@ -263,14 +289,24 @@ def _first_shuffled(corpus: Corpus) -> str | None:
     return None
 
 
-def _only_words(options: EmbedOptions) -> tuple[str, ...]:
+def _only_words(options: EmbedOptions) -> list[list[str]]:
+    """Return the forms on each line of the list."""
     given = options.only_words
-    if not isinstance(given, tuple):
-        return read_word_list(str(given), options.encoding, note) if given else ()
-    words = tuple(dict.fromkeys(filter(None, map(clean, given))))
-    if not words:
-        raise InputError("only_words: the list has no words.")
-    return words
+    if isinstance(given, tuple):
+        return listed_forms(given, "only_words")
+    return read_word_list(str(given), options.encoding, note) if given else []
+
+
+def _is_turkic(corpus: Corpus, language: str, tokenizer: Tokenizer) -> bool:
+    """Decide as `is_turkic` does for a finished run, but by the beginning of the corpus."""
+
+    def beginning() -> Iterable[tuple[str, int]]:
+        sentences = (
+            sentence for document in corpus.documents(lambda _: None) for sentence in document.sentences
+        )
+        return [(sentence.text.lower(), 1) for sentence in islice(sentences, _TELLING_SENTENCES)]
+
+    return is_turkic_text(language, tokenizer.lowercases, beginning)
 
 
 def _without_paths(reading: ReadOptions) -> dict[str, Any]:
@@ -299,6 +335,9 @@ def _command(corpus: Corpus, options: EmbedOptions, source: ModelSource, chosen:
         changed["target_marks"] = options.target_marks
     if options.only_words:
         changed["only_words"] = "FILE"
+    if options.per_word:
+        changed.pop("inputs")
+        changed |= {name: getattr(options, name) for name in SAMPLE_SETTINGS if getattr(options, name)}
     words = ["bertspace", "embed", *corpus.names, *model]
     for name, value in changed.items():
         for item in value if isinstance(value, list) else [value]:

@@ -12,9 +12,12 @@ from numpy.typing import NDArray
 from ..encoder.tokenizer import Numbers
 from ..store.layout import COLUMNS
 from ..store.schema import (
+    CORPUS_COUNTS,
     DOCUMENTS,
     INPUTS,
     LISTED_PLACES,
+    ORDINARY_SENTENCES,
+    SAMPLED_USES,
     SENTENCE_SIZES,
     SENTENCES,
     TARGETS,
@@ -40,6 +43,7 @@ class GroupRows:
         self._cutter = rules.cutter
         self._before = before
         self._leaves_out = bool(rules.only_words)
+        self._sampled = rules.sampled
         self._layout = layout = lay_out(entries, rules)
         self._kinds = kinds = entries["kind"].to_numpy()
         self._document_ids = before["documents"] + np.cumsum(kinds == Kind.HEADING) - 1
@@ -66,6 +70,8 @@ class GroupRows:
         }
         if self._leaves_out:
             tables[SENTENCE_SIZES] = self._sentence_sizes()
+        if self._sampled:
+            tables |= self._drawn() | self._tallies()
         return tables
 
     @cached_property
@@ -129,6 +135,29 @@ class GroupRows:
             "document_id": self._document_ids[at],
             "word_count": np.diff(words_before[np.r_[at, len(self._kinds)]]),
         } | self._taken({"sentence_attributes": "details"}, at)
+
+    def _drawn(self) -> dict[Table, dict[str, Any]]:
+        """Return the tables that say what each sentence of a sample was drawn for."""
+        uses = self._placed(*self._listed("drawn"))
+        uses["token_id"] = uses.pop("token_start")
+        ordinary = self._entries["ordinary"].take(self._layout.at).to_numpy() & self._layout.new_sentence
+        return {SAMPLED_USES: uses, ORDINARY_SENTENCES: {"sentence_id": self._sentence_ids[ordinary]}}
+
+    def _tallies(self) -> dict[Table, dict[str, Any]]:
+        """Return the tables that count all the text that a sample was drawn from."""
+        at = np.flatnonzero(self._kinds == Kind.TALLY)
+        ids = -1 - self._before["tallies"] - np.arange(len(at))
+
+        def texts(chosen: Numbers) -> dict[str, Any]:
+            columns = {"sentence_id": ids[chosen], "document_id": self._document_ids[at[chosen]]}
+            return columns | self._taken({"sentence_attributes": "details"}, at[chosen])
+
+        lists = self._entries["counts"].take(at).combine_chunks()
+        counts = {name: lists.flatten().field(name) for name in ("word", "form", "uses")}
+        return {
+            SENTENCE_SIZES: texts(np.arange(len(at))) | self._taken({"word_count": "word_count"}, at),
+            CORPUS_COUNTS: texts(pc.list_parent_indices(lists).to_numpy()) | counts,
+        }
 
     def _inputs(self) -> dict[str, Any]:
         layout = self._layout

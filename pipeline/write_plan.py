@@ -22,8 +22,9 @@ from ..store.manifests import CORPUS, EarlierCorpus, Part, check_part, corpus_ma
 from ..store.results import Draft, new_draft
 from ..store.schema import FILES, TYPES
 from .entries import Rules
-from .plan import Group, Plan, load, save
+from .plan import Group, Plan
 from .rows import Columns
+from .saved_parts import load, save
 
 _MODEL_COLUMNS = ("type_id", "segment", "position")
 _READING = ("format", "encoding", "text_column", "span_column")

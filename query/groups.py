@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from ..options import checks_keywords
-from ..sql.values import Precision, read_columns
+from ..sql.values import Precision, typed_values
 from ..store.database import Database
 from ..wording import counted
 from .bins import Bins, Place, is_ordered, places_of
@@ -26,8 +26,6 @@ from .request import Request
 Resampled = Literal["documents", "sentences"]
 # With fewer documents than this in a group, no p below 0.05 can be had from shuffling them.
 ENOUGH_DOCUMENTS = 4
-
-_TEXTS = "SELECT '' AS name, unnest($texts::JSON::VARCHAR[]) AS value, false AS nested"
 
 
 class Groupable(Protocol):
@@ -189,11 +187,7 @@ def _typed(
     texts = all(isinstance(value, str | None) for value in values) and any(values)
     if not texts or not (criterion.kind == "expression" or (criterion.kind == "field" and binned)):
         return values, criterion.precision
-    parameters = {"texts": json.dumps(values)}
-    reading = read_columns(database, _TEXTS, parameters, date_format)[""]
-    reading.refuse_unclear_dates(criterion.sql.strip("()\n"))
-    rows = database.rows(f"SELECT {reading.sql('value')} AS typed FROM ({_TEXTS})", parameters)
-    return [row["typed"] for row in rows], reading.precision
+    return typed_values(database, values, criterion.sql.strip("()\n"), date_format)
 
 
 def _plain(value: Any) -> Any:

@@ -4,9 +4,10 @@ Metadata are stored as they came, so a year may be 1900, "1900" or "1900.0", and
 decision is made for a whole column at once, and gives SQL that turns the column's text into typed values.
 """
 
+import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -67,6 +68,7 @@ _SURVEY = r"""
     FROM (SELECT *, value NOT IN ({unknown}) AS known FROM (SELECT DISTINCT * FROM ({cells})))
     GROUP BY name ORDER BY name
 """
+_TEXTS = "SELECT '' AS name, unnest($texts::JSON::VARCHAR[]) AS value, false AS nested"
 _DATES = r"""
     SELECT count(*) = count(first) AS first_fits, count(*) = count(second) AS second_fits,
         min(value) FILTER (first <> second) AS unclear,
@@ -136,6 +138,17 @@ def read_columns(
             reading = replace(reading, doubt=f"{reading.doubt}, and {date_format} does not fit them all")
         readings[column["name"]] = reading
     return readings
+
+
+def typed_values(
+    database: Database, texts: Sequence[str | None], column: str, date_format: str | None
+) -> tuple[list[Any], Precision]:
+    """Read the texts of one column as its values, with None for a missing one, and its dates' precision."""
+    parameters = {"texts": json.dumps(texts)}
+    reading = read_columns(database, _TEXTS, parameters, date_format)[""]
+    reading.refuse_unclear_dates(column)
+    rows = database.rows(f"SELECT {reading.sql('value')} AS typed FROM ({_TEXTS})", parameters)
+    return [row["typed"] for row in rows], reading.precision
 
 
 def stray_among(texts: Iterable[str]) -> str:

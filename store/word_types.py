@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..inputs.corpus.documents import WARNING
+from ..inputs.text.matching import is_turkic_text
 from .database import Database
 from .layout import Store
 from .location import Location
@@ -15,8 +16,6 @@ from .results import read_parts
 from .schema import TOKENS, WORDS
 
 LARGE_SHARE = 0.05
-# Of the letters i and ı together, ı is about a third in Turkish.
-_DOTLESS_SHARE = 0.2
 _NAMES = ("[UNK]", "<unk>")
 _EXAMPLES = """
     SELECT left(word, 30) AS example
@@ -55,19 +54,17 @@ def _read(run: Location, parts: tuple[Part, ...]) -> Types:
 
 
 def is_turkic(store: Store) -> bool:
-    """Whether the run's I is the capital of ı, and not of i.
+    """Whether the run's I is the capital of ı, and not of i. A sample keeps the rule that it was drawn by."""
+    provenance = store.header.provenance
+    if "sample" in provenance:
+        return bool(provenance["sample"]["turkic"])
 
-    It is with `--language turkish`. With `--language other` and an uncased model, it is if ı is about as
-    common as in Turkish.
-    """
-    language = str(store.header.provenance.get("reading", {}).get("language")).strip().lower()
-    if language not in ("other", "und") or not store.header.provenance["lowercases"]:
-        return language in ("turkish", "tr")
-    types = read_types(store)
-    dotless, dotted = (
-        int(types.counts @ [name.count(letter) for name in types.names.tolist()]) for letter in "ıi"
-    )
-    return dotless > _DOTLESS_SHARE * (dotless + dotted)
+    def pieces() -> list[tuple[str, int]]:
+        types = read_types(store)
+        return list(zip(types.names.tolist(), types.counts.tolist(), strict=True))
+
+    language = str(provenance.get("reading", {}).get("language"))
+    return is_turkic_text(language, provenance["lowercases"], pieces)
 
 
 @dataclass(frozen=True)

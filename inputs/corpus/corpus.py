@@ -200,6 +200,7 @@ class Remark:
 
 
 Item = Heading | Sentence | Remark
+Batched = TypeVar("Batched", bound=Item | RunningText)
 
 
 @dataclass(frozen=True)
@@ -212,21 +213,28 @@ class CorpusPart:
     def items(self) -> Iterator[Item]:
         """Stream the headings, sentences and remarks. Files are opened, and running text is split, here."""
         try:
+            for item in self.unsplit():
+                if isinstance(item, RunningText):
+                    yield from item
+                else:
+                    yield item
+        except InputError as error:
+            yield Remark(str(error), "", refuses=True)
+
+    def unsplit(self) -> Iterator[Item | RunningText]:
+        """Stream the items as `items` does, but leave running text in blocks of lines."""
+        try:
             for content in self.contents:
-                unsplit = _streamed(content) if isinstance(content, Source) else [content]
-                for item in unsplit:
-                    if isinstance(item, RunningText):
-                        yield from item
-                    else:
-                        yield item
+                yield from _streamed(content) if isinstance(content, Source) else [content]
         except InputError as error:
             yield Remark(str(error), "", refuses=True)
 
 
-def cut_corpus(corpus: Corpus, size: int, *, whole_files: bool) -> Iterator[CorpusPart]:
+def cut_corpus(corpus: Corpus, size: int, *, whole_files: bool, largest: int = 0) -> Iterator[CorpusPart]:
     """Yield parts of about `size` characters.
 
-    With `whole_files`, a small file is left for its part to open.
+    With `whole_files`, a small file is left for its part to open. A caller that streams its parts may allow
+    any file of up to `largest` bytes.
     """
     contents: list[Item | RunningText | Source] = []
     firsts: dict[str, int] = {}
@@ -237,7 +245,7 @@ def cut_corpus(corpus: Corpus, size: int, *, whole_files: bool) -> Iterator[Corp
 
     try:
         for source, identity in zip(corpus.sources, corpus.identities, strict=True):
-            left_whole = whole_files and _small(source, size)
+            left_whole = whole_files and (_small(source, size) or (source.origin and source.size < largest))
             for at, item in enumerate([source] if left_whole else _streamed(source)):
                 firsts.setdefault(identity, at)
                 contents.append(item)
@@ -289,12 +297,12 @@ def size_of(item: Item) -> int:
     return len(item.metadata if isinstance(item, Heading) else item.text)
 
 
-def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+def batches(items: Iterable[Batched], size: int) -> Iterator[list[Batched]]:
     """Group items into lists of about `size` characters. The last list may be empty."""
-    batch, filled = list[Item](), 0
+    batch, filled = list[Batched](), 0
     for item in items:
         batch.append(item)
-        filled += size_of(item) + OVERHEAD
+        filled += _size(item) + OVERHEAD
         if filled >= size:
             yield batch
             batch, filled = [], 0

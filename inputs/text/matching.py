@@ -3,6 +3,7 @@
 import os
 import re
 import unicodedata
+from collections.abc import Callable, Iterable
 from itertools import chain, groupby
 from pathlib import Path
 
@@ -43,6 +44,8 @@ _FOLDS = {
 _SAME_AS_TABLE, _FOLDS_TABLE = str.maketrans(SAME_AS), str.maketrans(_FOLDS)
 # Unicode has no space above the ideographic one.
 _SPACES = "".join(filter(str.isspace, map(chr, range(0x3001))))
+# Of the letters i and ı together, ı is about a third in Turkish.
+_DOTLESS_SHARE = 0.2
 _LAST_SIGMA = "([ΐ-ώἀ-ῼ])σ( |$)"
 
 
@@ -58,6 +61,20 @@ def match_key(text: str, *, fold_case: bool, turkic: bool = False) -> str:
         key = key.replace("I", "ı")
     # Some accents compose only with the small letter, as in ǰ.
     return unicodedata.normalize("NFC", key.replace("İ", "i").lower().translate(_FOLDS_TABLE))
+
+
+def is_turkic_text(language: str, fold_case: bool, texts: Callable[[], Iterable[tuple[str, int]]]) -> bool:
+    """Whether a corpus's I is the capital of ı, and not of i.
+
+    It is in Turkish. In an unnamed language whose case is folded, it is if ı is about as common as there.
+    Only then is `texts` called, for pieces of the corpus in lower case and how often each occurs.
+    """
+    language = language.strip().lower()
+    if language not in ("other", "und") or not fold_case:
+        return language in ("turkish", "tr")
+    counted = list(texts())
+    dotless, dotted = (sum(text.count(letter) * count for text, count in counted) for letter in "ıi")
+    return dotless > _DOTLESS_SHARE * (dotless + dotted)
 
 
 def name_of_key(key: str) -> str:
@@ -109,22 +126,52 @@ def any_of(characters: str) -> str:
 # Words that a user lists, in a file of one a line or in a dictionary.
 
 
+_BETWEEN_FORMS = re.compile(r" |(?<!\d),|,(?!\d)")
+
+
 def spelling_key(word: str) -> str:
     """Return a word's key in a model's vocabulary, where a lone ligature or curly apostrophe is a piece."""
     return match_key(word, fold_case=False) if len(word) > 1 else word
 
 
-def read_word_list(path: str, encoding: str | None = None, note: Note | None = None) -> tuple[str, ...]:
-    """Return the distinct words of a file that has one a line, in their order there."""
+def read_word_list(path: str, encoding: str | None = None, note: Note | None = None) -> list[list[str]]:
+    """Return the forms on each line of a file that has a word a line."""
     file = Path(os.path.expanduser(path))
-    words: dict[str, None] = {}
     with open_text(file, encoding, note) as text:
-        for number, line in numbered_lines(text, file):
-            word = clean(line)
-            if " " in word:
-                raise InputError(f"{file}, line {number}: expected one word a line, but found {word[:60]!r}.")
-            if word:
-                words[word] = None
+        return listed_forms((line for _, line in numbered_lines(text, file)), str(file))
+
+
+def listed_forms(lines: Iterable[str], where: str) -> list[list[str]]:
+    """Cut each line into its forms, at spaces, tabs and commas. A line with none is left out.
+
+    The comma of a number such as 1,000 parts nothing, and a comma that is alone on its line is a word.
+    """
+    cleaned = (clean(line.strip("\ufeff")) for line in lines)
+    divided = ([line] if line == "," else _BETWEEN_FORMS.split(line) for line in cleaned)
+    seen = ([form for form in forms if match_key(form, fold_case=False)] for forms in divided)
+    words = [list(dict.fromkeys(forms)) for forms in seen if forms]
     if not words:
-        raise InputError(f"{file}: the file has no words.")
-    return tuple(words)
+        raise InputError(f"{where}: the list has no words.")
+    return words
+
+
+def words_with_forms(lines: Iterable[list[str]], key: Callable[[str], str]) -> dict[str, list[str]]:
+    """Return each word's forms by its name, which is the first of them. Forms with one `key` count once.
+
+    Lines that begin with the same word are joined. A form of two different words is refused.
+    """
+    names: dict[str, str] = {}
+    owners: dict[str, str] = {}
+    words: dict[str, list[str]] = {}
+    for forms in lines:
+        name = names.setdefault(key(forms[0]), forms[0])
+        for form in forms:
+            if key(form) not in owners:
+                owners[key(form)] = name
+                words.setdefault(name, []).append(form)
+            elif owners[key(form)] != name:
+                raise InputError(
+                    f"--only-words: {form!r} is on the line of {owners[key(form)]!r} and on that of "
+                    f"{name!r}, and its uses cannot be told apart. Keep it on one."
+                )
+    return words

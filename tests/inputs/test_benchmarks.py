@@ -259,8 +259,8 @@ def test_real_dictionaries(public_data, monkeypatch):
 
 
 def test_word_lists(write):
-    assert read_word_list(write("\ufeffbank \r\n\r\ncafe\u0301\nbank\nBank")) == ("bank", "caf\xe9", "Bank")
+    assert read_word_list(write("\ufeffbank \r\n\r\ncafe\u0301\nBank")) == [["bank"], ["caf\xe9"], ["Bank"]]
     with pytest.raises(InputError, match="has no words"):
         read_word_list(write(" \n"))
-    with pytest.raises(InputError, match="line 2: expected one word"):
-        read_word_list(write("bank\nriver bank\n"))
+    several = read_word_list(write("go goes,went,\tgone , go\n1,000\n,\n"))
+    assert several == [["go", "goes", "went", "gone"], ["1,000"], [","]]

@@ -128,7 +128,7 @@ def test_a_file_is_detected_once_and_again_when_it_changes(path, monkeypatch):
 def test_a_word_list_takes_an_encoding_and_tells_a_guess(path):
     path.write_bytes("сова\nветка\n\nрека\nсова\n".encode("cp1251"))
     notes = []
-    assert read_word_list(str(path), "cp1251", notes.append) == ("сова", "ветка", "река")
+    assert read_word_list(str(path), "cp1251", notes.append) == [["сова"], ["ветка"], ["река"], ["сова"]]
     assert not notes
-    assert read_word_list(str(path), None, notes.append) == ("сова", "ветка", "река")
+    assert read_word_list(str(path), None, notes.append) == [["сова"], ["ветка"], ["река"], ["сова"]]
     assert "Windows-1251" in notes[0]
