@@ -224,12 +224,17 @@ def stream_on(
 
 
 def call_on(client: Any, name: str, function: Callable[[], Result], *, everywhere: bool, gpu: bool) -> Result:
+    """Run a task and return its result. With `everywhere` there is one for each worker that may take it."""
+    places = [_needs(gpu)]
     with _explained(name):
-        workers = (gpu_workers(client) if gpu else client.nthreads()) if everywhere else []
-        places = [{"workers": [worker], "allow_other_workers": True} for worker in workers]
-        first, *others = (
-            client.submit(_packed(function), key=_key(name), **place) for place in places or [_needs(gpu)]
-        )
+        if everywhere and gpu:
+            # Not by name: any worker can steal a task that may leave its own, whatever resource it needs.
+            places = places * len(gpu_workers(client)) or places
+        elif everywhere:
+            places = [
+                {"workers": [worker], "allow_other_workers": True} for worker in client.nthreads()
+            ] or places
+        first, *others = (client.submit(_packed(function), key=_key(name), **place) for place in places)
         fire_and_forget(others)
         result: Result = first.result()
     return result
