@@ -45,10 +45,12 @@ class Cluster:
     def __init__(self, options: ComputeOptions, stack: ExitStack) -> None:
         self.device = options.device
         self._options = options
-        self._stack = stack
         self._seconds = 0.0
         self._worker_bytes = WORKER_BYTES
         self._client: Any = None
+        # The client and the local cluster, which are closed early if a model needs other teams of cards.
+        self._running = stack.enter_context(ExitStack())
+        self._teams: tuple[str, ...] | None = None
         self._choice_untold = options.device == "auto" and not options.scheduler
 
     def expect_reading(self, values: float) -> None:
@@ -88,16 +90,40 @@ class Cluster:
         if self._client and not self._options.scheduler:
             from .submitting import gpu_workers
 
-            workers = sorted(self.client.nthreads(), key=gpu_workers(self.client).__contains__, reverse=True)
-            if spare := workers[self._size.workers :]:
+            size, with_gpu = self._size, gpu_workers(self.client)
+            others = [worker for worker in self.client.nthreads() if worker not in with_gpu]
+            if spare := with_gpu[len(size.gpus) :] + others[size.workers - len(size.gpus) :]:
                 self.client.retire_workers(spare, close_workers=True)
 
     def expect_model(
         self, source: "ModelSource", pieces: float, *, copies: int = 2, more_bytes: int = 0
     ) -> None:
-        """Announce that so many pieces will pass through a model, of which a worker holds `copies`."""
-        self.expect_holding(copies * source.size + more_bytes)
+        """Announce that so many pieces will pass through a model, of which a worker holds `copies`.
+
+        Beside a GPU it holds one at most, which is the checkpoint.
+        """
         self.expect_products(24 * source.depth * source.dim**2 * pieces)
+        if self._has_cards:
+            copies = 1
+            self._share_cards(source, "auto", refuse=False)
+        self.expect_holding(copies * source.size + more_bytes)
+
+    def expect_weights(self, source: "ModelSource", precision: str) -> None:
+        """Announce a model well before it is loaded, and refuse it if this machine's GPUs cannot hold it."""
+        if self._has_cards:
+            self._share_cards(source, precision, refuse=True)
+            self.expect_holding(source.size)
+
+    def _share_cards(self, source: "ModelSource", precision: str, *, refuse: bool) -> None:
+        """Give each worker as many cards as the model needs. A process cannot change its cards."""
+        from .local_cluster import share_gpus
+
+        teams = share_gpus(self._cards, self.device, source, precision, refuse=refuse)
+        if len(teams) < len(self._teams or self._cards):
+            note(f"{source.name} needs several GPUs, so they work together: {'; '.join(teams)}.")
+            self._teams = teams
+            self._running.close()
+            self._client = None
 
     @property
     def in_process(self) -> bool:
@@ -136,10 +162,17 @@ class Cluster:
         from .submitting import connected
 
         if self._client is None or self._client.status != "running":
-            where = self._options.scheduler or self._stack.enter_context(local_cluster(self._size))
+            where = self._options.scheduler or self._running.enter_context(local_cluster(self._size))
+            if not (self._options.scheduler or self._options.workers):
+                self._tell_of_idle_cards()
             connection = connected(where, self._options.performance_report, again=bool(self._client))
-            self._client = self._stack.enter_context(connection)
+            self._client = self._running.enter_context(connection)
         return self._client
+
+    def _tell_of_idle_cards(self) -> None:
+        used, teams = len(self._size.gpus), len(self._teams or self._cards)
+        if used < teams:
+            note(f"The host has memory for {used} of {teams} GPU workers. --workers {teams} starts all.")
 
     def map(
         self,
@@ -215,6 +248,13 @@ class Cluster:
             self.call("wait for a worker", int)  # a task, since an adaptive cluster starts none without one
         return len(gpu_workers(self.client))
 
+    @property
+    def _has_cards(self) -> bool:
+        """Whether the device is a GPU of this machine."""
+        from ..encoder.device import gpus_seen
+
+        return not self._options.scheduler and self.device != "cpu" and bool(gpus_seen() and self._cards)
+
     @cached_property
     def _memory(self) -> int:
         """What is free before this call's workers take their share."""
@@ -233,7 +273,9 @@ class Cluster:
     def _size(self) -> "Size":
         from .local_cluster import choose_size
 
-        return choose_size(self._cards, self._options.workers, self._worker_bytes, self._memory)
+        return choose_size(
+            self._teams or self._cards, self._options.workers, self._worker_bytes, self._memory
+        )
 
 
 _current: ContextVar[Cluster | None] = ContextVar("cluster", default=None)

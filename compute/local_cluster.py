@@ -18,7 +18,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from importlib.machinery import ModuleSpec
 from multiprocessing import resource_tracker
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import dask
 import psutil
@@ -32,6 +32,9 @@ from tornado.web import Application, OutputTransform, RequestHandler
 from .options import WORKER_BYTES
 from .secret import MAX_BODY_BYTES, Secret, Verdict
 from .submitting import GPU
+
+if TYPE_CHECKING:
+    from ..encoder.source import ModelSource
 
 _HOST = "127.0.0.1"
 _DASHBOARD_PORT = 8787
@@ -49,7 +52,7 @@ _KERNEL_CACHES = {"ONEDNN_PRIMITIVE_CACHE_CAPACITY": 32, "LRU_CACHE_CAPACITY": 3
 
 @dataclass(frozen=True)
 class Size:
-    """A cluster's size. The first workers have a GPU each, and `gpus` has their CUDA_VISIBLE_DEVICES."""
+    """A cluster's size. The first workers have GPUs, and `gpus` has each one's CUDA_VISIBLE_DEVICES."""
 
     workers: int
     gpus: tuple[str, ...] = ()
@@ -64,9 +67,9 @@ def free_memory() -> int:
 
 
 def choose_size(gpus: tuple[str, ...], workers: int | None, worker_bytes: int, memory: int) -> Size:
-    """Choose a worker for each core, as far as memory goes, and at least one for each GPU."""
-    gpus = gpus[:workers]
+    """Choose a worker for each core and for each of `gpus`, as far as the host's memory goes."""
     room = int(0.8 * memory)
+    gpus = gpus[: workers or max(1, room // (worker_bytes + _GPU_WORKER_BYTES))]
     if gpus:
         room -= len(gpus) * (worker_bytes + _GPU_WORKER_BYTES)
     fitting = len(gpus) + room // (WORKER_BYTES if gpus else worker_bytes)
@@ -86,6 +89,30 @@ def find_gpus(device: str) -> tuple[str, ...]:
     visible = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(count))))
     # A card that is named by its number has to keep it.
     return tuple(visible.split(",")[:count]) if chosen == torch.device("cuda") else (visible,)
+
+
+def share_gpus(
+    gpus: tuple[str, ...], device: str, source: "ModelSource", precision: str, *, refuse: bool
+) -> tuple[str, ...]:
+    """Join what `find_gpus` gave into teams that can each hold a model, and return a team for each worker.
+
+    If all of them together cannot, they stay as they are. With `refuse`, that is an error in 16 bits.
+    """
+    import torch
+
+    from ..encoder.device import choose_precision
+    from ..encoder.padded import empty_checkpoint
+    from ..encoder.placement import Footprint, room_when_empty
+
+    where = torch.device("cuda" if device == "auto" else device)
+    products = choose_precision(precision, where)
+    footprint = Footprint.of(empty_checkpoint(source), source, products)
+    cards = [torch.device("cuda", number) for number in range(len(gpus))] if len(gpus) > 1 else [where]
+    rooms = [room_when_empty(card) for card in cards]
+    teams = footprint.teams(rooms)
+    if not teams and refuse and products != torch.float32:
+        raise footprint.refusal(source.name, products, where, rooms)
+    return tuple(",".join(gpus[number] for number in team) for team in teams) or gpus
 
 
 @contextmanager

@@ -4,10 +4,11 @@ import gc
 import math
 import threading
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, suppress
-from functools import cache, lru_cache, partial
+from functools import cached_property, lru_cache
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 import torch
@@ -21,7 +22,8 @@ from .device import choose_device, choose_precision, computing_on, device_name
 from .linear import uses_onednn
 from .nature import find_batching, trial_inputs
 from .packed import PackedBert, can_pack
-from .padded import EarlyExit, PaddedModel, load_model
+from .padded import EarlyExit, PaddedModel, check_devices, load_checkpoint
+from .placement import Footprint, Layout, cards_of, find_layout, resident, room_on, streamed
 from .source import ModelSource, source_here
 
 _LEAST_COSINE = 0.99999
@@ -37,7 +39,8 @@ _CALL_PIECES = 1 << 17
 # PyTorch keeps pinned memory for reuse, so a larger result goes to ordinary memory.
 _PINNED_BYTES = 1 << 30
 _LOADING = threading.Lock()
-_WIDENING = threading.Lock()
+# The checkpoints of this process's encoders, for as long as one of them keeps its own.
+_checkpoints: WeakValueDictionary[ModelSource, Any] = WeakValueDictionary()
 
 
 class _Overflow(ModelError):
@@ -47,7 +50,8 @@ class _Overflow(ModelError):
 class Encoder:
     """A model on a device, which turns inputs into vectors. `made_by` is what a run records of it.
 
-    `in_float32`, if it is set, gives the encoder that takes over a call whose 16-bit products overflow.
+    `in_float32`, if it is set, is the encoder that takes over a call whose 16-bit products overflow.
+    With such products it keeps its `checkpoint`, against which their drift is measured.
     """
 
     def __init__(
@@ -58,7 +62,8 @@ class Encoder:
         dtype: torch.dtype,
         batching: Batching = "padded",
     ) -> None:
-        self.in_float32: Callable[[], Encoder] | None = None
+        self.in_float32: Encoder | None = None
+        self.checkpoint: Any = None
         self.forward, self.source, self.device = forward, source, device
         self.precision = str(dtype).removeprefix("torch.")
         packed = forward.name == "packed"
@@ -95,9 +100,7 @@ class Encoder:
             if self.in_float32 is None:
                 raise
         # For this call alone, so that a vector does not depend on what its worker has encoded before.
-        with _WIDENING:
-            wider = self.in_float32()
-        return wider.encode_recorded(inputs, layers, dtype)
+        return self.in_float32.encode_recorded(inputs, layers, dtype)
 
     @torch.inference_mode()
     def _encode(self, inputs: Sequence[ModelInput], layers: Sequence[int], dtype: str) -> NDArray[Any]:
@@ -167,62 +170,129 @@ def load_encoder(source: ModelSource, device: str = "auto", precision: str = "au
     """
     where = choose_device(device)
     dtype = choose_precision(precision, where)
-    model = load_model(source_here(source), where)
-    inputs = trial_inputs(source, model.config.vocab_size, _TRIAL_LENGTHS)
-    layers = range(source.depth + 1)
-    batching = "padded" if can_pack(model.config) else find_batching(model, source, where)
+    checkpoint = _checkpoints[source] = load_checkpoint(source_here(source))
+    trials = _Trials(checkpoint, source, _layout(checkpoint, source, where, dtype) or Layout(where))
+    if dtype == torch.float32:
+        return trials.encoder(dtype)
+    if precision != "auto":
+        encoder = trials.encoder(dtype)
+    elif agreeing := trials.encoder_if_it_agrees(dtype):
+        encoder = agreeing
+        encoder.in_float32 = trials.exact
+    else:
+        gc.collect()  # float32 needs the room that the trial took
+        return trials.encoder(torch.float32)
+    encoder.checkpoint = checkpoint
+    return encoder
 
-    def padded(dtype: torch.dtype, early_exit: EarlyExit | None = None) -> Encoder:
-        return Encoder(PaddedModel(model, source, dtype, early_exit), source, where, dtype, batching)
 
-    expected = padded(torch.float32).encode(inputs, layers)
+def _layout(checkpoint: Any, source: ModelSource, device: torch.device, dtype: torch.dtype) -> Layout | None:
+    """Lay a model out. If there is no room, 16 bits are refused, and for float32 the answer is None."""
+    footprint = Footprint.of(checkpoint, source, dtype)
+    layout = find_layout(footprint, device)
+    if layout is None and dtype != torch.float32:
+        raise footprint.refusal(source.name, dtype, device, [room_on(card) for card in cards_of(device)])
+    return layout
 
-    def agrees(encoder: Encoder) -> bool:
-        cosines = cosine(encoder.encode(inputs, layers[-1:]), expected[-1:])
+
+class _Trials:
+    """Builds a checkpoint's encoders, and holds each against `exact`.
+
+    That is transformers in float32 with the checkpoint's own values, which it reads a matrix at a time.
+    """
+
+    def __init__(self, checkpoint: Any, source: ModelSource, layout: Layout) -> None:
+        check_devices(checkpoint, source, layout)
+        self._checkpoint, self._source, self._device = checkpoint, source, layout.home
+        self._checked = layout.devices
+        self._model = streamed(checkpoint, source, layout)
+        self._batching: Batching = "padded"
+        if not can_pack(checkpoint.config):
+            self._batching = find_batching(self._model, source, self._device)
+        self._inputs = trial_inputs(source, checkpoint.config.vocab_size, _TRIAL_LENGTHS)
+        self._layers = range(source.depth + 1)
+        self._expected = self._padded(self._model, torch.float32, stops=False).encode(
+            self._inputs, self._layers
+        )
+
+    @cached_property
+    def exact(self) -> Encoder:
+        """The float32 encoder that takes hardly any memory. It stops early, if that gives the same."""
+        stopping = self._padded(self._model, torch.float32, stops=True)
+        with suppress(ModelError):  # its blocks are given something else than a vector a piece
+            if np.allclose(stopping.encode(self._inputs, self._layers), self._expected, rtol=1e-4, atol=1e-4):
+                return stopping
+        return self._padded(self._model, torch.float32, stops=False)
+
+    def encoder(self, dtype: torch.dtype) -> Encoder:
+        """Return the fastest encoder with products of this type that the devices have room for."""
+        layout = _layout(self._checkpoint, self._source, self._device, dtype)
+        if layout is None:
+            warnings.warn(
+                f"{self._device} has no room for {self._source.name} in float32, so each batch reads its "
+                "weights anew, which is slow",
+                stacklevel=2,
+            )
+            return self.exact
+        if not set(layout.devices) <= set(self._checked):
+            check_devices(self._checkpoint, self._source, layout)
+        if can_pack(self._checkpoint.config) and not layout.blocks and (packed := self._packed(dtype)):
+            return packed
+        stops = isinstance(self.exact.forward, PaddedModel) and self.exact.forward.early_exit is not None
+        return self._padded(resident(self._checkpoint, self._source, layout, dtype), dtype, stops=stops)
+
+    def encoder_if_it_agrees(self, dtype: torch.dtype) -> Encoder | None:
+        """Return the encoder with 16-bit products, or None if they fail, overflow or give other vectors."""
+        with suppress(ModelError):
+            encoder = self.encoder(dtype)
+            if encoder.forward.name == "packed" or self._agrees(encoder):
+                return encoder
+        return None
+
+    def _packed(self, dtype: torch.dtype) -> Encoder | None:
+        """Return the encoder on the packed path, if that has room and agrees with transformers."""
+        source, device = self._source, self._device
+        # This path has all of its weights in the type of its products.
+        footprint = Footprint.of(self._checkpoint, source, dtype, plain=dtype == torch.float32)
+        if footprint.spread([room_on(device)]) is None:
+            return None
+        model = streamed(self._checkpoint, source, Layout(device), with_tables=True)
+        fault = "its vectors are others"
+        try:
+            with computing_on(device, source.name):
+                packed = Encoder(PackedBert(model, source, dtype), source, device, dtype)
+            if self._agrees(packed):
+                return packed
+        except RuntimeError as error:  # it calls operators that are private to PyTorch
+            fault = str(error).partition("\n")[0]
+        warnings.warn(f"the packed path differs from transformers ({fault}); not using it", stacklevel=2)
+        return None
+
+    def _padded(self, model: Any, dtype: torch.dtype, *, stops: bool) -> Encoder:
+        early_exit = EarlyExit.of(model, self._source.depth) if stops else None
+        forward = PaddedModel(model, self._source, dtype, early_exit)
+        return Encoder(forward, self._source, self._device, dtype, self._batching)
+
+    def _agrees(self, encoder: Encoder) -> bool:
+        cosines = cosine(encoder.encode(self._inputs, self._layers[-1:]), self._expected[-1:])
         if encoder.precision == "float32":
             return bool(cosines.min() >= _LEAST_COSINE)
         # In 16 bits a few tokens move far on either path, so there the middle one has to agree.
         return bool(np.median(cosines) >= _REDUCED_COSINE)
 
-    may_widen = precision == "auto" and dtype != torch.float32
-    if can_pack(model.config):
-        fault = "its vectors are others"
-        for tried in (dtype, torch.float32) if may_widen else (dtype,):
-            try:
-                with computing_on(where, source.name):
-                    packed = Encoder(PackedBert(model, source, tried), source, where, tried)
-                if agrees(packed):
-                    if may_widen:  # the packed path keeps no weights in float32
-                        packed.in_float32 = cache(partial(load_encoder, source, device, "float32"))
-                    return packed
-            except _Overflow:
-                if not may_widen:
-                    raise
-            except RuntimeError as error:  # it calls operators that are private to PyTorch
-                fault = str(error).partition("\n")[0]
-        warnings.warn(f"the packed path differs from transformers ({fault}); not using it", stacklevel=2)
-    early_exit = None
-    with suppress(ModelError):  # its blocks are given something else than a vector a piece
-        stopping = EarlyExit.of(model, source.depth)
-        if np.allclose(
-            padded(torch.float32, stopping).encode(inputs, layers), expected, rtol=1e-4, atol=1e-4
-        ):
-            early_exit = stopping
-    encoder = padded(dtype, early_exit)
-    if not may_widen:
-        return encoder
-    exact = padded(torch.float32, early_exit)
-    with suppress(ModelError):  # it fails or overflows in 16 bits
-        if agrees(encoder):
-            encoder.in_float32 = lambda: exact
-            return encoder
-    return exact
-
 
 def reference_encoder(source: ModelSource, device: str = "auto") -> Encoder:
-    """Load plain transformers, in float32 and for one input at a time, to hold other vectors against."""
+    """Return plain transformers, in float32 and for one input at a time, to hold other vectors against.
+
+    It reads the checkpoint's own values a matrix at a time, so it fits beside an encoder of the same model.
+    If this process has one, nothing is loaded.
+    """
     where = choose_device(device)
-    model = load_model(source_here(source), where)
+    checkpoint = _checkpoints.get(source)
+    if checkpoint is None:
+        checkpoint = load_checkpoint(source_here(source))
+    check_devices(checkpoint, source, Layout(where))
+    model = streamed(checkpoint, source, Layout(where))
     plain = Encoder(PaddedModel(model, source, torch.float32), source, where, torch.float32)
     plain.batcher.pieces = 1
     return plain
@@ -240,7 +310,12 @@ def release_encoder() -> None:
     gc.collect()
 
 
-_last_loaded = lru_cache(maxsize=1)(load_encoder)
+@lru_cache(maxsize=1)
+def _last_loaded(source: ModelSource, device: str, precision: str) -> Encoder:
+    if _last_loaded.cache_info().currsize:  # the model before would take this one's room
+        _last_loaded.cache_clear()
+        gc.collect()
+    return load_encoder(source, device, precision)
 
 
 def segment_term(encoder: Encoder, given: ModelInput, layers: Sequence[int]) -> NDArray[np.float64] | None:

@@ -17,7 +17,8 @@ from .device import choose_device, computing_on
 from .linear import DifferentiableLinear
 from .nature import find_batching
 from .packed import PackedBert, attention_for, can_pack
-from .padded import load_weights, moved
+from .padded import check_devices, load_weights
+from .placement import Footprint, Layout, plain, room_on
 from .source import ModelSource, source_here
 
 Floats = NDArray[np.float32]
@@ -191,16 +192,16 @@ def load_masked_model(source: ModelSource, device: str = "auto") -> MaskedModel:
     """Load a model on the frozen path if that agrees with transformers, and otherwise on transformers'."""
     where = choose_device(device)
     with computing_on(where, source.name):
-        network = moved(_network(source), source, where)
-        plain = MaskedModel(FrozenPadded(network, source), network)
+        network = _network(source, where)
+        padded = MaskedModel(FrozenPadded(network, source), network)
         if can_pack(network.config):
             fast = MaskedModel(FrozenBert(network, source), network)
-            if _agrees(fast, network, gradient_of=plain):
+            if _agrees(fast, network, gradient_of=padded):
                 return fast
             warnings.warn("the frozen path differs from transformers; not using it", stacklevel=2)
-        plain.batcher.batching = find_batching(network.base_model, source, where)
-        if _agrees(plain, network):
-            return plain
+        padded.batcher.batching = find_batching(network.base_model, source, where)
+        if _agrees(padded, network):
+            return padded
     raise ModelError(f"{source.name} is unsuitable: a word's embedding does not give what its id gives")
 
 
@@ -213,17 +214,22 @@ def resident_masked_model(source: ModelSource, device: str) -> MaskedModel:
 _last_loaded = lru_cache(maxsize=1)(load_masked_model)
 
 
-def _network(source: ModelSource) -> Any:
+def _network(source: ModelSource, device: torch.device) -> Any:
+    """Load the model and its head on one device. A gradient needs all their weights in float32 at once."""
     from transformers import AutoModelForMaskedLM
 
     source.require_masked_head()
-    network, missing = load_weights(AutoModelForMaskedLM, source_here(source))
+    checkpoint, missing = load_weights(AutoModelForMaskedLM, source_here(source))
     if missing:
         raise ModelError(
             f"{source.name} has no trained masked-LM head (it lacks {missing[0]}), so its predictions would "
             "be random. Use a masked language model, such as google-bert/bert-base-cased."
         )
-    return network
+    footprint = Footprint.of(checkpoint, source, torch.float32, plain=True)
+    if footprint.weights > room_on(device):
+        raise footprint.refusal(source.name, torch.float32, device, [room_on(device)])
+    check_devices(checkpoint, source, Layout(device))
+    return plain(checkpoint, source, Layout(device))
 
 
 def _agrees(model: MaskedModel, network: Any, gradient_of: MaskedModel | None = None) -> bool:

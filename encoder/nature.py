@@ -17,7 +17,7 @@ from ..errors import ModelError
 from .architecture import DECODER, ENCODER, ENCODER_DECODER, read_config
 from .batch import Batch, Batching, ModelInput
 from .device import computing_on
-from .padded import PaddedModel, bare_class, load_model, quietly, text_part, with_settings
+from .padded import PaddedModel, load_model, quietly, text_part, untrained, with_settings
 
 if TYPE_CHECKING:
     from .source import ModelSource
@@ -69,11 +69,9 @@ def _stand_in(source: "ModelSource") -> Any:
             stated[name] = value[:kept]
     with suppress(NotImplementedError):  # some count their layers from other fields
         config.num_hidden_layers = kept
-    loader = bare_class(config)
-    build = getattr(loader, "from_config", None) or loader._from_config
     with quietly(), torch.random.fork_rng(devices=[]), computing_on(_CPU, source.name):
         torch.default_generator.manual_seed(0)
-        return text_part(build(config, dtype=torch.float32).eval(), source)
+        return text_part(untrained(config), source)
 
 
 @torch.inference_mode()

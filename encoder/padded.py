@@ -1,9 +1,12 @@
 """Loads any model through transformers, and runs its forward pass over padded batches."""
 
+import threading
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -13,11 +16,14 @@ from ..errors import ModelError
 from .architecture import ENCODER_DECODER, layer_places, read_config, shortest_input
 from .batch import Batch
 from .device import computing_on, is_out_of_memory
+from .model_files import weight_files
+from .placement import Layout, streamed
 
 if TYPE_CHECKING:
     from .source import ModelSource
 
 _DEVICE_ERROR = 1e-3
+_CPU = torch.device("cpu")
 
 
 # The layers that this thread's pass is to keep. A worker's threads share one model.
@@ -25,11 +31,30 @@ _kept: ContextVar[dict[int, Tensor | None] | None] = ContextVar("kept", default=
 
 
 def load_model(source: "ModelSource", device: torch.device) -> Any:
+    """Load the bare model for a few passes in float32, which read its weights a matrix at a time."""
+    return streamed(load_checkpoint(source), source, Layout(device))
+
+
+def load_checkpoint(source: "ModelSource") -> Any:
     """Load the bare model, or its encoder. Weights that transformers would make up at random are refused."""
     model, absent = load_weights(bare_class(read_config(source.name, source.folder)), source)
     if missing := [key for key in absent if not key.startswith(("pooler.", "decoder."))]:
         raise ModelError(f"{source.name}: the checkpoint lacks {len(missing)} weights, such as {missing[0]}")
-    return moved(text_part(model, source), source, device)
+    return text_part(model, source)
+
+
+def empty_checkpoint(source: "ModelSource") -> Any:
+    """Build what `load_checkpoint` would load, with its shapes and types and without any values."""
+    config = with_settings(read_config(source.name, source.folder), source)
+    with quietly(), _reading_weights(source), _matrices_as_stored(source), torch.device("meta"):
+        return text_part(untrained(config), source)
+
+
+def untrained(config: Any) -> Any:
+    """Build a bare model in float32 from its configuration alone."""
+    loader = bare_class(config)
+    build = getattr(loader, "from_config", None) or loader._from_config
+    return build(config, dtype=torch.float32).eval()
 
 
 def bare_class(config: Any) -> Any:
@@ -67,15 +92,16 @@ def with_settings(config: Any, source: "ModelSource") -> Any:
     return config
 
 
-def moved(model: Any, source: "ModelSource", device: torch.device) -> Any:
-    """Move a model to a device, and check that it gives there what it gave on the CPU."""
+def check_devices(checkpoint: Any, source: "ModelSource", layout: Layout) -> None:
+    """Refuse GPUs on which a model does not give, in float32, what it gives on the CPU."""
+    device = layout.home
     if device.type == "cpu":
-        return model
-    ids = torch.tensor([[model.config.vocab_size * step // 8 for step in range(1, 8)]])
-    with computing_on(ids.device, source.name):
-        expected = model.base_model(input_ids=ids)[0]
+        return
+    ids = torch.tensor([[checkpoint.config.vocab_size * step // 8 for step in range(1, 8)]])
+    with computing_on(_CPU, source.name):
+        expected = streamed(checkpoint, source, Layout(_CPU)).base_model(input_ids=ids)[0]
     with computing_on(device, source.name):
-        found = model.to(device).base_model(input_ids=ids.to(device))[0].cpu()
+        found = streamed(checkpoint, source, layout).base_model(input_ids=ids.to(device))[0].cpu()
     error = float((found - expected).norm() / expected.norm())
     # Damaged weights are not the device's fault, and are reported as such later.
     if expected.isfinite().all() and not error <= _DEVICE_ERROR:
@@ -83,26 +109,68 @@ def moved(model: Any, source: "ModelSource", device: torch.device) -> Any:
             f"{device} is unusable: its vectors from {source.name} differ from the CPU's by {error:.1e} of "
             "their length. Use --device cpu."
         )
-    return model
 
 
 def load_weights(kind: Any, source: "ModelSource") -> tuple[Any, list[str]]:
-    """Load a model of an `Auto` kind, frozen and in float32. Also list the weights that it lacks."""
+    """Load a frozen model of an `Auto` kind, for `placement` to run. Also list the weights that it lacks.
+
+    Its matrices have the type that they have in the checkpoint, so transformers maps the file and copies
+    nothing. All else is in float32.
+    """
     config = with_settings(read_config(source.name, source.folder), source)
+    with quietly(), _reading_weights(source), _matrices_as_stored(source):
+        model, found = kind.from_pretrained(
+            source.folder,
+            config=config,
+            dtype=torch.float32,
+            output_loading_info=True,
+            trust_remote_code=False,
+        )
+    return model.eval().requires_grad_(False), sorted(found["missing_keys"])
+
+
+@contextmanager
+def _reading_weights(source: "ModelSource") -> Iterator[None]:
     try:
-        with quietly(), computing_on(torch.device("cpu"), source.name):
-            model, found = kind.from_pretrained(
-                source.folder,
-                config=config,
-                dtype=torch.float32,
-                output_loading_info=True,
-                trust_remote_code=False,
-            )
+        with computing_on(_CPU, source.name):
+            yield
     except MemoryError:
         raise
     except Exception as error:  # safetensors, pickle and transformers each have their own
         raise ModelError(f"{source.name}: its weights do not load: {str(error).splitlines()[0]}") from None
-    return model.eval().requires_grad_(False), sorted(found["missing_keys"])
+
+
+@contextmanager
+def _matrices_as_stored(source: "ModelSource") -> Iterator[None]:
+    """Meanwhile, give the empty matrices that this thread builds the 16-bit type of the checkpoint's.
+
+    transformers loads each weight in the type that it was built with. Its own `dtype` would also round what a
+    model computes as it is built, and the parts of a 16-bit checkpoint that are in float32. It renames
+    weights, so they are known by their shapes. A shape that is stored in two types stays float32.
+    """
+    from transformers.modeling_utils import load_state_dict
+
+    types_by_shape: dict[torch.Size, set[torch.dtype]] = defaultdict(set)
+    for file in weight_files(Path(source.folder)):
+        for stored in load_state_dict(str(file), map_location="meta").values():
+            if isinstance(stored, Tensor) and stored.ndim > 1 and stored.is_floating_point():
+                types_by_shape[stored.shape].add(stored.dtype)
+    all_types = {dtype for types in types_by_shape.values() for dtype in types}
+    thread = threading.get_ident()
+
+    def retype(module: nn.Module, name: str, weight: nn.Parameter) -> None:
+        if (
+            threading.get_ident() == thread
+            and weight.is_meta
+            and weight.ndim > 1
+            and weight.is_floating_point()
+        ):
+            types = types_by_shape.get(weight.shape, all_types)
+            if types in ({torch.float16}, {torch.bfloat16}):
+                weight.data = weight.data.to(*types)
+
+    with nn.modules.module.register_module_parameter_registration_hook(retype):
+        yield
 
 
 @contextmanager
@@ -177,11 +245,11 @@ class PaddedModel:
         early_exit: EarlyExit | None = None,
         filler: int | None = None,
     ) -> None:
-        self._model, self._source, self._dtype, self._early_exit = model, source, dtype, early_exit
+        self._model, self._source, self._dtype, self.early_exit = model, source, dtype, early_exit
         self._filler = max(filler or getattr(model.config, "pad_token_id", None) or 0, 0)
 
     def __call__(self, batch: Batch, layers: Sequence[int]) -> list[Tensor]:
-        states = self._run(batch, partial(self._early_exit or self._of_all, layers=layers))
+        states = self._run(batch, partial(self.early_exit or self._of_all, layers=layers))
         if len(states) != len(layers):
             raise self._unsuitable()
         return states
@@ -209,7 +277,7 @@ class PaddedModel:
         shape = (*real.shape, self._source.dim)
         if any(getattr(state, "shape", None) != shape for state in states):
             raise self._unsuitable()
-        return [state[real].float() for state in states]
+        return [state.to(real.device)[real].float() for state in states]
 
     def _of_all(self, given: dict[str, Tensor], layers: Sequence[int]) -> list[Tensor]:
         states: Sequence[Tensor] = self._model(**given, output_hidden_states=True).hidden_states or []

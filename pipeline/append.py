@@ -10,6 +10,7 @@ from functools import partial
 from itertools import count
 from typing import Any
 
+from ..compute.cluster import current_cluster
 from ..compute.progress import note, stage
 from ..encoder.source import ModelSource
 from ..encoder.tokenizer import load_tokenizer
@@ -166,6 +167,7 @@ def _recipe_of_run(corpus: Corpus, options: EmbedOptions, run: StoredRun) -> Rec
 
 
 def _plan_growth(run: StoredRun, recipe: Recipe, folder: Location) -> Store:
+    current_cluster().expect_weights(recipe.source, recipe.settings["precision"])
     plan = read_corpus(recipe, folder, note, _counts(run))
     header = _grown_header(run.header, plan.header(note))
     expect_encoding(recipe.source, header, header.tokens - run.header.tokens + header.shard_rows)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from ..compute.cluster import current_cluster
 from ..compute.progress import note, stage
 from ..errors import DamageError, StoreError
 from ..inputs.corpus.corpus import Corpus
@@ -117,6 +118,7 @@ def _plan(recipe: Recipe, out: RunFolder, existing: _Existing) -> Store:
         return with_unknown_pieces(store)
     if damage:
         note(f"The plan has {counted(len(damage), 'damaged file')}, so the corpus is read again.")
+    current_cluster().expect_weights(recipe.source, recipe.settings["precision"])
     with staging(out.location) as folder:
         plan = read_corpus(recipe, folder, note)
         if store and not _gives_same_inputs(plan, store):

@@ -132,9 +132,15 @@ def _encode(store: Store, job: EncodeJob, shards: list[int]) -> list[dict[str, s
     sizes = [sum(stop - start for start, stop in map(store.vectors().span, task)) for task in tasks]
     encode = partial(encode_shards, store, job, together)
     ways = list(chain(*cluster.map("encode", encode, tasks, sizes=sizes, unit="pieces", on_device=True)))
+    if all(way["precision"] == "float32" for way in ways):  # or else once its drift is measured
+        _release_model()
+    return ways
+
+
+def _release_model() -> None:
+    cluster = current_cluster()
     if cluster.threads(1):  # these are our own CPU workers, and the next stages can use their memory
         cluster.call("release model", release_encoder, everywhere=True)
-    return ways
 
 
 def _call_pieces(job: EncodeJob, piece_bytes: int) -> int:
@@ -233,6 +239,7 @@ def measure_drift(store: Store, source: ModelSource, encoded: Encoded) -> Agreem
     cluster = current_cluster()
     job = EncodeJob(source, cluster.device, store.header.settings["precision"])
     drift = cluster.call("measure drift", partial(measure_agreement, store, job), on_device=True)
+    _release_model()
     note(
         f"Against float32, on {drift.tokens:,} tokens: "
         f"mean cosine {drift.mean_cosine:.6f}, least {drift.least_cosine:.6f}."

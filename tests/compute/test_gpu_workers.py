@@ -1,5 +1,6 @@
 """Tasks that use the device go to the workers that have a GPU, and the rest to all."""
 
+import asyncio
 import json
 import subprocess
 import sys
@@ -10,7 +11,7 @@ from contextlib import contextmanager, suppress
 import pytest
 import torch
 from dask.utils import key_split
-from distributed import Scheduler, SpecCluster, Worker, get_worker
+from distributed import Event, Scheduler, SpecCluster, Worker, get_worker
 from processes import PATIENCE, wait_for
 from simulated_cuda import simulated_cuda
 
@@ -45,8 +46,10 @@ with computing(ComputeOptions()) as cluster:
         "streamed": sorted(set(cluster.stream("plan", seen, range(12)))),
         "torch": any(cluster.client.run(lambda: "torch" in sys.modules).values()),
     }
-    cluster.expect_holding(8 << 30)
+    cluster.expect_holding(3 << 30)
     found["short of memory"] = sorted(cluster.client.run(seen, 0).values())
+    cluster.expect_holding(10 << 30)
+    found["room for one"] = [len(cluster.client.nthreads()), cluster.device_workers]
 print(json.dumps(found | {"script": os.environ["CUDA_VISIBLE_DEVICES"]}))
 """
 
@@ -64,6 +67,7 @@ def test_each_card_has_its_own_worker_although_the_script_has_started_cuda(tmp_p
         "streamed": ["4", "4,7", "7"],
         "torch": False,
         "short of memory": ["4", "7"],
+        "room for one": [1, 1],
         "script": "4,7",
     }
 
@@ -74,7 +78,8 @@ def test_each_card_has_its_own_worker_although_the_script_has_started_cuda(tmp_p
         ((), None, 20, Size(4)),
         (("0",), None, 100, Size(16, ("0",))),
         (("0",), None, 20, Size(5, ("0",))),  # only one of them holds the model
-        (("0", "1"), None, 1, Size(2, ("0", "1"))),
+        (("0", "1"), None, 1, Size(1, ("0",))),
+        (("0", "1", "2"), None, 20, Size(3, ("0", "1"))),  # the host has room for two beside a GPU
         (("0", "1"), 1, 100, Size(1, ("0",))),
         (("0", "1"), 3, 100, Size(3, ("0", "1"))),
     ],
@@ -127,6 +132,44 @@ def test_a_users_workers_may_declare_a_gpu_and_need_not(declared, device, expect
         assert set(cluster.map("other", worker_name, range(8))) == set("ab")
 
 
+def test_an_idle_worker_without_a_gpu_cannot_steal_the_loading_of_a_model():
+    with (
+        users_cluster(cpu={}, gpu={"GPU": 1}) as theirs,
+        computing(ComputeOptions(scheduler=theirs.scheduler_address)) as cluster,
+        ThreadPoolExecutor() as pool,
+    ):
+        scheduler, gate = theirs.scheduler, Event(client=cluster.client)
+        busy = [cluster.client.submit(gate.wait, key=f"busy-{at}", resources={"GPU": 1}) for at in range(3)]
+        loading = pool.submit(cluster.call, "load model", worker_name, everywhere=True)
+        wait_for(lambda: loading.done() or len(scheduler.tasks) > len(busy))
+        for _ in range(5):
+            theirs.sync(balance, scheduler)
+        gate.set()
+        assert loading.result(PATIENCE) == "gpu"
+
+
+async def balance(scheduler):
+    scheduler.extensions["stealing"].balance()
+    await asyncio.sleep(0.02)
+
+
+def test_each_worker_with_a_gpu_loads_the_model():
+    def load():
+        worker_name()
+        get_worker().has_loaded = True
+
+    with (
+        users_cluster(a={"GPU": 1}, b={"GPU": 1}, c={}) as theirs,
+        computing(ComputeOptions(scheduler=theirs.scheduler_address)) as cluster,
+    ):
+        cluster.call("load model", load, everywhere=True)
+        wait_for(lambda: not theirs.scheduler.tasks)
+        assert {name for name, worker in theirs.workers.items() if hasattr(worker, "has_loaded")} == {
+            "a",
+            "b",
+        }
+
+
 def test_a_cluster_that_starts_workers_only_for_tasks_is_not_waited_for():
     with (
         users_cluster() as theirs,
@@ -161,6 +204,5 @@ def test_every_task_that_touches_the_card_has_asked_for_it(tiny, tmp_path):
         run.similarity(sentences=[tmp_path / "pairs.tsv"], **where)
         bs.mapp(tmp_path / "probes.csv", model=tiny, experiments="specialization", evaluations=1, **where)
     assert {worker for _, worker, _ in touched} == {"gpu"}
-    # That one is sent to each such worker by name.
-    assert {stage for stage, _, asked in touched if not asked} == {"load_model"}
+    assert all(asked for _, _, asked in touched)
     assert {"encode", "measure_drift", "encode_sample", "fit", "decode"} < {stage for stage, _, _ in touched}

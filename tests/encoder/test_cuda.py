@@ -1,7 +1,7 @@
 """The CUDA path against transformers in float64 on the CPU, with random weights.
 
-It runs on the machine's card, or else on a simulated one. With only torch, transformers, numpy and pytest:
-`pytest --noconftest tests/encoder/test_cuda.py`.
+It runs on the machine's card, or else on a simulated one. With only torch, transformers, numpy, psutil
+and pytest: `pytest --noconftest tests/encoder/test_cuda.py`.
 """
 
 import gc
@@ -9,6 +9,7 @@ import os
 import subprocess
 import sys
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -17,7 +18,7 @@ import pytest
 import torch
 from random_models import each_alone, save_random, tiny_config
 from simulated_cuda import simulated_cuda
-from transformers import AutoConfig, AutoModelForMaskedLM
+from transformers import AutoConfig, AutoModel, AutoModelForMaskedLM
 
 from bertspace.analysis.cohesion.nearest import CentroidSearch
 from bertspace.encoder.batch import Cloze, ModelInput
@@ -169,8 +170,16 @@ def test_an_overflow_names_its_remedy(tmp_path, part, remedy):
         load_encoder(source, "cuda", "float16").encode(random_inputs(LENGTHS), LAYERS, "float16")
 
 
-def loud_t5(network):
-    network.encoder.block[0].layer[1].DenseReluDense.wo.weight *= 1e6
+def loud_t5(network, part="wi"):
+    getattr(network.encoder.block[0].layer[1].DenseReluDense, part).weight *= 1e6
+
+
+def test_t5_keeps_float16_if_only_its_last_feed_forward_product_would_overflow(tmp_path):
+    network = save_random(tmp_path, tiny_config("t5", vocab_size=2000), change=partial(loud_t5, part="wo"))
+    encoder, inputs = load_encoder(find_model(str(tmp_path)), "cuda"), random_inputs((9, 20))
+    expected = each_alone(network.encoder, [given.ids for given in inputs])
+    assert np.abs(expected).max() > 1e5 and encoder.precision == "float16"
+    assert error(encoder.encode(inputs, LAYERS), expected) < 1e-2
 
 
 @pytest.mark.parametrize(("model_type", "change"), [("deberta", lambda network: None), ("t5", loud_t5)])
@@ -305,3 +314,38 @@ def test_a_card_that_is_forced_into_tf32_is_refused():
     forced = os.environ | {"NVIDIA_TF32_OVERRIDE": "1"}
     ended = subprocess.run([sys.executable, "-c", script], env=forced, capture_output=True, text=True)
     assert ended.stdout == "cpu\n" and "Unset NVIDIA_TF32_OVERRIDE" in ended.stderr.splitlines()[-1]
+
+
+@pytest.fixture(scope="module")
+def decoder(tmp_path_factory):
+    """A Llama of 0.4 GB in bfloat16, and its vectors in float32 on the CPU."""
+    folder, inputs = tmp_path_factory.mktemp("decoder"), random_inputs((9, 40, 17))
+    sizes = {"hidden_size": 1024, "intermediate_size": 2816, "num_hidden_layers": 16}
+    torch.manual_seed(0)
+    config = AutoConfig.for_model("llama", vocab_size=2000, num_attention_heads=8, **sizes)
+    AutoModel.from_config(config, dtype=torch.bfloat16).save_pretrained(folder)
+    Path(folder, "vocab.txt").touch()
+    network = AutoModel.from_pretrained(folder, dtype=torch.float32)
+    return find_model(str(folder)), inputs, each_alone(network, [given.ids for given in inputs])
+
+
+@real_card
+@pytest.mark.parametrize("precision", PRECISIONS)
+def test_a_card_holds_little_more_than_the_checkpoint_also_for_the_drift(decoder, precision):
+    source, inputs, expected = decoder
+    gc.collect()
+    before = torch.cuda.memory_allocated()
+    torch.cuda.reset_peak_memory_stats()
+    encoder = load_encoder(source, "cuda", precision)
+    assert error(encoder.encode(inputs, range(17)), expected) < 2 * PRECISIONS[precision]
+    assert error(reference_encoder(source, "cuda").encode(inputs, range(17)), expected) < 4e-5
+    assert 0.95 < (torch.cuda.max_memory_allocated() - before) / source.size < 1.3
+
+
+@pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two real CUDA devices")
+def test_a_model_is_spread_over_two_cards(decoder, monkeypatch):
+    source, inputs, expected = decoder
+    monkeypatch.setattr("bertspace.encoder.placement.room_on", lambda device: source.size * 4 // 5)
+    encoder = load_encoder(source, "cuda")
+    assert torch.cuda.memory_allocated(1) > source.size / (2 * torch.cuda.device_count())
+    assert error(encoder.encode(inputs, range(17)), expected) < 2e-2
