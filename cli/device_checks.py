@@ -132,7 +132,7 @@ class Trials:
             return centroids[own] + self.random.standard_normal((count, self.source.dim), np.float32), own
 
         rate, (vectors, own), (nearest, separation) = self._timed(
-            tokens, lambda given: search.nearest_other(*given), 128, 4096
+            tokens, lambda given: search.nearest_other(*given), 128, 1 << 14
         )
         some = _spread(len(own), 128)
         with computing_on(_CPU, "the check"):
@@ -234,7 +234,7 @@ def _checks(trials: Trials, device: str, tell: Callable[[str], None]) -> Iterato
     works: list[tuple[str, str, Callable[[str], Trial]]] = [
         *(("encoder", name, partial(trials.encoder, precision=name)) for name in ("float32", *reduced)),
         ("MaPP fitter", "float32", trials.fitter),
-        ("centroid search", "float32", trials.search),
+        ("centroid search", "float64", trials.search),
     ]
     for work, precision, attempt in works:
         tell(f"Trying the {work} on {device} in {precision}.")

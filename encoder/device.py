@@ -164,6 +164,11 @@ class _Settings:
         # cuDNN's attention builds a plan for each new shape, and nearly every batch has one.
         self._undo.callback(cuda.enable_cudnn_sdp, cuda.cudnn_sdp_enabled())
         cuda.enable_cudnn_sdp(False)
+        # With these, cuBLAS may add up a float16 product in float16, which leaves its error unbounded.
+        for name in ("allow_fp16_reduced_precision_reduction", "allow_fp16_accumulation"):
+            if getattr(cuda.matmul, name, False):  # the second came with PyTorch 2.7
+                self._undo.callback(setattr, cuda.matmul, name, True)
+                setattr(cuda.matmul, name, False)
         if not hasattr(cuda.matmul, "fp32_precision"):  # before PyTorch 2.9
             self._undo.callback(torch.set_float32_matmul_precision, torch.get_float32_matmul_precision())
             torch.set_float32_matmul_precision("highest")

@@ -9,8 +9,9 @@ from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 
-from ...encoder.device import choose_device
+from ...encoder.device import choose_device, computing_on
 from ...query.numerics import Floats, Integers, ratio, sums_by
 from ...query.repeats import copies_at
 from ...query.scan import Block, GroupSums, TableRows
@@ -68,14 +69,7 @@ def tally_silhouettes(
     groups = np.searchsorted(centroids.ids, type_ids)
     positions = doubling_bins(block.column("position")[kept])
 
-    distances = Distances(np.empty(len(rows)), np.empty(len(rows)), np.empty(len(rows), np.int64))
-    offsets = np.zeros((_POSITION_BINS, block.store.header.dim))
-    for low, high in cut((0, len(rows)), search.block_rows):
-        some = slice(low, high)
-        found, token_offsets = measure_distances(search, block.vectors(kept[some]), groups[some])
-        distances.cohesion[some], distances.separation[some], distances.nearest[some] = found
-        offsets += np.eye(_POSITION_BINS)[positions[some]].T @ token_offsets
-
+    distances, offsets = _measure_block(search, block, kept, groups, positions)
     repeats = copies_at(block.store, rows)
     scores = Scores.of(distances, centroids.counts[groups], repeats.input_copies)
     columns = scores._asdict() | {
@@ -170,6 +164,25 @@ def cohesion_tables(tally: SilhouetteTally, types: Types) -> dict[Table, dict[st
             "chance_shift": chance,
         },
     }
+
+
+def _measure_block(
+    search: CentroidSearch, block: Block, kept: Integers, groups: Integers, positions: Integers
+) -> tuple[Distances, Floats]:
+    """Return the distances of the block's `kept` tokens, and their offsets added up by position bin."""
+    distances = Distances(np.empty(len(kept)), np.empty(len(kept)), np.empty(len(kept), np.int64))
+    with computing_on(search.device, "a block of vectors"):
+        stored = search.placed(block.stored)
+        bins = torch.eye(_POSITION_BINS, dtype=torch.float64, device=search.device)
+        sums = bins.new_zeros(_POSITION_BINS, block.store.header.dim)
+        for low, high in cut((0, len(kept)), search.block_rows):
+            some = slice(low, high)
+            vectors = stored.index_select(0, search.placed(kept[some]))
+            found, offsets = measure_distances(search, vectors, groups[some])
+            distances.cohesion[some], distances.separation[some], distances.nearest[some] = found
+            # A product adds in a fixed order, which a card's `index_add_` does not.
+            sums.addmm_(bins[search.placed(positions[some])].T, offsets)
+        return distances, sums.cpu().numpy()
 
 
 @lru_cache(maxsize=1)

@@ -1,12 +1,14 @@
 """Finds each vector's nearest other centroid, exactly.
 
-A matrix product narrows the field, and subtraction gives the distances.
-The score x.c - |c|^2 / 2 is greatest for the nearest c. The product bounds every score from above. The
-centroid with the highest bound is measured, and then only those whose bound reaches its true score. On a CPU
-the product is in 8-bit integers, which is far faster.
+A matrix product bounds every centroid's score from above (`bounds.py`): in float16 on a CUDA card, in 8-bit
+integers on an x86 processor, and otherwise in float32. The centroid with the highest bound is measured by
+subtraction in float64, and then only its *rivals*, whose bounds reach its true score. A CUDA card does all of
+that itself, and the host waits for it only to learn how many rivals a block has.
 """
 
-from functools import cache, cached_property
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,168 +16,142 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from ...encoder.device import computing_on
-from ...encoder.linear import Linear
 from ...query.numerics import Floats, Integers
+from .bounds import FloatProduct, QuantizedProduct, can_quantize
 
-_BLOCK_SCORES = 4 << 20
-_BLOCK_PAIRS = 64
-# Measuring one centroid costs about as much as this many scores in float32.
-_SCORES_A_MEASUREMENT = 25
+# By the kind of device: the most scores and rows in a block, and the most numbers to subtract at once.
+_BLOCK_SCORES = {"cpu": 1 << 22, "cuda": 1 << 28, "mps": 1 << 26}
+_BLOCK_ROWS = {"cpu": 1024, "cuda": 16384, "mps": 4096}
+_BLOCK_DIFFERENCES = {"cpu": 1 << 18, "cuda": 1 << 24}
+_LEAST_ROWS = 128
+# Measuring one rival costs about as much as this many scores in float32.
+_SCORES_A_RIVAL = {"cpu": 100, "cuda": 500}
+_ORIGIN_CENTROIDS = 256
 
 
 class CentroidSearch:
-    """A search among two centroids or more, prepared once for many vectors."""
+    """A search among two centroids or more, prepared once for many vectors.
+
+    `device` is where distances are measured. That is the CPU if the products are on Apple's GPU, which has no
+    float64. `block_rows` is how many vectors are searched at once.
+    """
 
     def __init__(self, centroids: NDArray[np.float32], device: torch.device) -> None:
-        self.centroids = centroids
-        self._device = device
-        # Around their own mean the vectors are shorter, and so the product's rounding error is smaller.
-        self._origin = centroids.mean(axis=0, dtype=np.float64).astype(np.float32)
-        moved = torch.from_numpy(centroids - self._origin)
-        lengths = moved.norm(dim=1)
-        self._longest = float(lengths.max())
-        self._bias = -(lengths**2) / 2
-        on_cpu = device.type == "cpu"
-        with computing_on(device, "the centroids"):
-            self._quantized = QuantizedProduct(moved, self._bias) if on_cpu and can_quantize() else None
-        self.block_rows = int(np.clip(_BLOCK_SCORES // len(centroids), 128, 1024)) if on_cpu else 4096
+        self.device = device if device.type == "cuda" else torch.device("cpu")
+        self._product_device = device
+        rows = _BLOCK_SCORES[device.type] // len(centroids)
+        self.block_rows = int(np.clip(rows, _LEAST_ROWS, _BLOCK_ROWS[device.type]))
         # Halved for good whenever memory runs out. Callers' blocks stay, and so does the order of their sums.
         self._fitting_rows = self.block_rows
+        self._block_pairs = max(1, _BLOCK_DIFFERENCES[self.device.type] // centroids.shape[1])
+        self._rough: FloatProduct | QuantizedProduct | None = None
+        with computing_on(device, "the centroids"):
+            self._centroids = self.placed(centroids)
+            # Around their middle the vectors are shorter, and so the product's rounding error is smaller.
+            middle = np.median(
+                centroids[:: max(1, len(centroids) // _ORIGIN_CENTROIDS)].astype(float), axis=0
+            )
+            self._origin = self.placed(middle)
+            lengths = torch.cat([moved.norm(dim=1) for moved in self._moved_centroids()])
+            self._longest = float(lengths.max()) or 1.0
+            if device.type == "cuda":
+                self._rough = FloatProduct(self._scaled_centroids(), device, torch.float16)
+            elif device.type == "cpu" and can_quantize():
+                self._rough = QuantizedProduct(self._scaled_centroids())
+
+    def placed(self, values: NDArray[Any] | Tensor) -> Tensor:
+        """Return an array as a tensor on `device`. One that is there already is not copied."""
+        if isinstance(values, np.ndarray):
+            values = torch.from_numpy(np.require(values, requirements="CW"))
+        # Only a copy to a card is safe to use before it has been waited for.
+        return values.to(self.device, non_blocking=self.device.type == "cuda")
+
+    def offsets(self, vectors: Tensor, numbers: Tensor) -> Tensor:
+        """Return each vector less the centroid of that number, in float64."""
+        return vectors.to(torch.float64, copy=True).sub_(self._centroids.index_select(0, numbers))
 
     def nearest_other(
-        self, vectors: NDArray[np.float32], own: NDArray[np.integer]
+        self, vectors: NDArray[np.floating] | Tensor, own: NDArray[np.integer]
     ) -> tuple[Integers, Floats]:
         """Return each vector's nearest centroid but number `own`, and its distance. The first wins a tie."""
         nearest = np.empty(len(own), np.int64)
-        distances = np.empty(len(own))
+        squares = np.empty(len(own))
         done = 0
         while done < len(own):
             some = slice(done, min(len(own), done + self._fitting_rows))
             try:
-                nearest[some], distances[some] = self._search(vectors[some], own[some])
+                with computing_on(self._product_device, f"a search among {len(self._centroids):,} centroids"):
+                    nearest[some], squares[some] = self._search(vectors[some], own[some])
                 done = some.stop
             except MemoryError:
                 if some.stop - done == 1:
                     raise
                 self._fitting_rows = (some.stop - done) // 2
-        return nearest, distances
+        return nearest, np.sqrt(squares)
 
-    def _search(self, vectors: NDArray[np.float32], own: NDArray[np.integer]) -> tuple[Integers, Floats]:
-        moved = torch.from_numpy(vectors - self._origin)
-        with computing_on(self._device, f"a search among {len(self.centroids):,} centroids"):
-            if quantized := self._quantized:
-                bounds, steps = quantized.bounds(moved)
-                best, squares, rivals = self._narrow(vectors, own, moved, bounds, steps.numpy())
-                # A few huge dimensions, as some models have, leave too few levels for the others.
-                if len(rivals) * _SCORES_A_MEASUREMENT > bounds.numel():
-                    self._quantized = None
-            else:
-                bounds = self._exact(moved.to(self._device))
-                best, squares, rivals = self._narrow(vectors, own, moved, bounds, 1.0)
-        rows, columns = np.divmod(rivals, len(self.centroids))
-        squares = np.concatenate([squares, self._squared_distances(vectors, rows, columns)])
-        rows, columns = np.concatenate([np.arange(len(own)), rows]), np.concatenate([best, columns])
-        order = np.lexsort((columns, squares, rows))
-        winners = order[np.searchsorted(rows[order], np.arange(len(own)))]
-        return columns[winners], np.sqrt(squares[winners])
+    def _search(
+        self, given: NDArray[np.floating] | Tensor, own: NDArray[np.integer]
+    ) -> tuple[Integers, Floats]:
+        """Return a block's nearest centroids and their squared distances."""
+        vectors = self.placed(given)
+        nearest, squares, rivals, width = self._narrow(vectors, self.placed(own.astype(np.int64)))
+        # A few huge dimensions or centroids, as some models have, leave too few digits for the others.
+        if len(rivals) * _SCORES_A_RIVAL[self.device.type] > len(own) * width:
+            self._rough = None
+        for low in range(0, len(rivals), self._block_pairs):
+            places = rivals[low : low + self._block_pairs]
+            rows, columns = places // width, places % width
+            found = squared_lengths(self.offsets(vectors.index_select(0, rows), columns))
+            least = squares.scatter_reduce(0, rows, found, "amin")
+            # Whatever is further than the least gets a number above all, and the lowest number wins.
+            nearest.masked_fill_(squares > least, width)
+            nearest.scatter_reduce_(0, rows, columns.masked_fill(found > least[rows], width), "amin")
+            squares = least
+        return nearest.cpu().numpy(), squares.cpu().numpy()
+
+    def _narrow(self, vectors: Tensor, own: Tensor) -> tuple[Tensor, Tensor, Tensor, int]:
+        """Return the likeliest centroids, their squared distances, and their rivals.
+
+        A rival is its place in a flattened table with a row for each vector, whose width is returned too.
+        """
+        scaled = (vectors.double() - self._origin).div_(self._longest)
+        values, units, slack = (self._rough or self._in_float32).bounds(scaled)
+        values.scatter_(1, own.to(values.device)[:, None], -torch.inf)
+        # NumPy's argmax and nonzero are vectorised, and PyTorch's are not on a CPU.
+        best = torch.from_numpy(values.numpy().argmax(1)) if values.is_cpu else values.argmax(1)
+        values.scatter_(1, best[:, None], -torch.inf)
+        best = best.to(self.device)
+        squares = squared_lengths(self.offsets(vectors, best))
+        scores = (torch.linalg.vecdot(scaled, scaled) - squares / self._longest**2) / 2
+        # Rounding keeps order, so a value that reaches a floor also reaches the floor rounded to its type.
+        floors = ((scores - slack) / units).clamp(min=torch.finfo(values.dtype).min).to(values.dtype)[:, None]
+        if values.is_cpu:
+            rivals = torch.from_numpy(np.flatnonzero(values.numpy() >= floors.numpy()))
+        else:
+            rivals = (values >= floors.to(values.device)).flatten().nonzero()[:, 0].to(self.device)
+        return best, squares, rivals, values.shape[1]
 
     @cached_property
-    def _exact(self) -> Linear:
-        moved = torch.from_numpy(self.centroids - self._origin)
-        return Linear(moved.to(self._device), self._bias.to(self._device), torch.float32)
+    def _in_float32(self) -> FloatProduct:
+        return FloatProduct(self._scaled_centroids(), self._product_device, torch.float32)
 
-    def _narrow(
-        self,
-        vectors: NDArray[np.float32],
-        own: NDArray[np.integer],
-        moved: Tensor,
-        bounds: Tensor,
-        steps: NDArray[np.float32] | float,
-    ) -> tuple[Integers, Floats, Integers]:
-        """Return the likeliest centroids, their squared distances, and their rivals' places in `bounds`."""
-        rows = np.arange(len(own))
-        bounds[rows, own] = -torch.inf
-        # NumPy's argmax and nonzero are vectorised, and PyTorch's are not on a CPU.
-        best = bounds.numpy().argmax(1) if bounds.is_cpu else bounds.argmax(1).cpu().numpy()
-        bounds[rows, best] = -torch.inf
-        squares = self._squared_distances(vectors, rows, best)
-        lengths = moved.norm(dim=1).double().numpy()
-        # More than float32 can lose in sums of this length, in any order.
-        slack = (moved.shape[1] + 8) * 2.0**-23 * (lengths + self._longest) ** 2
-        floors = (((lengths**2 - squares) / 2 - slack) / steps).astype(np.float32)[:, None]
-        if not bounds.is_cpu:
-            reaching = bounds >= torch.from_numpy(floors).to(self._device)
-            return best, squares, reaching.flatten().nonzero()[:, 0].cpu().numpy()
-        return best, squares, np.flatnonzero(bounds.numpy() >= floors)
+    def _moved_centroids(self) -> Iterator[Tensor]:
+        """Yield the centroids less the origin in float64, a few at a time."""
+        return (some.double() - self._origin for some in self._centroids.split(self._block_pairs))
 
-    def _squared_distances(self, vectors: NDArray[np.float32], rows: Integers, columns: Integers) -> Floats:
-        squares = np.empty(len(rows))
-        for low in range(0, len(rows), _BLOCK_PAIRS):
-            block = slice(low, low + _BLOCK_PAIRS)
-            differences = self.centroids[columns[block]].astype(np.float64)
-            differences -= vectors[rows[block]]
-            squares[block] = np.vecdot(differences, differences)
-        return squares
+    def _scaled_centroids(self) -> Tensor:
+        return torch.cat([moved.div_(self._longest).float() for moved in self._moved_centroids()])
 
 
-# A processor without VNNI adds two products of bytes in 16 bits, so one side gets only 7.
-_ROW_LEVELS, _WEIGHT_LEVELS, _ZERO = 127, 63, 128
-_TYPICAL_ROWS = 512
+def squared_lengths(rows: Tensor) -> Tensor:
+    """Return each row's sum of squares, added in an order that depends on the row's length alone.
 
-
-class QuantizedProduct:
-    """Upper bounds on a matrix product, from the same product in 8-bit integers.
-
-    With x' and w' for the rounded vectors, x.w <= x'.w' + |x - x'| |w| + |x'| |w - w'|.
+    The order of a card's own sums depends on the number of rows, so equal distances might not tie.
     """
-
-    def __init__(self, weight: Tensor, bias: Tensor) -> None:
-        levels, self._steps, errors = _quantized(weight, _WEIGHT_LEVELS)
-        self._weight = torch.ops.onednn.qlinear_prepack(
-            levels.to(torch.int8), [_TYPICAL_ROWS, weight.shape[1]]
-        )
-        self._terms = torch.stack([bias, weight.norm(dim=1), errors])
-        self._zeros = torch.zeros(len(weight), dtype=torch.int64)
-
-    def bounds(self, rows: Tensor) -> tuple[Tensor, Tensor]:
-        """Return each row's bounds on `row @ weight.T + bias`, in units of its own step; and the steps."""
-        levels, steps, errors = _quantized(rows, _ROW_LEVELS)
-        fed = (levels + _ZERO).to(torch.uint8)
-        products: Tensor = torch.ops.onednn.qlinear_pointwise(
-            fed,
-            1.0,
-            _ZERO,
-            self._weight,
-            self._steps,
-            self._zeros,
-            None,
-            1.0,
-            0,
-            torch.float32,
-            "none",
-            [],
-            "",
-        )
-        factors = torch.stack([1 / steps, errors / steps, levels.norm(dim=1)], dim=1)
-        return products.addmm_(factors, self._terms), steps
-
-
-@cache
-def can_quantize() -> bool:
-    """Say whether 8-bit products work here. PyTorch's are private and for x86 only, so they are tried."""
-    if not torch.backends.cpu.get_cpu_capability().startswith("AVX"):
-        return False
-    signs = torch.randn(255, 512, generator=torch.Generator().manual_seed(0)).sign()
-    weight = torch.cat([signs, torch.ones(1, 512)])
-    try:
-        found, steps = QuantizedProduct(weight, torch.zeros(len(weight))).bounds(weight)
-    except (AttributeError, RuntimeError):
-        return False
-    return torch.allclose(found * steps[:, None], weight @ weight.T, rtol=0, atol=1e-3)
-
-
-def _quantized(vectors: Tensor, top: int) -> tuple[Tensor, Tensor, Tensor]:
-    """Round to whole numbers from -top to top. Also return each vector's step and its error's length."""
-    steps = (vectors.abs().amax(dim=1) / top).clamp(min=1e-20)
-    levels = (vectors / steps[:, None]).round_()
-    return levels, steps, torch.addcmul(vectors, levels, steps[:, None], value=-1).norm(dim=1)
+    squares = rows.square()
+    width = squares.shape[1]
+    while width > 1:
+        half = width // 2
+        squares[:, :half].add_(squares[:, width - half : width])
+        width -= half
+    return squares[:, 0].clone()

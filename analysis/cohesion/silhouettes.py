@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from torch import Tensor
 
-from ...query.numerics import Floats, Integers, ratio, squared_norms
-from .nearest import CentroidSearch
+from ...encoder.device import computing_on
+from ...query.numerics import Floats, Integers, ratio
+from .nearest import CentroidSearch, squared_lengths
 
 # What is added up over members, so that every figure follows from sums. A 2 marks squares, and `difference`
 # is cohesion less separation. `loo` is the leave-one-out silhouette, which a group of one lacks.
@@ -81,12 +83,15 @@ class Scores(NamedTuple):
 
 
 def measure_distances(
-    search: CentroidSearch, vectors: NDArray[np.float32], groups: Integers
-) -> tuple[Distances, Floats]:
-    """Return the members' distances, and their offsets from their own centroids."""
-    offsets = (vectors - search.centroids[groups]).astype(np.float64)
-    nearest, separation = search.nearest_other(vectors, groups)
-    return Distances(np.sqrt(squared_norms(offsets)), separation, nearest), offsets
+    search: CentroidSearch, vectors: NDArray[np.floating] | Tensor, groups: Integers
+) -> tuple[Distances, Tensor]:
+    """Return the members' distances, and their offsets from their own centroids, on the search's device."""
+    with computing_on(search.device, f"the vectors of {len(groups):,} members"):
+        vectors = search.placed(vectors)
+        nearest, separation = search.nearest_other(vectors, groups)
+        offsets = search.offsets(vectors, search.placed(groups.astype(np.int64)))
+        cohesion = np.sqrt(squared_lengths(offsets).cpu().numpy())
+    return Distances(cohesion, separation, nearest), offsets
 
 
 def silhouette(cohesion: Floats, separation: Floats) -> Floats:

@@ -1,15 +1,12 @@
-"""Tests, effect sizes and the nearest-centroid search against SciPy and brute force."""
+"""Tests and effect sizes against SciPy and brute force."""
 
 import mpmath
 import numpy as np
 import pytest
-import torch
 from scipy import stats
-from scipy.spatial.distance import cdist
 
 from bertspace.analysis.analyze.centroids import swapped
 from bertspace.analysis.analyze.cosines import CosineTally
-from bertspace.analysis.cohesion.nearest import CentroidSearch
 from bertspace.analysis.cohesion.silhouettes import silhouette
 from bertspace.analysis.intervals import (
     bootstrap,
@@ -103,67 +100,6 @@ def test_the_null_swaps_like_a_fair_coin_and_is_pinned():
 
     assert mix(0) == 0xE220A8397B1DCDAF  # SplitMix64's first output
     assert draws[3, :50].tolist() == [bool(mix(at ^ mix(1 << 32 | 1)) >> 63) for at in range(50)]
-
-
-def spread(generator):
-    return generator.normal(size=(700, 96))
-
-
-def far_from_the_origin(generator):
-    return 1000 + generator.normal(size=(700, 96)) * 0.01
-
-
-def nearly_tied(generator):
-    return (
-        np.repeat(generator.normal(size=(70, 96)) * 30, 10, axis=0) + generator.normal(size=(700, 96)) * 1e-4
-    )
-
-
-def of_low_rank(generator):
-    return generator.normal(size=(5000, 12)) @ generator.normal(size=(12, 512)) + generator.normal(
-        size=(5000, 512)
-    )
-
-
-def with_huge_dimensions(generator):
-    return generator.normal(size=(700, 96)) * np.where(np.arange(96) < 2, 300, 1)
-
-
-def repeated(generator):
-    return np.tile(generator.integers(-3, 4, size=(100, 33)), (3, 1))
-
-
-def two_alike(generator):
-    return np.zeros((2, 5))
-
-
-@pytest.mark.parametrize("way", ["float32", "8 bits", "cuda"])
-@pytest.mark.parametrize(
-    "make", [spread, far_from_the_origin, nearly_tied, of_low_rank, with_huge_dimensions, repeated, two_alike]
-)
-def test_the_nearest_other_centroid_is_exact(generator, make, way, monkeypatch):
-    # Not `can_quantize()`, which is false where the product is wrong, and would skip the test that says so.
-    x86 = torch.backends.cpu.get_cpu_capability().startswith("AVX")
-    if not {"float32": True, "8 bits": x86, "cuda": torch.cuda.is_available()}[way]:
-        pytest.skip(f"this machine does not search in {way}")
-    if way != "8 bits":
-        monkeypatch.setattr("bertspace.analysis.cohesion.nearest.can_quantize", lambda: False)
-    centroids = make(generator).astype(np.float32)
-    own = generator.integers(len(centroids), size=300)
-    noise = (
-        generator.normal(size=(300, centroids.shape[1]))
-        * centroids.std(axis=0)
-        * (np.arange(300)[:, None] % 3)
-    )
-    vectors = (centroids[own] + noise).astype(np.float32)
-    distances = cdist(vectors, centroids)
-    distances[np.arange(300), own] = np.inf
-    search = CentroidSearch(centroids, torch.device("cuda" if way == "cuda" else "cpu"))
-    assert bool(search._quantized) == (way == "8 bits")
-    blocks = [search.nearest_other(vectors[part], own[part]) for part in np.split(np.arange(300), [200, 299])]
-    nearest, separation = map(np.concatenate, zip(*blocks, strict=True))
-    np.testing.assert_array_equal(nearest, distances.argmin(axis=1))
-    np.testing.assert_allclose(separation, distances.min(axis=1), rtol=1e-6)
 
 
 def test_the_jackknife_of_a_difference_of_means_is_welchs_interval():

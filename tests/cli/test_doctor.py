@@ -48,7 +48,7 @@ def rows(out):
 def test_every_device_is_checked_and_timed(command, kind, device):
     with simulated_cuda(kind=kind):
         out = command("doctor", *["--device", "mps"] * (kind == "mps")).out
-    works = [["encoder", "float32"], ["MaPP fitter", "float32"], ["centroid search", "float32"]]
+    works = [["encoder", "float32"], ["MaPP fitter", "float32"], ["centroid search", "float64"]]
     expected = [["cpu", *work] for work in works] * (kind == "cuda")
     expected += [[device, *work] for work in (works[0], ["encoder", "float16"], *works[1:])]
     assert [row[:3] for row in rows(out)] == expected and "Every check passed" in out

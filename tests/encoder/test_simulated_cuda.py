@@ -6,7 +6,7 @@ import pytest
 import torch
 from simulated_cuda import simulated_cuda
 
-from bertspace.analysis.cohesion.nearest import can_quantize
+from bertspace.analysis.cohesion.bounds import can_quantize
 
 
 @pytest.fixture
