@@ -60,7 +60,7 @@ def test_every_device_is_checked_and_timed(command, kind, device):
 
 @simulated
 @pytest.mark.filterwarnings("ignore:using the CPU")
-@pytest.mark.parametrize(("memory", "failed"), [(0, 1), (4 << 20, 3)])
+@pytest.mark.parametrize(("memory", "failed"), [(0, 1), (4 << 20, 4)])
 def test_a_card_without_room_fails_and_the_rest_is_still_checked(command, memory, failed):
     with simulated_cuda(memory):
         out = command("doctor", status=1).out
