@@ -310,12 +310,17 @@ def varied_examples(vectors: NDArray[Any], count: int, seed: int) -> Integers:
     return typical
 
 
-def sense_shares(senses: Integers, count: int, units: Integers) -> list[dict[str, Any]]:
-    """Give each of `count` senses its number of uses, and their share with a 95% interval over the units."""
-    counts = sums_by(units, senses[:, None] == np.arange(count), units.max() + 1)
+def sense_shares(senses: Integers, count: int, units: Integers, weights: Floats) -> list[dict[str, Any]]:
+    """Give each of `count` senses its number of uses, and their share with a 95% interval over the units.
+
+    In the share, each use counts by its weight.
+    """
+    members = senses[:, None] == np.arange(count)
+    counts = sums_by(units, members, units.max() + 1, weights / weights.mean())
+    shares = counts.sum(axis=0) / counts.sum()
     return [
-        {"count": int(total), "share": total / len(senses), "low": low, "high": high}
-        for total, low, high in zip(counts.sum(axis=0), *share_intervals(counts), strict=True)
+        {"count": int(total), "share": share, "low": low, "high": high}
+        for total, share, low, high in zip(members.sum(axis=0), shares, *share_intervals(counts), strict=True)
     ]
 
 

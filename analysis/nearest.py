@@ -19,7 +19,7 @@ from ..query.occurrences import Occurrences
 from ..query.request import word_key
 from ..query.space import Space
 from ..query.vocabulary import BATCH_USES, Vocabulary, each_word
-from ..sql.corpus_size import listed_words
+from ..sql.corpus_size import is_sample, listed_words
 from ..store.arrays import cut
 from ..store.run import StoredRun
 from ..store.word_types import read_types
@@ -120,9 +120,10 @@ def _with_all_their_uses(run: StoredRun, counts: pa.Table) -> pa.Table:
     """In a run made with `--only-words`, keep the rows of the listed words.
 
     Any other word was encoded only where it stands beside one of those, so it would be near for that reason.
+    In a sample it has the uses of the ordinary sentences, and so is kept.
     """
     listed = {word_key(run, word) for word in listed_words(run)}
-    if not listed:
+    if not listed or is_sample(run):
         return counts
     is_listed = [word_key(run, word) in listed for word in counts["word"].to_pylist()]
     return counts.filter(pa.array(is_listed, pa.bool_()))

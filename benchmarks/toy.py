@@ -54,6 +54,7 @@ TOYS = {
     "replication": ["{run} --tokens 200"],
     "layer_profiles": ["{data}/sts12-16/sentences.txt {data}/published --sentences 20 --models-in {models}"],
     "dwug": ["{data}/dwug_en {new} --model {tiny} --layers 2 --words lass_nn chef_nn ounce_nn"],
+    "sample": ["{data}/sotu {new} --include 179[02]_* 198[46]_* --words the of --per-word 20 --seeds 1"],
     "coarsewsd": [
         "{data}/coarsewsd {data}/published/coarsewsd-nearest-sense-bert-base-uncased.csv {new} "
         "--model {tiny} --layers 1 2 --words digit --draws 2"

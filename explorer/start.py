@@ -15,6 +15,7 @@ from ..query.options import WordOptions
 from ..query.request import SPELLING, word_name
 from ..report.facts import Facts
 from ..report.numbers import number
+from ..sql.corpus_size import is_sample, sample_note
 from ..sql.fields import metadata_fields
 from ..store.description import model_name, warnings
 from ..store.manifests import Contents
@@ -30,7 +31,7 @@ def overview(run: StoredRun, options: WordOptions) -> Row:
     """Describe the run, and say what the explorer's options have the page open on."""
     model, counts = run.provenance["model"], run.provenance["counts"]
     kind = kind_of(run, (options.unit, options.key), options)
-    staleness = run.contents().staleness
+    cautions = [run.contents().staleness, sample_note(run) if is_sample(run) else None]
     return {
         "model": model_name(model),
         "corpus": ", ".join(run.provenance["corpus"]),
@@ -38,7 +39,7 @@ def overview(run: StoredRun, options: WordOptions) -> Row:
         "layers": run.layers,
         "depth": model["depth"],
         "masked": run.model_kind == ENCODER and not run.pools_targets,
-        "warnings": [*warnings(run), staleness] if staleness else warnings(run),
+        "warnings": [*warnings(run), *filter(None, cautions)],
         "layer": word_layer(run, options.layer),
         "kind": kind,
         "terms": [asdict(Term(kind, word)) for word in options.words],
@@ -133,7 +134,8 @@ def _of_pieces(facts: Facts, query: str, *scores: str) -> list[Row]:
 def _frequent(facts: Facts, options: WordOptions) -> Row:
     found = facts.named("frequent_words", limit=_RANKED)
     rows = [_row(Term("word", row["word"]), number(row["count"])) for row in found]
-    return {"about": "The commonest words.", "headings": ["uses"], "rows": rows}
+    place = " in the sample's ordinary sentences" if is_sample(facts.run) else ""
+    return {"about": f"The commonest words{place}.", "headings": ["uses"], "rows": rows}
 
 
 def _clustered(facts: Facts, options: WordOptions) -> Row:

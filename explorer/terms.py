@@ -18,6 +18,7 @@ from ..query.occurrences import Occurrences
 from ..query.options import OccurrenceOptions
 from ..query.request import SPELLING, folds_case, request_for, word_name
 from ..sql.fields import metadata_fields, spelling_among
+from ..sql.listed_uses import has_forms
 from ..store.run import StoredRun
 
 Kind = Literal["word", "lemma", "piece", "key", "find"]
@@ -117,7 +118,7 @@ class Suggestions:
         request = find_studied(self._run, (), replace(self._options, unit=unit, key=key)).request
         fold = folds_case(self._run)
         # Grouping by the word as it is written first spares most of the work on spellings.
-        column = "query" if request.key else "word"
+        column = "query" if request.key or has_forms(self._run) else "word"
         with request.reading(column) as cursor:
             query = _COUNTS.format(column=column, source=cursor.source, fold=fold)
             return cursor.table(query, kind=kind)

@@ -21,6 +21,7 @@ from ..query.concordance import stored_labels
 from ..query.finding import find, settings_of
 from ..query.request import SPELLING, word_key
 from ..report.blocks import Line
+from ..sql.corpus_size import is_sample
 from ..store.run import StoredRun
 from ..wording import counted, listed, percent
 from .options import ExportOptions
@@ -108,6 +109,7 @@ class Sense:
     doubtful_uses: int
     status: str
     shares: Sequence[Share]
+    of_sample: bool
 
     @property
     def summary(self) -> str:
@@ -115,7 +117,7 @@ class Sense:
         if self.first and self.last:
             span = " to ".join(dict.fromkeys([self.first.date, self.last.date]))
             outside = f" (and {counted(self.doubtful_uses, 'doubtful use')})" if self.doubtful_uses else ""
-            parts.append(span + outside)
+            parts.append(span + (" in the sample" if self.of_sample else "") + outside)
         if self.distinctness is not None:
             in_words = f" ({self.distinctness_in_words})" if self.distinctness_in_words else ""
             parts.append(f"distinctness {self.distinctness:.2f}{in_words}")
@@ -136,6 +138,8 @@ class WordEntry:
     def summary(self) -> str:
         settings = self.settings
         parts = [counted(sum(sense.uses for sense in self.senses), "use")]
+        if any(sense.of_sample for sense in self.senses):
+            parts.append("a random sample of the corpus's")
         if settings["unit"] == "targets":
             parts.append("marked as targets")
         if settings["key"] != SPELLING:
@@ -167,7 +171,16 @@ def word_entries(run: StoredRun, options: ExportOptions) -> list[WordEntry]:
         field = next((name for name in settings["by"] if name in dated_by), None)
         names = _distinct_names(clusters_of[entry])
         senses = [
-            _sense(cluster, name, field, examples[key], dates[key], shares[key], label_counts[key])
+            _sense(
+                cluster,
+                name,
+                field,
+                examples[key],
+                dates[key],
+                shares[key],
+                label_counts[key],
+                is_sample(run),
+            )
             for cluster, name, key in zip(clusters_of[entry], names, keys, strict=True)
         ]
         is_labelled = any(label_counts[key] for key in keys)
@@ -271,6 +284,7 @@ def _sense(
     dates: Sequence[Row],
     shares: Sequence[Row],
     label_counts: Sequence[Row],
+    of_sample: bool,
 ) -> Sense:
     dating = next((row for row in dates if row["field"] == field), {})
     attested = {
@@ -293,6 +307,7 @@ def _sense(
         first=attested.get(FIRST),
         last=attested.get(LAST),
         doubtful_uses=sum(dating.get(name) or 0 for name in ("doubtful_before", "doubtful_after")),
+        of_sample=of_sample,
         status=fate(dating) if dating else "",
         shares=[
             Share(row["value"], row["place"], row["share"], row["low"], row["high"])

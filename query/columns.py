@@ -13,6 +13,7 @@ from typing import Any, Literal, NamedTuple
 
 from ..errors import InputError, StoreError
 from ..sql.comparisons import comparisons, refuse_other_type
+from ..sql.corpus_size import is_sample
 from ..sql.fields import Field, check_fields, no_such_field, spelling_among, typed_fields
 from ..sql.values import Precision
 from ..store.database import literal
@@ -138,7 +139,8 @@ class Columns:
             if source is None:
                 of_texts = name.lower() not in _BASIC
             elif name.lower() == "sentence_id":
-                of_texts = not in_subquery
+                # A sample numbers only the sentences that it drew.
+                of_texts = not in_subquery and not is_sample(self.run)
             else:
                 of_wording = name.lower() in ("text", "sentence_length")
                 of_texts = source.table is DOCUMENTS or (source.table is SENTENCES and not of_wording)

@@ -6,6 +6,7 @@ other column, such as `pos`, `label` or the `text` around a use, chooses among t
 
 import copy
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -32,16 +33,31 @@ def text_values(request: Request, *sql: str, count_words: bool = False) -> pa.Ta
         rows = "SELECT sentence_id, count(*) AS _words FROM words GROUP BY sentence_id"
     else:
         rows = "SELECT sentence_id FROM sentences"
-    conditions = [_on_texts(request.columns, condition) for condition in request.conditions]
-    source = request.columns.joined(rows, ["sentence_id"], *conditions, *sql)
-    allowed = " AND ".join(f"({condition}\n)" for condition in conditions) or "true"
     selected = [f"{text} AS _{at}" for at, text in enumerate(sql)]
     if count_words:
         selected.append("coalesce(sum(_words), 0)::BIGINT AS words")
+    return _grouped(request, opening, rows, selected, sql)
+
+
+def text_uses(request: Request, *sql: str) -> pa.Table:
+    """Count each listed form in the allowed texts of a sampled run, by these expressions' values.
+
+    The form is the first column, and its count the last.
+    """
+    rows = "SELECT sentence_id, form AS _form, uses AS _uses FROM corpus_counts"
+    selected = ["_form", *(f"{text} AS _{at}" for at, text in enumerate(sql)), "sum(_uses)::BIGINT AS uses"]
+    return _grouped(request, _ALL_SENTENCES, rows, selected, sql)
+
+
+def _grouped(request: Request, opening: str, rows: str, selected: list[str], sql: Sequence[str]) -> pa.Table:
+    """Group the `rows`, which are texts, after joining them with what the expressions `sql` name."""
+    conditions = [_on_texts(request.columns, condition) for condition in request.conditions]
+    source = request.columns.joined(rows, ["sentence_id"], *conditions, *sql)
+    allowed = " AND ".join(f"({condition}\n)" for condition in conditions) or "true"
     query = (
         f"{opening}SELECT {', '.join(selected)} FROM (FROM {source} WHERE {allowed}) AS {OWN} GROUP BY ALL"
     )
-    with run.database.reading(query) as connection:
+    with request.run.database.reading(query) as connection:
         return Cursor(connection, source, dict(request.values)).table(query)
 
 

@@ -8,8 +8,9 @@ from typing import Any
 from ..compute.progress import note
 from ..errors import InputError
 from ..inputs.text.matching import match_key
-from ..sql.corpus_size import has_every_use, listed_words
+from ..sql.corpus_size import is_counted, is_sample, listed_words, sample_note, unlisted_note, word_forms
 from ..sql.fields import json_pointer, metadata_fields, spelling_among
+from ..sql.listed_uses import forms_of
 from ..sql.spellings import left_out, search_notes
 from ..sql.word_search import by_key, read_forms
 from ..store.run import StoredRun
@@ -81,13 +82,13 @@ def find_studied(run: StoredRun, words: Sequence[str], options: OccurrenceOption
 def only_listed(uses: Occurrences, options: OccurrenceOptions) -> Occurrences:
     """Narrow the uses of every word to those of the run's `--only-words`, if it has any.
 
-    The run has other words only where they stand beside these.
+    The run has other words only where they stand beside these, or in a sample's ordinary sentences.
     """
     run, listed = uses.run, listed_words(uses.run)
     if not listed or uses.request.unit != "words":
         return uses
     if uses.request.key is None:
-        return find_studied(run, listed, options)
+        return find_studied(run, list(word_forms(run)), options)
     keys = sorted({word_key(run, word) for word in listed})
     is_listed = "list_contains($_listed, match_key(word.word, $_folds))"
     return uses.meeting(is_listed, _listed=keys, _folds=folds_case(run))
@@ -176,6 +177,8 @@ def absence(uses: Occurrences, word: str) -> str:
     noun = "piece" if request.unit == "pieces" else request.key.name if request.key else "word"
     place = "as a target in" if request.unit == "targets" else "in"
     message = f"The {noun} {word!r} does not occur {place} {uses.run.location}."
+    if is_sample(uses.run) and not is_counted(uses.run, word):
+        message += " That is a sample, whose --only-words did not list it, so the corpus may have it."
     if request.unit == "targets" and not uses.run.pools_targets:
         message += " --unit words looks among all words."
     if similar:
@@ -188,7 +191,13 @@ def coverage_notes(uses: Occurrences) -> Iterator[str]:
     run, request = uses.run, uses.request
     words = request.words or ()
     if request.unit == "pieces":
+        if is_sample(run):
+            yield "This run is a sample. Its pieces are those of sentences that were drawn for some word."
         return
+    if is_sample(run):
+        yield sample_note(run)
+        if request.key:
+            yield f"By {request.key.name}, unlisted forms have only their uses in the ordinary sentences."
     if request.key or request.unit == "targets":
         if words and request.unit == "targets":
             with _unconditional(uses, None).request.reading("query") as cursor:
@@ -203,9 +212,9 @@ def coverage_notes(uses: Occurrences) -> Iterator[str]:
             )
         return
     for word in dict.fromkeys(word_name(run, word) for word in words[:_WORDS_NOTED]):
-        if not has_every_use(run, word):
-            yield f"{word!r} was not among this run's --only-words, so the corpus may have more of it."
-    yield from search_notes(run, words)
+        if not is_counted(run, word):
+            yield unlisted_note(run, word)
+    yield from search_notes(run, forms_of(run, words))
 
 
 def _unconditional(uses: Occurrences, words: Sequence[str] | None) -> Occurrences:

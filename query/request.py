@@ -15,7 +15,8 @@ from ..errors import InputError
 from ..inputs.corpus.documents import json_safe
 from ..inputs.text.matching import match_key, name_of_key
 from ..sql.fields import json_pointer, metadata_fields, no_such_field, spelling_among
-from ..sql.word_search import ASKED, MATCHES, by_key, searching
+from ..sql.listed_uses import every_word, searching_uses
+from ..sql.word_search import ASKED, MATCHES, by_key
 from ..store.layout import Store
 from ..store.run import StoredRun
 from ..store.schema import TOKENS
@@ -100,7 +101,7 @@ class Request:
             source = f"(FROM {source} WHERE {condition}) AS {OWN}"
             named = " ".join([source, *filter(None, sql), "match_key"])
             if MATCHES in rows:
-                ready = searching(self.run, named, self.words or (), fold_case=folds_case(self.run))
+                ready = searching_uses(self.run, named, self.words or ())
             else:
                 ready = self.run.database.reading(named)
             with ready as connection:
@@ -146,16 +147,16 @@ class Request:
         if self.unit == "targets":
             own |= {"target_id": "target_id", "word": "target", "word_start": "char_start"}
             own["word_end"] = "char_end::BIGINT"
-            table = "targets"
+            table, name = "targets", "target"
             if searched:
                 table += f" JOIN ({ASKED}) ON key = match_key(target, {fold})"
                 values["_asked"] = json.dumps(by_key(self.run, self.words or (), fold_case=fold))
         else:
             own |= {"word_id": "word_id", "word": "word", "word_start": "word_start"}
             own["word_end"] = "word_end::BIGINT"
-            table = MATCHES if searched else "words"
+            table, name = (MATCHES, "word") if searched else every_word(self.run)
         own["spelling"] = _spelled(own["word"], fold)
-        own["query"] = own["spelling"]
+        own["query"] = _spelled(name, fold)
         if searched:
             lower = "lower(replace(query, 'I', 'ı'))" if self.run.turkic else "lower(query)"
             own["query"] = lower if fold else "query"
@@ -163,7 +164,9 @@ class Request:
         if self.key:
             first, *others = (f"({criterion.sql})::VARCHAR" for criterion in self.key.criteria)
             key = " || ', ' || ".join([_spelled(first, fold), *others])
-            rows = _select({name: name for name in own} | {"query": key}, self.columns.joined(rows, own, key))
+            rows = _select(
+                {column: column for column in own} | {"query": key}, self.columns.joined(rows, own, key)
+            )
             if self.words is not None:
                 rows += f" WHERE match_key({key}, {fold}) IN (SELECT unnest($_keys))"
                 values["_keys"] = [word_key(self.run, word) for word in self.words]

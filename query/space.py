@@ -14,6 +14,9 @@ from ..errors import InputError
 from ..options import checks_keywords
 from ..store.arrays import cut
 from ..store.layout import Store
+from ..store.manifests import corpus_manifest
+from ..store.results import read_parts
+from ..store.schema import ORDINARY_SENTENCES
 from .columns import word_layer
 from .marked import input_means, only_targets, target_vectors
 from .numerics import ROUNDING, Floats, Integers
@@ -223,7 +226,8 @@ def _moments(store: Store, layer: int) -> tuple[Floats, Floats, Floats]:
 
 def _computed(store: Store, layer: int) -> Computed:
     with computing(ComputeOptions()):
-        counts, sums, squares = scan(f"means of layer {layer}", store, layer, _block_moments)
+        statistic = partial(_block_moments, _ordinary_sentences(store))
+        counts, sums, squares = scan(f"means of layer {layer}", store, layer, statistic)
     dim = store.header.dim
     kinds = np.repeat([_FIRST, _SECOND, _SINK], dim)
     columns = {
@@ -238,7 +242,23 @@ def _computed(store: Store, layer: int) -> Computed:
     return Computed([(0, columns)], {"layer": layer})
 
 
-def _block_moments(block: Block) -> tuple[Integers, Floats, Floats]:
+def _ordinary_sentences(store: Store) -> Integers | None:
+    """Return the sentences that a sample's moments are of, or None if the run is no sample.
+
+    Its other sentences were drawn for the listed words, and would pull the mean towards those.
+    """
+    if not store.header.settings.get("per_word"):
+        return None
+    parts = [
+        part
+        for part in corpus_manifest(store.location, store.header).parts
+        if part.table == ORDINARY_SENTENCES.name
+    ]
+    sentence_ids: Integers = read_parts(store.location, parts)["sentence_id"].to_numpy()
+    return sentence_ids
+
+
+def _block_moments(sentence_ids: Integers | None, block: Block) -> tuple[Integers, Floats, Floats]:
     kinds = block.column("segment").astype(np.int64)
     if block.store.text_in_sink:
         kinds[block.column("position") == 0] = _SINK
@@ -250,8 +270,11 @@ def _block_moments(block: Block) -> tuple[Integers, Floats, Floats]:
         sums[_FIRST] = targets.sum(axis=0)
         squares[_FIRST] = (targets**2).sum(axis=0)
         return counts, sums, squares
+    counted = ~block.column("special")
+    if sentence_ids is not None:
+        counted &= np.isin(block.column("sentence_id"), sentence_ids)
     for kind in (_FIRST, _SECOND, _SINK):
-        rows = np.flatnonzero((kinds == kind) & ~block.column("special"))
+        rows = np.flatnonzero((kinds == kind) & counted)
         counts[kind] = len(rows)
         for start, stop in cut((0, len(rows)), _SUMMED_ROWS):
             vectors = block.vectors(rows[start:stop]).astype(np.float64)

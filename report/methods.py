@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ..store.description import describe, revision_of
+from ..store.description import describe, how_drawn, listed_count, revision_of
 from ..store.run import StoredRun
 from ..wording import counted, listed
 from .blocks import Listing, Section
@@ -81,10 +81,32 @@ def _how_it_was_read(run: StoredRun) -> Iterator[str]:
     yield f"The model read {inputs}{' of overlong sentences' if counts['windows'] else ''}."
     if settings["limit"]:
         yield f"Only the first {counted(settings['limit'], 'input')} of the corpus were kept."
-    if settings["only_words"]:
-        yield f"Only inputs with one of {counted(len(settings['only_words']), 'listed word')} were kept."
+    if settings.get("per_word"):
+        yield from _how_it_was_sampled(run)
+    elif settings["only_words"]:
+        yield f"Only inputs with one of {listed_count(settings)} were kept."
     if settings.get("no_start_token"):
         yield "No start token was put before an input."
+
+
+def _how_it_was_sampled(run: StoredRun) -> Iterator[str]:
+    settings, sample = run.header.settings, run.provenance["sample"]
+    groups = f" ({_brief(sample['groups'])})" if settings["per"] else ""
+    yield (
+        f"We counted all {counted(sample['uses'], 'use')} of {listed_count(settings)} in the corpus's "
+        f"{counted(sample['running_words'], 'running word')}, and drew {sample['drawn']:,} of them "
+        f"uniformly at random (seed {settings['seed']}): {how_drawn(settings)}{groups}."
+    )
+    yield (
+        f"We also drew {counted(sample['ordinary_sentences'], 'sentence')} regardless of their words. These "
+        "gave the vectors' means and variances, and the uses of all other words."
+    )
+    yield "Rates are the whole corpus's, and attestations the sample's."
+    if settings["per"]:
+        yield (
+            "In the shares of senses, and in scores of change with no field held fixed, each use was "
+            "weighted by the inverse of its chance of being drawn."
+        )
 
 
 def _what_was_stored(run: StoredRun) -> Iterator[str]:

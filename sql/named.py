@@ -9,8 +9,9 @@ A named query is a file in `queries/`. Its opening comment says what it gives, a
 A default of NULL means that the query chooses, as it does for `$layer`. A query that reads `search.matches`
 finds the occurrences of its `$word` there. `{field}` stands for the typed value of its `$field`, in a query
 of `documents`. `$_fold_case` is true if the model ignores case, and so every door does.
-`{sizes}` stands for a query of each document's running words, and `$_has_every_use` is false if
-`--only-words` may have left out uses of `$word`.
+`{sizes}` stands for a query of each document's running words, and `{uses}` for one of the `uses` of `$word`
+by `document_id`. `$_is_counted` is false if the corpus may have more of them, and `$_is_sample` is true in a
+run made with `--per-word`. `{words}` is the table `words`, or in a sample its ordinary sentences' rows.
 """
 
 import re

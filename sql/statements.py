@@ -13,13 +13,24 @@ from ..errors import InputError
 from ..store.database import as_dicts
 from ..store.run import StoredRun
 from ..store.schema import Table
-from .corpus_size import document_sizes, has_every_use, knows_its_size
+from .corpus_size import document_sizes, is_counted, is_sample, knows_its_size, sample_note, unlisted_note
 from .fields import check_fields, no_such_field, spelling_among, typed_fields
+from .listed_uses import forms_of, searching_uses
 from .named import NamedQuery, bound, find_query
 from .spellings import search_notes
-from .word_search import MATCHES, searching
+from .word_search import MATCHES
 
 DOCUMENT_FIELDS = "document_fields"
+
+# What a named query has in the place of `{uses}`: a word's uses by document. A sample has them counted.
+_FOUND_USES = f"SELECT document_id, 1 AS uses FROM {MATCHES} JOIN sentences USING (sentence_id)"
+_COUNTED_USES = """
+    SELECT document_id, uses FROM corpus_counts
+    WHERE match_key(form, $_folds) IN (SELECT match_key(unnest($_forms::TEXT[]), $_folds))
+"""
+# And in the place of `{words}`, in a sample: the running words that were not chosen for what they are.
+_ORDINARY_WORDS = "(FROM words SEMI JOIN ordinary_sentences USING (sentence_id))"
+_OF_ENCODED_TEXT = {"sentences", "tokens", "types", "words", "word_index"}
 
 
 @dataclass(frozen=True)
@@ -47,8 +58,7 @@ def run_query(run: StoredRun, query: str | NamedQuery | Table, values: Mapping[s
     else:
         text, running = query, _own(run, query, values)
     try:
-        word = values.get("word") if isinstance(query, NamedQuery) and MATCHES in text else None
-        notes = [] if word is None else [*search_notes(run, [str(word)]), *_rate_notes(run, text, str(word))]
+        notes = list(_named_notes(run, text, values.get("word"))) if isinstance(query, NamedQuery) else []
         with running as results:
             yield Answer(results, " ".join(filter(None, [_note_on(run, text), *notes])) or None)
     except duckdb.Error as error:
@@ -116,7 +126,13 @@ def _named(
     text, values = bound(run, query.name, given)
     if "{sizes}" in text:
         text = text.replace("{sizes}", document_sizes(run))
-        values["_has_every_use"] = has_every_use(run, values["word"])
+        values["_is_counted"] = is_counted(run, values["word"])
+    if "{uses}" in text:
+        text = text.replace("{uses}", _COUNTED_USES if is_sample(run) else _FOUND_USES)
+        values["_is_sample"] = is_sample(run)
+        if is_sample(run):
+            values |= {"_forms": forms_of(run, [values.pop("word")]), "_folds": run.provenance["lowercases"]}
+    text = text.replace("{words}", _ORDINARY_WORDS if is_sample(run) else "words")
     if "{field}" in text:
         fields = typed_fields(run)
         asked = values.pop("field")
@@ -124,17 +140,25 @@ def _named(
             raise no_such_field(asked, list(fields))
         text = text.replace("{field}", fields[name].sql)
     if MATCHES in text:
-        ready = searching(run, text, [values.pop("word")], fold_case=run.provenance["lowercases"])
+        words = [values.pop("word")]
+        ready = searching_uses(run, text, words)
     else:
         ready = run.database.reading(text)
     with ready as connection:
         yield iter([connection.execute(text, values)])
 
 
-def _rate_notes(run: StoredRun, text: str, word: str) -> Iterator[str]:
-    """Say why a word's count may fall short, or why it has no rate."""
-    if not has_every_use(run, word):
-        yield f"{word!r} was not among this run's --only-words, so the corpus may have more of it."
+def _named_notes(run: StoredRun, text: str, word: Any) -> Iterator[str]:
+    """Say what a named query's counts are of, why a word's may fall short, or why it has no rate."""
+    if is_sample(run) and "{words}" in text:
+        yield "This run is a sample, and these are the counts in its ordinary sentences."
+    if word is None or not (MATCHES in text or "{uses}" in text):
+        return
+    if is_sample(run) and MATCHES in text:
+        yield sample_note(run)
+    yield from search_notes(run, forms_of(run, [str(word)]))
+    if not is_counted(run, str(word)):
+        yield unlisted_note(run, str(word))
     if "{sizes}" in text and not knows_its_size(run):
         yield "This run did not count the words that --only-words left out. For rates, embed it anew."
 
@@ -152,6 +176,11 @@ def _note_on(run: StoredRun, text: str) -> str | None:
         said.append(f"Not computed for this run, and so empty: {', '.join(missing)}.")
     if stale:
         said.append(f"Rows of {', '.join(sorted(stale))} are left out. {contents.staleness}")
+    if is_sample(run) and (partial := sorted(read & _OF_ENCODED_TEXT)):
+        said.append(
+            f"This run is a sample: only the sentences that were drawn are in {', '.join(partial)}. The "
+            "drawn uses are in sampled_uses, and the corpus's counts in corpus_counts."
+        )
     if DOCUMENT_FIELDS in read:
         for name, field in typed_fields(run).items():
             if field.reading.doubt and name.lower() in text:

@@ -23,6 +23,7 @@ def describe(store: Store) -> dict[str, str]:
     versions = provenance["versions"] | {"splitter": provenance["splitter"]}
     lines = {
         "corpus": _corpus(provenance["corpus"], header.settings),
+        "sample": _sample(store),
         "text": _text(counts),
         "read as": "; ".join(provenance["formats"]),
         "inputs": ", ".join(counted(counts[f"{kind}s"], kind) for kind in ("pair", "single", "window")),
@@ -85,9 +86,35 @@ def _corpus(names: list[str], settings: dict[str, Any]) -> str:
     line = ", ".join(names)
     if settings["limit"]:
         line += f"; the first {settings['limit']:,} inputs"
-    if settings["only_words"]:
-        line += f"; only inputs with one of {counted(len(settings['only_words']), 'listed word')}"
+    if settings["only_words"] and not settings.get("per_word"):
+        line += f"; only inputs with one of {listed_count(settings)}"
     return line
+
+
+def listed_count(settings: dict[str, Any]) -> str:
+    """Count the words of `--only-words`. The forms on one line are one word."""
+    return counted(len(settings.get("word_forms") or settings["only_words"]), "listed word")
+
+
+def how_drawn(settings: dict[str, Any]) -> str:
+    """Say what `--per-word` drew: `at most 200 uses of each listed word for each value of year`."""
+    text = f"at most {counted(settings['per_word'], 'use')} of each listed word"
+    if settings["per"]:
+        text += f" for each {'bin' if settings['bins'] else 'value'} of {settings['per']}"
+    return text
+
+
+def _sample(store: Store) -> str:
+    settings, sample = store.header.settings, store.header.provenance.get("sample")
+    if not sample:
+        return ""
+    groups = f" ({counted(len(sample['groups']), 'group')})" if settings["per"] else ""
+    return (
+        f"{how_drawn(settings)}{groups}, seed {settings['seed']}: {sample['drawn']:,} of the "
+        f"{counted(sample['uses'], 'use')} of {listed_count(settings)}, and "
+        f"{counted(sample['ordinary_sentences'], 'ordinary sentence')}, from "
+        f"{counted(sample['running_words'], 'running word')}"
+    )
 
 
 def _text(counts: dict[str, int]) -> str:

@@ -115,7 +115,7 @@ def story(row: Row) -> str:
     return text + (f" The score may be due to: {row['doubts']}." if row["doubts"] else "")
 
 
-def method(settings: Row, groups: list[str], unit: str) -> str:
+def method(settings: Row, groups: list[str], unit: str, *, of_sample: bool) -> str:
     """Write the result's part of the methods paragraph."""
     bins = "" if settings["bins"] is None else f" ({listed(groups)})"
     text = (
@@ -140,8 +140,9 @@ def method(settings: Row, groups: list[str], unit: str) -> str:
         text += (
             ". We took out the mean difference of ordinary words, and the effect of a word's spellings. A "
             f"word counted as standing out if its q was below {FOUND} and its 95% interval lay above the "
-            "90th percentile of the scores of ordinary words of like frequency"
+            "90th percentile of the scores of ordinary words "
         )
+        text += "with the nearest numbers of uses in the sample" if of_sample else "of like frequency"
     return text + "."
 
 

@@ -46,6 +46,8 @@ def notes_on(study: Study, counts: list[Row], scores: list[Row], ranked: list[Ro
     if absent := [word for word in study.studied.request.words or () if word_key(run, word) not in present]:
         yield f"Not scored, for they have no use in any group: {_listed(absent)}."
     yield from coverage_notes(study.uses)
+    if options.control and run.header.settings.get("per"):
+        yield "With --control, each text of the sample counts once, however few of its group's were drawn."
     yield from _on_rare_words(study, counts)
     if ungrouped := study.vocabulary.ungrouped():
         yield f"This leaves out {counted(ungrouped, 'use')} with no {study.grouping.name}."

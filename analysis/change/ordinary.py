@@ -20,6 +20,7 @@ from ...query.numerics import Floats, sums_by, unit
 from ...query.occurrences import Occurrences
 from ...query.space import Space
 from ...query.vocabulary import each_word
+from ...query.weights import weights_in
 from ..nearest import without_fragments, wordlike
 from .groups import Pair, scored_cells
 
@@ -85,16 +86,18 @@ def drift_sums(space: Space, groups: int, batch: Occurrences) -> DriftSums:
     words, links, pulls = 0, np.zeros((3, groups, groups)), np.zeros((3, groups, space.store.header.dim))
     if not len(batch):
         return DriftSums(words, links, pulls)
-    vectors, codes = space[batch], batch["code"]
+    vectors, codes, weights = space[batch], batch["code"], weights_in(batch)
     units, of_unit = np.unique(batch["unit"], return_inverse=True)
     in_half = np.array([md5(str(number).encode()).digest()[0] < 128 for number in units.tolist()])[of_unit]
     for _, rows in each_word(batch):
         words += 1
         directions = unit(vectors[rows])
         for system, chosen in enumerate([np.ones_like(in_half[rows]), in_half[rows], ~in_half[rows]]):
-            present, places, sizes = np.unique(codes[rows][chosen], return_inverse=True, return_counts=True)
+            present, places = np.unique(codes[rows][chosen], return_inverse=True)
             if len(present) > 1:
-                means = sums_by(places, directions[chosen], len(present)) / sizes[:, None]
+                own = weights[rows][chosen]
+                shares = own / np.bincount(places, own)[places]
+                means = sums_by(places, directions[chosen], len(present), shares)
                 links[system][np.ix_(present, present)] += np.eye(len(present)) - 1 / len(present)
                 pulls[system, present] += means - means.mean(axis=0)
     return DriftSums(words, links, pulls)
@@ -149,7 +152,8 @@ def comparable_scores(
     """Return a typical and a high score of the other words that are most like this one, or else NaNs.
 
     Those are function words if it is one, and content words if not, with the nearest number of uses. Where
-    that kind is too few, both kinds count.
+    that kind is too few, both kinds count. In a sample these are its own numbers of uses, since they decide
+    how far a score scatters.
     """
     others = [other for other in ordinary if other.word != word]
     alike = [other for other in others if other.is_function_word == is_function_word]

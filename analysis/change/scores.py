@@ -31,18 +31,22 @@ class GroupUses:
 
     `views` are their vectors, which `prt` takes; their directions, for `apd`; and, if `shift` is to take
     other directions than those, these too. `senses` has a row for each use and a column for each sense,
-    and is true where the use has that sense.
+    and is true where the use has that sense. Only in a sample can the uses' `weights` differ.
     """
 
     views: Sequence[Floats]
     senses: NDArray[np.bool_]
     units: Integers
+    weights: Floats | None = None
 
     @cached_property
     def unit_sums(self) -> Floats:
         """A row for each unit: its sum in each view, and its `_Totals`."""
-        sizes = np.bincount(self.units)
-        *sums, senses = (sums_by(self.units, values, len(sizes)) for values in (*self.views, self.senses))
+        weights = None if self.weights is None else self.weights / self.weights.mean()
+        sizes = np.bincount(self.units, weights)
+        *sums, senses = (
+            sums_by(self.units, values, len(sizes), weights) for values in (*self.views, self.senses)
+        )
         return np.column_stack([*sums, sizes, sizes**2, squared_norms(sums[-1]), senses])
 
 

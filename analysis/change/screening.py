@@ -105,7 +105,9 @@ class Screening:
         @cache
         def group_uses(side: Side, kind: str) -> GroupUses:
             on = uses.on(side)
-            return GroupUses([view[on] for view in views], members[on], uses.units(on, kind))
+            return GroupUses(
+                [view[on] for view in views], members[on], uses.units(on, kind), uses["weight"][on]
+            )
 
         tests: dict[Pair, PermutationTest] = {}
         for pair in pairs:

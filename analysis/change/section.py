@@ -9,6 +9,7 @@ from ...query.request import word_key
 from ...report.blocks import SIDE, Block, Heading, Line, Listing, Section, slug
 from ...report.facts import Facts
 from ...report.papers import BENJAMINI
+from ...sql.corpus_size import is_sample
 from ...store.manifests import Manifest
 from ..examples import of_words
 from ..senses.tables import CLUSTERED_BY, inventories, word_results
@@ -36,10 +37,11 @@ _EXAMPLES = f"""
     ORDER BY word, e.name, rank, sense
 """
 _NEIGHBORS = f"""
-    SELECT word, name, uses, per_million, documents, string_agg(neighbor, ', ' ORDER BY rank) AS nearest
+    SELECT word, name, uses, corpus_uses, per_million, documents,
+        string_agg(neighbor, ', ' ORDER BY rank) AS nearest
     FROM change_uses LEFT JOIN change_neighbors USING (layer, field, scope, word, name, place)
     WHERE {_OF_RESULT} AND list_contains($words, word)
-    GROUP BY word, name, place, uses, per_million, documents ORDER BY word, place
+    GROUP BY word, name, place, uses, corpus_uses, per_million, documents ORDER BY word, place
 """
 _GROUPS = f"SELECT name FROM change_uses WHERE {_OF_RESULT} GROUP BY name, place ORDER BY place"
 _SHARES = f"FROM change_senses WHERE {_OF_RESULT} AND list_contains($words, word) ORDER BY word, sense, place"
@@ -108,7 +110,7 @@ def _section(facts: Facts, result: Manifest) -> Section:
         question=f"Which words are used differently from one {key['field']} to another?",
         answer=answer(settings, ranked),
         papers=(BENJAMINI,) if settings["permutations"] else (),
-        method=method(settings, groups, facts.rows(_UNIT, **key)[0]["unit"]),
+        method=method(settings, groups, facts.rows(_UNIT, **key)[0]["unit"], of_sample=is_sample(facts.run)),
     )
 
 
@@ -186,6 +188,9 @@ def _effects(facts: Facts, key: Row, shown: list[Row]) -> list[Listing]:
 def _listings(word: str, uses: list[Row], examples: list[Row]) -> list[Listing]:
     """List a word's counts and, if it differs, its uses that are typical of each group."""
     counts = {"name": "Group", "uses": "Uses", "per_million": "In a million", "documents": "Documents"}
+    if any(row["corpus_uses"] not in (None, row["uses"]) for row in uses):
+        counts = {"name": "Group", "corpus_uses": "Uses", "per_million": "In a million"}
+        counts |= {"uses": "Drawn", "documents": "Their documents"}
     listings = [Listing.of(f"“{word}” in each group.", uses, counts | {"nearest": "Nearest words there"})]
     if typical := [row | {"line": Line.of_row(row)} for row in examples if row["name"] is not None]:
         caption = f"The uses of “{word}” most typical of one group and least like the other."

@@ -15,6 +15,7 @@ from ...compute.cluster import current_cluster
 from ...query.request import word_key
 from ...query.space import Space
 from ...query.vocabulary import Vocabulary, each_word
+from ...sql.corpus_size import is_sample
 from ...store.run import StoredRun
 from ..clustering import Clusters, clusters_of_words
 from ..sense_names.naming import name_senses
@@ -77,7 +78,7 @@ def stories(study: Study, clusters: Mapping[str, Clusters], space: Space) -> dic
     cells = vocabulary.counts().filter(pc.field("word").isin(list(clusters)))
     task = partial(_typical_and_events, space, Field.of(uses, study.grouping, study.bins))
     members, dated = [], dict[str, dict[str, str]]()
-    batches = whole_words(vocabulary, cells, clusters, {})
+    batches = whole_words(vocabulary, cells, clusters, maps={}, weights=None)
     with closing(current_cluster().stream("assign senses", task, batches)) as stream:
         for typical, events in stream:
             members.append(typical)
@@ -119,21 +120,22 @@ def _typical_and_events(
 ) -> tuple[pa.Table, dict[str, dict[str, str]]]:
     """Return the most typical uses of each sense of a batch's words, and each word's `events`."""
     columns = assigned_columns(space, [field], batch)
+    where = " in the sample" if is_sample(batch.uses.run) else ""
     members, events = [], {}
     for word, rows in each_word(batch.uses):
         own = {name: values[rows] for name, values in columns.items()}
         members += [most_typical(own, sense) for sense in range(len(batch.clusters[word]))]
-        events[word] = dict(_events(own, field.dates)) if field.dates else {}
+        events[word] = dict(_events(own, field.dates, where)) if field.dates else {}
     return with_senses(batch.uses, columns, np.concatenate(members)), events
 
 
-def _events(word: Arrays, dates: Division) -> Iterator[tuple[str, str]]:
+def _events(word: Arrays, dates: Division, where: str) -> Iterator[tuple[str, str]]:
     """Yield each new or lost sense's number, and a phrase with a place for its name."""
     for found in attested(word, 0):
         first, last = (dates.names[word["date_0"][use]] for use in (found.first, found.last))
         if found.new and found.lost:
-            yield str(found.sense + 1), f"has {{}} only from {first} to {last}"
+            yield str(found.sense + 1), f"has {{}} only from {first} to {last}{where}"
         elif found.new:
-            yield str(found.sense + 1), f"gains {{}}, first in {first}"
+            yield str(found.sense + 1), f"gains {{}}, first{where} in {first}"
         elif found.lost:
-            yield str(found.sense + 1), f"loses {{}}, last in {last}"
+            yield str(found.sense + 1), f"loses {{}}, last{where} in {last}"

@@ -217,10 +217,16 @@ def _use_rows(study: Study, counts: list[Row]) -> Iterator[Row]:
     """Yield a row for each word in each group, also where it has no use."""
     groups, least = study.compared, study.options.least_uses
     cells = {(row["word"], row["code"]): (row["uses"], row["documents"]) for row in counts}
-    for word in dict.fromkeys(word for word, _ in cells):
+    codes = range(len(groups.names))
+    in_run = {
+        word: [cells.get((word, code), (0, 0))[0] for code in codes]
+        for word in dict.fromkeys(word for word, _ in cells)
+    }
+    counted = study.in_corpus(in_run)
+    for word in in_run:
         for code, (name, words) in enumerate(zip(groups.names, groups.words, strict=True)):
             uses, documents = cells.get((word, code), (0, 0))
-            in_corpus = uses if study.has_every_use(word) else None
+            in_corpus = counted[word][code] if word in counted else None
             rate = None if in_corpus is None or not words else 1e6 * in_corpus / words
             row = {"word": word, "name": name, "place": code + 1, "uses": uses, "documents": documents}
             yield row | {"per_million": rate, "enough": uses >= least, "corpus_uses": in_corpus}

@@ -1,6 +1,6 @@
 """The words that one result of `change` ranks, their groups, and the ordinary words around them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,9 +11,11 @@ from ...query.columns import Grouping
 from ...query.finding import find_studied, only_listed
 from ...query.groups import Groups, groups_of
 from ...query.occurrences import Occurrences
+from ...query.rates import corpus_uses
 from ...query.request import word_key
 from ...query.vocabulary import Vocabulary
-from ...sql.corpus_size import has_every_use, listed_words
+from ...query.weights import Weights, sample_weights, weighted
+from ...sql.corpus_size import is_counted, is_sample, listed_words
 from ..nearest import running_words
 from . import ChangeOptions
 from .groups import ComparedGroups
@@ -40,7 +42,7 @@ class Study:
 
     @cached_property
     def _listed(self) -> tuple[str, ...]:
-        """The words of `--only-words`. The run has other words only where they stand beside these."""
+        """The words of `--only-words`. The run has only some uses of other words."""
         return listed_words(self.uses.run) if self.uses.request.unit == "words" else ()
 
     @cached_property
@@ -57,11 +59,16 @@ class Study:
         """Whether the words were named, listed or marked, and are not simply all the words of the text."""
         return bool(self.options.words or self._listed) or self.uses.request.unit == "targets"
 
-    def has_every_use(self, word: str) -> bool:
-        """Whether the run has all of a word's uses in the corpus."""
+    def in_corpus(self, in_run: Mapping[str, Sequence[int]]) -> Mapping[str, Sequence[int]]:
+        """Given words' uses in each group of the run, return those in the corpus, where they are known."""
+        run = self.uses.run
+        if is_sample(run):
+            return corpus_uses(self.groups, in_run)
         if not self._listed or not self.options.words:
-            return True
-        return self.uses.request.key is None and has_every_use(self.uses.run, word)
+            return in_run
+        if self.uses.request.key:
+            return {}
+        return {word: uses for word, uses in in_run.items() if is_counted(run, word)}
 
     @cached_property
     def groups(self) -> Groups[Occurrences]:
@@ -83,7 +90,7 @@ class Study:
         return self._vocabulary_of(running_words(self.uses)) if self.chosen else self.vocabulary
 
     def batches(self, cells: pa.Table) -> Iterator[Occurrences]:
-        return self.vocabulary.batches(cells, self.options.sample, self.options.seed)
+        return self._weighted_batches(self.vocabulary, cells, self.options.sample)
 
     def sample_ordinary(self) -> Sampled:
         """Choose the ordinary words. Marked and listed words were picked as suspects, and so are none."""
@@ -100,10 +107,18 @@ class Study:
 
     def ordinary_batches(self, sampled: Sampled) -> Iterator[Occurrences]:
         most = max(DRAWN_USES // len(self.groups), _LEAST_DRAWN)
-        return self.running.batches(sampled.cells, most, self.options.seed)
+        return self._weighted_batches(self.running, sampled.cells, most)
 
     def uses_of(self, words: list[str]) -> Occurrences:
         return find_studied(self.uses.run, words, self.options)
+
+    @cached_property
+    def _weights(self) -> Weights | None:
+        return sample_weights(self.uses.run)
+
+    def _weighted_batches(self, vocabulary: Vocabulary, cells: pa.Table, most: int) -> Iterator[Occurrences]:
+        weights = self._weights
+        return (weighted(batch, weights) for batch in vocabulary.batches(cells, most, self.options.seed))
 
     def _vocabulary_of(self, uses: Occurrences) -> Vocabulary:
         more = {"sentence_length": "word.sentence_length", "unit": self.compared.resampling.sql}

@@ -82,7 +82,7 @@ CHANGE_USES = Table(
         Column(
             "per_million", "DOUBLE", "`corpus_uses`, in a million of the group's words in the whole corpus"
         ),
-        Column("documents", "BIGINT", "that have one"),
+        Column("documents", "BIGINT", "that have one of those"),
         Column("enough", "BOOLEAN", "whether the uses reach `--min-count`"),
         Column(
             "corpus_uses", "BIGINT", "those in the whole corpus; NULL for a word that was not counted there"

@@ -14,6 +14,7 @@ from ...query.occurrences import Occurrences, document_units
 from ...query.space import Space
 from ...query.units import BY_DOCUMENTS, BY_SENTENCES
 from ...query.vocabulary import each_word
+from ...query.weights import weights_in
 from ..clustering import Clusters, sense_shares, spelling_features, without_forms
 from .controls import Control
 from .groups import ComparedGroups, Pair, Side
@@ -123,6 +124,7 @@ def words_of(batch: Occurrences, space: Space, controls: Sequence[Control]) -> I
     vectors = space[batch]
     columns = {name: batch[name] for name in (*_COLUMNS, "origin")}
     columns["sentence_unit"] = batch.units("sentences")
+    columns["weight"] = weights_in(batch)
     if "label" in batch.table.column_names:
         columns["label"] = batch["label"]
     is_complete = np.ones(len(batch), bool)
@@ -141,7 +143,9 @@ def share_rows(uses: WordUses, senses: Senses, groups: ComparedGroups) -> Iterat
         if not chosen.any():
             continue
         kind = resampled(groups.documents[code])
-        shares = sense_shares(senses.numbers[chosen], len(senses.names), uses.units(chosen, kind))
+        shares = sense_shares(
+            senses.numbers[chosen], len(senses.names), uses.units(chosen, kind), uses["weight"][chosen]
+        )
         for sense, share in zip(senses.names, shares, strict=True):
             yield {"name": groups.names[code], "place": code + 1, "sense": sense, "unit": kind} | share
 

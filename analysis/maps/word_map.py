@@ -19,7 +19,7 @@ from ...query.occurrences import Occurrences, concatenated
 from ...query.options import WordOptions
 from ...query.request import word_key, word_name
 from ...query.space import Space, word_space
-from ...sql.corpus_size import listed_words
+from ...sql.corpus_size import is_sample, listed_words
 from ...sql.fields import typed_fields
 from ...store.run import StoredRun
 from ...store.schema import DOCUMENTS, SENTENCES
@@ -102,7 +102,9 @@ class WordMap:
         below = f"{_METHOD_NAMES[method]} of layer {space.layer}, {space.transform}; {count} occurrences"
         if repeats := drawn - len(np.unique(self.uses.origins[slice(None) if shown is None else shown])):
             below += f"\n{repeats:,} of them repeat another"
-        if self._lacks_uses:
+        if is_sample(self.run):
+            below += "\nof a random sample of the corpus's uses"
+        elif self._lacks_uses:
             below += "\nonly uses in inputs with one of the run's --only-words"
         title = ", ".join(map(brief, self.words))
         return scatter(self.projection(layer, method).points, colouring, title, below, shown)

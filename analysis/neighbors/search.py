@@ -13,7 +13,7 @@ from ...query.groups import Groups, groups_of
 from ...query.marked import only_targets
 from ...query.occurrences import Occurrences
 from ...query.space import Space, space_for
-from ...sql.corpus_size import listed_words
+from ...sql.corpus_size import is_sample, listed_words
 from ...store.run import StoredRun
 from ...wording import counted
 from ..nearest import nearest_words
@@ -25,7 +25,9 @@ _CONTEXT_CHARACTERS = 45
 
 def neighbors(run: StoredRun, options: NeighborOptions) -> pd.DataFrame:
     """Return the nearest words, led by `word`, `field` and `group` where those vary; or concordance lines."""
-    if listed_words(run):
+    if is_sample(run):
+        note("This run is a sample, so only what was drawn is searched.")
+    elif listed_words(run):
         searched = "the listed words" if options.token is None else "the inputs with a listed word"
         note(f"This run was made with --only-words, so only {searched} are searched.")
     with computing(options):

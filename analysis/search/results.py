@@ -14,7 +14,7 @@ from ...query.marked import only_targets
 from ...query.occurrences import Occurrences
 from ...query.request import SPELLING
 from ...query.space import space_for
-from ...sql.corpus_size import listed_words
+from ...sql.corpus_size import is_sample, listed_words
 from ...store.run import StoredRun
 from ..label.sheet import new_sheet_file, write_search_sheet
 from ..nearest_uses import nearest_uses
@@ -36,7 +36,9 @@ def search(run: StoredRun, options: SearchOptions) -> pd.DataFrame:
     unit = uses.request.unit
     if options.where and not len(uses):
         raise InputError(f"None of the {unit} of {run.location} meets --where {options.where!r}.")
-    if listed_words(run):
+    if is_sample(run):
+        note("This run is a sample, so only the drawn uses and the ordinary sentences are searched.")
+    elif listed_words(run):
         note("This run was made with --only-words, so only the inputs with a listed word are searched.")
     if unit == "targets" and options.unit is None and not run.pools_targets:
         note("The marked targets are searched. --unit words searches all words.")

@@ -16,6 +16,7 @@ from ...query.numerics import Floats, Integers, numbered, unit
 from ...query.occurrences import Occurrences, document_units
 from ...query.space import Space
 from ...query.vocabulary import Vocabulary, each_word
+from ...query.weights import Weights, weighted, weights_in
 from ...report.blocks import SIDE
 from ...store.arrays import cut
 from ...store.manifests import Part
@@ -97,6 +98,7 @@ class Assigned(NamedTuple):
 
     parts: list[Part]
     sizes: dict[str, Integers]
+    shares: dict[str, Floats]
     figures: dict[str, Row]
     dates: list[Dated]
     members: pa.Table
@@ -116,7 +118,7 @@ class Assigner:
         """Give each use of a batch its sense, and write the batch's rows of the large tables."""
         uses = batch.uses
         columns = assigned_columns(self.space, self.fields, batch)
-        sizes, figures = {}, {}
+        sizes, pooled_shares, figures = {}, {}, {}
         dates: list[Dated] = []
         shares: list[Row] = []
         examples: list[Row] = []
@@ -125,6 +127,7 @@ class Assigner:
             own = {name: values[rows] for name, values in columns.items()}
             count = len(batch.clusters[word])
             sizes[word] = np.bincount(own["sense"], minlength=count)
+            pooled_shares[word] = np.bincount(own["sense"], own["weight"], count) / own["weight"].sum()
             figures[word] = {
                 "segment_share": explained_share(own["segment"].astype(np.float64), own["sense"]),
                 "position_share": explained_share(np.log1p(own["position"]), own["sense"]),
@@ -152,7 +155,7 @@ class Assigner:
         ]
         typical_uses = with_senses(uses, columns, np.concatenate(members))
         ungrouped = [int((columns[f"group_{at}"] < 0).sum()) for at in range(len(self.fields))]
-        return Assigned(parts, sizes, figures, dates, typical_uses, ungrouped)
+        return Assigned(parts, sizes, pooled_shares, figures, dates, typical_uses, ungrouped)
 
     def _with_lines(self, examples: list[Row], uses: Occurrences, columns: Arrays) -> Row:
         """Return the columns of `sense_examples`, given each example's `row` in the batch."""
@@ -166,13 +169,17 @@ class Assigner:
 
 
 def whole_words(
-    vocabulary: Vocabulary, cells: pa.Table, clusters: Mapping[str, Clusters], maps: Mapping[str, Projection]
+    vocabulary: Vocabulary,
+    cells: pa.Table,
+    clusters: Mapping[str, Clusters],
+    maps: Mapping[str, Projection],
+    weights: Weights | None,
 ) -> Iterator[Batch]:
     """Yield every use of the words of `cells`, in batches that carry only their own words' clusters."""
     for number, uses in enumerate(vocabulary.batches(cells, _EVERY_USE)):
         words = [word for word, _ in each_word(uses)]
         mapped = {word: maps[word] for word in words if word in maps}
-        yield Batch(number, uses, {word: clusters[word] for word in words}, mapped)
+        yield Batch(number, weighted(uses, weights), {word: clusters[word] for word in words}, mapped)
 
 
 def assigned_columns(space: Space, fields: Sequence[Field], batch: Batch) -> Arrays:
@@ -208,7 +215,7 @@ def _placed(space: Space, batch: Batch) -> Arrays:
 def _context(fields: Sequence[Field], uses: Occurrences) -> Arrays:
     """Return each use's `row` in the batch, its place in the corpus, and its groups and dates."""
     columns = {name: uses[name] for name in ("segment", "position", "document_id", "origin")}
-    columns |= {"row": np.arange(len(uses)), "sentence": uses.units("sentences")}
+    columns |= {"row": np.arange(len(uses)), "sentence": uses.units("sentences"), "weight": weights_in(uses)}
     for at, field in enumerate(fields):
         values = uses.table[f"field_{at}"]
         columns[f"group_{at}"] = field.groups.codes(values)
@@ -253,7 +260,9 @@ def _share_rows(word: Arrays, field: Field, at: int, count: int) -> Iterator[Row
         else:
             units = numbered(word["sentence"][members])
         group = {"value": field.groups.names[code], "place": code + 1, "unit": kind}
-        for sense, share in enumerate(sense_shares(word["sense"][members], count, units), 1):
+        for sense, share in enumerate(
+            sense_shares(word["sense"][members], count, units, word["weight"][members]), 1
+        ):
             yield group | {"sense": sense} | share
 
 

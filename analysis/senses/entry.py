@@ -14,6 +14,7 @@ from ...report.blocks import SIDE, Block, Chart, Heading, Line, Listing
 from ...report.charts import new_chart
 from ...report.facts import Facts
 from ...report.numbers import share_text
+from ...sql.corpus_size import is_sample
 from ...store.manifests import Manifest
 from ...wording import counted, in_space, percent, shortened
 from ..examples import lines_for
@@ -94,7 +95,7 @@ class Entry:
     @property
     def headline(self) -> str:
         figures, where = self.figures, self.result.options["where"]
-        text = f"{self.name}: {counted(figures['occurrences'], 'occurrence')}"
+        text = f"{self.name}: {counted(figures['occurrences'], 'occurrence')}{self._in_sample}"
         if where:
             text += f" where {where},"
         text += f" in {counted(figures['clusters'], 'cluster')}, layer {figures['layer']}"
@@ -103,7 +104,8 @@ class Entry:
             text += f" Silhouette {figures['silhouette']:.3f}, against at most "
             text += f"{figures['null_silhouette']:.3f} for a single cloud."
         changes = [
-            f"Sense “{self._senses[row['sense']]}” is {fate(row)}: attested from {row[FIRST]} to {row[LAST]}."
+            f"Sense “{self._senses[row['sense']]}” is {fate(row)}: "
+            f"attested{self._in_sample} from {row[FIRST]} to {row[LAST]}."
             for row in self._dates
             if fate(row)
         ]
@@ -140,6 +142,10 @@ class Entry:
             *self._date_listings(SIDE),
             *self._share_listings(),
         ]
+
+    @property
+    def _in_sample(self) -> str:
+        return " in the sample" if is_sample(self.facts.run) else ""
 
     def _rows(self, query: str, **values: Any) -> list[Row]:
         return self.facts.rows(query, word=self.word, **row_key(self.result.options), **values)
@@ -196,7 +202,8 @@ class Entry:
                     attested = f"{kind} ({flag})" if row[flag] else kind
                     line = lines[field, row["sense"], kind]
                     rows.append([row["sense"], attested, row[kind], row[beyond] or None, line])
-            caption = f"“{self.name}” is attested by {field}, leaving aside doubtful uses beyond these."
+            caption = f"“{self.name}” is attested{self._in_sample} by {field}, leaving aside doubtful uses "
+            caption += "beyond these."
             listings.append(Listing(caption, ["Sense", "Attested", field, "Doubtful", "Line"], rows))
         return listings
 

@@ -28,12 +28,13 @@ from ...query.finding import (
     settings_of,
 )
 from ...query.function_words import function_words_among
-from ...query.numerics import Integers
+from ...query.numerics import Floats, Integers
 from ...query.occurrences import Occurrences
 from ...query.repeats import save_repeats
 from ...query.request import word_key, word_name
 from ...query.space import Space, space_for, space_settings
 from ...query.vocabulary import BATCH_USES, Vocabulary
+from ...query.weights import sample_weights
 from ...sql.corpus_size import listed_words
 from ...store.database import literal
 from ...store.header import digest
@@ -57,7 +58,7 @@ from ..nearest import wordlike
 from ..sense_names.naming import SenseName, name_senses
 from ..statistics import q_values
 from . import SensesOptions
-from .assigning import Assigned, Assigner, Dated, Field, whole_words
+from .assigning import Assigned, Assigner, Batch, Dated, Field, whole_words
 from .tables import (
     INVENTORY_PREFIX,
     RESULT_PREFIX,
@@ -146,12 +147,14 @@ def _write(
         counts, key=lambda word: (word in function_words, -clusters[word].ambiguity, -counts[word], word)
     )
     maps = {word: _map(word, space, uses.run, options) for word in ranked[: 1 if named else options.show]}
-    assigned = _assign(Assigner(space, fields, key, draft), vocabulary, cells, clusters, maps)
-    del vocabulary  # naming may read the corpus into a database of its own
+    batches = whole_words(vocabulary, cells, clusters, maps, sample_weights(uses.run))
+    assigned = _assign(Assigner(space, fields, key, draft), batches, sum(counts.values()))
+    del vocabulary, batches  # naming may read the corpus into a database of its own
     members = replace(uses, held=pa.concat_tables(batch.members for batch in assigned))
     names = name_senses(members, space)
 
     sizes = {word: found for batch in assigned for word, found in batch.sizes.items()}
+    shares = {word: found for batch in assigned for word, found in batch.shares.items()}
     figures = {word: found for batch in assigned for word, found in batch.figures.items()}
     words = []
     for word in ranked:
@@ -159,7 +162,11 @@ def _write(
         row |= {"fitted": clusters[word].fitted, "clusters": len(clusters[word])}
         row |= {"ambiguity": clusters[word].ambiguity, "space": space.transform}
         words.append(key | row | figures[word] | {"map_share": maps[word].share if word in maps else None})
-    senses = [key | row for word in ranked for row in _cluster_rows(word, clusters[word], sizes[word], names)]
+    senses = [
+        key | row
+        for word in ranked
+        for row in _cluster_rows(word, clusters[word], sizes[word], shares[word], names)
+    ]
     dates = _date_rows([dated for batch in assigned for dated in batch.dates], clusters)
 
     yield from (part for batch in assigned for part in batch.parts)
@@ -226,19 +233,11 @@ def _map(word: str, space: Space, run: StoredRun, options: SensesOptions) -> Pro
     return replace(projection, points=np.empty((0, 2)))
 
 
-def _assign(
-    assigner: Assigner,
-    vocabulary: Vocabulary,
-    cells: pa.Table,
-    clusters: Mapping[str, Clusters],
-    maps: Mapping[str, Projection],
-) -> list[Assigned]:
+def _assign(assigner: Assigner, batches: Iterator[Batch], total: int) -> list[Assigned]:
     """Stream every use of the words through the tasks."""
     assigned, done = [], 0
-    stream = current_cluster().stream(
-        "assign senses", assigner.assign, whole_words(vocabulary, cells, clusters, maps)
-    )
-    with progress("assign senses", pc.sum(cells["uses"]).as_py(), "uses") as reach, closing(stream):
+    stream = current_cluster().stream("assign senses", assigner.assign, batches)
+    with progress("assign senses", total, "uses") as reach, closing(stream):
         for batch in stream:
             assigned.append(batch)
             done += sum(int(sizes.sum()) for sizes in batch.sizes.values())
@@ -247,10 +246,10 @@ def _assign(
 
 
 def _cluster_rows(
-    word: str, clusters: Clusters, sizes: Integers, names: Mapping[tuple[str, int], SenseName]
+    word: str, clusters: Clusters, sizes: Integers, shares: Floats, names: Mapping[tuple[str, int], SenseName]
 ) -> Iterator[Row]:
     for at, size in enumerate(sizes.tolist()):
-        row = {"word": word, "sense": at + 1, "size": size, "share": size / sizes.sum()}
+        row = {"word": word, "sense": at + 1, "size": size, "share": float(shares[at])}
         if len(clusters) > 1:
             distinctness = float(clusters.distinctness[at])
             row |= {

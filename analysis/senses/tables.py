@@ -98,7 +98,7 @@ SENSE_CLUSTERS = Table(
         _WORD,
         _SENSE,
         Column("size", "BIGINT", "its occurrences"),
-        Column("share", "DOUBLE", "of the word's occurrences"),
+        Column("share", "DOUBLE", "of the word's occurrences; from a sample, weighted to be the corpus's"),
         Column("stability", "DOUBLE", "mean Jaccard overlap with itself over resamples; NULL if alone"),
         Column("name", "VARCHAR", "model-labelled: a few words that tell it from the word's other clusters"),
         Column("named_by", "VARCHAR", "what those are: `substitutes`, `nearest words` or `collocates`"),
@@ -161,7 +161,7 @@ SENSE_DATES = Table(
         Column("field", "VARCHAR", "the `--by`"),
         _SENSE,
         Column("documents", "BIGINT", "the dated documents that have this sense"),
-        Column("first", "VARCHAR", "the field's own value at the first use that is not doubtful"),
+        Column("first", "VARCHAR", "the field's own value at the run's first use that is not doubtful"),
         Column("last", "VARCHAR", "likewise, at the last"),
         Column(
             "doubtful_before", "BIGINT", "uses before `first`, too far from the cluster's centre to count"

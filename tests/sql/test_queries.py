@@ -176,6 +176,6 @@ def test_metadata_queries(command, tiny, tmp_path):
 def test_every_query_is_described_and_declares_its_parameters(name):
     query = named_queries()[name]
     body = re.sub(r"--.*", "", query.text)
-    body = body.replace("search.matches", "$word").replace("{field}", "$field")
+    body = body.replace("search.matches", "$word").replace("{field}", "$field").replace("{uses}", "$word")
     used = set(re.findall(r"\$([a-z]\w*)", body))
     assert query.description and used == {one.name for one in query.parameters}
