@@ -91,6 +91,7 @@ def _how_it_was_read(run: StoredRun) -> Iterator[str]:
 
 def _how_it_was_sampled(run: StoredRun) -> Iterator[str]:
     settings, sample = run.header.settings, run.provenance["sample"]
+    ordinary = run.database.once("SELECT count(*) AS count FROM ordinary_sentences")[0]["count"]
     groups = f" ({_brief(sample['groups'])})" if settings["per"] else ""
     yield (
         f"We counted all {counted(sample['uses'], 'use')} of {listed_count(settings)} in the corpus's "
@@ -98,7 +99,7 @@ def _how_it_was_sampled(run: StoredRun) -> Iterator[str]:
         f"uniformly at random (seed {settings['seed']}): {how_drawn(settings)}{groups}."
     )
     yield (
-        f"We also drew {counted(sample['ordinary_sentences'], 'sentence')} regardless of their words. These "
+        f"We also drew {counted(ordinary, 'sentence')} regardless of their words. These "
         "gave the vectors' means and variances, and the uses of all other words."
     )
     yield "Rates are the whole corpus's, and attestations the sample's."

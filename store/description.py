@@ -111,9 +111,8 @@ def _sample(store: Store) -> str:
     groups = f" ({counted(len(sample['groups']), 'group')})" if settings["per"] else ""
     return (
         f"{how_drawn(settings)}{groups}, seed {settings['seed']}: {sample['drawn']:,} of the "
-        f"{counted(sample['uses'], 'use')} of {listed_count(settings)}, and "
-        f"{counted(sample['ordinary_sentences'], 'ordinary sentence')}, from "
-        f"{counted(sample['running_words'], 'running word')}"
+        f"{counted(sample['uses'], 'use')} of {listed_count(settings)} in "
+        f"{counted(sample['running_words'], 'running word')}, and some ordinary sentences"
     )
 
 

@@ -30,14 +30,12 @@ def embed(given: argparse.Namespace, out: Path, **options: Any) -> bs.Run:
     files = sorted({file.name for pattern in given.include for file in given.folder.glob(pattern)})
     with years.open("w", newline="") as sheet:
         csv.writer(sheet).writerows([("file", "year"), *((name, name[:4]) for name in files)])
-    return bs.embed(
-        given.folder, out, include=given.include, metadata=years, model=given.model, workers=1, **options
-    )
+    return bs.embed(given.folder, out, include=given.include, metadata=years, model=given.model, **options)
 
 
 def scores(run: bs.Run, words: list[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return each word's row of `changed_words`, and its count and rate in each group."""
-    result = run.change(words, show=0, workers=1, **GROUPS)
+    result = run.change(words, show=0, **GROUPS)
     counts = result.table("change_uses").set_index(["word", "place"])[["corpus_uses", "per_million"]]
     return result.table("changed_words").set_index("word").sort_index(), counts.sort_index()
 

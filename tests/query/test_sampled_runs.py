@@ -19,7 +19,7 @@ LINES = {"bank": ["bank", "banks"], "river": ["river"], "well-worn": ["well-worn
 
 
 def records():
-    """Two early years have six texts each, and two late ones have thirty. Only early texts have `money`.
+    """Two early years have six texts each, and two late ones have thirty. Early sentences are about money.
 
     No word's use depends on the party.
     """
@@ -33,7 +33,9 @@ def records():
                     chance.choice(["bank", "banks", "well-worn"]),
                     "river",
                 ]
-                sentences.append(f"The {' '.join(words)}{' money' if year < 1900 else ''}.")
+                if year < 1900:
+                    words += ["of", "money", "and", "loans", "that", "he", "paid"]
+                sentences.append(f"The {' '.join(words)}.")
             yield {"text": " ".join(sentences), "year": year, "party": "ab"[number % 2]}
 
 
@@ -48,7 +50,8 @@ def plain_count(forms, name_of):
 def run(tiny, tmp_path_factory):
     listed = [" ".join(forms) for forms in LINES.values()]
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("bertspace.pipeline.sample.ORDINARY", 20)
+        for name in ("ORDINARY_WORDS", "ORDINARY_LEAST_WORDS"):
+            patch.setattr(f"bertspace.pipeline.sample.{name}", 500)
         return bs.embed(
             texts=list(records()),
             out=tmp_path_factory.mktemp("sampled") / "run",
@@ -98,7 +101,7 @@ def test_word_counts_are_the_corpus_s(run, word, forms):
 
 
 def test_change_is_quiet_with_nothing_to_find_and_has_the_corpus_s_counts(run):
-    result = run.change(by="party", where="year > 1801", show=0)
+    result = run.change(by="party", where="year > 1801", min_count=10, show=0)
     words, uses = result.table("changed_words"), result.table("change_uses")
     assert set(words.word) == set(LINES) and words.q_value.min() > 0.05
     for name, forms in LINES.items():
