@@ -49,6 +49,7 @@ TOYS = {
     "encoder_peers": ["--model {tiny} --books sample --pairs 2 --rounds 1 --product-side 64"],
     "silhouettes": ["{run} --tokens 200 --rounds 1"],
     "mapp": ["time --model {tiny} --probes 1 --steps 1", "loss --model {tiny} --probes 1 --steps 5"],
+    "model_memory": ["--model {tiny} --beside {beside}"],
     "whole_job": ["--book {text} --model {tiny}"],
     "explorer": ["{run} --words 2 --uses 3 30"],
     "replication": ["{run} --tokens 200"],
