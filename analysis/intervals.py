@@ -32,13 +32,18 @@ def bootstrap(unit_sums: Floats, statistic: Callable[[Floats], Any], seed: int) 
     `unit_sums` has a row for each unit. `statistic` gets those rows added up, for all resamples at once: the
     sums' own axes come first, and the resamples last.
     """
+    return bootstrapper(unit_sums, seed)(statistic)
+
+
+def bootstrapper(unit_sums: Floats, seed: int) -> Callable[[Callable[[Floats], Any]], Interval]:
+    """Resample the units once, and return a function that gives any statistic's `bootstrap` interval."""
     shape = unit_sums.shape[1:]
     rows = unit_sums.reshape(len(unit_sums), int(np.prod(shape)))
     rows = rows[rows.any(axis=1)]
     if len(rows) < 2:
-        return np.nan, np.nan
+        return lambda statistic: (np.nan, np.nan)
     totals = np.concatenate([counts.astype(np.float64) @ rows for counts in _resamples(len(rows), seed)])
-    return central_interval(statistic(totals.T.reshape(*shape, RESAMPLES)))
+    return lambda statistic: central_interval(statistic(totals.T.reshape(*shape, RESAMPLES)))
 
 
 def bootstrap_by_counts(units: int, statistic: Callable[[Integers], float], seed: int) -> Interval:

@@ -7,7 +7,7 @@ A statistic is a function from a `Block` to anything that `+` adds: a number, an
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial, reduce
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,9 @@ from ..store.manifests import Part
 from ..store.results import Draft
 from ..store.schema import Table
 from .numerics import Floats, sums_by, widened
+
+if TYPE_CHECKING:
+    import torch
 
 Tally = TypeVar("Tally")
 
@@ -35,6 +38,7 @@ class Block:
     start: int
     stop: int
     _columns: dict[str, NDArray[Any]] = field(default_factory=dict)
+    _tensors: dict["torch.device", "torch.Tensor"] = field(default_factory=dict)
 
     @property
     def rows(self) -> NDArray[np.int64]:
@@ -50,6 +54,14 @@ class Block:
     def stored(self) -> NDArray[Any]:
         """The block's vectors as (row, dim), in the type that they are stored in."""
         return self.store.vectors(self.layer).read(self.start, self.stop)
+
+    def stored_on(self, device: "torch.device") -> "torch.Tensor":
+        """Return `stored` as a tensor on a device. It is sent there once, whoever asks: do not change it."""
+        import torch
+
+        if device not in self._tensors:
+            self._tensors[device] = torch.from_numpy(self.stored).to(device)
+        return self._tensors[device]
 
     def vectors(self, which: slice | NDArray[Any] = slice(None)) -> NDArray[np.float32]:
         """Return some vectors in float32. Do not change them: the next statistic may get the same array."""

@@ -3,19 +3,22 @@
 Both follow from float64 sums over subsets of a type's tokens: all of them, each segment, and the second
 segment under each draw of the null. A task has a group of types. A frequent type gets running sums while the
 store is scanned. A rare type's vectors take less room than its sums would, so they are fetched through the
-index and summed at once. Either way a task's memory is bounded.
+index and summed at once. Either way a task's memory is bounded. A GPU has room for the running sums of every
+type, so there the layer is read once.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from ...compute.cluster import current_cluster
-from ...query.numerics import Floats, ratio, squared_norms, widened
+from ...compute.progress import task_reached
+from ...query.numerics import Floats, Integers, ratio
 from ...query.repeats import copies_at
 from ...store.arrays import Span, cut
 from ...store.layout import Store
@@ -23,14 +26,21 @@ from ...store.location import Location
 from ...store.manifests import Part
 from ...store.results import read_parts
 from ...store.word_types import read_types
+from .tiles import inner_products, summing_device, summing_on, tiling
+
+if TYPE_CHECKING:
+    import torch
 
 # The first three subsets of a type's tokens. The draws of the null follow them.
 ALL, FIRST, SECOND = 0, 1, 2
-_TILE_ROWS = 128
 TASK_BYTES = 256 << 20
+# The share of a GPU's memory that running sums may take.
+GPU_SHARE = 0.25
 SCAN_SHARDS = 256
 _BLOCK_SHARDS = 4
-_BATCH_TYPES = 64
+_LONGEST_CPU_RUN = 128
+_BATCH_TYPES, _GPU_BATCH_TYPES = 64, 4096
+_SUMS = "the sums by type. Lower --null-draws"
 
 TypeIds = NDArray[np.int64]
 
@@ -74,7 +84,7 @@ class Membership(NamedTuple):
     subsets: NDArray[np.bool_]
     copies: NDArray[np.int64]
 
-    def part(self, rows: slice) -> "Membership":
+    def part(self, rows: slice | Integers) -> "Membership":
         return Membership(self.subsets[rows], self.copies[rows])
 
 
@@ -86,7 +96,8 @@ def membership(store: Store, rows: NDArray[np.integer], null_draws: int, seed: i
     paired = store.column("paired").gather(rows)
     second = store.column("segment").gather(rows) == 1
     found = copies_at(store, rows)
-    nulls = [paired & (second ^ swapped(found.first_input_id, seed, draw)) for draw in range(null_draws)]
+    inputs, input_of = np.unique(found.first_input_id, return_inverse=True)
+    nulls = [paired & (second ^ swapped(inputs, seed, draw)[input_of]) for draw in range(null_draws)]
     return Membership(
         np.stack([np.ones(len(rows), bool), paired & ~second, paired & second, *nulls], axis=1),
         np.stack([found.same_segment, found.other_segment], axis=1),
@@ -113,43 +124,94 @@ def _mix(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
 class TypeSums:
     """Counts, squared lengths and vectors, added up for each (type, subset). `type_ids` ascend.
 
-    `sums` has a third axis for the dimension, and `copies` one as in `Membership`.
+    `sums` has a third axis for the dimension, and `copies` one as in `Membership`. Only `sums` is large, so
+    only it is kept on the device.
     """
 
     type_ids: NDArray[np.int64]
     counts: Floats
     squares: Floats
-    sums: Floats
+    sums: "torch.Tensor"
     copies: Floats
 
     @classmethod
-    def zero(cls, type_ids: NDArray[np.int64], subsets: int, dim: int) -> "TypeSums":
-        shape = (len(type_ids), subsets)
-        return cls(type_ids, np.zeros(shape), np.zeros(shape), np.zeros((*shape, dim)), np.zeros((*shape, 2)))
+    def zero(cls, type_ids: NDArray[np.int64], subsets: int, dim: int, device: "torch.device") -> "TypeSums":
+        import torch
 
-    def add(self, types: NDArray[np.integer], members: Membership, vectors: NDArray[Any]) -> None:
-        """Add tokens, which must be sorted by type. A tile of them at a time stays in the cache."""
+        shape = (len(type_ids), subsets)
+        sums = torch.zeros((*shape, dim), dtype=torch.float64, device=device)
+        return cls(type_ids, np.zeros(shape), np.zeros(shape), sums, np.zeros((*shape, 2)))
+
+    @classmethod
+    def of_arrays(
+        cls, type_ids: TypeIds, counts: Floats, squares: Floats, sums: Floats, copies: Floats
+    ) -> "TypeSums":
+        import torch
+
+        return cls(type_ids, counts, squares, torch.from_numpy(np.require(sums, requirements="W")), copies)
+
+    def add(
+        self, types: NDArray[np.integer], members: Membership, vectors: NDArray[Any], rows: Integers
+    ) -> None:
+        """Add tokens, which must be sorted by type. Their vectors are these `rows` of `vectors`."""
         if not len(types):
             return
-        member = members.subsets
-        slots = np.searchsorted(self.type_ids, types)
-        squares = np.empty(len(types))
-        firsts = np.flatnonzero(np.diff(slots, prepend=-1))
-        cuts = np.union1d(firsts, np.arange(0, len(types), _TILE_ROWS)).tolist()
-        for start, stop in zip(cuts, [*cuts[1:], len(types)], strict=True):
-            low = start % _TILE_ROWS
-            if low == 0:
-                tile = widened(vectors[start : start + _TILE_ROWS]).astype(np.float64)
-                weights = member[start : start + _TILE_ROWS].astype(np.float64)
-                squares[start : start + _TILE_ROWS] = squared_norms(tile)
-            self.sums[slots[start]] += weights[low : low + stop - start].T @ tile[low : low + stop - start]
-        self.counts[slots[firsts]] += np.add.reduceat(member, firsts, dtype=np.float64)
-        self.squares[slots[firsts]] += np.add.reduceat(member * squares[:, None], firsts)
-        for side, copies in enumerate(members.copies.T):
-            self.copies[slots[firsts], :, side] += np.add.reduceat(member * copies[:, None], firsts)
+        firsts = np.flatnonzero(np.diff(types, prepend=-1))
+        slots = np.searchsorted(self.type_ids, types[firsts])
+        squares = self._add_vectors(types, firsts, members.subsets, vectors, rows)
+        # A row of this matrix has one type's tokens, with a weight for each.
+        bounds = np.append(firsts, len(types))
+        member = members.subsets.astype(np.float64)
+        totals = self.counts, self.squares, self.copies[..., 0], self.copies[..., 1]
+        for total, weights in zip(totals, (np.ones(len(types)), squares, *members.copies.T), strict=True):
+            total[slots] += sparse.csr_array((weights, np.arange(len(types)), bounds)) @ member
 
-    def in_parts(self, types: int) -> Iterator["TypeSums"]:
-        """Yield the sums of so many types at a time."""
+    def _add_vectors(
+        self,
+        types: NDArray[np.integer],
+        firsts: Integers,
+        member: NDArray[np.bool_],
+        vectors: NDArray[Any],
+        rows: Integers,
+    ) -> Floats:
+        """Add to `sums`, a tile at a time, and return the tokens' squared lengths."""
+        import torch
+
+        device = self.sums.device
+        _, subsets, dim = self.sums.shape
+        # A GPU would add the runs of one type in any order, so there a type has only one.
+        if device.type == "cpu":
+            within = np.arange(len(types)) - np.repeat(firsts, np.diff(firsts, append=len(types)))
+            firsts = np.flatnonzero(within % _LONGEST_CPU_RUN == 0)
+        tiled = tiling(firsts, np.diff(firsts, append=len(types)), device, subsets)
+        stored, places, slots, weights = (
+            torch.from_numpy(values).to(device)
+            for values in (
+                vectors,
+                rows[tiled.tokens],
+                np.searchsorted(self.type_ids, types[firsts[tiled.runs]]),
+                member[tiled.tokens] & tiled.is_real[:, None],
+            )
+        )
+        # A few hundred values of 11 bits add up in float32 with next to no rounding, and twice as fast.
+        narrow = device.type == "cpu" and stored.dtype == torch.float16
+        weights = weights.float() if narrow else weights.double()
+        norms = self.sums.new_empty(len(places))
+        for tile in tiled.tiles:
+            # By way of float32, for which a processor has an instruction.
+            single = stored.index_select(0, places[tile.tokens]).float()
+            double = single.double()
+            torch.linalg.vector_norm(double, dim=1, out=norms[tile.tokens])
+            runs = (single if narrow else double).view(-1, tile.length, dim)
+            added = weights[tile.tokens].view(-1, tile.length, subsets).mT @ runs
+            self.sums.index_add_(0, slots[tile.runs], added.double())
+        squares = np.empty(len(types))
+        squares[tiled.tokens[tiled.is_real]] = norms.cpu().numpy()[tiled.is_real] ** 2
+        return squares
+
+    def in_parts(self) -> Iterator["TypeSums"]:
+        """Yield the sums of a few types at a time."""
+        types = _BATCH_TYPES if self.sums.device.type == "cpu" else _GPU_BATCH_TYPES
         for first in range(0, len(self.type_ids), types):
             yield TypeSums(*(values[first : first + types] for values in vars(self).values()))
 
@@ -196,7 +258,7 @@ def join_moments(parts: Sequence[SegmentMoments]) -> SegmentMoments:
 
 
 def centroids_of(sums: TypeSums) -> NDArray[np.float32]:
-    return (sums.sums[:, ALL] / np.maximum(sums.counts[:, ALL, None], 1)).astype(np.float32)
+    return (sums.sums[:, ALL].cpu().numpy() / np.maximum(sums.counts[:, ALL, None], 1)).astype(np.float32)
 
 
 def segment_moments(sums: TypeSums) -> SegmentMoments:
@@ -205,14 +267,15 @@ def segment_moments(sums: TypeSums) -> SegmentMoments:
     segments = segment_weights(subsets)
     counts, squares = (np.einsum("slk,tk->tsl", segments, values) for values in (sums.counts, sums.squares))
     # Every centroid is a combination of the subsets' sums, so their inner products give all lengths.
-    products = sums.sums @ sums.sums.transpose(0, 2, 1)
+    products = inner_products(sums.sums).cpu().numpy()
     means = ratio(segments[None], counts[..., None])
     lengths = ((means @ products[:, None]) * means).sum(-1)
     deviations = np.where(counts > 1, np.maximum(squares - counts * lengths, 0), 0)
     steps = means[:, 1] - means[:, 0]
     gaps = np.maximum(((steps @ products) * steps).sum(-1), 0)
     weighted = np.nan_to_num(steps) * _weights(counts)[..., None]
-    shifts = weighted.transpose(1, 0, 2).reshape(subsets - 2, types * subsets) @ sums.sums.reshape(-1, dim)
+    weighted = weighted.transpose(1, 0, 2).reshape(subsets - 2, types * subsets)
+    shifts = (sums.sums.new_tensor(weighted) @ sums.sums.reshape(-1, dim)).cpu().numpy()
     noise = _noise(counts, deviations, *np.einsum("slk,tkc->ctsl", segments, sums.copies))
     return SegmentMoments(sums.type_ids, counts, deviations, gaps, noise, shifts)
 
@@ -247,9 +310,10 @@ class Pass:
     null_draws: int = 0
     seed: int = 0
     skip_first: bool = False
+    device: str = "cpu"
 
-    def zero(self, type_ids: TypeIds) -> TypeSums:
-        return TypeSums.zero(type_ids, 3 + self.null_draws, self.store.header.dim)
+    def zero(self, type_ids: TypeIds, device: "torch.device") -> TypeSums:
+        return TypeSums.zero(type_ids, 3 + self.null_draws, self.store.header.dim, device)
 
     def membership(self, rows: NDArray[np.integer]) -> Membership:
         members = membership(self.store, rows, self.null_draws, self.seed)
@@ -268,60 +332,85 @@ def first_pass(job: Pass) -> Iterator[tuple[Centroids, SegmentMoments]]:
     type_ids, counts = types.ids[kept], types.counts[kept]
     raw_bytes = counts * header.dim * np.dtype(header.dtype).itemsize
     sum_bytes = (3 + job.null_draws) * header.dim * 8
+    name = f"centroids of layer {job.layer}"
+    if job.device != "cpu" and (room := cluster.call(name, partial(_gpu_room, job.device), on_device=True)):
+        groups = _deal(type_ids, sum_bytes * len(type_ids), room)
+        yield from cluster.map(name, partial(_gpu_task, job), groups, on_device=True, gradual=True)
+        return
     rare = raw_bytes < sum_bytes
     spans = cut((0, header.tokens), SCAN_SHARDS * header.shard_rows)
-    frequent = _deal(type_ids[~rare], sum_bytes * int((~rare).sum()))
+    frequent = _deal(type_ids[~rare], sum_bytes * int((~rare).sum()), TASK_BYTES)
     items: list[tuple[TypeIds, Span | None]] = [(group, span) for group in frequent for span in spans]
-    items += [(group, None) for group in _deal(type_ids[rare], int(raw_bytes[rare].sum()))]
+    items += [(group, None) for group in _deal(type_ids[rare], int(raw_bytes[rare].sum()), TASK_BYTES)]
     # Sums are added up here as they come: a graph of merges would let workers hold those of every span.
     total = None
-    for at, found in enumerate(cluster.map(f"centroids of layer {job.layer}", partial(_task, job), items)):
+    for at, found in enumerate(cluster.map(name, partial(_cpu_task, job), items)):
         if not isinstance(found, dict):
             yield found
             continue
-        total = TypeSums(**found) if total is None else total.take_in(TypeSums(**found))
+        total = TypeSums.of_arrays(**found) if total is None else total.take_in(TypeSums.of_arrays(**found))
         found.clear()  # before the next arrives
         if (at + 1) % len(spans) == 0:
-            yield _finish(total.in_parts(_BATCH_TYPES))
+            with summing_on("cpu", _SUMS):
+                finished = _finish(total.in_parts())
             total = None
+            yield finished
 
 
-def _deal(type_ids: TypeIds, size: int) -> list[TypeIds]:
-    """Deal types that take `size` bytes in all into groups that each fit into a task."""
-    groups = min(-(-size // TASK_BYTES), len(type_ids))
+def _gpu_room(name: str) -> int:
+    """Return the bytes that a task's sums may take on this worker's GPU, or 0 if it uses none."""
+    import torch
+
+    device = summing_device(name)
+    if device.type == "cpu":
+        return 0
+    return int(GPU_SHARE * torch.cuda.get_device_properties(device).total_memory)
+
+
+def _deal(type_ids: TypeIds, size: int, room: int) -> list[TypeIds]:
+    """Deal types that take `size` bytes in all into groups that each fit into `room`."""
+    groups = min(-(-size // room), len(type_ids))
     return [type_ids[group::groups] for group in range(groups)]
 
 
-def _task(job: Pass, item: tuple[TypeIds, Span | None]) -> dict[str, Any] | tuple[Centroids, SegmentMoments]:
+def _gpu_task(job: Pass, type_ids: TypeIds) -> tuple[Centroids, SegmentMoments]:
+    """Sum a group of types over the whole store and finish them, so that their sums never leave the GPU."""
+    with summing_on(job.device, _SUMS) as device:
+        return _finish(_scan(job, type_ids, (0, job.store.header.tokens), device).in_parts())
+
+
+def _cpu_task(
+    job: Pass, item: tuple[TypeIds, Span | None]
+) -> dict[str, Any] | tuple[Centroids, SegmentMoments]:
     """Sum a group of types over a span of rows, and finish them unless other spans have more to add.
 
     Unfinished sums go back as bare arrays, which Dask sends without a copy. Rare types have no span.
     """
     type_ids, span = item
-    if span is None:
-        return _finish(_fetch(job, type_ids))
-    sums = _scan(job, type_ids, span)
-    is_whole = span == (0, job.store.header.tokens)
-    return _finish(sums.in_parts(_BATCH_TYPES)) if is_whole else dict(vars(sums))
+    with summing_on("cpu", _SUMS) as device:
+        if span is None:
+            return _finish(_fetch(job, type_ids, device))
+        sums = _scan(job, type_ids, span, device)
+        if span == (0, job.store.header.tokens):
+            return _finish(sums.in_parts())
+    return vars(sums) | {"sums": sums.sums.numpy()}
 
 
-def _scan(job: Pass, type_ids: TypeIds, span: Span) -> TypeSums:
-    """Sum frequent types while reading a span of the store in order."""
+def _scan(job: Pass, type_ids: TypeIds, span: Span, device: "torch.device") -> TypeSums:
+    """Sum some types while reading a span of the store in order."""
     store = job.store
-    sums = job.zero(type_ids)
+    sums = job.zero(type_ids, device)
     for start, stop in cut(span, _BLOCK_SHARDS * store.header.shard_rows):
         types = store.column("type_id").read(start, stop)
         tokens = np.flatnonzero(np.isin(types, type_ids))
-        tokens = tokens[np.argsort(types[tokens], kind="stable")]
-        sums.add(
-            types[tokens],
-            job.membership(start + tokens),
-            store.vectors(job.layer).gather(start + tokens),
-        )
+        order = np.argsort(types[tokens], kind="stable")
+        members = job.membership(start + tokens).part(order)
+        sums.add(types[tokens[order]], members, store.vectors(job.layer).gather(start + tokens), order)
+        task_reached((stop - span[0]) / (span[1] - span[0]))
     return sums
 
 
-def _fetch(job: Pass, type_ids: TypeIds) -> Iterator[TypeSums]:
+def _fetch(job: Pass, type_ids: TypeIds, device: "torch.device") -> Iterator[TypeSums]:
     """Yield the sums of rare types, a few types at a time."""
     store = job.store
     starts, stops = store.offsets.gather(type_ids), store.offsets.gather(type_ids + 1)
@@ -331,9 +420,9 @@ def _fetch(job: Pass, type_ids: TypeIds) -> Iterator[TypeSums]:
     member = job.membership(rows)
     vectors = store.vectors(job.layer).gather(rows)
     for first, last in cut((0, len(type_ids)), _BATCH_TYPES):
-        sums = job.zero(type_ids[first:last])
-        tokens = slice(bounds[first], bounds[last])
-        sums.add(types[tokens], member.part(tokens), vectors[tokens])
+        sums = job.zero(type_ids[first:last], device)
+        tokens = np.arange(bounds[first], bounds[last])
+        sums.add(types[tokens], member.part(tokens), vectors, tokens)
         yield sums
 
 

@@ -4,29 +4,29 @@ Every pair of tokens within a sentence gives a cosine. None is held: the scan ad
 """
 
 from collections.abc import Callable
-from functools import lru_cache
-from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...query.numerics import Floats, ratio
+from ...query.numerics import Floats, Integers, ratio
 from ...query.repeats import copies_at
 from ...query.scan import Block
 from ...report.verdicts import SIGNED
-from ...store.arrays import cut
 from ..resampling import Documents, UnitSums
 from ..statistics import Sample, cohens_d, mean_cosine, rank_sum_test
 from ..summary import BASELINE_COSINE, Metric, of_one_input, significance_metrics
+from .tiles import inner_products, summing_on, tiling
+
+if TYPE_CHECKING:
+    import torch
 
 # A function for the vectors of some of a block's rows. A row of zeros has no direction, and is left out.
-VectorReader = Callable[[Block, slice], NDArray[np.float32]]
+VectorReader = Callable[[Block, Integers], NDArray[np.float32]]
 
 # Cosines that share one of the fine bins count as tied in the rank-sum test.
 _FINE_BINS = 200_000
 _BINS = 2000
-_BLOCK_SENTENCES = 32
 _P_REPEATS = 40
 _EDGES = np.arange(-_BINS, _BINS + 1, 2) / _BINS
 # The side of the inputs that are no pair, after the two segments of those that are.
@@ -153,61 +153,116 @@ def _first_against_second(sums: Floats) -> Any:
     return cohens_d(Sample(*sums[0]), Sample(*sums[1]))
 
 
-def tally_cosines(block: Block, documents: Documents, vectors: VectorReader = Block.vectors) -> CosineTally:
-    """Add up the cosines within each sentence of a block. [SEP] counts, and [CLS] does not."""
+def tally_cosines(
+    block: Block, documents: Documents, vectors: VectorReader | None = None, device: str = "cpu"
+) -> CosineTally:
+    """Add up the cosines within each sentence of a block. [SEP] counts, and [CLS] does not.
+
+    They are those of the stored vectors, unless `vectors` gives others.
+    """
     names = ("position", "segment", "special", "paired")
     position, segment, special, paired = map(block.column, names)
-    copies = copies_at(block.store, block.rows)
     opens = (position == 0) | (np.diff(segment, prepend=0) != 0)
-    firsts = np.append(np.flatnonzero(opens), len(opens))
+    firsts = np.flatnonzero(opens)
     kept = ~_opening(opens, special)
     if block.store.text_in_sink:
         kept &= position > 0
+    sides = np.where(paired[firsts], segment[firsts], _SINGLE)
+    lengths = np.add.reduceat(kept, firsts, dtype=np.int64)
+    with summing_on(device, "the cosines of a block") as where:
+        found = _within_sentences(block, vectors, np.flatnonzero(kept), lengths, sides, where)
 
-    histogram = np.zeros(3 * _FINE_BINS, np.int64)
-    by_sentence = np.zeros((len(firsts) - 1, 3, 6))
-    repeats = np.zeros(3)
-    directions = np.zeros(vectors(block, slice(0)).shape[1])
-    tokens = 0
-    # A few sentences at a time, so that their vectors stay in the processor's cache.
-    for low, high in cut((0, len(firsts) - 1), _BLOCK_SENTENCES):
-        edges = firsts[low : high + 1].tolist()
-        some = vectors(block, slice(edges[0], edges[-1]))
-        norms = np.sqrt(np.vecdot(some, some))
-        usable = kept[edges[0] : edges[-1]] & (norms > 0)
-        units = some[usable]
-        units *= 1 / norms[usable, None]
-        directions += np.ones(len(units), np.float32) @ units
-        tokens += len(units)
-        cuts = np.append(0, np.cumsum(usable))[np.subtract(edges, edges[0])].tolist()
-        bins = []
-        for number, (begin, end) in enumerate(pairwise(cuts), low):
-            if end - begin > 1:
-                first = edges[number - low]
-                sentence = units[begin:end]
-                cosines = (sentence @ sentence.T)[_above_diagonal(len(sentence))].astype(np.float64)
-                count, total = len(cosines), cosines.sum()
-                side = int(segment[first]) if paired[first] else _SINGLE
-                sums = count, total, cosines @ cosines, 1, total / count, (total / count) ** 2
-                by_sentence[number, side] = sums
-                repeats[side] += count * (copies.same_segment[first] + copies.other_segment[first] - 1)
-                # A cosine of 1.0000001 belongs in the last bin.
-                fine = np.minimum(((cosines + 1) * (_FINE_BINS / 2)).astype(np.int32), _FINE_BINS - 1)
-                bins.append(fine + side * _FINE_BINS)
-        if bins:
-            np.add.at(histogram, np.concatenate(bins), 1)
-
-    by_side = histogram.reshape(3, -1)
-    by_unit = UnitSums.of(documents, copies.first_input_id[firsts[:-1]], by_sentence.reshape(-1, 3, 2, 3))
+    means = found.totals / np.maximum(found.pairs, 1)
+    by_sentence = np.zeros((len(firsts), 3, 6))
+    sums = found.pairs, found.totals, found.squares, found.pairs > 0, means, means**2
+    by_sentence[np.arange(len(firsts)), sides] = np.column_stack(sums)
+    copies = copies_at(block.store, block.start + firsts)
+    repeats = np.bincount(sides, found.pairs * (copies.same_segment + copies.other_segment - 1), minlength=3)
+    by_side = found.histogram
+    by_unit = UnitSums.of(documents, copies.first_input_id, by_sentence.reshape(-1, 3, 2, 3))
     return CosineTally(
         histogram=by_side[:_SINGLE],
         by_unit=by_unit.pick(slice(_SINGLE)),
-        directions=directions,
-        tokens=tokens,
+        directions=found.directions,
+        tokens=found.tokens,
         repeats=repeats[:_SINGLE],
         single_histogram=by_side[_SINGLE].reshape(_BINS, -1).sum(axis=1),
         single_by_unit=by_unit.pick(_SINGLE),
     )
+
+
+class _SentenceSums(NamedTuple):
+    """Each sentence's number of cosines, their sum and that of their squares, and the sums of all sentences.
+
+    `histogram` is (side, fine bin). `directions` and `tokens` are as in `CosineTally`.
+    """
+
+    pairs: Integers
+    totals: Floats
+    squares: Floats
+    histogram: Integers
+    directions: Floats
+    tokens: int
+
+
+def _within_sentences(
+    block: Block,
+    reader: VectorReader | None,
+    rows: Integers,
+    lengths: Integers,
+    sides: Integers,
+    device: "torch.device",
+) -> _SentenceSums:
+    """Compute the cosines of sentences that have `lengths` of the block's `rows` each, a tile at a time.
+
+    Padding and vectors of zeros are scaled by 0. Their cosines then add nothing to a sum, and are taken out
+    of the histogram at the end.
+    """
+    import torch
+
+    filled = np.flatnonzero(lengths)
+    tiled = tiling((np.cumsum(lengths) - lengths)[filled], lengths[filled], device)
+    sentences, rows = filled[tiled.runs], rows[tiled.tokens]
+    places, is_real = torch.from_numpy(rows).to(device), torch.from_numpy(tiled.is_real).to(device)
+    zero_bins = torch.from_numpy((sides[sentences, None] + 0.5) * _FINE_BINS).to(device)
+
+    def vectors_at(tokens: slice) -> torch.Tensor:
+        if reader:
+            return torch.from_numpy(reader(block, rows[tokens])).to(device).float()
+        return block.stored_on(device).index_select(0, places[tokens]).float()
+
+    directions = vectors_at(slice(0)).sum(0, dtype=torch.float64)
+    histogram = torch.zeros(3 * _FINE_BINS, dtype=torch.int64, device=device)
+    sums = torch.zeros((3, len(sentences)), dtype=torch.float64, device=device)
+    once = histogram.new_ones(1)
+    # The pairs of a shorter sentence are the first of these.
+    longest = int(lengths.max())
+    later, earlier = torch.tril_indices(longest, longest, -1, device=device)
+    counted = np.zeros(len(lengths), np.int64)
+    for tile in tiled.tiles:
+        vectors = vectors_at(tile.tokens)
+        products = inner_products(vectors.view(-1, tile.length, len(directions)))
+        squared_norms = products.diagonal(dim1=1, dim2=2)
+        usable = is_real[tile.tokens].view(-1, tile.length) & (squared_norms > 0)
+        scales = torch.where(usable, squared_norms.rsqrt(), 0)
+        directions += scales.view(-1) @ vectors
+        products *= scales[:, :, None]
+        products *= scales[:, None]
+        count = tile.length * (tile.length - 1) // 2
+        below_diagonal = torch.add(earlier[:count], later[:count], alpha=tile.length)
+        cosines = products.flatten(1).gather(1, below_diagonal.expand(len(products), -1)).double()
+        sums[:, tile.runs] = torch.stack([usable.sum(1), cosines.sum(1), cosines.square().sum(1)])
+        # A cosine of 1.0000001 belongs in the last bin.
+        bins = torch.add(zero_bins[tile.runs], cosines.clamp_(-1, 1 - 1 / _FINE_BINS), alpha=_FINE_BINS / 2)
+        histogram.scatter_add_(0, bins.long().view(-1), once.expand(bins.numel()))
+        counted[sentences[tile.runs]] = count
+
+    tokens, totals, squares = by_sentence = np.zeros((3, len(lengths)))
+    by_sentence[:, sentences] = sums.cpu().numpy()
+    pairs = (tokens * (tokens - 1) / 2).astype(np.int64)
+    by_side = histogram.cpu().numpy().reshape(3, -1)
+    np.subtract.at(by_side[:, _FINE_BINS // 2], sides, counted - pairs)
+    return _SentenceSums(pairs, totals, squares, by_side, directions.cpu().numpy(), int(tokens.sum()))
 
 
 def _opening(opens: NDArray[np.bool_], special: NDArray[np.bool_]) -> NDArray[np.bool_]:
@@ -216,8 +271,3 @@ def _opening(opens: NDArray[np.bool_], special: NDArray[np.bool_]) -> NDArray[np
     before: NDArray[np.int64] = (pieces - ~special)[opens][np.cumsum(opens) - 1]
     leading: NDArray[np.bool_] = pieces == before
     return leading
-
-
-@lru_cache(maxsize=256)
-def _above_diagonal(size: int) -> NDArray[np.bool_]:
-    return ~np.tri(size, dtype=bool)

@@ -15,7 +15,7 @@ from ...query.numerics import Floats, ratio, squared_norms
 from ...query.repeats import copies_at
 from ...store.schema import Table
 from ...store.word_types import Types
-from ..intervals import Uncertainty, bootstrapped, null_range
+from ..intervals import Uncertainty, bootstrapper, null_range
 from ..statistics import Sample, cohens_d, doubling_bins, doubling_range, paired_d, paired_t_test
 from ..summary import Metric, significance_metrics
 from ..type_sample import TypeSample
@@ -64,9 +64,10 @@ class SegmentEffect:
         observed = Sample(differences.count[0], differences.total[0], differences.squares[0])
         shift = np.linalg.norm(self.directions, axis=1)
         by_type = self.sums_by_type()
+        interval_of = bootstrapper(by_type, seed)
 
         def estimate(name: str, statistic: Callable[[Floats], Any]) -> Metric:
-            metric = bootstrapped(name, by_type, statistic, seed)
+            metric = Metric(name, statistic(by_type.sum(axis=0)), interval_of(statistic))
             if without is None:
                 return replace(metric, unit="types")
             low, high = metric.interval
@@ -175,7 +176,7 @@ def without_documents(job: Pass, sample: TypeSample) -> WithoutDocuments:
         ]
         # Each type comes once for each group, as if those were so many types.
         counts, squares, totals, copies = map(np.concatenate, zip(*sums, strict=True))
-        moments = segment_moments(TypeSums(np.arange(len(counts)), counts, squares, totals, copies))
+        moments = segment_moments(TypeSums.of_arrays(np.arange(len(counts)), counts, squares, totals, copies))
         found = SegmentEffect(moments).sums_by_type()
         by_type.append(np.moveaxis(found.reshape(len(batch), -1, *found.shape[1:]), 1, -1))
     return WithoutDocuments(sample, np.concatenate(by_type))

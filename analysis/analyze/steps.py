@@ -185,7 +185,9 @@ class Experiments:
         for layer in self.run.layers:
             tally = self._cosines.pop(layer, None)
             if tally is None:
-                tally = scan(f"cosines of layer {layer}", self.run, layer, self._cosines_in(layer))
+                tally = scan(
+                    f"cosines of layer {layer}", self.run, layer, self._cosines_in(layer), on_device=True
+                )
             tables = {
                 COSINE_HISTOGRAM: tally.histogram_columns(),
                 SINGLE_COSINE_HISTOGRAM: tally.single_histogram_columns(),
@@ -196,12 +198,20 @@ class Experiments:
 
     def _cosines_in(self, layer: int) -> Callable[[Block], CosineTally]:
         space = model_space(self.run, layer, transform=self.options.space)
-        return partial(tally_cosines, documents=self.documents, vectors=space.of_block)
+        vectors = None if space.transform == RAW else space.of_block
+        device = current_cluster().device
+        return partial(tally_cosines, documents=self.documents, vectors=vectors, device=device)
 
     def _pass(self, layer: int) -> Pass:
         options = self.options
         return Pass(
-            self.run, layer, options.keep_special, options.null_draws, options.seed, self.run.text_in_sink
+            self.run,
+            layer,
+            options.keep_special,
+            options.null_draws,
+            options.seed,
+            skip_first=self.run.text_in_sink,
+            device=current_cluster().device,
         )
 
 

@@ -220,5 +220,5 @@ def cosine_experiment(parts: tuple[Part, ...], seed: int, draft: Draft) -> list[
     ]
 
 
-def _token_vectors(parts: tuple[Part, ...], block: Block, which: slice) -> NDArray[np.float32]:
+def _token_vectors(parts: tuple[Part, ...], block: Block, which: NDArray[np.int64]) -> NDArray[np.float32]:
     return stored_word2vec(block.store.location, parts).of(block.column("type_id")[which])

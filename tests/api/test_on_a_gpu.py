@@ -31,6 +31,16 @@ def test_float32_gives_the_cpus_vectors_and_summary(on_cpu, tiny, where):
     assert run.verify().problems == []
 
 
+def test_one_store_of_float16_has_the_same_figures_on_either_device_and_every_time(tiny, tmp_path):
+    run = bs.embed("sample", model=tiny, device="cpu")
+    cpu, gpu, again = (
+        figures(run.save(tmp_path / str(number)).analyze(device=device, reencode=0))
+        for number, device in enumerate(["cpu", "cuda", "cuda"])
+    )
+    assert gpu == pytest.approx(cpu, rel=1e-5, abs=1e-6)
+    assert gpu == again
+
+
 def test_the_default_is_float16_and_records_its_drift(on_cpu, tiny):
     run = bs.embed("sample", model=tiny)
     assert [way["precision"] for way in run.provenance["encoded_by"]] == ["float16"]
