@@ -4,10 +4,11 @@ encoder   against transformers, on inputs with the lengths of Gutenberg's senten
 fitter    the pseudoword fitter's losses and gradients
 search    the search for the nearest centroid
 stages    where the time of a whole job goes: each stage of `embed` and `analyze`
+bound     the same job with a card that costs nothing, and which of its seconds spread over CPU workers
 host      how fast a worker could store vectors if the forward pass cost nothing, against the disk itself
 
 The first three are the default. They need only torch, transformers and numpy (`pip install --no-deps .`), and
-download nothing, so the other two import the rest of bertspace for themselves. `host` needs no GPU.
+download nothing, so the others import the rest of bertspace for themselves. `bound` and `host` need no GPU.
 """
 
 import argparse
@@ -17,7 +18,8 @@ import statistics
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -108,19 +110,26 @@ def show(name: str, trial: Trial, targets: Targets) -> None:
     targets.agrees("relative error, against float64", trial.error, trial.limit)
 
 
+@contextmanager
+def random_model(shape: str) -> Iterator[str]:
+    """Yield the folder of a BERT with random weights and a real tokenizer."""
+    with tempfile.TemporaryDirectory() as folder:
+        transformers.AutoTokenizer.from_pretrained(TINY).save_pretrained(folder)
+        depth, dim = SHAPES[shape]
+        config = transformers.BertConfig(
+            num_hidden_layers=depth, hidden_size=dim, num_attention_heads=dim // 64, intermediate_size=4 * dim
+        )
+        transformers.BertModel(config).save_pretrained(folder)
+        yield folder
+
+
 def stages(given: argparse.Namespace, targets: Targets) -> None:
     import bertspace as bs
     from bertspace.compute.progress import observer
 
     watch = Stopwatch()
     token = observer.set(watch)
-    with tempfile.TemporaryDirectory() as model:
-        transformers.AutoTokenizer.from_pretrained(TINY).save_pretrained(model)
-        depth, dim = SHAPES[given.model]
-        config = transformers.BertConfig(
-            num_hidden_layers=depth, hidden_size=dim, num_attention_heads=dim // 64, intermediate_size=4 * dim
-        )
-        transformers.BertModel(config).save_pretrained(model)
+    with random_model(given.model) as model:
         run = bs.embed(given.corpus, model=model, device=given.device, precision=given.precision)
         run.analyze(device=given.device)
         observer.reset(token)
@@ -131,6 +140,43 @@ def stages(given: argparse.Namespace, targets: Targets) -> None:
         print(f"{name:<14}{cost.seconds:7.1f} s {pieces / cost.seconds:12,.0f} pieces a second")
     print(verdict)
     targets.agrees("problems that verify finds", len(verdict.problems), 0)
+
+
+def bound(given: argparse.Namespace, targets: Targets) -> None:
+    """Time the host's part of the job of `stages`, in this process, and work out what more cores could save.
+
+    Re-encoding is left out, since it is the card's work.
+    """
+    from free_device import TaskWatch, free_device
+
+    import bertspace as bs
+    from bertspace.compute.progress import observer
+
+    watch = TaskWatch()
+    with random_model(given.model) as model, tempfile.TemporaryDirectory(dir=given.folder) as folder:
+        token = observer.set(watch)
+        with free_device():
+            began = time.perf_counter()
+            run = bs.embed(given.corpus, Path(folder, "run"), model=model, device="auto")
+            run.analyze(reencode=0)
+            total = time.perf_counter() - began
+        observer.reset(token)
+        pieces = run.info()["tokens"]
+        (scored,) = run.sql("SELECT count(*) AS tokens FROM silhouettes")["tokens"]
+        (expected,) = run.sql("SELECT count(*) AS tokens FROM tokens WHERE NOT special")["tokens"]
+    print(f"{pieces:,} pieces")
+    print(f"{'seconds':<16}{'one process':>12}{f'{given.cores} workers':>12}   tasks that spread")
+    shared = {name: watch.with_workers(name, given.cores) for name in watch.seconds}
+    for name, seconds in watch.seconds.items():
+        kinds = [tasks for tasks in watch.cpu_tasks[name].values() if len(tasks) > 1]
+        spread = ", ".join(f"{len(tasks)} of {sum(tasks):.1f} s in all" for tasks in kinds)
+        print(f"{name:<16}{seconds:12.1f}{shared[name]:12.1f}   {spread}")
+    between = total - sum(watch.seconds.values())
+    print(f"{'between stages':<16}{between:12.1f}{between:12.1f}")
+    print(f"{'all':<16}{total:12.1f}{between + sum(shared.values()):12.1f}")
+    print("The second column is worked out, and leaves out the workers' start.")
+    targets.agrees("tokens without a silhouette", abs(expected - scored), 0)
+    targets.at_most(f"seconds with {given.cores} workers", between + sum(shared.values()), 15)
 
 
 class ReadyVectors:
@@ -226,7 +272,9 @@ def host(given: argparse.Namespace, targets: Targets) -> None:
 def main() -> int:
     kernels = {part.__name__: part for part in (encoder, fitter, search)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--only", nargs="+", choices=[*kernels, "stages", "host"], default=list(kernels))
+    parser.add_argument(
+        "--only", nargs="+", choices=[*kernels, "stages", "bound", "host"], default=list(kernels)
+    )
     parser.add_argument("--model", choices=SHAPES, default="base")
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--precision", default="auto")
@@ -235,13 +283,16 @@ def main() -> int:
     parser.add_argument(
         "--seconds", type=float, default=1, help="the fitter's and search's calls grow to this"
     )
-    parser.add_argument("--corpus", default="gutenberg", help="for `stages`")
+    parser.add_argument("--corpus", default="gutenberg", help="for `stages` and `bound`")
+    parser.add_argument("--cores", type=int, default=16, help="of the host that `bound` works out")
     parser.add_argument("--host-pieces", type=int, default=1 << 20, help="for `host`; 3 kB each a round")
-    parser.add_argument("--folder", help="on the disk that `host` measures; by default the temporary one")
+    parser.add_argument(
+        "--folder", help="on the disk that `host` and `bound` measure; by default the temporary one"
+    )
     given = parser.parse_args()
     targets = Targets()
     print(f"torch {torch.__version__}, transformers {transformers.__version__}, numpy {np.__version__}")
-    if given.only != ["host"]:
+    if set(given.only) - {"bound", "host"}:
         try:
             choose_device(given.device)
         except ModelError as error:
@@ -251,7 +302,7 @@ def main() -> int:
         with trials_with(given.model, given.seconds, given.rounds) as trials:
             for part in chosen:
                 part(trials, given, targets)
-    for part in (stages, host):
+    for part in (stages, bound, host):
         if part.__name__ in given.only:
             part(given, targets)
     return targets.status

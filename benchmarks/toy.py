@@ -27,7 +27,7 @@ from timing import MISSED, TINY
 ROOT = Path(__file__).resolve().parents[1]
 # Other scripts import or run these, or read what they write.
 HELPERS = {"timing", "shuffled", "plain_job", "plain_transformers", "mapp_recipe", "toy", "targets"}
-HELPERS |= {"gutenberg_part"}
+HELPERS |= {"free_device", "gutenberg_part"}
 # Each script's command lines. {run} is an analysed run, and {new} a path that does not exist yet.
 TOYS = {
     "startup": ["--corpus {text} --word river --models {tiny} --rounds 1"],
@@ -44,7 +44,7 @@ TOYS = {
     "planning": ["--millions 0.001 --books sample --rounds 1"],
     "gpu": [
         "--device cpu --model tiny --pieces 64 --rounds 1 --seconds 0",
-        "--device cpu --model tiny --only host stages --host-pieces 500 --corpus {text} --rounds 1",
+        "--device cpu --model tiny --only host stages bound --host-pieces 500 --corpus {text} --rounds 1",
     ],
     "encoder_peers": ["--model {tiny} --books sample --pairs 2 --rounds 1 --product-side 64"],
     "silhouettes": ["{run} --tokens 200 --rounds 1"],

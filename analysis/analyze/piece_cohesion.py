@@ -172,7 +172,7 @@ def _measure_block(
     """Return the distances of the block's `kept` tokens, and their offsets added up by position bin."""
     distances = Distances(np.empty(len(kept)), np.empty(len(kept)), np.empty(len(kept), np.int64))
     with computing_on(search.device, "a block of vectors"):
-        stored = search.placed(block.stored)
+        stored = block.stored_on(search.device)
         bins = torch.eye(_POSITION_BINS, dtype=torch.float64, device=search.device)
         sums = bins.new_zeros(_POSITION_BINS, block.store.header.dim)
         for low, high in cut((0, len(kept)), search.block_rows):

@@ -9,7 +9,6 @@ import pytest
 import torch
 from simulated_cuda import simulated_cuda
 
-import bertspace as bs
 from bertspace.analysis.analyze import centroids, tiles
 from bertspace.analysis.analyze.centroids import Centroids, Pass, first_pass, join_moments
 from bertspace.analysis.analyze.cosines import tally_cosines
@@ -18,13 +17,15 @@ from bertspace.compute.cluster import computing
 from bertspace.compute.options import ComputeOptions
 from bertspace.query.scan import Block
 from bertspace.store.arrays import ShardedArray
+from bertspace.store.location import Location
+from bertspace.store.run import RunFolder
 
 LAYER = 2
 
 
 @pytest.fixture(scope="module")
 def store(sample_run):
-    return bs.open_run(sample_run)
+    return RunFolder(Location.of(sample_run), ()).open()
 
 
 @pytest.fixture(scope="module")
@@ -36,9 +37,11 @@ def tokens(sample_run):
 def device(request):
     """TF32 is on, as in NVIDIA's containers."""
     simulated = request.param == "cuda" and not torch.cuda.is_available()
-    with simulated_cuda() if simulated else nullcontext(), pytest.MonkeyPatch.context() as patch:
-        patch.setattr(torch.backends.cuda.matmul, "fp32_precision", "tf32")
+    matmul = torch.backends.cuda.matmul
+    before, matmul.fp32_precision = matmul.fp32_precision, "tf32"
+    with simulated_cuda() if simulated else nullcontext():
         yield request.param
+    matmul.fp32_precision = before
 
 
 def summed(job):
