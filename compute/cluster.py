@@ -62,11 +62,15 @@ class Cluster:
         self._seconds += operations / _NUMPY_OPERATIONS_A_SECOND
 
     def expect_text(self, characters: float) -> None:
-        """Announce that so much text will be split into sentences and pieces."""
+        """Announce that so much text will be split into sentences and pieces.
+
+        Too little to start workers is read here at once, and so is no reason to start them later.
+        """
         from dask.system import CPU_COUNT
 
-        if CPU_COUNT > 1:
-            self._seconds += characters / _CHARACTERS_A_SECOND * SMALL_SECONDS / SMALL_TEXT_SECONDS
+        seconds = characters / _CHARACTERS_A_SECOND * SMALL_SECONDS / SMALL_TEXT_SECONDS
+        if CPU_COUNT > 1 and self._seconds + seconds > SMALL_SECONDS:
+            self._seconds += seconds
 
     def expect_products(self, operations: float) -> None:
         """Announce so many multiplications and additions on the device."""

@@ -106,6 +106,14 @@ def test_text_starts_workers_only_if_they_would_read_it_sooner(monkeypatch, core
         assert job.in_process == small
 
 
+def test_text_that_was_read_here_starts_no_workers_for_what_follows(monkeypatch):
+    monkeypatch.setattr("dask.system.CPU_COUNT", 16)
+    with cluster.computing(ComputeOptions(device="cpu")) as job:
+        job.expect_text(8e6)
+        job.expect_reading(2_000_000 * 768)
+        assert job.in_process
+
+
 def test_a_job_is_large_by_the_sum_of_its_work(tiny):
     base = replace(find_model(tiny), depth=12, dim=768)
     for expect, small in [
