@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from ...compute.cluster import current_cluster
+from ...compute.overlap import overlapped
 from ...compute.progress import task_reached
 from ...query.numerics import Floats, Integers, ratio
 from ...query.repeats import copies_at
@@ -263,6 +264,8 @@ def centroids_of(sums: TypeSums) -> NDArray[np.float32]:
 
 def segment_moments(sums: TypeSums) -> SegmentMoments:
     """Derive the moments of every labelling from the subsets' sums, without reading a vector again."""
+    import torch
+
     types, subsets, dim = sums.sums.shape
     segments = segment_weights(subsets)
     counts, squares = (np.einsum("slk,tk->tsl", segments, values) for values in (sums.counts, sums.squares))
@@ -275,7 +278,7 @@ def segment_moments(sums: TypeSums) -> SegmentMoments:
     gaps = np.maximum(((steps @ products) * steps).sum(-1), 0)
     weighted = np.nan_to_num(steps) * _weights(counts)[..., None]
     weighted = weighted.transpose(1, 0, 2).reshape(subsets - 2, types * subsets)
-    shifts = (sums.sums.new_tensor(weighted) @ sums.sums.reshape(-1, dim)).cpu().numpy()
+    shifts = (torch.from_numpy(weighted).to(sums.sums.device) @ sums.sums.reshape(-1, dim)).cpu().numpy()
     noise = _noise(counts, deviations, *np.einsum("slk,tkc->ctsl", segments, sums.copies))
     return SegmentMoments(sums.type_ids, counts, deviations, gaps, noise, shifts)
 
@@ -397,16 +400,28 @@ def _cpu_task(
 
 
 def _scan(job: Pass, type_ids: TypeIds, span: Span, device: "torch.device") -> TypeSums:
-    """Sum some types while reading a span of the store in order."""
+    """Sum some types while reading a span of the store in order, a block ahead of the sums."""
     store = job.store
     sums = job.zero(type_ids, device)
-    for start, stop in cut(span, _BLOCK_SHARDS * store.header.shard_rows):
-        types = store.column("type_id").read(start, stop)
+
+    def read(block: Span) -> tuple[Any, ...]:
+        types = store.column("type_id").read(*block)
         tokens = np.flatnonzero(np.isin(types, type_ids))
         order = np.argsort(types[tokens], kind="stable")
-        members = job.membership(start + tokens).part(order)
-        sums.add(types[tokens[order]], members, store.vectors(job.layer).gather(start + tokens), order)
-        task_reached((stop - span[0]) / (span[1] - span[0]))
+        rows = block[0] + tokens
+        return (
+            types[tokens[order]],
+            job.membership(rows).part(order),
+            store.vectors(job.layer).gather(rows),
+            order,
+        )
+
+    def add(block: Span, tokens: tuple[Any, ...]) -> tuple[()]:
+        sums.add(*tokens)
+        task_reached((block[1] - span[0]) / (span[1] - span[0]))
+        return ()  # nothing to write
+
+    overlapped(cut(span, _BLOCK_SHARDS * store.header.shard_rows), read, add)
     return sums
 
 
