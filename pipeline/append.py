@@ -30,6 +30,7 @@ from ..store.ownership import STAGING, claim, remove_strays
 from ..store.run import RunFolder, StoredRun
 from .damage import plan_damage
 from .encode import encode_store, expect_encoding
+from .estimate import announce_plan, foresee, require_room
 from .index import index_and_publish, with_unknown_pieces
 from .marking import made_for_marks
 from .model import as_in_run, named_model, remember, run_model, tokenizer_damage
@@ -97,6 +98,8 @@ def finish_append(store: Store) -> Store:
 
 
 def _grow(run: StoredRun, recipe: Recipe) -> None:
+    if not (run.location / STAGING).exists():  # otherwise an earlier try has done some of the work
+        foresee(recipe, run.location, run.header)
     claim(run.location)
     (run.location / ASIDE).sweep()
     # The plan's parts are kept to the end, so that a second try comes quickly to where the first stopped.
@@ -170,7 +173,9 @@ def _plan_growth(run: StoredRun, recipe: Recipe, folder: Location) -> Store:
     current_cluster().expect_weights(recipe.source, recipe.settings["precision"])
     plan = read_corpus(recipe, folder, note, _counts(run))
     header = _grown_header(run.header, plan.header(note))
+    size = require_room(run.location, header)
     expect_encoding(recipe.source, header, header.tokens - run.header.tokens + header.shard_rows)
+    announce_plan(recipe.source, header, size)
     return with_unknown_pieces(write_tables(plan, Store(run.location, header), earlier=run))
 
 

@@ -1,6 +1,6 @@
 """Makes a run's store from a corpus, or finishes and mends one from what it already holds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -23,6 +23,7 @@ from ..wording import counted
 from .append import finish_append
 from .damage import plan_damage
 from .encode import encode_store, expect_encoding, try_model
+from .estimate import announce_plan, foresee, prepare_to_finish, require_room
 from .index import index_and_publish, with_unknown_pieces
 from .model import remember, run_model, saved_tokenizer, tokenizer_damage
 from .options import EmbedOptions
@@ -38,7 +39,7 @@ def build_store(corpus: Corpus, out: RunFolder, options: EmbedOptions) -> Stored
     the shards that are missing; sort the index; and publish the header that makes the run readable.
     """
     with writing(out.location):
-        recipe = make_recipe(corpus, options)
+        recipe = _foreseen_recipe(corpus, out, options)
         remember(recipe.source)
         existing = _check_folder(out, recipe, overwrite=options.overwrite)
         if existing.store:
@@ -60,10 +61,20 @@ def repair_store(out: RunFolder, model: str | None, revision: str | None = None)
         expect_encoding(source, store.header, _pieces_to_encode(store))
         if not store.header.complete:
             (out.location / STAGING).remove()
+        prepare_to_finish(store, source)
         store = with_unknown_pieces(store)
         encoded = stage("encode", partial(encode_store, store, source))
         stage("index", partial(index_and_publish, store, source, encoded))
         return _opened(out)
+
+
+def _foreseen_recipe(corpus: Corpus, out: RunFolder, options: EmbedOptions) -> Recipe:
+    """Make the recipe. The corpus's checksums take a read of it, so its size is judged before them."""
+    unread = replace(corpus, sources=tuple(replace(source, sha256=str) for source in corpus.sources))
+    recipe = make_recipe(unread, options)
+    if options.overwrite or _stored_settings(out.location)[1] is None:  # else it is finished, or refused
+        foresee(recipe, out.location)
+    return recipe.with_corpus(corpus, corpus.fingerprint)
 
 
 @dataclass(frozen=True)
@@ -127,10 +138,13 @@ def _plan(recipe: Recipe, out: RunFolder, existing: _Existing) -> Store:
                 "vectors were made from. Restore the run from a copy, or choose another --out."
             )
         header = plan.header(note)
+        size = require_room(out.location, header, replacing=existing.replace)
         expect_encoding(recipe.source, header, header.tokens, advise=True)
         # Both can fail, and so come before anything is replaced.
         try_model(recipe, header)
         tokenizer = saved_tokenizer(recipe.tokenizer)
+        if store is None:
+            announce_plan(recipe.source, header, size)
         claim(out.location)
         if existing.replace:
             clear(out.location, out.other_files)
@@ -147,6 +161,7 @@ def _keep_plan(recipe: Recipe, store: Store) -> None:
         note("The run keeps an earlier release's reading of this corpus. --overwrite reads it anew.")
     (store.location / STAGING).remove()  # left by a command that was killed as it finished the plan
     expect_encoding(recipe.source, store.header, _pieces_to_encode(store), advise=True)
+    prepare_to_finish(store, recipe.source)
 
 
 def _refuse_other_text(recipe: Recipe, store: Store) -> None:

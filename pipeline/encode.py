@@ -3,6 +3,7 @@
 On a CPU a task is one shard. On a GPU it is many, encoded in groups of neighbours.
 """
 
+import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -31,6 +32,7 @@ _TASK_GROUPS = 16
 _EXACT, _REDUCED = 0.99999, 0.95
 # A model's largest values are at its first token and at punctuation.
 _TRIAL = "The river rose, and in 1850 it took the bank. Why?"
+_TRIAL_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,36 @@ def try_model(recipe: Recipe, header: Header) -> None:
 
 def _encode_trial(job: EncodeJob, ids: Sequence[int], header: Header) -> None:
     job.encoder().encode([ModelInput(np.array(ids), np.zeros(len(ids), int))], header.layers, header.dtype)
+
+
+def encoding_seconds(source: ModelSource, header: Header, pieces: int, length: int) -> float:
+    """Return how long the model will take for so many pieces in inputs of this length, by a short trial.
+
+    All the workers take part at once, since they will share the machine in the job too.
+    """
+    cluster = current_cluster()
+    job = EncodeJob(source, cluster.device, header.settings["precision"])
+    trial = partial(_pieces_a_second, job, header, pieces, length)
+    return pieces / cluster.call("time model", trial, everywhere=True) / cluster.device_workers
+
+
+def _pieces_a_second(job: EncodeJob, header: Header, pieces: int, length: int) -> float:
+    """Encode ever larger calls of made-up inputs, until one takes long enough or the whole job would not."""
+    encoder = job.encoder()
+    piece_bytes = len(header.layers) * header.dim * np.dtype(header.dtype).itemsize
+    most = max(header.shard_rows, encoder.call_pieces(piece_bytes))
+    # Ordinary pieces are in the middle of a vocabulary.
+    ids = np.arange(length) % (header.vocabulary // 4) + header.vocabulary // 2
+    given = [ModelInput(ids, np.zeros(length, int))]
+    encoder.encode(given, header.layers)  # the first call is slower than any other
+    while True:
+        began = time.perf_counter()
+        encoder.encode(given, header.layers)
+        seconds = time.perf_counter() - began
+        rate = len(given) * length / seconds
+        if seconds > _TRIAL_SECONDS or len(given) * length >= most or pieces / rate < 20 * _TRIAL_SECONDS:
+            return rate
+        given = given * 2
 
 
 def encode_store(store: Store, source: ModelSource, first_row: int = 0) -> Encoded:

@@ -72,6 +72,11 @@ class ShardedArray:
     def shards(self) -> int:
         return -(-self.rows // self.shard_rows)
 
+    @property
+    def stored_bytes(self) -> int:
+        """The size of all the shards together, once they are written."""
+        return (self.shards - 1) * self._size(0) + self._size(self.shards - 1) if self.shards else 0
+
     def span(self, shard: int) -> tuple[int, int]:
         """Return a shard's first row, and the row after its last."""
         return shard * self.shard_rows, min((shard + 1) * self.shard_rows, self.rows)

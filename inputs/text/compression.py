@@ -30,6 +30,8 @@ _OPENERS: dict[str, tuple[bytes, Callable[[BinaryIO], Any]]] = {
     "xz": (rb"\xfd7zXZ", lzma.open),
     "Zstandard": (rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18", partial(zstd.open, options=_LONG_WINDOW)),
 }
+# A decompressor reads ahead by up to a block, which in bzip2 holds 900 kB.
+_RATIO_BYTES = 1 << 22
 _SUFFIX = re.compile(r"\.(gz|bz2|xz|zst|zstd)$", re.IGNORECASE)
 
 
@@ -42,6 +44,16 @@ def is_compressed(path: Path) -> bool:
     """Return whether `open_bytes` unpacks this file."""
     with open_bytes(path) as file:
         return isinstance(getattr(file, "raw", None), _Unpacked)
+
+
+def packing_ratio(path: Path) -> float:
+    """Return how many bytes each stored byte of a file gives, judged by its beginning."""
+    with open_bytes(path) as file:
+        unpacked = getattr(file, "raw", None)
+        if not isinstance(unpacked, _Unpacked):
+            return 1.0
+        size = len(file.read(_RATIO_BYTES))
+        return size / unpacked.packed.tell()
 
 
 @contextmanager
@@ -59,7 +71,7 @@ def open_bytes(path: Path) -> Iterator[BinaryIO]:
         for kind, (beginning, opener) in _OPENERS.items():
             if re.match(beginning, file.peek(8)):
                 with opener(file) as stream:
-                    yield io.BufferedReader(_Unpacked(stream, kind, path))
+                    yield io.BufferedReader(_Unpacked(stream, kind, path, file))
                 return
         yield file
 
@@ -67,7 +79,8 @@ def open_bytes(path: Path) -> Iterator[BinaryIO]:
 class _Unpacked(io.RawIOBase):
     """A decompressor's output, refused by the file's name if it is damaged or expands past the limit."""
 
-    def __init__(self, stream: Any, kind: str, path: Path) -> None:
+    def __init__(self, stream: Any, kind: str, path: Path, packed: BinaryIO) -> None:
+        self.packed = packed
         self._stream = stream
         self._kind = kind
         self._allowance = Allowance.for_file(path)
