@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from itertools import chain
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,11 +18,15 @@ from ..query.groups import Groups
 from ..query.numerics import Floats, Integers, numbered, sums_by, unit
 from ..query.occurrences import Occurrences
 from ..query.request import word_key
+from ..query.saved import Computed, saved
 from ..query.space import Space
 from ..query.vocabulary import BATCH_USES, Vocabulary, each_word
 from ..sql.corpus_size import is_sample, listed_words
+from ..sql.word_forms import merged_index
 from ..store.arrays import cut
+from ..store.header import digest, version
 from ..store.run import StoredRun
+from ..store.schema import Column, Table
 from ..store.word_types import read_types
 from .neighbors import AVERAGED_USES, LEAST_USES
 
@@ -34,6 +39,18 @@ _APOSTROPHES = ("'", "’", "âĢ")
 
 # A word, and the code of a group. The code is 0 where there are no groups.
 Cell = tuple[str, int]
+# A group's code with some of its words, their numbers of uses, and their mean directions.
+Means = tuple[int, list[str], Integers, Floats]
+
+_WORD_MEANS = Table(
+    "word_means",
+    "a word that can be a neighbour",
+    (
+        Column("word", "VARCHAR", "as results name it"),
+        Column("uses", "BIGINT", "without repeats"),
+        Column("direction", "FLOAT[]", "its mean vector, of length 1"),
+    ),
+)
 
 
 class Neighbor(NamedTuple):
@@ -86,8 +103,7 @@ def nearest_words(
     A word is asked about where it has `least_asked` uses. Vectors are read only in those groups, and only
     about `averaged` of each word that has `least`. Pass the `vocabulary` of `running_words`, if it exists.
     """
-    asked = Vocabulary(uses, groups)
-    asked.drop_repeats()
+    asked = _distinct(uses, groups)
     directions, itself = dict[Cell, Floats](), defaultdict[str, set[str]](set)
     for batch in asked.batches(asked.counts().filter(pc.field("uses") >= least_asked), _ASKED_USES):
         for code, words, _, means in _mean_directions(space, batch):
@@ -98,22 +114,65 @@ def nearest_words(
             itself[word] = {word, *names[rows]}
     if not directions:
         return {}
-    if vocabulary is None:
-        vocabulary = Vocabulary(running_words(uses), groups)
-        vocabulary.drop_repeats()
-    is_wanted = (pc.field("uses") >= least) & pc.field("code").isin([code for _, code in directions])
-    cells = _with_all_their_uses(uses.run, wordlike(vocabulary.counts().filter(is_wanted)))
-
-    cluster, dim = current_cluster(), space.store.header.dim
-    cluster.expect_reading(int(np.minimum(cells["uses"].to_numpy(), averaged).sum()) * dim)
-    cluster.expect_holding(16 * BATCH_USES * dim)
-    search = partial(_nearest_in_batch, space, directions, itself, top)
+    running = running_words(uses)
+    is_usual = groups is None and vocabulary is None and (least, averaged) == (LEAST_USES, AVERAGED_USES)
+    if is_usual and _is_all_of_a_large_run(running):
+        results = (_nearest_among(directions, itself, top, [means]) for means in _kept_means(running, space))
+    else:
+        codes = [code for _, code in directions]
+        batches = _word_batches(vocabulary or _distinct(running, groups), space, codes, least, averaged)
+        search = partial(_nearest_in_batch, space, directions, itself, top)
+        results = current_cluster().stream("nearest words", search, batches)
     best: dict[Cell, list[Neighbor]] = {cell: [] for cell in sorted(directions)}
-    with closing(cluster.stream("nearest words", search, vocabulary.batches(cells, averaged))) as stream:
-        for found in stream:
+    with closing(results):
+        for found in results:
             for cell, neighbors in found.items():
                 best[cell] = sorted(best[cell] + neighbors, key=lambda near: (-near.cosine, near.word))[:top]
     return best
+
+
+def _distinct(uses: Occurrences, groups: Groups[Occurrences] | None) -> Vocabulary:
+    vocabulary = Vocabulary(uses, groups)
+    vocabulary.drop_repeats()
+    return vocabulary
+
+
+def _word_batches(
+    vocabulary: Vocabulary, space: Space, codes: list[int], least: int, averaged: int
+) -> Iterator[Occurrences]:
+    """Return the uses to average, of each word that can be a neighbour in these groups."""
+    is_wanted = (pc.field("uses") >= least) & pc.field("code").isin(codes)
+    cells = _with_all_their_uses(vocabulary.run, wordlike(vocabulary.counts().filter(is_wanted)))
+    cluster, dim = current_cluster(), space.store.header.dim
+    cluster.expect_reading(int(np.minimum(cells["uses"].to_numpy(), averaged).sum()) * dim)
+    cluster.expect_holding(16 * BATCH_USES * dim)
+    return vocabulary.batches(cells, averaged)
+
+
+def _is_all_of_a_large_run(running: Occurrences) -> bool:
+    """Whether the run has a merged index, and no choice of the user's narrows or joins these words."""
+    request = running.request
+    is_chosen = request.where or request.key or request.values or request.unit != "words"
+    return not is_chosen and merged_index(running.run) is not None
+
+
+def _kept_means(running: Occurrences, space: Space) -> Iterator[Means]:
+    """Yield every word's mean direction. They take a read of all `words`, so the run keeps them."""
+
+    def blocks() -> Iterator[tuple[int, dict[str, Any]]]:
+        batches = _word_batches(_distinct(running, None), space, [0], LEAST_USES, AVERAGED_USES)
+        with closing(
+            current_cluster().stream("word means", partial(_means_in_batch, space), batches)
+        ) as stream:
+            for number, (_, words, counts, means) in enumerate(chain.from_iterable(stream)):
+                yield number, {"word": words, "uses": counts, "direction": means}
+
+    made_from = [space.layer, space.pool, space.transform, space.means.tolist(), running.request.conditions]
+    name = f"{_WORD_MEANS.name}_{digest([made_from, version('bertspace')])[:12]}"
+    files = saved(running.run, name, _WORD_MEANS, lambda: Computed(blocks(), space.settings))
+    for block in map(files.read, files.blocks):
+        means = pc.list_flatten(block["direction"]).to_numpy().reshape(len(block), -1)
+        yield 0, block["word"].to_pylist(), block["uses"].to_numpy(), means
 
 
 def _with_all_their_uses(run: StoredRun, counts: pa.Table) -> pa.Table:
@@ -157,8 +216,18 @@ def _nearest_in_batch(
     top: int,
     batch: Occurrences,
 ) -> dict[Cell, list[Neighbor]]:
+    return _nearest_among(directions, itself, top, _means_in_batch(space, batch))
+
+
+def _means_in_batch(space: Space, batch: Occurrences) -> list[Means]:
+    return list(_mean_directions(space, without_fragments(batch)))
+
+
+def _nearest_among(
+    directions: Mapping[Cell, Floats], itself: Mapping[str, set[str]], top: int, candidates: list[Means]
+) -> dict[Cell, list[Neighbor]]:
     found = defaultdict[Cell, list[Neighbor]](list)
-    for code, words, counts, means in _mean_directions(space, without_fragments(batch)):
+    for code, words, counts, means in candidates:
         for cell in (cell for cell in directions if cell[1] == code):
             cosines = np.vecdot(means, directions[cell]).clip(-1, 1)
             for place in highest(cosines, top + len(itself[cell[0]])):
@@ -167,7 +236,7 @@ def _nearest_in_batch(
     return found
 
 
-def _mean_directions(space: Space, batch: Occurrences) -> Iterator[tuple[int, list[str], Integers, Floats]]:
+def _mean_directions(space: Space, batch: Occurrences) -> Iterator[Means]:
     """Yield each group's code with its words, their numbers of uses, and their mean vectors of length 1."""
     if not len(batch):
         return

@@ -48,6 +48,7 @@ def build(run: Path, body: Path, pieces: float) -> None:
     from bertspace.pipeline.plan import read_corpus, staging
     from bertspace.pipeline.recipe import make_recipe
     from bertspace.pipeline.write_plan import write_plan
+    from bertspace.sql.word_forms import merge_index
     from bertspace.store.header import write_header
     from bertspace.store.layout import Store
     from bertspace.store.location import Location
@@ -76,6 +77,7 @@ def build(run: Path, body: Path, pieces: float) -> None:
     vectors = store.vectors()
     for shard in range(vectors.shards):
         vectors.write(shard, vectors_of(np.arange(*vectors.span(shard))))
+    merge_index(store)
     provenance = store.header.provenance | {"encoded_by": [], "drift": None}
     write_header(location, replace(store.header, complete=True, provenance=provenance), store.nodes())
 
@@ -92,20 +94,21 @@ def check(run: bs.Run, word: str, written: int, targets: Targets) -> None:
     targets.agrees("wrong lines", abs((lines["match"].str.lower() == word).sum() - written), 0)
 
 
-def time_look_ups(run: Path, word: str, rounds: int) -> dict[str, float]:
+def time_look_ups(run: Path, word: str, rounds: int, *, neighbors: bool) -> dict[str, float]:
     """Return the seconds of each way to look a word up, as the first call on a run that was just opened."""
 
     def find_and_read() -> Any:
         opened = bs.open_run(run)
-        return opened.space()[opened.find(word)]
+        return opened.space(transform="raw")[opened.find(word)]
 
     calls = {
         "select": lambda: bs.open_run(run).select(word=word),
         "concordance": lambda: bs.open_run(run).sql(name="concordance", word=word),
         "occurrences": lambda: bs.open_run(run).occurrences(word),
         "find and space": find_and_read,
-        "neighbors": lambda: bs.open_run(run).neighbors(word),
     }
+    if neighbors:
+        calls["neighbors"] = lambda: bs.open_run(run).neighbors(word)
     alternate(calls, 1)  # imports, and what a run computes once and keeps
     return alternate(calls, rounds)[0]
 
@@ -115,8 +118,11 @@ def main() -> int:
     parser.add_argument("--millions", type=float, nargs="+", default=[10, 100], help="of pieces")
     parser.add_argument("--stretch-pieces", type=int, default=STRETCH_PIECES)
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="make the runs here, or use those there")
-    parser.add_argument("--growing", default="hedgehog", help="a rare word that every stretch has")
+    parser.add_argument("--growing", default="walrus", help="a rare word that every stretch has")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument(
+        "--neighbors", action="store_true", help="time that too; its first call on a run reads every word"
+    )
     add_books_option(parser)
     given = parser.parse_args()
     targets = Targets()
@@ -136,7 +142,7 @@ def main() -> int:
             print(f"{run.info()['tokens']:,} pieces in {stretches} stretches")
             check(run, RARE, RARE_DOCUMENTS * RARE_TEXT.count(RARE), targets)
             check(run, given.growing, in_stretch * stretches, targets)
-            seconds[size] = time_look_ups(path, RARE, given.rounds)
+            seconds[size] = time_look_ups(path, RARE, given.rounds, neighbors=given.neighbors)
             for name, taken in seconds[size].items():
                 targets.at_most(f"{name}, seconds", taken, 0.3)
             began = time.perf_counter()

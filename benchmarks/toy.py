@@ -41,6 +41,7 @@ TOYS = {
         "--millions 0.002 --file-pieces 1000 --books sample --rare bank --common the --workers 0 --no-kill "
         "--rounds 1"
     ],
+    "lookup": ["--millions 0.006 --stretch-pieces 1500 --books sample --growing bank --neighbors --rounds 1"],
     "planning": ["--millions 0.001 --books sample --rounds 1"],
     "gpu": [
         "--device cpu --model tiny --pieces 64 --rounds 1 --seconds 0",

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ..compute.cluster import current_cluster
 from ..compute.progress import note
 from ..encoder.source import ModelSource
 from ..errors import StoreError
@@ -26,8 +27,8 @@ from ..store.ownership import STAGING
 from ..wording import counted
 from .encode import encoding_seconds, expect_encoding
 from .entries import counts_of, lay_out, tokenise
-from .plan import save
 from .recipe import Recipe
+from .saved_parts import save
 
 # A smaller corpus is planned in seconds, so it is not tried first. An input has about so many bytes.
 TRIED_BYTES = 8_000_000
@@ -108,6 +109,7 @@ def foresee(recipe: Recipe, run: Location, grown_from: Header | None = None) -> 
         # The estimate may be too low as well, so the remedies leave some room.
         remedies = [] if grown_from else _remedies(header, estimate.inputs, _TRUST * room)
         raise _no_room(run, f"{job} about {_in_units(size)}", room, remedies)
+    current_cluster().expect_weights(recipe.source, recipe.settings["precision"])
     expect_encoding(recipe.source, header, estimate.pieces)
     _announce(job, size, room, recipe.source, header, estimate.pieces, estimate.inputs)
 

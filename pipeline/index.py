@@ -9,6 +9,7 @@ import numpy as np
 from ..compute.cluster import current_cluster
 from ..compute.progress import note
 from ..encoder.source import ModelSource
+from ..sql.word_forms import merge_index
 from ..store.arrays import ArrayWriter
 from ..store.database import Database
 from ..store.header import write_header
@@ -25,9 +26,10 @@ _SORTED = (
 
 
 def index_and_publish(store: Store, source: ModelSource, encoded: Encoded) -> None:
-    """Write the index unless it is whole, and then the header, unless nothing has changed."""
+    """Write the indexes unless they are whole, and then the header, unless nothing has changed."""
     if array_damage(store.index_arrays()):
         current_cluster().call("index", partial(write_index, store))
+    merge_index(store)
     if store.header.complete and not encoded.new_shards and not metadata_damage(store):
         return
     drift = measure_drift(store, source, encoded)

@@ -16,12 +16,12 @@ from ..sql.comparisons import comparisons, refuse_other_type
 from ..sql.corpus_size import is_sample
 from ..sql.fields import Field, check_fields, no_such_field, spelling_among, typed_fields
 from ..sql.values import Precision
+from ..sql.word_forms import ANNOTATIONS, COUNT_ANNOTATIONS, merged_index
 from ..store.database import literal
 from ..store.layout import Store
 from ..store.run import StoredRun
 from ..store.schema import DOCUMENTS, INPUTS, SENTENCES, TOKENS, WORDS, Table
 
-ANNOTATIONS = ("lemma", "pos", "xpos", "feats", "head", "deprel")
 # `word.label` is always the use's own column, and `"metadata.label"` the field of that name.
 OWN, FIELD = "word", "metadata."
 # What stands between the values of crossed criteria.
@@ -265,8 +265,9 @@ def word_layer(run: Store, layer: int | None) -> int:
 
 def annotations(run: StoredRun) -> list[str]:
     """List the annotations, such as `lemma`, that some word of the run has."""
-    counts = ", ".join(f"count({name}) AS {name}" for name in ANNOTATIONS)
-    return [name for name, count in run.database.once(f"SELECT {counts} FROM words")[0].items() if count]
+    merged = merged_index(run)
+    counts = merged.annotations if merged else run.database.once(COUNT_ANNOTATIONS)[0]
+    return [name for name, count in counts.items() if count]
 
 
 def has_targets(run: StoredRun) -> bool:

@@ -16,10 +16,11 @@ from numpy.typing import NDArray
 from ..compute.progress import note
 from ..errors import InputError
 from ..sql.fields import typed_fields
+from ..sql.word_forms import ANNOTATIONS, merged_index
 from ..store.run import StoredRun
 from ..store.schema import DOCUMENTS
 from ..wording import shortened
-from .columns import ANNOTATIONS, FIELD, OWN, annotations
+from .columns import FIELD, OWN, annotations
 from .labels import LABEL_COLUMNS, why_labels_are_behind
 from .numerics import Integers
 from .request import Request
@@ -31,7 +32,7 @@ Texts = NDArray[np.object_]
 
 # The bounds let DuckDB pass over most files.
 _BY_ID = """
-    SELECT {columns} FROM {row}s
+    SELECT {columns} FROM ({rows})
     WHERE {row}_id BETWEEN $low AND $high AND {row}_id IN (SELECT unnest($ids::JSON::BIGINT[]))
     ORDER BY {row}_id
 """
@@ -178,6 +179,8 @@ def _each_once(run: StoredRun, row: str, columns: str, ids: Integers) -> tuple[p
     distinct, places = np.unique(ids, return_inverse=True)
     listed = distinct.tolist()
     values = {"ids": json.dumps(listed), "low": min(listed, default=0), "high": max(listed, default=0)}
-    query = _BY_ID.format(columns=columns, row=row)
-    with run.database.reading(f"{row}s") as connection:
+    merged = merged_index(run) if row == "sentence" else None
+    rows = merged.sentences_with(distinct) if merged else f"FROM {row}s"
+    query = _BY_ID.format(columns=columns, row=row, rows=rows)
+    with run.database.reading("" if merged else rows) as connection:
         return connection.sql(query, params=values).to_arrow_table(), places

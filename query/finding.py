@@ -12,7 +12,8 @@ from ..sql.corpus_size import is_counted, is_sample, listed_words, sample_note, 
 from ..sql.fields import json_pointer, metadata_fields, spelling_among
 from ..sql.listed_uses import forms_of
 from ..sql.spellings import left_out, search_notes
-from ..sql.word_search import by_key, read_forms
+from ..sql.word_forms import read_forms
+from ..sql.word_search import by_key
 from ..store.run import StoredRun
 from .bins import Bins
 from .columns import Grouping

@@ -58,6 +58,7 @@ class Vocabulary:
         more: Mapping[str, str] | None = None,
     ) -> None:
         self._uses = uses
+        self.run = uses.run
         request = replace(uses.request, run=replace(uses.run))
         self._database = request.run.database
         columns = request.base | {"document_id": "document_id", **(more or {})}

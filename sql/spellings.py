@@ -13,7 +13,8 @@ from ..store.run import StoredRun
 from ..store.word_types import unknown_pieces
 from ..wording import counted
 from .inner_words import INNER
-from .word_search import MATCHES, by_key, chunks, read_forms, searching
+from .word_forms import read_forms
+from .word_search import MATCHES, by_key, chunks, searching
 
 _MOST_NOTES = 10
 # A phrase is tried with at most so many combinations of its words' spellings.

@@ -2,27 +2,25 @@
 
 A word matches a row of `words`, or the text from the start of one row to the end of another, as `well-worn`
 does. The search goes in steps, since most words need only the first, and each join has a fixed cost.
-A rare word's rows come from `word_index`, and only a frequent one costs a scan of `words`.
+A rare word's rows come from the merged index (`word_forms.py`) or from `word_index`, and only a frequent one
+costs a scan of `words`.
 In a script without spaces one row may hold several words, and `inner_words.py` finds those.
 """
 
 import json
 import unicodedata
-from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager
 from itertools import groupby, product
 
 import duckdb
 
-from ..inputs.text.boundaries import UNSPACED
 from ..inputs.text.matching import UNSEEN, any_of, match_key
-from ..store.database import Row
-from ..store.manifests import corpus_manifest
 from ..store.run import StoredRun
-from ..store.schema import LISTED_PLACES, WORD_INDEX, WORD_PLACE, WORDS
+from ..store.schema import WORD_PLACE
 from ..wording import clean
 from .inner_words import add_inner_words
+from .word_forms import LISTS, merged_index, read_forms
 
 # Has `word`, the `query` that was asked for, and the columns of `_PLACE`. `word_id` is the first row's.
 MATCHES = "search.matches"
@@ -34,27 +32,8 @@ _UNSEEN, _LETTER = any_of(UNSEEN), r"[^\pP\pS\pZ\pC\p{Han}]"
 # A word may end at a zero-width space, which is how Thai and Khmer mark its end.
 _WITHIN = any_of(UNSEEN.replace("\u200b", ""))
 
-# What follows is made once for a connection. In plain text, no row ends between two letters. One may in a
-# treebank (do|n't), where a byte-level tokenizer meets a soft hyphen, and where a word fills a whole window.
-_FORMS = """
-    CREATE SCHEMA IF NOT EXISTS search;
-    CREATE OR REPLACE TABLE search.forms_{fold} AS
-    SELECT word, match_key(word, {fold}) AS part, regexp_matches(word, '^{unseen}|{unseen}$') AS unseen,
-        unseen OR bool_or(annotated OR most_pieces >= {window}) AS irregular,
-        bool_and(count <= {listed}) AS listed,
-        if(strlen(word) > length(word) AND length(word) > 1, regexp_matches(word, '{unspaced}'), false)
-            AND NOT bool_and(annotated) AS unspaced
-    FROM {spellings} GROUP BY word;
-    SELECT max(length(part)) AS longest, bool_or(unseen) AS unseen, bool_or(irregular) AS irregular,
-        coalesce(avg(unspaced::INT), 0) AS unspaced_share
-    FROM search.forms_{fold}
-"""
-# For a run that release 1.0 began, which has no index of its first words.
-_UNINDEXED = """(
-    SELECT word, source_id IS NOT NULL AS annotated, token_count AS most_pieces, 'inf'::DOUBLE AS count
-    FROM words
-)"""
-# Such rows by their text; and a treebank's words that are not their text, as `à` and `le` are not `au`.
+# What follows is made once for a connection.
+# Irregular rows by their text; and a treebank's words that are not their text, as `à` and `le` are not `au`.
 _FRAGMENTS = """
     CREATE OR REPLACE TABLE search.fragments_{fold} AS
     WITH suspects AS (
@@ -79,10 +58,12 @@ _JOINTS = """
 # The steps of one search.
 _WANTED = """
     CREATE OR REPLACE TABLE search.wanted AS
-    SELECT word, part, listed FROM search.forms_{fold} WHERE part IN (SELECT unnest($parts::JSON::TEXT[]))
+    SELECT word, part, listed, rare FROM search.forms_{fold}
+    WHERE part IN (SELECT unnest($parts::JSON::TEXT[]))
 """
 _SCANNED = "SELECT {place}, word, part FROM words JOIN search.wanted USING (word)"
 _LISTED = "SELECT {lists}, word, part FROM word_index JOIN search.wanted USING (word)"
+_MERGED = "SELECT {place}, word, part FROM ({places}) JOIN search.wanted USING (word)"
 _ROWS = """
     CREATE OR REPLACE TABLE {matches} AS WITH asked AS ({asked})
     SELECT {place}, word, query FROM ({rows}) JOIN asked ON part = key
@@ -155,12 +136,6 @@ def searching(
         connection.execute(f"DROP TABLE {MATCHES}")
 
 
-def read_forms(run: StoredRun, *, fold_case: bool) -> Row:
-    """Make the table `search.forms_{fold_case}` of the run's spellings, and return its summary."""
-    names = {"fold": fold_case, "unseen": _UNSEEN, "unspaced": UNSPACED}
-    return run.database.once(_FORMS.format(**names, **_forms_settings(run)))[0]
-
-
 def chunks(key: str) -> list[str]:
     """Cut a key wherever a row of `words` may end: into stretches of letters, and single other characters."""
     found: list[str] = []
@@ -178,22 +153,13 @@ def by_key(run: StoredRun, phrases: Iterable[str], *, fold_case: bool) -> dict[s
     return found
 
 
-def _forms_settings(run: StoredRun) -> dict[str, object]:
-    """Return what `_FORMS` must know of a run: the table of its spellings, and two of its limits."""
-    files = Counter(part.table for part in corpus_manifest(run.location, run.header).parts)
-    return {
-        "spellings": WORD_INDEX.name if files[WORD_INDEX.name] == files[WORDS.name] else _UNINDEXED,
-        "window": run.header.settings["max_length"] - 3,
-        "listed": LISTED_PLACES,
-    }
-
-
 def _rows_of(run: StoredRun, keys: Iterable[str], fold_case: bool) -> str:
     """Return the query for the rows of `words` that have these keys. It holds until the next call."""
     run.database.rows(_WANTED.format(fold=fold_case), {"parts": json.dumps(list(keys))})
-    frequent = run.database.rows("FROM search.wanted WHERE NOT listed LIMIT 1")
-    lists = ", ".join(f"unnest({name}) AS {name}" for name in WORD_PLACE)
-    return (_SCANNED if frequent else _LISTED).format(place=_PLACE, lists=lists)
+    wanted = run.database.columns("SELECT word, listed, rare FROM search.wanted")
+    if wanted["rare"].all() and (merged := merged_index(run)):
+        return _MERGED.format(place=_PLACE, places=merged.places_of(wanted["word"].tolist()))
+    return (_LISTED if wanted["listed"].all() else _SCANNED).format(place=_PLACE, lists=LISTS)
 
 
 def _holders(run: StoredRun, keys: Iterable[str], fold_case: bool, irregular: bool) -> list[str]:

@@ -81,6 +81,7 @@ class Database:
         # A query that outgrows memory writes the run's text below this folder.
         self._spill = os.path.join(tempfile.gettempdir(), f"bertspace-spill-{uuid.uuid4().hex}")
         self._fetched: dict[tuple[Part, ...], Any] = {}
+        self._checked: dict[tuple[Part, ...], object] = {}
         self._for_user: Database | None = None
 
     @cached_property
@@ -164,6 +165,17 @@ class Database:
         with self.reading(query) as connection:
             return connection.execute(query, values).fetchnumpy()
 
+    def check(self, parts: tuple[Part, ...]) -> None:
+        """Raise DamageError unless these files are whole. They are read again only after one was touched."""
+        states = file_states(self._run, parts)
+        if parts not in self._checked or self._checked[parts] != states:
+            check_tables(self._run, parts)
+            self._checked[parts] = states
+
+    def source(self, parts: Sequence[Part]) -> str | None:
+        """Return the SQL that reads these files, which must have been checked; or None if there are none."""
+        return _parquet_source(parts, lambda path: _pattern(self._run / path))
+
     def hold(self, names: Collection[str]) -> None:
         """Read those of these tables that are small into memory, where they outlast their files."""
         for parts in map(self._contents(names).parts, names):
@@ -209,9 +221,8 @@ class Database:
             self._held.add(table.name)
             return
         check_tables(self._run, parts)
-        source = _parquet_source(parts, lambda path: _pattern(self._run / path))
         try:
-            self._connection.execute(view(table, source, shown))
+            self._connection.execute(view(table, self.source(parts), shown))
         except duckdb.Error:
             for part in parts:
                 check_part(self._run, part)
@@ -280,14 +291,19 @@ def _shown(table: Table, contents: Contents) -> str | None:
 
 
 def view(table: Table, source: str | None, shown: str | None = None) -> str:
-    """Return the statement that shows a source as a table. A column that it lacks is NULL."""
+    """Return the statement that shows a source as a table."""
+    return f"CREATE OR REPLACE VIEW {table.name} AS {selection(table, source, shown)};\n"
+
+
+def selection(table: Table, source: str | None, shown: str | None = None) -> str:
+    """Return the query that gives a source a table's columns. A column that it lacks is NULL."""
     rows = f"SELECT {_nulls(table)} WHERE false"
     if source:
         columns = ", ".join(f'"{column.name}"::{column.type} AS "{column.name}"' for column in table.columns)
         rows = f"SELECT {columns} FROM ({rows} UNION ALL BY NAME FROM {source})"
         if shown:
             rows += f" WHERE {shown}"
-    return f"CREATE OR REPLACE VIEW {table.name} AS {rows};\n"
+    return rows
 
 
 def failing_view(table: Table, message: str) -> str:

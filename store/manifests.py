@@ -146,6 +146,15 @@ def read_manifest(run: Location, name: str, version: str | None = None) -> Manif
         content = _fetched(file, version) if version else file.read_bytes()
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
         return None
+    # A large corpus's manifest lists thousands of files, and every query asks for it several times.
+    manifest = (_parsed_once if name == CORPUS else _parsed)(name, content)
+    if manifest or not _files_of(run, name):  # without any, it is a file of the user's own
+        return manifest
+    raise DamageError(f"{file} is damaged. {remedy(name)}")
+
+
+def _parsed(name: str, content: bytes) -> Manifest | None:
+    """Return the manifest of this name that a file holds, or None if it holds anything else."""
     try:
         found = json.loads(content)
         found["stored_identity"] = digest([found["fingerprint"], found["options"], found["needs"]])
@@ -161,9 +170,10 @@ def read_manifest(run: Location, name: str, version: str | None = None) -> Manif
             return Manifest(**known)
     except (ValueError, KeyError, TypeError, AttributeError):
         pass
-    if not _files_of(run, name):  # a file of the user's own
-        return None
-    raise DamageError(f"{file} is damaged. {remedy(name)}")
+    return None
+
+
+_parsed_once = lru_cache(maxsize=4)(_parsed)
 
 
 def _part(saved: dict[str, Any]) -> Part:

@@ -11,10 +11,11 @@ import numpy as np
 
 from ...errors import InputError
 from ...inputs.labels import Spot
-from ...query.columns import ANNOTATIONS, OWN
+from ...query.columns import OWN
 from ...query.finding import find
 from ...query.occurrences import Occurrences
 from ...query.request import SPELLING
+from ...sql.word_forms import ANNOTATIONS
 from ...store.run import StoredRun
 
 # Every copy of the sentences that are asked for, with what could tell the copies apart.

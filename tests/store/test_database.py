@@ -71,13 +71,13 @@ def test_one_connection_serves_a_run_and_select_makes_only_its_views(run, monkey
 
     run.select(word="bank")
     first = views()
-    assert first.keys() == {"word_index"}
+    assert first.keys() == {"word_index", "forms_True"}
     run.select(word="river")
     assert views() == first
     run.table("types")
     assert views().keys() == {*first, "types"}
     run.sql("FROM types")
-    assert views().keys() == {table.name for table in TABLES} and len(made) == 1
+    assert views().keys() == {"forms_True", *(table.name for table in TABLES)} and len(made) == 1
 
 
 def test_a_users_statements_last_and_do_not_reach_select(run):
