@@ -1,7 +1,8 @@
 """One writer at a time holds a run. Readers take no lock.
 
 On a disk the lock is the system's. Where there is none, as in an object store, it is a lease: a small file
-that its holder keeps renewing.
+that its holder keeps renewing. Under either, a worker checks before each write that its command still holds
+the run, since it may outlive that command.
 """
 
 import errno
@@ -15,6 +16,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -23,6 +25,7 @@ from .location import Location, guarded
 from .permissions import create_folder
 
 LOCK = ".bertspace.lock"
+_HOLDER = f"{LOCK}.holder-"
 _WAITING_SECONDS = 150
 # How Lustre without `flock`, NFS without its lock service and some FUSE mounts refuse a file lock.
 _NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP)
@@ -30,6 +33,7 @@ _RENEW_SECONDS = 15
 _LEASE_SECONDS = 120
 # A lease older than this is renewed before a write, so that the write ends before anyone may take it over.
 _SAFE_SECONDS = 45
+_NO_FILES_TAG = f'"{"0" * 32}"'
 
 _held: ContextVar[frozenset[Location]] = ContextVar("held", default=frozenset())
 
@@ -86,6 +90,8 @@ def _file_lock(run: Location, name: str) -> Iterator[None]:
                 raise
             held.enter_context(leased(run, f"{name}.lease"))
         try:
+            if name == LOCK and lock.is_locked:  # no worker writes under the other locks
+                held.enter_context(_shown_to_workers(run))
             yield
         finally:
             held.close()
@@ -97,6 +103,53 @@ def _file_lock(run: Location, name: str) -> Iterator[None]:
             if empty:
                 with suppress(OSError):
                     folder.rmdir()
+
+
+@contextmanager
+def _shown_to_workers(run: Location) -> Iterator[None]:
+    """Keep an empty file by which workers know that their command holds the file lock.
+
+    Each holder's file has a new name, so a network file system has no stale answer about it. Those of killed
+    holders are removed first, which stops their workers.
+    """
+    folder = Path(run.url)
+    for stale in folder.glob(f"{_HOLDER}*"):
+        stale.unlink(missing_ok=True)
+    sign = folder / f"{_HOLDER}{uuid.uuid4().hex}"
+    try:
+        sign.touch()
+    except PermissionError as error:
+        raise StoreError(f"{run} cannot be written as a folder ({error.strerror}).") from None
+    try:
+        with guarded(run, partial(_confirm_sign, sign, socket.gethostname(), os.getpid())):
+            yield
+    finally:
+        with suppress(OSError):
+            sign.unlink()
+
+
+def _confirm_sign(sign: Path, host: str, pid: int) -> None:
+    """Raise StoreError in a worker whose command no longer holds the run."""
+    if (host, pid) == (socket.gethostname(), os.getpid()):
+        return
+    try:
+        sign.read_bytes()  # NFS asks its server when a file is opened, but not when it is only looked at
+    except FileNotFoundError:
+        raise _lost_hold(sign.parent) from None
+
+
+def _lost_hold(run: Location | Path) -> StoreError:
+    return StoreError(
+        f"{run}: this command lost its hold, and another bertspace command may have taken over. "
+        "It stopped before its next write. Run it again once the other has ended."
+    )
+
+
+def _cannot_lock(run: Location, fault: str) -> StoreError:
+    return StoreError(
+        f"{run} cannot be locked: its server {fault} conditional writes (If-None-Match and If-Match), so two "
+        "commands could write over each other. Upgrade the server, or make the run on a disk and upload it."
+    )
 
 
 @dataclass(frozen=True)
@@ -117,16 +170,17 @@ class Lease:
             raise StoreError(
                 f"{self.run} {BUSY}; if it was killed, its hold lapses within {_LEASE_SECONDS} seconds."
             )
+        # Some servers ignore the condition of a write, and would give the lease to everyone who asks at once.
+        if not self.file.local and (self._write(None) or self._write(_NO_FILES_TAG)):
+            self.file.remove()
+            raise _cannot_lock(self.run, "ignores")
 
     def confirm(self, renew_after: float = _SAFE_SECONDS) -> None:
         """Raise StoreError unless the lease is still ours, and renew it if it is older than this."""
         while True:
             holder, tag = self._read()
             if holder.get("id") != self.id:
-                raise StoreError(
-                    f"{self.run}: this command lost its hold, and another bertspace command may have taken "
-                    "over. It stopped before its next write. Run it again once the other has ended."
-                )
+                raise _lost_hold(self.run)
             if 0 <= time.time() - holder["renewed"] < renew_after or self._write(tag):
                 return
             if self._read()[1] == tag:  # not refused for a rival's write, nor for a worker's renewal
@@ -163,6 +217,13 @@ def leased(run: Location, name: str) -> Iterator[None]:
         raise StoreError(f"{run} cannot be written ({error.strerror or error}).") from None
     except NotImplementedError:
         raise StoreError(f"{run} cannot be written: this kind of URL is only for reading.") from None
+    except OSError as error:
+        if error.errno != errno.ENOSYS:  # which s3fs makes of S3's `NotImplemented`
+            raise
+        with suppress(OSError, StoreError):
+            lease.confirm()
+            lease.file.remove()
+        raise _cannot_lock(run, "refuses") from None
     renewing = threading.Thread(target=renew, daemon=True)
     renewing.start()
     with guarded(run, lease.confirm):

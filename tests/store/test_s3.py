@@ -256,6 +256,20 @@ def test_a_busy_run_is_known_by_the_status_alone(status, body, bucket, server, m
         pytest.fail("the lease was taken")
 
 
+@pytest.mark.parametrize("fault", ["ignores", "refuses"])
+@pytest.mark.parametrize("condition", ["HTTP_IF_NONE_MATCH", "HTTP_IF_MATCH"])
+def test_a_server_without_conditional_writes_is_not_written_to(fault, condition, bucket, server, monkeypatch):
+    def without_the_condition(request):
+        if request.environ.pop(condition, None) and fault == "refuses":
+            return Response("<Error><Code>NotImplemented</Code><Message>No</Message></Error>", 501)
+        return None
+
+    monkeypatch.setattr(server, "before", without_the_condition)
+    with pytest.raises(StoreError, match=f"its server {fault} conditional writes"), writing(bucket / "open"):
+        pytest.fail("the run was held")
+    assert not (bucket / "open").exists()
+
+
 def test_a_missing_bucket_or_run_is_bad_input(bucket, command, tiny):
     refused = command("embed", "sample", "--out", "s3://absent/run", "--model", tiny, status=2)
     assert "s3://absent/run cannot be written" in refused.err
