@@ -68,6 +68,7 @@ TOYS = {
     "search": ["{data}/semeval2013/uses.csv {new} --model {tiny} --layers 2 --limit 30 --searches 2"],
     "senses": ["{data} {new} --sets semeval --model {tiny} --layers 2 --limit 100"],
     "marked_targets": ["--model sentence-transformers/all-MiniLM-L6-v2"],
+    "real_parts": ["{text}"],
     "sentence_encoder": ["{pairs} --model sentence-transformers/all-MiniLM-L6-v2"],
 }
 TEXT = """We sat on the bank. The river was low. The bank refused the loan. We left the bank.
@@ -85,6 +86,8 @@ def missing(script: str, data: Path | None) -> str | None:
         return "the public data sets"
     if script in ("sentence_encoder", "marked_targets") and not find_spec("sentence_transformers"):
         return "sentence-transformers, of the extra `peers`"
+    if script == "real_parts":
+        return "root and servers of its own, and is run by hand"
     if script == "explorer" and not (find_spec("playwright") and shutil.which("chromium")):
         return "Playwright and Chromium"
     if script == "whole_job":
