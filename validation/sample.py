@@ -35,7 +35,7 @@ def embed(given: argparse.Namespace, out: Path, **options: Any) -> bs.Run:
 
 def scores(run: bs.Run, words: list[str]) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Return each word's row of `changed_words`, and its count and rate in each group."""
-    result = run.change(words, show=0, **GROUPS)
+    result = run.change(words, resample="documents", show=0, **GROUPS)
     counts = result.table("change_uses").set_index(["word", "place"])[["corpus_uses", "per_million"]]
     return result.table("changed_words").set_index("word").sort_index(), counts.sort_index()
 
@@ -86,7 +86,7 @@ def main() -> int:
             drawing = {"per_word": given.per_word, "per": GROUPS["by"], "bins": GROUPS["bins"], "seed": seed}
             run = embed(given, Path(folder, "run"), only_words=given.words, **drawing)
             sample, counts = scores(run, given.words)
-            share = run.header.tokens / whole.header.tokens
+            share = run.info()["tokens"] / whole.info()["tokens"]
         rows.append({"share of pieces": share} | agreement(sample, full))
         count_errors.append((counts - true_counts).abs().to_numpy().max())
     by_seed = pd.DataFrame(rows).rename_axis("seed")
