@@ -12,6 +12,7 @@ from ..compute.cluster import computing
 from ..compute.options import ComputeOptions
 from ..errors import InputError
 from ..options import checks_keywords
+from ..sql.corpus_size import is_sample
 from ..store.arrays import cut
 from ..store.layout import Store
 from ..store.manifests import corpus_manifest
@@ -247,7 +248,7 @@ def _ordinary_sentences(store: Store) -> Integers | None:
 
     Its other sentences were drawn for the listed words, and would pull the mean towards those.
     """
-    if not store.header.settings.get("per_word"):
+    if not is_sample(store):
         return None
     parts = [
         part

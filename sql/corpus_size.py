@@ -2,6 +2,7 @@
 
 from ..inputs.text.matching import match_key
 from ..store.description import how_drawn
+from ..store.layout import Store
 from ..store.run import StoredRun
 
 _UNCOUNTED = "SELECT count(*) AS sentences FROM sentences ANTI JOIN sentence_sizes USING (sentence_id)"
@@ -17,7 +18,7 @@ def word_forms(run: StoredRun) -> dict[str, list[str]]:
     return run.header.settings.get("word_forms") or {word: [word] for word in listed_words(run)}
 
 
-def is_sample(run: StoredRun) -> bool:
+def is_sample(run: Store) -> bool:
     """Whether the run was made with `--per-word`, and so has only a random sample of each word's uses."""
     return bool(run.header.settings.get("per_word"))
 

@@ -23,7 +23,9 @@ from typing import Any
 
 from ..errors import InputError
 from ..store.layout import Store
+from .corpus_size import is_sample
 
+_ORDINARY_WORDS = "(FROM words SEMI JOIN ordinary_sentences USING (sentence_id))"
 _PARAMETER = re.compile(r"\$(?P<name>\w+) (?P<type>[A-Z]+)(?: = (?P<default>.+?))?: (?P<meaning>.+)")
 _TYPES: dict[str, Any] = {"BIGINT": int, "DOUBLE": float, "VARCHAR": str}
 
@@ -96,7 +98,7 @@ def bound(run: Store, name: str, given: Mapping[str, Any]) -> tuple[str, dict[st
         values["_fold_case"] = run.header.provenance["lowercases"]
     if values.get("width", 0) < 0:
         raise InputError(f"--param width={values['width']}: it cannot be negative.")
-    return query.text, values
+    return query.text.replace("{words}", _ORDINARY_WORDS if is_sample(run) else "words"), values
 
 
 def _read(file: Path) -> NamedQuery:

@@ -28,8 +28,6 @@ _COUNTED_USES = """
     SELECT document_id, uses FROM corpus_counts
     WHERE match_key(form, $_folds) IN (SELECT match_key(unnest($_forms::TEXT[]), $_folds))
 """
-# And in the place of `{words}`, in a sample: the running words that were not chosen for what they are.
-_ORDINARY_WORDS = "(FROM words SEMI JOIN ordinary_sentences USING (sentence_id))"
 _OF_ENCODED_TEXT = {"sentences", "tokens", "types", "words", "word_index"}
 
 
@@ -132,7 +130,6 @@ def _named(
         values["_is_sample"] = is_sample(run)
         if is_sample(run):
             values |= {"_forms": forms_of(run, [values.pop("word")]), "_folds": run.provenance["lowercases"]}
-    text = text.replace("{words}", _ORDINARY_WORDS if is_sample(run) else "words")
     if "{field}" in text:
         fields = typed_fields(run)
         asked = values.pop("field")

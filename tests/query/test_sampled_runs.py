@@ -8,7 +8,9 @@ import pytest
 
 import bertspace as bs
 from bertspace.analysis.change.scores import Comparison, GroupUses
+from bertspace.explorer.start import ranked_lists
 from bertspace.query.numerics import unit
+from bertspace.query.options import WordOptions
 from bertspace.query.weights import sample_weights
 from bertspace.report.methods import methods_paragraph
 from bertspace.store.description import describe
@@ -83,6 +85,10 @@ def test_another_word_has_the_uses_of_the_ordinary_sentences(run, capsys):
     assert run.find("the")["sentence_id"].tolist() == ordinary
     assert "sample of ordinary text" in capsys.readouterr().err
     assert run.sql(name="frequent_words").set_index("word")["count"]["the"] == len(ordinary)
+    (frequent,) = (
+        shown for shown in ranked_lists(run.find().run, WordOptions()) if shown["title"] == "Frequent"
+    )
+    assert {row["text"]: row["cells"] for row in frequent["rows"]}["the"] == (str(len(ordinary)),)
     assert (
         run.sql(name="word_counts", word="the", field="year")[["count", "per_million"]].isna().all(axis=None)
     )
