@@ -39,8 +39,8 @@ _CALL_PIECES = 1 << 17
 # PyTorch keeps pinned memory for reuse, so a larger result goes to ordinary memory.
 _PINNED_BYTES = 1 << 30
 _LOADING = threading.Lock()
-# The checkpoints of this process's encoders, for as long as one of them keeps its own.
-_checkpoints: WeakValueDictionary[ModelSource, Any] = WeakValueDictionary()
+# The checkpoints that this process's encoders keep, by model and by the device that has passed its check.
+_checkpoints: WeakValueDictionary[tuple[ModelSource, torch.device], Any] = WeakValueDictionary()
 
 
 class _Overflow(ModelError):
@@ -170,19 +170,22 @@ def load_encoder(source: ModelSource, device: str = "auto", precision: str = "au
     """
     where = choose_device(device)
     dtype = choose_precision(precision, where)
-    checkpoint = _checkpoints[source] = load_checkpoint(source_here(source))
+    checkpoint = load_checkpoint(source_here(source))
     trials = _Trials(checkpoint, source, _layout(checkpoint, source, where, dtype) or Layout(where))
-    if dtype == torch.float32:
-        return trials.encoder(dtype)
-    if precision != "auto":
+    if dtype == torch.float32 or precision != "auto":
         encoder = trials.encoder(dtype)
     elif agreeing := trials.encoder_if_it_agrees(dtype):
         encoder = agreeing
         encoder.in_float32 = trials.exact
     else:
         gc.collect()  # float32 needs the room that the trial took
-        return trials.encoder(torch.float32)
-    encoder.checkpoint = checkpoint
+        encoder = trials.encoder(torch.float32)
+    if trials.packed_fault and encoder.forward.name != "packed":
+        warnings.warn(
+            f"the packed path differs from transformers ({trials.packed_fault}); not using it", stacklevel=2
+        )
+    if encoder.precision != "float32":
+        encoder.checkpoint = _checkpoints[source, where] = checkpoint
     return encoder
 
 
@@ -199,12 +202,14 @@ class _Trials:
     """Builds a checkpoint's encoders, and holds each against `exact`.
 
     That is transformers in float32 with the checkpoint's own values, which it reads a matrix at a time.
+    `packed_fault` says why the packed path has failed, if it has.
     """
 
     def __init__(self, checkpoint: Any, source: ModelSource, layout: Layout) -> None:
         check_devices(checkpoint, source, layout)
         self._checkpoint, self._source, self._device = checkpoint, source, layout.home
         self._checked = layout.devices
+        self.packed_fault: str | None = None
         self._model = streamed(checkpoint, source, layout)
         self._batching: Batching = "padded"
         if not can_pack(checkpoint.config):
@@ -257,15 +262,14 @@ class _Trials:
         if footprint.spread([room_on(device)]) is None:
             return None
         model = streamed(self._checkpoint, source, Layout(device), with_tables=True)
-        fault = "its vectors are others"
         try:
             with computing_on(device, source.name):
                 packed = Encoder(PackedBert(model, source, dtype), source, device, dtype)
             if self._agrees(packed):
                 return packed
+            self.packed_fault = "its vectors are others"
         except RuntimeError as error:  # it calls operators that are private to PyTorch
-            fault = str(error).partition("\n")[0]
-        warnings.warn(f"the packed path differs from transformers ({fault}); not using it", stacklevel=2)
+            self.packed_fault = str(error).partition("\n")[0] or repr(error)
         return None
 
     def _padded(self, model: Any, dtype: torch.dtype, *, stops: bool) -> Encoder:
@@ -288,10 +292,10 @@ def reference_encoder(source: ModelSource, device: str = "auto") -> Encoder:
     If this process has one, nothing is loaded.
     """
     where = choose_device(device)
-    checkpoint = _checkpoints.get(source)
+    checkpoint = _checkpoints.get((source, where))
     if checkpoint is None:
         checkpoint = load_checkpoint(source_here(source))
-    check_devices(checkpoint, source, Layout(where))
+        check_devices(checkpoint, source, Layout(where))
     model = streamed(checkpoint, source, Layout(where))
     plain = Encoder(PaddedModel(model, source, torch.float32), source, where, torch.float32)
     plain.batcher.pieces = 1
