@@ -43,6 +43,10 @@ TOYS = {
     ],
     "lookup": ["--millions 0.006 --stretch-pieces 1500 --books sample --growing bank --neighbors --rounds 1"],
     "planning": ["--millions 0.001 --books sample --rounds 1"],
+    "large_corpus": [
+        "{new} --sotu {data}/sotu --words 40000 --speeches 2 --layouts CSV --job --model {tiny} "
+        "--layers 2 --per-word 20"
+    ],
     "gpu": [
         "--device cpu --model tiny --pieces 64 --rounds 1 --seconds 0",
         "--device cpu --model tiny --only host stages bound --host-pieces 500 --corpus {text} --rounds 1",

@@ -5,6 +5,7 @@ between spaces, here called a chunk, is tokenised once, and what it holds is rem
 that sql/word_search.py finds in a finished run, at the cost of a look-up for most of the text.
 """
 
+import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
@@ -18,12 +19,13 @@ from ..encoder.tokenizer import Cutter
 from ..inputs.corpus.documents import Sentence
 from ..inputs.text.boundaries import finder, has_unspaced
 from ..inputs.text.matching import UNSEEN, match_key
-from ..wording import clean
 from .passages import Tokenised, own_words
 
 # These bound the memory of what is remembered, and of what is tokenised at once.
 _MOST_REMEMBERED, _LONGEST_REMEMBERED = 1 << 19, 60
 _CHUNKS_AT_ONCE = 512
+# Where Thai begins.
+_FIRST_UNSPACED = "\u0e00"
 # A soft hyphen or its like between two letters is no end of a word, even where it is a piece of its own.
 _WITHIN = UNSEEN.replace("\u200b", "")
 _LETTER = r"[^\p{P}\p{S}\p{Z}\p{C}\p{Han}]"
@@ -71,7 +73,9 @@ class UseFinder:
     def __init__(self, matching: Matching) -> None:
         key_of = partial(match_key, fold_case=matching.fold_case, turkic=matching.turkic)
         self._cutter = matching.cutter
-        self._key = lru_cache(maxsize=1 << 16)(key_of)
+        self._any_key = lru_cache(maxsize=1 << 16)(key_of)
+        self._ascii_key = str.lower if matching.fold_case else str
+        self._turkic = matching.turkic
         self._numbers = {key_of(form): number for number, form in enumerate(matching.forms)}
         self._openings = {key[:length] for key in self._numbers for length in range(1, len(key) + 1)}
         self._find_unspaced = finder(self._numbers, key_of)
@@ -81,13 +85,11 @@ class UseFinder:
         """Return what each chunk holds. A use's characters are those of the chunk in NFC."""
         contents = list(map(self._remembered.get, chunks))
         unknown = dict.fromkeys(chunk for chunk, known in zip(chunks, contents, strict=True) if not known)
-        found = {
-            chunk: self._in_plain_word(chunk) for chunk in unknown if chunk.isascii() and chunk.isalnum()
-        }
+        found = {chunk: self._in_plain_word(_composed(chunk)) for chunk in unknown if _is_plain_word(chunk)}
         others = [chunk for chunk in unknown if chunk not in found]
         for start in range(0, len(others), _CHUNKS_AT_ONCE):
             some = others[start : start + _CHUNKS_AT_ONCE]
-            found.update(zip(some, self._tokenised(list(map(clean, some))), strict=True))
+            found.update(zip(some, self._tokenised(list(map(_composed, some))), strict=True))
         if len(self._remembered) + len(found) > _MOST_REMEMBERED:
             self._remembered = {}
         self._remembered.update(pair for pair in found.items() if len(pair[0]) <= _LONGEST_REMEMBERED)
@@ -105,6 +107,12 @@ class UseFinder:
             uses += [Use(form, offset + start, offset + end) for form, start, end in content.uses]
             offset += len(chunk) + 1
         return Content(words, tuple(uses))
+
+    def _key(self, text: str) -> str:
+        """Return `match_key`, which for most words is only a matter of case."""
+        if text.isascii() and " " not in text and not self._turkic:
+            return self._ascii_key(text)
+        return self._any_key(text)
 
     def _in_plain_word(self, word: str) -> Content:
         form = self._numbers.get(self._key(word))
@@ -128,7 +136,7 @@ class UseFinder:
     def _in_plain_text(self, text: str, words: list[tuple[int, int]]) -> tuple[Use, ...]:
         uses = self._spanning(text, words)
         if text.isascii():
-            return _in_order(uses)
+            return _in_order(uses) if uses else ()
         unseen = [word for word in words if not text[slice(*word)].strip(_WITHIN)]
         joints = {place for word in unseen if _JOINT.match(text, word[0]) for place in word}
         uses = {use for use in uses if joints.isdisjoint((use.start, use.end))}
@@ -160,6 +168,15 @@ class UseFinder:
                 if key in self._numbers and self._key(text[last_start:end]):
                     uses.add(Use(self._numbers[key], start, end))
         return uses
+
+
+def _is_plain_word(chunk: str) -> bool:
+    """Whether a chunk is one word to any tokenizer: only letters and digits, of a script that has spaces."""
+    return chunk.isalnum() and (chunk.isascii() or max(chunk) < _FIRST_UNSPACED)
+
+
+def _composed(chunk: str) -> str:
+    return chunk if chunk.isascii() else unicodedata.normalize("NFC", chunk)
 
 
 def _in_order(uses: Iterable[Use]) -> tuple[Use, ...]:

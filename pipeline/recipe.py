@@ -28,6 +28,7 @@ from ..query.bins import Bins
 from ..store.description import revision_of
 from ..store.header import Header, digest, version
 from ..store.results import now
+from ..wording import counted
 from .entries import Rules
 from .marking import Marks, cutter_without_marks, trained_length, wants_marks
 from .model import with_language
@@ -293,8 +294,12 @@ def _only_words(options: EmbedOptions) -> list[list[str]]:
     """Return the forms on each line of the list."""
     given = options.only_words
     if isinstance(given, tuple):
-        return listed_forms(given, "only_words")
-    return read_word_list(str(given), options.encoding, note) if given else []
+        lines = listed_forms(given, "only_words")
+    else:
+        lines = read_word_list(str(given), options.encoding, note) if given else []
+    if several := [forms for forms in lines if len(forms) > 1]:
+        note(f"The list has several forms of {counted(len(several), 'word')}, such as {shown(several[0])}.")
+    return lines
 
 
 def _is_turkic(corpus: Corpus, language: str, tokenizer: Tokenizer) -> bool:

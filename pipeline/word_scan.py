@@ -20,6 +20,7 @@ from ..errors import InputError
 from ..inputs.corpus.corpus import CorpusPart, Heading, Item, Remark, batches
 from ..inputs.corpus.documents import Annotation, Sentence, Word
 from ..inputs.corpus.languages import find_language
+from ..inputs.corpus.quotations import Quotations
 from ..inputs.corpus.splitter import RunningText
 from ..sql.fields import spelling_among
 from ..store.header import digest, version
@@ -47,8 +48,8 @@ _ITEMS = pa.schema(
         "details": pa.string(),
         # Only running text has one.
         "language": pa.string(),
-        # A sentence with words of its own, as JSON. It has no lines.
-        "annotated": pa.string(),
+        # As JSON: a sentence with words of its own, which has no lines; or running text's open quotations.
+        "extra": pa.string(),
         "lines": pa.list_(pa.string()),
     }
 )
@@ -161,7 +162,8 @@ def _sums(values: Any, bounds: Any) -> Numbers:
 
 def _row(item: Item | RunningText) -> tuple[Any, ...]:
     if isinstance(item, RunningText):
-        return Kind.SENTENCE, None, storable(item.where), None, item.language.name, None, item.lines
+        state = item.quotations and json.dumps([sorted(item.quotations.awaited), item.quotations.inward])
+        return Kind.SENTENCE, None, storable(item.where), None, item.language.name, state, item.lines
     if isinstance(item, Heading):
         return Kind.HEADING, item.file, item.name, item.metadata, None, None, []
     if isinstance(item, Remark):
@@ -181,9 +183,11 @@ def saved_items(batch: Any, rows: Numbers) -> Iterator[Item | RunningText]:
         elif row["kind"] == Kind.REMARK:
             yield Remark(row["name"], row["file"])
         elif row["language"]:
-            yield RunningText(row["lines"], find_language(row["language"]), row["name"])
+            state = row["extra"] and json.loads(row["extra"])
+            quotations = Quotations(frozenset(state[0]), state[1]) if state else None
+            yield RunningText(row["lines"], find_language(row["language"]), row["name"], quotations)
         else:
-            text, words = json.loads(row["annotated"]) if row["annotated"] else (row["lines"][0], [])
+            text, words = json.loads(row["extra"]) if row["extra"] else (row["lines"][0], [])
             annotations = tuple(Annotation(start, end, Word(**word)) for start, end, word in words)
             yield Sentence(text, annotations, row["details"] and json.loads(row["details"]))
 

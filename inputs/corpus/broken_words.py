@@ -6,9 +6,9 @@ The evidence never comes from another file, so a file reads the same in any corp
 import re
 import unicodedata
 from bisect import bisect_left
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from ...wording import counted
 from ..text.decoding import Note
@@ -36,13 +36,12 @@ _CONJUNCTIONS = re.compile("and|or|nor|und|oder|bzw|sowie|noch|en|och|og|eller|j
 class Spellings:
     """How often a text has each word, and each pair of words with a hyphen between them."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, *texts: str) -> None:
         self._counts = Counter[str]()
-        self._as_written = Counter[str](_WORD.findall(text))
-        for compound, count in self._as_written.items():
-            parts = _HYPHEN.split(_folded(compound))
-            for spelling in (*parts, *map("-".join, zip(parts, parts[1:], strict=False))):
-                self._counts[spelling] += count
+        self._as_written = Counter[str]()
+        for as_written, counts in map(_counted_words, filter(None, texts)):
+            self._as_written.update(as_written)
+            self._counts.update(counts)
 
     def count(self, spelling: str) -> int:
         """Return how often the text has a word, or two words with a plain hyphen between them."""
@@ -93,6 +92,27 @@ class Spellings:
         return at < len(self._sorted) and self._sorted[at].startswith(beginning)
 
 
+@lru_cache(maxsize=1)
+def _counted_words(text: str) -> tuple[dict[str, int], dict[str, int]]:
+    """Count a text's words as they are written, and their folded parts and pairs of parts.
+
+    The last answer is kept, since a stretch is evidence for the next one too.
+    """
+    as_written: dict[str, int] = defaultdict(int)
+    for chunk, count in Counter(text.split()).items():
+        for compound in (chunk,) if chunk.isalpha() else _WORD.findall(chunk):
+            as_written[compound] += count
+    counts: dict[str, int] = defaultdict(int)
+    for compound, count in as_written.items():
+        if compound.isalpha():
+            counts[_folded(compound)] += count
+            continue
+        parts = _HYPHEN.split(_folded(compound))
+        for spelling in (*parts, *map("-".join, zip(parts, parts[1:], strict=False))):
+            counts[spelling] += count
+    return as_written, counts
+
+
 def _folded(word: str) -> str:
     return unicodedata.normalize("NFC", word).casefold()
 
@@ -137,7 +157,7 @@ def mended(stretch: str, outcomes: Counter[str], previous: str = "") -> str:
     """Return a stretch of text with its broken words closed up, and count what became of their hyphens."""
     if not _BREAK.search(stretch):
         return stretch
-    spellings = Spellings(f"{previous}\n{stretch}")
+    spellings = Spellings(previous, stretch)
 
     def mend(found: re.Match[str]) -> str:
         last_word = _LAST_WORD.search(stretch, max(0, found.start() - _LONGEST_WORD), found.start())

@@ -80,3 +80,7 @@ class Quotations:
         """Return the state at an offset in a text that begins in this state."""
         states = [self, *(state for start, _, state in self.through(text) if start < offset)]
         return states[-1]
+
+    def after(self, text: str) -> "Quotations":
+        """Return the state at the end of a text that begins in this state."""
+        return self.at(text, len(text))

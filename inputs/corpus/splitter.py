@@ -12,6 +12,8 @@ from functools import cache
 from itertools import chain, pairwise, takewhile
 from typing import Any
 
+import regex
+
 from ...wording import clean
 from .documents import Sentence, within_limit
 from .languages import Language
@@ -132,10 +134,16 @@ _ELLIPSIS = "…"
 
 def split_sentences(lines: Iterable[str], language: Language, where: str) -> Iterator[Sentence]:
     """Stream the sentences of some lines. A blank line or a list's next item ends one, but no line end."""
+    return _split_lines(with_item_starts(lines), language, where, _no_quotations(language))
+
+
+def _split_lines(
+    lines: Iterable[tuple[str, bool]], language: Language, where: str, quotations: Quotations
+) -> Iterator[Sentence]:
+    """Split lines that say whether they begin a list's item. `quotations` are open before the first."""
     pending: list[str] = []
     size = 0
-    quotations = _no_quotations(language)
-    for line, starts_item in with_item_starts(lines):
+    for line, starts_item in lines:
         blank = not line or _INVISIBLE.fullmatch(line)
         if pending and (blank or starts_item):
             yield from _sentences(_split_paragraph(" ".join(pending), language, quotations), where)
@@ -302,28 +310,34 @@ def _last_token(word: str) -> str:
 
 # Running text is handed to workers in blocks of about this many characters.
 _HANDED_ON = 1 << 13
-# A longer paragraph is split where it is read.
+# A long paragraph is handed on in pieces of at least this size, each cut after a sentence that surely ends.
+_PIECE = 1 << 10
+# A longer stretch with no such place is split where it is read.
 _LONGEST_HELD = 1 << 19
+# A full stop after two words in lower case and before a capital. Only an abbreviation ends no sentence there.
+_SURE_END = regex.compile(r"\.(?<=\p{Ll}\s+(?P<word>\p{Ll}{3,})\.)(?=\s+\p{Lu}\p{Ll})")
 
 
 @dataclass(frozen=True)
 class RunningText:
     """Text that has not been split yet, so that a worker can do that.
 
-    Iterating over it gives its sentences.
+    Iterating over it gives its sentences. A piece of a paragraph has the `quotations` that precede it.
     """
 
     lines: Iterable[str]
     language: Language
     where: str
+    quotations: Quotations | None = None
 
     def __iter__(self) -> Iterator[Sentence]:
-        return split_sentences(self.lines, self.language, self.where)
+        quotations = self.quotations or _no_quotations(self.language)
+        return _split_lines(with_item_starts(self.lines), self.language, self.where, quotations)
 
     def blocks(self) -> Iterator["RunningText | Sentence"]:
-        """Cut the text at blank lines, where the splitter keeps no state.
+        """Cut the text into blocks that give the same sentences alone.
 
-        A huge paragraph comes as sentences.
+        Most cuts are at blank lines, where the splitter keeps no state. Some text comes as sentences.
         """
         held: list[str] = []
         size = 0
@@ -331,12 +345,64 @@ class RunningText:
         for line in lines:
             held.append(line)
             size += len(line) + 1
-            if size >= _HANDED_ON and not line.strip():
+            if size < _HANDED_ON:
+                continue
+            if not line.strip():
                 yield replace(self, lines=held)
-            elif size >= _LONGEST_HELD:
-                yield from replace(self, lines=chain(held, takewhile(str.strip, lines)))
+            elif size >= 2 * _HANDED_ON:
+                yield from self._pieces(with_item_starts(chain(held, takewhile(str.strip, lines))))
             else:
                 continue
             held, size = [], 0
         if held:
             yield replace(self, lines=held)
+
+    def _pieces(self, lines: Iterator[tuple[str, bool]]) -> Iterator["RunningText | Sentence"]:
+        """Cut long paragraphs into pieces of one line each."""
+        pending: list[str] = []
+        size = searched = 0
+        quotations = _no_quotations(self.language)
+        for line, starts_item in lines:
+            blank = not line or _INVISIBLE.fullmatch(line)
+            if pending and (blank or starts_item):
+                yield replace(self, lines=[" ".join(pending)], quotations=quotations)
+                pending, size, searched = [], 0, 0
+                quotations = _no_quotations(self.language)
+            if blank:
+                yield replace(self, lines=[line])
+                continue
+            pending.append(line)
+            size += len(line) + 1
+            if size < 2 * max(searched, _PIECE):
+                continue
+            text = " ".join(pending)
+            start = 0
+            for end in _sure_ends(text, self.language):
+                piece = text[start:end]
+                yield RunningText([piece], self.language, self.where, quotations)
+                if QUOTE_OR_BRACKET.search(piece):
+                    quotations = quotations.after(clean(piece))
+                start = end
+            pending = [text[start:]]
+            size = searched = len(text) - start
+            if size >= _LONGEST_HELD:
+                rest = chain([(pending[0], False)], lines)
+                yield from _split_lines(rest, self.language, self.where, quotations)
+                return
+        if pending:
+            yield replace(self, lines=[" ".join(pending)], quotations=quotations)
+
+
+def _sure_ends(text: str, language: Language) -> Iterator[int]:
+    """Yield offsets, at least `_PIECE` apart, at which a sentence ends whatever stands further away."""
+    start = _PIECE
+    while found := _SURE_END.search(text, start):
+        start = found.end()
+        if found["word"].lower() not in _abbreviations(language):
+            yield start
+            start += _PIECE
+
+
+@cache
+def _abbreviations(language: Language) -> frozenset[str]:
+    return frozenset(f"{language.prefixes} {language.abbreviations} {language.before_numbers}".split())

@@ -109,7 +109,12 @@ def first_characters(path: Path, encoding: str | None, characters: int) -> str:
     """Return the first characters of a file, with every kind of line end as a newline."""
     with open_text(path, encoding) as text:
         text.reconfigure(newline="")
-        return LINE_END.sub("\n", text.read(4 * characters))[:characters]
+        return with_newlines(text.read(4 * characters))[:characters]
+
+
+def with_newlines(text: str) -> str:
+    """Return a text with every kind of line end as a newline."""
+    return LINE_END.sub("\n", text) if "\r" in text else text
 
 
 def first_line(path: Path, encoding: str | None = None) -> str:

@@ -126,7 +126,7 @@ def any_of(characters: str) -> str:
 # Words that a user lists, in a file of one a line or in a dictionary.
 
 
-_BETWEEN_FORMS = re.compile(r" |(?<!\d),|,(?!\d)")
+_FORM = re.compile(r'(?:[^ ,;"]|(?<=\d),(?=\d)|(?<=\w)"(?=\w))+')
 
 
 def spelling_key(word: str) -> str:
@@ -142,16 +142,22 @@ def read_word_list(path: str, encoding: str | None = None, note: Note | None = N
 
 
 def listed_forms(lines: Iterable[str], where: str) -> list[list[str]]:
-    """Cut each line into its forms, at spaces, tabs and commas. A line with none is left out.
+    """Cut each line into its forms, at spaces, tabs, commas and semicolons. A line with none is left out.
 
-    The comma of a number such as 1,000 parts nothing, and a comma that is alone on its line is a word.
+    Double quotes around forms are dropped. The comma of 1,000 parts nothing, and a lone mark is a word.
     """
     cleaned = (clean(line.strip("\ufeff")) for line in lines)
-    divided = ([line] if line == "," else _BETWEEN_FORMS.split(line) for line in cleaned)
+    divided = ([line] if len(line) == 1 else _FORM.findall(line) for line in cleaned)
     seen = ([form for form in forms if match_key(form, fold_case=False)] for forms in divided)
     words = [list(dict.fromkeys(forms)) for forms in seen if forms]
     if not words:
         raise InputError(f"{where}: the list has no words.")
+    counted = [forms for forms in words if forms[-1][0].isdigit() and not forms[0][0].isdigit()]
+    if len(counted) > max(1, len(words) / 2):
+        raise InputError(
+            f"{where}: {counted[0][-1]!r} would be taken for a form of {counted[0][0]!r}. Remove the column "
+            "of numbers, or put each first on its line if it is a form."
+        )
     return words
 
 

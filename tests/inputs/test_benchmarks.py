@@ -264,3 +264,6 @@ def test_word_lists(write):
         read_word_list(write(" \n"))
     several = read_word_list(write("go goes,went,\tgone , go\n1,000\n,\n"))
     assert several == [["go", "goes", "went", "gone"], ["1,000"], [","]]
+    assert read_word_list(write('"go";"went"\n;;\n"be, is",\n')) == [["go", "went"], ["be", "is"]]
+    with pytest.raises(InputError, match="'120' would be taken for a form of 'bank'"):
+        read_word_list(write("bank\t120\nriver\t95\n"))

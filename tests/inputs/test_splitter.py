@@ -1,5 +1,6 @@
 """Sentence splitting."""
 
+import random
 import re
 import zipfile
 from itertools import accumulate
@@ -135,6 +136,30 @@ def test_the_size_of_the_buffer_moves_no_boundary(text, block):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(splitter, "_BLOCK", block)
         assert split(text) == expected
+
+
+@pytest.mark.parametrize("longest_held", [60, 10_000])
+def test_blocks_give_the_sentences_of_the_whole_text(longest_held, monkeypatch):
+    for name, value in {"_HANDED_ON": 30, "_PIECE": 10, "_LONGEST_HELD": longest_held}.items():
+        monkeypatch.setattr(splitter, name, value)
+    sure = [
+        "the owl left. Then",
+        "the owl left.\nThen",
+        "and so etc. Owls",
+        "see the fig. Two",
+        "it viii. So",
+    ]
+    marks = ['. "', '"', "'", "«", ". »", "\n- a", "\n1. It", "\n2. It", ":\n", "\n\u200b\n", "\n\n"]
+    draw = random.Random(0)
+    pieces = 0
+    for _ in range(150):
+        lines = " ".join(draw.choices([*sure * 6, *marks * 2, *PIECES], k=50)).split("\n")
+        text = splitter.RunningText(lines, find_language("english"), "text")
+        blocks = list(text.blocks())
+        pieces += sum(bool(getattr(block, "quotations", None)) for block in blocks)
+        split_alone = (block if isinstance(block, splitter.RunningText) else [block] for block in blocks)
+        assert [sentence for sentences in split_alone for sentence in sentences] == list(text)
+    assert pieces > 300
 
 
 def test_a_quotation_stays_open_from_buffer_to_buffer(monkeypatch):

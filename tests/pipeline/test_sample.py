@@ -58,7 +58,8 @@ def small_batches(monkeypatch):
         monkeypatch.setattr(sample, "BATCH_SIZE", 1500)
         monkeypatch.setattr(sample, "_LARGEST_WHOLE", 0)
 
-    monkeypatch.setattr(splitter, "_HANDED_ON", 300)
+    monkeypatch.setattr(splitter, "_HANDED_ON", 200)
+    monkeypatch.setattr(splitter, "_PIECE", 20)
     return shrink
 
 

@@ -14,7 +14,7 @@ from typing import Any, TextIO
 
 from ....errors import InputError
 from ....wording import clean, counted
-from ...text.decoding import LINE_END, Note, open_text
+from ...text.decoding import Note, open_text, with_newlines
 from ...text.delimited import open_table
 from ...text.json_lines import check_values, json_objects
 from ...text.limits import MAX_RECORD, Allowance, check_columns
@@ -177,7 +177,7 @@ def record_texts(
                 remark("cut", f"{sentence.text[slice(*sentence.target)][:40]!r} at {place}")
             yield metadata, [marked_cell_text(sentence)]
         elif split:
-            lines = mended(LINE_END.sub("\n", plain), hyphens).split("\n")
+            lines = mended(with_newlines(plain), hyphens).split("\n")
             yield metadata, RunningText(lines, language, where)
         else:
             yield metadata, [Sentence(within_limit(clean(plain), where))]
@@ -258,7 +258,7 @@ def csv_records(path: Path, options: ReadOptions, note: Note, names: Sequence[st
 
 
 def _tidied(cell: str) -> str:
-    return (LINE_END.sub("\n", cell) if "\r" in cell else cell).removeprefix("\ufeff").strip()
+    return with_newlines(cell).removeprefix("\ufeff").strip()
 
 
 def typed_csv_records(
