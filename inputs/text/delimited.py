@@ -171,7 +171,7 @@ def apparent_header(lines: list[str], names: Collection[str], path: Path) -> tup
     """Return the header that `open_table` would find in some lines, or no cells if they are prose."""
     # A tab that indents a line is no separator.
     numbered = [(number, line.strip()[:10_000]) for number, line in enumerate(lines[:SAMPLE_ROWS], 1)]
-    if not any(_may_be_row(line, mark) for _, line in numbered for mark in _SEPARATORS):
+    if not any(mark in line for _, line in numbered for mark in _SEPARATORS):
         return ()
     try:
         separator, rows, header = _layout(numbered, names, False, path)
@@ -189,17 +189,9 @@ def apparent_header(lines: list[str], names: Collection[str], path: Path) -> tup
     if alike < max(2, 0.8 * len(rows)):
         return ()
     has_names = all(re.fullmatch(r"\w[\w .-]{0,40}(?<!\.)", cell) for cell in header.cells[1:])
-    has_labels = sum(_has_label(line, separator) for _, line in numbered) >= max(3, alike)
+    label = re.compile(rf'(?a)"?[\w-]+"?{re.escape(separator)}[^\s\d]')
+    has_labels = sum(bool(label.match(line)) for _, line in numbered) >= max(3, alike)
     return header.cells if separator == "\t" or (has_names and is_tight) or has_labels else ()
-
-
-def _may_be_row(line: str, mark: str) -> bool:
-    """Whether a line has this mark as a table would. Most prose has no such line, and needs no trial."""
-    return mark in line and (mark == "\t" or f"{mark} " not in line or _has_label(line, mark))
-
-
-def _has_label(line: str, separator: str) -> bool:
-    return bool(re.match(rf'(?a)"?[\w-]+"?{re.escape(separator)}[^\s\d]', line))
 
 
 def _sample(lines: list[tuple[int, str]], separator: str, path: Path) -> list[Row]:
