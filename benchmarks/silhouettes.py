@@ -44,7 +44,7 @@ def main() -> int:
         seconds, answers = alternate({"bertspace": bertspace, "scikit-learn": scikit_learn}, given.rounds)
     print(f"{len(vectors):,} tokens, {len(centroids):,} centroids, {vectors.shape[1]} dimensions")
     print(", ".join(f"{name} {time:.2f} s" for name, time in seconds.items()))
-    targets.at_least("speed over scikit-learn", seconds["scikit-learn"] / seconds["bertspace"], 2)
+    targets.at_least("speed over scikit-learn", seconds["scikit-learn"] / seconds["bertspace"], 4)
     targets.agrees(
         "largest difference in separation", np.abs(answers["bertspace"] - answers["scikit-learn"]).max(), 1e-4
     )
