@@ -41,6 +41,8 @@ _TIMED_OPERATIONS = 1e13
 _TABLE_BYTES = 22
 # The share of an estimate that is relied on, if it is from all over a file and if it is from its head.
 _TRUST, _TRUST_IN_HEAD = 0.85, 0.5
+# The size of a scan's compressed copy of English prose, over that of the text.
+_KEPT = 0.43
 _USES_SUGGESTED = 1000
 _ARRAY_FOLDERS = ("store.zarr", "marks", ASIDE)
 
@@ -92,6 +94,8 @@ def foresee(recipe: Recipe, run: Location, grown_from: Header | None = None) -> 
 
     A new run may count on all the room that its folder takes now. An append gives the header that it grows.
     """
+    if recipe.settings.get("per_word"):
+        _foresee_scan(recipe, run)
     estimate = estimate_corpus(recipe, grown_from.provenance["counts"]["inputs"] if grown_from else 0)
     if estimate is None:
         return
@@ -112,6 +116,20 @@ def foresee(recipe: Recipe, run: Location, grown_from: Header | None = None) -> 
     current_cluster().expect_weights(recipe.source, recipe.settings["precision"])
     expect_encoding(recipe.source, header, estimate.pieces)
     _announce(job, size, room, recipe.source, header, estimate.pieces, estimate.inputs)
+
+
+def _foresee_scan(recipe: Recipe, run: Location) -> None:
+    """Refuse a sample whose scan cannot keep its copy of the text. Only plain text surely is all text."""
+    sources = recipe.corpus.sources
+    plain = sum(source.size for source in sources if source.settings["format"] in ("text", "lines"))
+    room = free_bytes(run)
+    need = (
+        f"Until the sample is drawn, the scan keeps a copy of the text, of about {_in_units(_KEPT * plain)}"
+    )
+    if room is not None and _TRUST_IN_HEAD * _KEPT * plain > room + _bytes_in(run, [STAGING]):
+        raise _no_room(run, need, room, [])
+    if _KEPT * plain >= LONG_BYTES:
+        note(f"{need}.")
 
 
 def require_room(run: Location, header: Header, *, replacing: bool = False) -> int:

@@ -19,12 +19,12 @@ from ..compute.cluster import current_cluster
 from ..compute.progress import progress
 from ..encoder.tokenizer import Numbers
 from ..errors import InputError
-from ..inputs.corpus.corpus import cut_corpus, some_of
+from ..inputs.corpus.corpus import Corpus, cut_corpus, some_of
 from ..inputs.corpus.documents import WARNING
 from ..inputs.text.decoding import Note
 from ..query.bins import Bins, places_of
 from ..query.options import MOST_BINS
-from ..sql.fields import no_such_field
+from ..sql.fields import no_such_field, spelling_among
 from ..sql.values import typed_values
 from ..store.database import Database
 from ..store.header import digest, version
@@ -117,12 +117,20 @@ def _scanned(recipe: Recipe, matching: Matching, folder: Location, note: Note) -
                 seen |= {own if value is None else value for value, own in values} - {None}
                 if not recipe.settings["bins"]:
                     _refuse_many_groups(len(seen), recipe.settings)
-            if per and number == 1 and not seen:
+            if per and number == 0 and not seen and _is_one_table(recipe.corpus):
+                if not spelling_among(summary.fields, per):
+                    raise InputError(f"--per {per}: {no_such_field(per, summary.fields)}")
+            elif per and number == 1 and not seen:
                 fields = ", ".join(summary.fields) or "none"
                 note(f"{WARNING} No text so far has a field {per!r}. The scan goes on. They have: {fields}.")
             words += int(summary.words.sum())
             reach(words)
             yield replace(summary, values=[*values])
+
+
+def _is_one_table(corpus: Corpus) -> bool:
+    """Whether every document has the fields of the first."""
+    return [source.settings["format"] for source in corpus.sources] in (["csv"], ["excel"], ["parquet"])
 
 
 def _groups(

@@ -70,7 +70,9 @@ SHARE = (
 
 
 _DOCUMENT = Column("document_id", "BIGINT", "from 0, in corpus order; the same for every model")
-_SENTENCE = Column("sentence_id", "BIGINT", "from 0, in corpus order; the same for every model")
+_SENTENCE = Column(
+    "sentence_id", "BIGINT", "from 0, in corpus order; the same for every model, except in a sample"
+)
 _INPUT = Column("input_id", "BIGINT", "from 0, in corpus order")
 _WORD = Column("word_id", "INTEGER", "the word's place in its sentence, from 0; NULL for a special token")
 _START = Column("token_start", "BIGINT", "its first token_id")

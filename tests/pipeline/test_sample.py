@@ -13,7 +13,7 @@ from small_runs import ROBERTA, embed_here, miniature
 import bertspace as bs
 from bertspace.errors import InputError, StoreError
 from bertspace.inputs.corpus import splitter
-from bertspace.pipeline import drawn, sample, word_scan
+from bertspace.pipeline import drawn, estimate, sample, word_scan
 
 LINES = ["bank, banks", "well-worn", "don't", "government", "office", "café", "北京", "テレビ", "zebra"]
 # A bar stands for a line end.
@@ -97,7 +97,7 @@ def test_a_sample_of_everything_is_what_a_full_run_finds(kind, corpus, small_bat
     )
 
 
-def test_each_group_gets_its_uses_however_the_corpus_is_cut(corpus, small_batches, tiny, capsys, scheduler):
+def test_each_group_gets_its_uses_however_the_corpus_is_cut(corpus, small_batches, tiny, capsys):
     options = {"only_words": LINES, "per_word": 3, "per": "Year", "bins": "decade"}
     run = embed_here(corpus, None, tiny, **options)
     said = capsys.readouterr().err
@@ -111,7 +111,7 @@ def test_each_group_gets_its_uses_however_the_corpus_is_cut(corpus, small_batche
     ]
     assert drawn_places(embed_here(corpus, None, tiny, **options, seed=1)) != drawn_places(run)
     small_batches()
-    cut = embed_here(corpus, None, tiny, **options, scheduler=scheduler)
+    cut = embed_here(corpus, None, tiny, **options)
     for table in ("sentences", "sampled_uses", "ordinary_sentences"):
         assert cut.table(table).equals(run.table(table))
 
@@ -195,3 +195,13 @@ def test_what_cannot_be_sampled_is_refused(options, message, tiny, monkeypatch):
     texts = [{"text": "A bank.", "year": 1900 + number % 2, "id": number} for number in range(3)]
     with pytest.raises(InputError, match=message):
         bs.embed(texts=texts, model=tiny, **{"only_words": ["bank"], "per_word": 2} | options)
+
+
+def test_a_scan_that_cannot_work_is_refused_before_the_corpus_is_read(corpus, tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr(word_scan, "_counted", None)
+    options = {"model": tiny, "only_words": ["bank"], "per_word": 2}
+    with pytest.raises(InputError, match="--per year: The documents have no field"):
+        bs.embed(corpus / "a.txt", **options, per="year")
+    monkeypatch.setattr(estimate, "free_bytes", lambda run: 100)
+    with pytest.raises(StoreError, match="the scan keeps a copy of the text"):
+        bs.embed(corpus / "a.txt", **options)
