@@ -312,7 +312,7 @@ def check_ports_of_job(trial: Trial) -> None:
     other_keys.mkdir()
     request = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=dask"]
     output_of("openssl", *request, "-keyout", f"{other_keys}/key.pem", "-out", f"{other_keys}/cert.pem")
-    tls_ports = 0
+    tls_ports = set()
     for process in job_processes():
         name = next(
             (word for word in ("srun", "scheduler", "worker") if word in process.cmdline()), process.name()
@@ -327,11 +327,11 @@ def check_ports_of_job(trial: Trial) -> None:
                 empty = all(http_status(host, port, page) == 404 for page in pages)
                 trial.check(f"{where}: HTTP on loopback, with no page", host == "127.0.0.1" and empty)
             else:
-                tls_ports += 1
+                tls_ports.add(port)  # a worker has the same one for IPv4 and IPv6
                 greeted = [answers_tls(host, port, shown) for shown in (keys, other_keys, None)]
                 claim = "TLS, which takes the job's certificate, and refuses another or none"
                 trial.check(f"{where}: {claim}", greeted == [True, False, False])
-    trial.check(f"the scheduler and two workers have {tls_ports} TLS ports", tls_ports == 3)
+    trial.check(f"the scheduler and two workers have {len(tls_ports)} TLS ports", len(tls_ports) == 3)
 
 
 def answers_tls(host: str, port: int, keys: Path | None = None) -> bool:
