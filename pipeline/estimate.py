@@ -28,6 +28,7 @@ from ..wording import counted
 from .encode import encoding_seconds, expect_encoding
 from .entries import counts_of, lay_out, tokenise
 from .recipe import Recipe
+from .sample import ORDINARY_WORDS
 from .saved_parts import save
 
 # A smaller corpus is planned in seconds, so it is not tried first. An input has about so many bytes.
@@ -232,10 +233,14 @@ def _remedies(header: Header, inputs: int, room: float) -> Iterator[str]:
         return
     if limit := _rounded(0.9 * room / input_bytes, down=True):
         yield f"`--limit {limit}` (the corpus's beginning, about {_in_units(limit * input_bytes)})"
-    if _USES_SUGGESTED * input_bytes < room:
+    # A sample also has ordinary text, in which a word is about a piece and a third.
+    ordinary = run_bytes(replace(header, tokens=round(2 * ORDINARY_WORDS * 4 / 3)))
+    # It draws single sentences, so this is generous where the inputs are pairs.
+    each_word = _USES_SUGGESTED * input_bytes
+    if ordinary + each_word < room:
         words = "" if header.settings["only_words"] else "--only-words FILE "
-        size = _in_units(_USES_SUGGESTED * input_bytes)
-        yield f"`{words}--per-word {_USES_SUGGESTED}` (a sample of your words' uses, about {size} a word)"
+        size = f"about {_in_units(ordinary)}, and {_in_units(each_word)} for each word"
+        yield f"`{words}--per-word {_USES_SUGGESTED}` (a sample of your words' uses: {size})"
 
 
 def _refuse_unless_room(
