@@ -5,6 +5,8 @@ is never changed. Each model that runs is a copy of its modules, with weights ma
 """
 
 import copy
+import os
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -162,9 +164,9 @@ def cards_of(device: torch.device) -> list[torch.device]:
 def room_on(device: torch.device) -> int:
     """Return the bytes that a model can have on a device. Apple's GPU shares the host's memory."""
     if device.type != "cuda":
-        import psutil
-
-        return int(psutil.virtual_memory().total)
+        if sys.platform == "win32":  # which does not say, and pages out what does not fit
+            return sys.maxsize
+        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     kept_for_reuse = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
     return int(torch.cuda.mem_get_info(device)[0] + kept_for_reuse)
 

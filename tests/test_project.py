@@ -90,7 +90,7 @@ def test_every_source_folder_is_in_that_order():
     assert {marker.parent.name for marker in ROOT.glob("*/py.typed")} == set(ORDER)
 
 
-def test_the_encoder_needs_only_torch_transformers_numpy_and_psutil():
+def test_the_encoder_needs_only_torch_transformers_and_numpy():
     found = {name for file in (ROOT / "encoder").glob("*.py") for name in imports(file)}
     assert found - set(sys.stdlib_module_names) == {
         ".encoder",
@@ -101,7 +101,6 @@ def test_the_encoder_needs_only_torch_transformers_numpy_and_psutil():
         "huggingface_hub",  # these two come with transformers
         "tokenizers",
         "numpy",
-        "psutil",
     }
     for name in ("errors", "wording"):
         assert set(imports(ROOT / f"{name}.py")) <= {*sys.stdlib_module_names, ".errors", ".wording"}

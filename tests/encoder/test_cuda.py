@@ -1,7 +1,7 @@
 """The CUDA path against transformers in float64 on the CPU, with random weights.
 
-It runs on the machine's card, or else on a simulated one. With only torch, transformers, numpy, psutil
-and pytest: `pytest --noconftest tests/encoder/test_cuda.py`.
+It runs on the machine's card, or else on a simulated one. With only torch, transformers, numpy and pytest:
+`pytest --noconftest tests/encoder/test_cuda.py`.
 """
 
 import gc
