@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from functools import cache, partial
+from functools import partial
 from typing import Any
 from unittest import mock
 
@@ -27,20 +27,16 @@ from bertspace.pipeline.encode import EncodeJob
 CARD, HOST = torch.device("cuda"), torch.device("cpu")
 # The pieces in a batch on a GPU, and an H100's memory.
 BATCH, CARD_BYTES = 32768, 80 << 30
-READY_ROWS = 4096
-
-
-@cache
-def ready_vectors(rows: int, dim: int) -> np.ndarray:
-    """Return random float16 vectors, which repeat after READY_ROWS."""
-    return np.resize(np.random.default_rng(0).normal(size=(READY_ROWS, dim)).astype(np.float16), (rows, dim))
+# More pieces than one call of the encoder has, and how many of their vectors differ.
+READY_ROWS, DISTINCT_ROWS = 1 << 18, 4096
 
 
 class FreeEncoder:
     """Makes batches as a GPU's encoder does, and returns vectors that exist already."""
 
     def __init__(self, dim: int) -> None:
-        self.dim = dim
+        distinct = np.random.default_rng(0).normal(size=(DISTINCT_ROWS, dim)).astype(np.float16)
+        self.vectors = np.tile(distinct, (READY_ROWS // DISTINCT_ROWS, 1))
 
     def call_pieces(self, piece_bytes: int) -> int:
         return gpu_call_pieces(piece_bytes)
@@ -50,9 +46,8 @@ class FreeEncoder:
         Batcher(CARD, BATCH, padded=False).run(
             lengths, lambda taken: Batch.of([inputs[at] for at in taken], HOST)
         )
-        rows = sum(lengths)
-        vectors = ready_vectors(1 << rows.bit_length(), self.dim)[:rows]
-        return np.broadcast_to(vectors, (len(layers), rows, self.dim))
+        vectors = self.vectors[: sum(lengths)]
+        return np.broadcast_to(vectors, (len(layers), *vectors.shape))
 
     def encode_recorded(self, *arguments: Any) -> tuple[np.ndarray, dict[str, str]]:
         # As float32, since drift is measured on the card.
@@ -83,36 +78,39 @@ def free_distances(
 
 
 @contextmanager
-def free_device() -> Iterator[None]:
+def free_device(dim: int) -> Iterator[None]:
     """Within this, a job on the CPU takes a GPU's way through its tasks, and all of them run in this process.
 
     The model is really loaded. The sums by type are really made, but of one dimension.
     """
     load, add, zero = EncodeJob.encoder, centroids.TypeSums.add, centroids.TypeSums.zero
 
+    encoder = FreeEncoder(dim)
+
+    def loaded_encoder(job: EncodeJob) -> FreeEncoder:
+        load(job)
+        return encoder
+
     def whole_centroids(sums: Any) -> np.ndarray:
-        return np.random.default_rng(0).random((len(sums.type_ids), dims[-1]), np.float32)
+        return np.random.default_rng(0).random((len(sums.type_ids), dim), np.float32)
 
     def narrow_zero(type_ids: np.ndarray, subsets: int, dim: int, device: torch.device) -> Any:
-        dims.append(dim)
         return zero(type_ids, subsets, 1, device)
 
-    dims: list[int] = []
+    def narrow_add(sums: Any, types: np.ndarray, members: Any, vectors: np.ndarray, rows: np.ndarray) -> None:
+        add(sums, types, members, vectors[:, :1], rows)
+
     changes: list[tuple[Any, str, Any]] = [
         (cluster, "SMALL_SECONDS", np.inf),
         (cluster.Cluster, "expect_text", lambda self, characters: None),
-        (EncodeJob, "encoder", lambda job: FreeEncoder(load(job).source.dim)),
+        (EncodeJob, "encoder", loaded_encoder),
         (centroids, "_gpu_room", lambda name: int(centroids.GPU_SHARE * CARD_BYTES)),
         (centroids, "_BATCH_TYPES", centroids._GPU_BATCH_TYPES),
         (centroids, "_LONGEST_CPU_RUN", 1 << 30),
         (centroids, "tiling", lambda starts, lengths, _, rows: tiles.tiling(starts, lengths, CARD, rows)),
         (centroids, "centroids_of", whole_centroids),
         (centroids.TypeSums, "zero", narrow_zero),
-        (
-            centroids.TypeSums,
-            "add",
-            lambda sums, types, members, vectors, rows: add(sums, types, members, vectors[:, :1], rows),
-        ),
+        (centroids.TypeSums, "add", narrow_add),
         (cosines, "_within_sentences", free_cosines),
         (piece_cohesion, "_measure_block", free_distances),
         (piece_cohesion, "CentroidSearch", lambda vectors, device: None),

@@ -155,9 +155,9 @@ def bound(given: argparse.Namespace, targets: Targets) -> None:
     watch = TaskWatch()
     with random_model(given.model) as model, tempfile.TemporaryDirectory(dir=given.folder) as folder:
         token = observer.set(watch)
-        with free_device():
+        with free_device(SHAPES[given.model][1]):
             began = time.perf_counter()
-            run = bs.embed(given.corpus, Path(folder, "run"), model=model, device="auto")
+            run = bs.embed(given.corpus, Path(folder, "run"), model=model)
             run.analyze(reencode=0)
             total = time.perf_counter() - began
         observer.reset(token)

@@ -25,7 +25,7 @@ from timing import Checkout, Cost, Targets, checkouts, hold_to_cores, measured, 
 PLAIN = "a plain scan"
 # Each job's target, in plain scans of the smaller run.
 JOBS = {
-    "analyze": 3,
+    "analyze": 1.3,
     "geometry": 6,
     "change of all words, without the test": 10,
     "change of all words": 60,
@@ -122,15 +122,21 @@ def cost_of_job(side: Checkout, name: str, given: argparse.Namespace, runs: list
 
 
 def embedded(given: argparse.Namespace, sides: list[Checkout], folder: Path, pieces: int) -> list[Path]:
-    """Return each checkout's run of about so many pieces, whose documents alternate between two periods."""
+    """Return each checkout's run of about so many pieces, whose documents alternate between two periods.
+
+    One that an earlier call has left in --keep is used again.
+    """
+    folder = given.keep or folder
+    runs = [folder / f"{side.name}-{pieces}" for side in sides]
     count = max(FEWEST_DOCUMENTS, pieces // DOCUMENT_PIECES)
-    corpus = Path(tempfile.mkdtemp(dir=folder), "corpus.jsonl")
-    with corpus.open("w", encoding="utf-8") as file:
-        for number, text in enumerate(islice(shuffled_texts(given.books, pieces // count), count)):
-            print(json.dumps({"text": text, "period": number % 2}), file=file)
-    runs = [corpus.with_name(f"{side.name}-{corpus.parent.name}") for side in sides]
+    corpus = folder / f"corpus-{pieces}.jsonl"
+    if not corpus.exists():
+        texts = islice(shuffled_texts(given.books, pieces // count), count)
+        lines = [json.dumps({"text": text, "period": number % 2}) for number, text in enumerate(texts)]
+        corpus.write_text("\n".join(lines) + "\n", encoding="utf-8")
     for side, run in zip(sides, runs, strict=True):
-        side.command("embed", corpus, "--out", run, "--model", given.model, "--layers", 0)
+        if not run.exists():
+            side.command("embed", corpus, "--out", run, "--model", given.model, "--layers", 0)
     return runs
 
 
@@ -186,6 +192,7 @@ def main() -> int:
         default=20_000,
         help="pieces of a run that each job does first, for its imports",
     )
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="keeps the runs for the next call")
     add_books_option(parser)
     given = parser.parse_args()
     targets = Targets()
