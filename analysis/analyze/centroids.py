@@ -400,7 +400,7 @@ def _cpu_task(
 
 
 def _scan(job: Pass, type_ids: TypeIds, span: Span, device: "torch.device") -> TypeSums:
-    """Sum some types while reading a span of the store in order, a block ahead of the sums."""
+    """Sum some types while reading a span of the store in order."""
     store = job.store
     sums = job.zero(type_ids, device)
 
@@ -421,7 +421,12 @@ def _scan(job: Pass, type_ids: TypeIds, span: Span, device: "torch.device") -> T
         task_reached((block[1] - span[0]) / (span[1] - span[0]))
         return ()  # nothing to write
 
-    overlapped(cut(span, _BLOCK_SHARDS * store.header.shard_rows), read, add)
+    blocks = cut(span, _BLOCK_SHARDS * store.header.shard_rows)
+    if device.type == "cpu":  # a worker has one core, so reading ahead would only take memory
+        for block in blocks:
+            add(block, read(block))
+    else:
+        overlapped(blocks, read, add)
     return sums
 
 
