@@ -59,12 +59,13 @@ def test_every_device_is_checked_and_timed(command, kind, device):
 
 
 @simulated
-@pytest.mark.filterwarnings("ignore:using the CPU")
-@pytest.mark.parametrize(("memory", "failed"), [(0, 1), (4 << 20, 4)])
-def test_a_card_without_room_fails_and_the_rest_is_still_checked(command, memory, failed):
+@pytest.mark.filterwarnings("ignore:using the CPU", "ignore:.*reads its weights anew")
+@pytest.mark.parametrize(("memory", "passed", "failed"), [(0, 3, 1), (4 << 20, 4, 3)])
+def test_a_card_without_room_fails_and_the_rest_is_still_checked(command, memory, passed, failed):
+    """On a small card only the float32 encoder passes, since it can read its weights as it goes."""
     with simulated_cuda(memory):
         out = command("doctor", status=1).out
-    assert [row[-1] for row in rows(out)][: 3 + failed] == ["ok"] * 3 + ["FAILED"] * failed
+    assert [row[-1] for row in rows(out)][: passed + failed] == ["ok"] * passed + ["FAILED"] * failed
     assert out.count("is out of memory") == failed and "Every check passed" not in out
 
 
