@@ -18,9 +18,9 @@ import bertspace as bs
 
 # Some of these changed in the addresses, and some did not.
 WORDS = """
-    act bill business care case certain character citizens course defense duty effect force foreign free
-    future general hope important interest labor land law means measure office order peace policy power
-    present question right secure security service subject support trade view
+    act address bill business care case citizens course defense duty effect force foreign free future hope
+    interest labor land law means measure office order peace policy post power present question right secure
+    security service subject support trade view want works
 """
 GROUPS: dict[str, Any] = {"by": "year", "bins": [1900]}
 
