@@ -219,7 +219,7 @@ def whole_job(given: argparse.Namespace, targets: Targets) -> None:
     embedding = measured(embed)
     ranking = measured(partial(Checkout().command, "change", out, "--by", "year"))
     print(ranking.answer)
-    run = bs.open(out)
+    run = bs.open_run(out)
     print(f"{run.sql('SELECT count(*) FROM tokens').iat[0, 0]:,} pieces were encoded")
     for name, cost in {"embed": embedding, "change": ranking}.items():
         print(f"{name}: {cost.seconds:.0f} s, {cost.peak_bytes / 1e9:.1f} GB of memory")
