@@ -94,9 +94,10 @@ class Cluster:
         if self._client and not self._options.scheduler:
             from .submitting import gpu_workers
 
-            size, with_gpu = self._size, gpu_workers(self.client)
+            fitting = self._size
+            with_gpu = gpu_workers(self.client)
             others = [worker for worker in self.client.nthreads() if worker not in with_gpu]
-            if spare := with_gpu[len(size.gpus) :] + others[size.workers - len(size.gpus) :]:
+            if spare := with_gpu[len(fitting.gpus) :] + others[fitting.workers - len(fitting.gpus) :]:
                 self.client.retire_workers(spare, close_workers=True)
 
     def expect_model(

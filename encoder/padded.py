@@ -167,7 +167,7 @@ def _matrices_as_stored(source: "ModelSource") -> Iterator[None]:
         ):
             types = types_by_shape.get(weight.shape, all_types)
             if types in ({torch.float16}, {torch.bfloat16}):
-                weight.data = weight.data.to(*types)
+                weight.data = weight.data.to(next(iter(types)))
 
     with nn.modules.module.register_module_parameter_registration_hook(retype):
         yield

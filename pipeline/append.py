@@ -142,7 +142,8 @@ def _recipe_of_run(corpus: Corpus, options: EmbedOptions, run: StoredRun) -> Rec
         inherited["target_marks"] = "on"
     elif options.target_marks is None and made_for_marks(source, load_tokenizer(source)):
         inherited["target_marks"] = "off"
-    recipe = make_recipe(corpus, replace(options, **inherited | {"only_words": options.only_words}), source)
+    inherited["only_words"] = options.only_words
+    recipe = make_recipe(corpus, replace(options, **inherited), source)
     if options.only_words is None:
         listed = {name: settings[name] for name in ("only_words", "word_forms") if name in settings}
         recipe = replace(recipe, settings=recipe.settings | listed)

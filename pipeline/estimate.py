@@ -138,7 +138,7 @@ def require_room(run: Location, header: Header, *, replacing: bool = False) -> i
     staged = _bytes_in(run, [STAGING])
     if header.aside:
         added = header.tokens - header.earlier[-1]["tokens"]
-        size = _array_bytes(header) + _index_bytes(header) + _TABLE_BYTES * added
+        size: int = _array_bytes(header) + _index_bytes(header) + _TABLE_BYTES * added
         size -= _bytes_in(run, _ARRAY_FOLDERS)
         _refuse_unless_room(run, f"The {added:,} new pieces need", size, free_bytes(run), [])
         return size

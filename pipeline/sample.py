@@ -224,7 +224,7 @@ class _Cells:
 
 def _ordinary_slots(slots: Numbers, words: Numbers, per_word: int) -> Numbers:
     """Return how many of each group's slots hold about as much ordinary text as is wanted."""
-    in_each = max(2 * ORDINARY_WORDS / max(np.count_nonzero(words), 2), ORDINARY_LEAST_WORDS)
+    in_each = max(2 * ORDINARY_WORDS / max(int(np.count_nonzero(words)), 2), ORDINARY_LEAST_WORDS)
     wanted = in_each * min(1, per_word / ORDINARY_FULL_AT)
     shares = np.minimum(wanted / np.maximum(words, 1), 1)
     return np.ceil(shares * slots).astype(np.int64)
@@ -243,7 +243,7 @@ def _findings(
     )
     if ungrouped:
         yield f"Texts with no {per} have {counted(ungrouped, 'use')}. They are counted, but none is drawn."
-    occurs = found.any(axis=1)
+    occurs = found.sum(axis=1) > 0
     if absent := [word for word, present in zip(words, occurs, strict=True) if not present]:
         where = "in any group" if ungrouped else "at all"
         named = some_of(absent, _WORDS_NAMED)

@@ -157,7 +157,8 @@ def _counted(items: list[Item | RunningText], finder: UseFinder) -> Any:
 
 def _sums(values: Any, bounds: Any) -> Numbers:
     """Add up the values from each bound to the next."""
-    return np.diff(np.r_[0, np.cumsum(values, dtype=np.int64)][bounds])
+    sums: Numbers = np.diff(np.r_[0, np.cumsum(values, dtype=np.int64)][bounds])
+    return sums
 
 
 def _row(item: Item | RunningText) -> tuple[Any, ...]:

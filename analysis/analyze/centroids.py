@@ -259,7 +259,8 @@ def join_moments(parts: Sequence[SegmentMoments]) -> SegmentMoments:
 
 
 def centroids_of(sums: TypeSums) -> NDArray[np.float32]:
-    return (sums.sums[:, ALL].cpu().numpy() / np.maximum(sums.counts[:, ALL, None], 1)).astype(np.float32)
+    means = sums.sums[:, ALL].cpu().numpy() / np.maximum(sums.counts[:, ALL, None], 1)
+    return np.asarray(means, np.float32)
 
 
 def segment_moments(sums: TypeSums) -> SegmentMoments:

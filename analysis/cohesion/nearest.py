@@ -62,7 +62,7 @@ class CentroidSearch:
     def placed(self, values: NDArray[Any] | Tensor) -> Tensor:
         """Return an array as a tensor on `device`. One that is there already is not copied."""
         if isinstance(values, np.ndarray):
-            values = torch.from_numpy(np.require(values, requirements="CW"))
+            values = torch.from_numpy(np.require(values, requirements=["C", "W"]))
         # Only a copy to a card is safe to use before it has been waited for.
         return values.to(self.device, non_blocking=self.device.type == "cuda")
 
