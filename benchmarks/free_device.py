@@ -41,7 +41,7 @@ class FreeEncoder:
     def call_pieces(self, piece_bytes: int) -> int:
         return gpu_call_pieces(piece_bytes)
 
-    def encode(self, inputs: Sequence[ModelInput], layers: Sequence[int], dtype: str) -> np.ndarray:
+    def encode(self, inputs: Sequence[ModelInput], layers: Sequence[int], dtype: str = "") -> np.ndarray:
         lengths = [len(given) for given in inputs]
         Batcher(CARD, BATCH, padded=False).run(
             lengths, lambda taken: Batch.of([inputs[at] for at in taken], HOST)

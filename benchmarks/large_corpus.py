@@ -139,7 +139,8 @@ def _records(texts: Iterator[str]) -> Iterator[tuple[str, int]]:
 LAYOUTS = {
     "folder": str,
     "one file": lambda text: text + "\n",
-    "one file, wrapped": lambda text: re.sub(r"(.{1,72})(?: |$)", r"\1\n", text, flags=re.M),
+    # Not after a hyphen, where the reader may rightly join two words that the plain count has apart.
+    "one file, wrapped": lambda text: re.sub(r"(.{1,72})(?:(?<!-) |$)", r"\1\n", text, flags=re.M),
     "one file, no blank lines": lambda text: text.replace("\n\n", "\n"),
     "CSV": str,
     "JSON Lines": str,
