@@ -29,8 +29,8 @@ _COPY = 0.9
 _STRETCHES = """
     WITH sizes AS (
         SELECT document_id, min(input_id) AS first_input, sum(token_count) AS tokens
-        FROM tokens JOIN inputs USING (input_id) JOIN sentences USING (sentence_id)
-        WHERE position = 0 GROUP BY ALL
+        FROM inputs JOIN (SELECT token_id AS token_start, sentence_id FROM tokens) USING (token_start)
+        JOIN sentences USING (sentence_id) GROUP BY ALL
     ), borrowed AS (
         SELECT document_id, sum(token_count) AS copied
         FROM repeated JOIN sentences USING (sentence_id) JOIN sizes USING (document_id)

@@ -176,7 +176,9 @@ def of_corpus(store: "Store") -> Differences:
         found["corpus"] = f"the corpus is {', '.join(corpus)}"
     if settings["limit"] or settings["only_words"]:
         found["extent"] = "only part of the corpus was encoded"
-    if settings["inputs"] != "pairs":
+    if store.by_document:
+        found["pairing"] = "documents went in as running text"
+    elif settings["inputs"] != "pairs":
         found["pairing"] = "sentences went in one by one"
     return found
 

@@ -30,6 +30,8 @@ _LANGUAGE_CODE = re.compile("[a-z]{2}_[A-Z]{2}|[a-z]{3}_[A-Z][a-z]{3}")
 _MARKER = re.compile(rf"<(?!0x..>).+>|\[.+\]|^({_LANGUAGE_CODE.pattern})$")
 # A model that has read old print has pieces such as "ſch". A byte-level vocabulary writes ſ as Å¿.
 _LONG_S_IN_A_PIECE = re.compile("(?:ſ|Å¿)[a-z]")
+# No tokenizer joins a digit with the word after it.
+_STAND_IN = "0"
 
 
 @dataclass(frozen=True)
@@ -106,6 +108,19 @@ class Cutter:
 
         numbers = np.cumsum(_opens_word(kinds, starts, ends))
         return Cut(ids, starts - base, ends - base, numbers - numbers[first], bounds.tolist())
+
+    def cut_running(self, texts: Sequence[str], follows: Sequence[bool]) -> Cut:
+        """Cut sentences as in running text, where a space comes before each one that `follows` another."""
+        # Some tokenizers treat a text's beginning apart, so a stand-in for the last sentence goes first.
+        cut = self.cut(
+            [f"{_STAND_IN} {text}" if later else text for text, later in zip(texts, follows, strict=True)]
+        )
+        later = np.repeat(np.array(follows, bool), np.diff(cut.bounds))
+        kept = ~later | (cut.ends > len(_STAND_IN))
+        starts, ends = np.maximum(0, np.stack([cut.starts, cut.ends]) - later * (len(_STAND_IN) + 1))
+        words = np.maximum(0, cut.words - later)
+        bounds = np.r_[0, np.cumsum(kept)][cut.bounds]
+        return Cut(cut.ids[kept], starts[kept], ends[kept], words[kept], bounds.tolist())
 
     def names(self, type_ids: Numbers) -> list[str]:
         return list(map(self.backend.id_to_token, type_ids.tolist()))

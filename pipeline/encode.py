@@ -7,9 +7,11 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, groupby, pairwise
+from itertools import chain, groupby
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..compute.cluster import current_cluster
 from ..compute.overlap import overlapped
@@ -23,6 +25,7 @@ from ..errors import DamageError, StoreError
 from ..store.description import was_padded
 from ..store.header import Header
 from ..store.layout import Store
+from ..store.windows import Window, windows_between
 from .options import SAMPLE_INPUTS
 from .recipe import Recipe
 
@@ -200,12 +203,13 @@ def encode_shards(store: Store, job: EncodeJob, together: int, shards: list[int]
     span = store.vectors().span
     ways = list(before.values())
 
-    def read(group: list[int]) -> tuple[int, list[ModelInput]]:
-        return inputs_between(store, span(group[0])[0], span(group[-1])[1])
+    def read(group: list[int]) -> list[Window]:
+        return windows_between(store, span(group[0])[0], span(group[-1])[1])
 
-    def encode(group: list[int], given: tuple[int, list[ModelInput]]) -> list[Callable[[], None]]:
-        first, inputs = given
-        vectors, made_by = encoder.encode_recorded(inputs, header.layers, header.dtype)
+    def encode(group: list[int], windows: list[Window]) -> list[Callable[[], None]]:
+        first = windows[0].first_row
+        vectors, made_by = encoder.encode_recorded(_model_inputs(windows), header.layers, header.dtype)
+        vectors = _stored_part(vectors, windows)
         ways.append(made_by)
         return [
             partial(store.vectors(layer).write, shard, values[start - first : stop - first], made_by)
@@ -225,14 +229,17 @@ def finished(store: Store, shard: int) -> dict[str, str] | None:
         return None
 
 
-def inputs_between(store: Store, start: int, stop: int) -> tuple[int, list[ModelInput]]:
-    """Return the whole inputs that touch these rows, after the number of their first row."""
-    start, stop = store.input_start(start), store.next_input(stop)
-    ids, segments, positions = (
-        store.column(name).read(start, stop) for name in ("type_id", "segment", "position")
-    )
-    cuts = [*np.flatnonzero(positions == 0).tolist(), len(ids)]
-    return start, [ModelInput(ids[low:high], segments[low:high]) for low, high in pairwise(cuts)]
+def _model_inputs(windows: list[Window]) -> list[ModelInput]:
+    return [ModelInput(window.ids, window.segments) for window in windows]
+
+
+def _stored_part(vectors: NDArray[Any], windows: list[Window]) -> NDArray[Any]:
+    """Drop what is only context from the vectors of some windows, which are (layer, token, dim)."""
+    if all(len(window.rows) == len(window.ids) for window in windows):
+        return vectors
+    of_windows = np.split(vectors, np.cumsum([len(window.ids) for window in windows])[:-1], axis=1)
+    stored = [values[:, window.stored] for values, window in zip(of_windows, windows, strict=True)]
+    return np.concatenate(stored, axis=1)
 
 
 @dataclass(frozen=True)
@@ -252,13 +259,16 @@ class Agreement:
 def measure_agreement(store: Store, job: EncodeJob, inputs: int = SAMPLE_INPUTS) -> Agreement:
     """Encode a sample again and compare all stored layers. Its inputs are spread evenly over the rows."""
     layers = store.header.layers
-    sample: dict[int, ModelInput] = {}
+    sample: dict[int, Window] = {}
     for row in np.linspace(0, store.header.tokens - 1, inputs).astype(np.int64).tolist():
-        first_row, (model_input,) = inputs_between(store, row, row + 1)
-        sample[first_row] = model_input
-    rows = np.concatenate([first_row + np.arange(len(given)) for first_row, given in sample.items()])
+        (window,) = windows_between(store, row, row + 1)
+        sample[window.first_row] = window
+    windows = list(sample.values())
+    rows = np.concatenate([window.rows for window in windows])
     stored = np.stack([store.vectors(layer).gather(rows) for layer in layers]).astype(np.float32)
-    fresh = reference_encoder(job.source, job.device).encode(list(sample.values()), layers)
+    fresh = _stored_part(
+        reference_encoder(job.source, job.device).encode(_model_inputs(windows), layers), windows
+    )
     cosines = cosine(stored, fresh)
     norms = np.linalg.norm(stored, axis=-1) / np.linalg.norm(fresh, axis=-1)
     return Agreement(len(rows), float(cosines.min()), float(cosines.mean()), float(np.abs(norms - 1).max()))

@@ -7,6 +7,7 @@ knows nothing of its place in the corpus, so a part can be tokenised alone.
 import json
 import unicodedata
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import repeat
@@ -19,8 +20,10 @@ from numpy.typing import NDArray
 from ..encoder.tokenizer import Cut, Cutter, Numbers
 from ..inputs.corpus.corpus import OVERHEAD, CorpusPart, Heading, Item, Remark, batches, size_of
 from ..inputs.corpus.documents import Sentence
+from ..inputs.corpus.splitter import RunningText
 from ..store.results import arrow_schema
 from ..store.schema import TARGETS, WORDS
+from ..store.windows import Windowing
 from .marking import MarkedInput, Marks, marked_inputs
 from .passages import Passage, Tokenised, own_rows, own_words, passages, word_filter
 
@@ -77,7 +80,8 @@ OUTLINE = _FIELDS.names[:-2]
 class Rules:
     """How sentences become inputs. `fingerprint` is the tokenizer's, and `room` is for a lone sentence.
 
-    If they are `sampled`, the sentences have been chosen already, and there are no `only_words` to test.
+    If they are `sampled`, the sentences have been chosen already, and there are no `only_words` to test. With
+    `windowing`, a document's sentences run on, and it is the document that is cut into inputs.
     """
 
     cutter: Cutter
@@ -88,18 +92,58 @@ class Rules:
     lowercase: bool
     marks: Marks | None = None
     sampled: bool = False
+    windowing: Windowing | None = None
 
 
-def tokenise(part: CorpusPart, rules: Rules) -> Any:
-    """Return a part's entries. A passage has `pieces`, and `words` that count from its first piece."""
-    return pa.concat_tables(_entries(batch, rules) for batch in batches(part.items(), _BATCH_CHARACTERS))
+def tokenise(part: CorpusPart, rules: Rules, *, after_text: bool = False) -> Any:
+    """Return a part's entries. A passage has `pieces`, and `words` that count from its first piece.
+
+    `after_text` says that the part begins in a document which has had some text.
+    """
+    tables = []
+    for batch in batches(part.items(), _BATCH_CHARACTERS):
+        tables.append(_entries(batch, rules, after_text=after_text))
+        after_text = _ends_after_text(batch, after_text=after_text)
+    return pa.concat_tables(tables)
 
 
-def _entries(batch: list[Item], rules: Rules) -> Any:
+def with_beginnings(parts: Iterable[CorpusPart], rules: Rules) -> Iterator[tuple[CorpusPart, bool]]:
+    """Yield each part with its `after_text`, on which only running documents depend."""
+    after_text = False
+    for part in parts:
+        yield part, after_text
+        if rules.windowing:
+            after_text = _ends_after_text(part.contents, after_text=after_text)
+
+
+def _ends_after_text(contents: list[Any], *, after_text: bool) -> bool:
+    """Whether the document that is open at the end of these contents has had some text."""
+    for item in reversed(contents):
+        if isinstance(item, Heading):
+            return False
+        if isinstance(item, Sentence) and _visible(item.text):
+            return True
+        if isinstance(item, RunningText) and any(_visible(sentence.text) for sentence in item):
+            return True
+    return after_text
+
+
+def _following(batch: list[Item], texts: list[str], *, after_text: bool) -> list[bool]:
+    """Return which items are sentences that follow another of their document."""
+    follows = []
+    for item, text in zip(batch, texts, strict=True):
+        follows.append(after_text and bool(text))
+        after_text = bool(text) or (after_text and not isinstance(item, Heading))
+    return follows
+
+
+def _entries(batch: list[Item], rules: Rules, *, after_text: bool = False) -> Any:
     texts = [item.text if isinstance(item, Sentence) and _visible(item.text) else "" for item in batch]
     if rules.marks:
         sentences = [item if isinstance(item, Sentence) and _visible(item.text) else None for item in batch]
         cut, marked = marked_inputs(sentences, rules.cutter, rules.marks, rules.room)
+    elif rules.windowing:
+        cut, marked = rules.cutter.cut_running(texts, _following(batch, texts, after_text=after_text)), []
     else:
         cut, marked = rules.cutter.cut(texts), []
     rows: list[dict[str, Any]] = []
@@ -167,7 +211,7 @@ def _passage_rows(
     whole: Tokenised, row: dict[str, Any], rules: Rules, cut: Cut, at: int
 ) -> list[tuple[dict[str, Any], list[tuple[Any, ...]]]]:
     """Return each passage's entry with the source's own words in it, and renumber the words in `cut`."""
-    found = passages(whole, rules.room)
+    found = passages(whole, len(whole.pieces.ids) if rules.windowing else rules.room)
     sentence = whole.sentence
     rows = []
     given_words = own_words(whole) if sentence.annotations else None
@@ -235,6 +279,8 @@ class Layout:
     """How passages make up model inputs, with a value for every passage that is encoded.
 
     `at` is its entry and `opening` its sentence's. `second` says that it is the second of a pair.
+    `opens` and `closes` say whether it has the special tokens that go before and after it. `input_rows` and
+    `first_positions` have a value for every input.
     """
 
     at: Numbers
@@ -244,6 +290,12 @@ class Layout:
     window: Flags
     # With the special tokens.
     rows: Numbers
+    opens: Flags
+    closes: Flags
+    input_rows: Numbers
+    first_positions: Numbers
+    # The inputs are stretches of running documents.
+    running: bool = False
 
     @property
     def new_sentence(self) -> Flags:
@@ -252,6 +304,8 @@ class Layout:
 
 def lay_out(entries: Any, rules: Rules) -> Layout:
     """Take a document's sentences two by two. Two that do not fit into one input go in alone."""
+    if rules.windowing:
+        return _lay_out_documents(entries, rules.windowing)
     kinds = entries["kind"].to_numpy()
     alone, leading, following = map(len, (rules.cutter.first, rules.cutter.leading, rules.cutter.second))
     at = np.flatnonzero(kinds >= Kind.SENTENCE)
@@ -265,12 +319,35 @@ def lay_out(entries: Any, rules: Rules) -> Layout:
     wanted = entries["wanted"].to_numpy()[at]
     kept = wanted | (paired & np.where(second, np.roll(wanted, 1), np.roll(wanted, -1)))
     rows = lengths + np.select([second, paired], [following, leading], alone)
-    return Layout(*(values[kept] for values in (at, opening, second, paired, window, rows)))
+    at, opening, second, paired, window, rows = (
+        values[kept] for values in (at, opening, second, paired, window, rows)
+    )
+    framed = np.ones(len(at), bool)
+    input_rows = np.diff((np.cumsum(rows) - rows)[~second], append=rows.sum())
+    return Layout(at, opening, second, paired, window, rows, framed, framed, input_rows, 0 * input_rows)
+
+
+def _lay_out_documents(entries: Any, windowing: Windowing) -> Layout:
+    """Join each whole document's sentences, frame them once, and cut their rows into windows."""
+    kinds = entries["kind"].to_numpy()
+    at = np.flatnonzero(kinds >= Kind.SENTENCE)
+    lengths = entries["length"].to_numpy()[at].astype(np.int64)
+    opens = np.diff(np.cumsum(kinds == Kind.HEADING)[at], prepend=-1) > 0
+    closes = np.roll(opens, -1)
+    rows = lengths + opens * len(windowing.before) + closes * len(windowing.after)
+    input_rows, first_positions = windowing.inputs(np.diff(np.cumsum(lengths)[closes], prepend=0))
+    never = np.zeros(len(at), bool)
+    return Layout(at, at, never, never, never, rows, opens, closes, input_rows, first_positions, running=True)
 
 
 def settled(entries: Any, rules: Rules) -> int:
-    """Count the entries that no later one bears on: all but a last sentence that may yet get a partner."""
+    """Count the entries that no later one bears on.
+
+    Those are all but a last sentence that may yet get a partner, or a running document that may yet go on.
+    """
     kinds = entries["kind"].to_numpy()
+    if rules.windowing:
+        return int(np.flatnonzero(kinds == Kind.HEADING).max(initial=0))
     if rules.pairs and len(kinds) and _ranks(kinds)[-1] % 2:
         return int(np.flatnonzero(_opens_sentence(kinds))[-1])
     return len(kinds)
@@ -285,9 +362,10 @@ def counts_of(entries: Any, layout: Layout) -> Counter[str]:
         "sentences": layout.new_sentence,
         "blank_sentences": kinds == Kind.BLANK,
         "sentence_ids": takes_id(kinds),
-        "inputs": ~layout.second,
+        "inputs": layout.input_rows > 0,
+        "overlapping": layout.first_positions > 0,
         "pairs": layout.second,
-        "singles": ~layout.paired & ~layout.window,
+        "singles": ~layout.paired & ~layout.window & (not layout.running),
         "windows": layout.window,
         "targets": entries["target"].is_valid().to_numpy()[layout.at],
         "tokens": layout.rows,

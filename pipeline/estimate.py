@@ -52,13 +52,15 @@ _ARRAY_FOLDERS = ("store.zarr", "marks", ASIDE)
 class Estimate:
     """What a corpus that has not been read will give: its `pieces`, `inputs`, and bytes in `staging`.
 
-    At least the share `certain` of that is to be expected.
+    At least the share `certain` of that is to be expected. Of the inputs, so many are `overlapping` the one
+    before.
     """
 
     pieces: int
     inputs: int
     staging: int
     certain: float
+    overlapping: int = 0
 
 
 def estimate_corpus(recipe: Recipe, inputs_before: int = 0) -> Estimate | None:
@@ -87,7 +89,7 @@ def estimate_corpus(recipe: Recipe, inputs_before: int = 0) -> Estimate | None:
     least = max(0.0, sum(trusted) - 2 * float(np.std(trusted, ddof=1)) * PLACES**0.5)
     kept = min(1, limit / totals["inputs"]) if limit else 1
     pieces, inputs, staging = (round(kept * totals[name]) for name in ("tokens", "inputs", "staging"))
-    return Estimate(pieces, inputs, staging, least / totals["tokens"])
+    return Estimate(pieces, inputs, staging, least / totals["tokens"], totals["overlapping"])
 
 
 def foresee(recipe: Recipe, run: Location, grown_from: Header | None = None) -> None:
@@ -116,6 +118,7 @@ def foresee(recipe: Recipe, run: Location, grown_from: Header | None = None) -> 
         raise _no_room(run, f"{job} about {_in_units(size)}", room, remedies)
     current_cluster().expect_weights(recipe.source, recipe.settings["precision"])
     expect_encoding(recipe.source, header, estimate.pieces)
+    header = replace(header, provenance=header.provenance | {"counts": {"overlapping": estimate.overlapping}})
     _announce(job, size, room, recipe.source, header, estimate.pieces, estimate.inputs)
 
 
@@ -263,6 +266,9 @@ def _announce(
     job: str, size: int, room: int | None, source: ModelSource, header: Header, pieces: int, inputs: int
 ) -> None:
     """Time the model and tell of a long job. `job` begins the sentence, up to the size."""
+    if windowing := header.provenance.get("windowing"):  # the model reads each overlap twice
+        overlaps = header.provenance["counts"]["overlapping"] * pieces / header.tokens
+        pieces += round(overlaps * (header.settings["max_length"] - windowing["stride"]))
     operations = 24 * max(header.layers) * header.dim**2 * pieces
     if not inputs or (size < LONG_BYTES and operations < _TIMED_OPERATIONS):
         return

@@ -74,8 +74,8 @@ def wants_marks(source: ModelSource, tokenizer: Tokenizer, options: EmbedOptions
         raise ModelError(f"--target-marks on is for encoders, which {source.name} is not.")
     if not options.span_column:
         raise InputError(f"{reads}, and this corpus marks none. {HOW_TO_MARK}")
-    if options.inputs == "pairs":
-        raise InputError(f"{reads}, so it takes no --inputs pairs.")
+    if options.inputs in ("pairs", "document"):
+        raise InputError(f"{reads}, so it takes no --inputs {options.inputs}.")
     pooling = read_pooling(source)
     if pooling.modes != ("mean",) or pooling.dense:
         raise ModelError(

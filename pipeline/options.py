@@ -44,17 +44,17 @@ class StoreOptions(ReadOptions, ComputeOptions):
         ),
     ] = None
     inputs: Annotated[
-        Literal["pairs", "single"] | None,
+        Literal["pairs", "single", "document"] | None,
         Option(
-            "A document's sentences go in two by two, or one by one. By default `pairs`, and for a decoder "
-            "or a Leipzig corpus `single`."
+            "A document's sentences go in two by two, one by one, or as running text in overlapping windows. "
+            "By default `pairs`, and for a decoder or a Leipzig corpus `single`."
         ),
     ] = None
     max_length: Annotated[
         int | None,
         Option(
-            "Pieces in an input; a longer sentence is cut into windows. By default the model's limit, up to "
-            "8,192 for an encoder and 2,048 for others.",
+            "Pieces in an input; a longer sentence or document is cut into windows. By default the model's "
+            "limit, up to 8,192 for an encoder and 2,048 for others.",
             least=8,
             most=LONGEST,
         ),
@@ -129,6 +129,12 @@ class StoreOptions(ReadOptions, ComputeOptions):
             raise InputError("--limit would cut the sample of --per-word short. Give a smaller --per-word.")
         if self.per_word and self.inputs == "pairs":
             raise InputError("--per-word draws single sentences, so it cannot have --inputs pairs.")
+        for name in ("per_word", "only_words", "limit"):
+            if self.inputs == "document" and getattr(self, name) is not None:
+                raise InputError(
+                    "--inputs document keeps every token of a document, since each is the context of "
+                    f"others, so it takes no {flag(name)}. Give fewer documents, or --inputs single."
+                )
         if self.per_word and self.span_column:
             raise InputError(
                 "--per-word draws from running text, and --span-column marks the uses already. Give one."

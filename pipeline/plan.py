@@ -24,9 +24,10 @@ from ..inputs.text.decoding import Note
 from ..store.header import Header, digest, version
 from ..store.location import Location
 from ..store.ownership import STAGING
+from ..store.windows import windows_in_words
 from ..wording import counted
 from .drawn import drawn_outline
-from .entries import OUTLINE, Kind, Rules, counts_of, lay_out, settled, tokenise
+from .entries import OUTLINE, Kind, Rules, counts_of, lay_out, settled, tokenise, with_beginnings
 from .recipe import Recipe
 from .rows import GroupRows
 from .sample import draw_sample
@@ -37,6 +38,8 @@ PART_SIZE = 1 << 20
 GROUP_SIZE = 1 << 22
 # With --limit, a part is not much more than is needed.
 _INPUT_SIZE, _LEAST_PART = 400, 1 << 14
+# In pieces. A running document is laid out by one task, which has to hold it.
+LONGEST_DOCUMENT = 5_000_000
 _SINK = (
     f"{WARNING} Without a start token, each input's first piece is at the decoder's first position, where "
     "vectors are many times as long as elsewhere. The commands about words, `analyze`, `geometry` and "
@@ -101,12 +104,17 @@ class Plan:
         if added["windows"]:
             limit = recipe.settings["max_length"]
             note(f"Sentences over the limit of {limit} pieces became {added['windows']:,} windows.")
+        if self.rules.windowing:
+            note(windows_in_words(recipe.settings["max_length"], self.rules.windowing))
         warnings = list(self.log.warnings)
         if recipe.text_in_sink and not self.before["tokens"]:
             warnings.append(_SINK)
             note(_SINK)
         header = recipe.header()
-        found = {"counts": {name: self.counts[name] for name in _RECORDED}, "warnings": warnings}
+        counts = {name: self.counts[name] for name in _RECORDED}
+        found: dict[str, Any] = {"counts": counts, "warnings": warnings}
+        if self.rules.windowing:
+            counts["overlapping"] = self.counts["overlapping"]
         if self.sample:
             found["sample"] = self.sample
         return replace(header, tokens=self.counts["tokens"], provenance=header.provenance | found)
@@ -142,7 +150,9 @@ def read_corpus(
         cluster.expect_text(min(size, needed or size))
         part_size = min(PART_SIZE, max(_LEAST_PART, needed or PART_SIZE))
         parts = cut_corpus(corpus, part_size, whole_files=cluster.sees_files)
-        outlines = cluster.stream("tokenise", partial(_outline, plan.rules, folder), parts)
+        outlines = cluster.stream(
+            "tokenise", partial(_outline, plan.rules, folder), with_beginnings(parts, plan.rules)
+        )
     with progress("plan", None, "pieces") as reach, closing(outlines):
         for file, outline in outlines:
             tally.add(file, outline)
@@ -154,14 +164,17 @@ def read_corpus(
     return plan
 
 
-def _outline(rules: Rules, folder: Location, part: CorpusPart) -> tuple[Location, Any]:
+def _outline(rules: Rules, folder: Location, placed: tuple[CorpusPart, bool]) -> tuple[Location, Any]:
     """Tokenise a part as a task, unless that was done before. Return its file and its entries' outline."""
+    part, after_text = placed
     made_by = [rules.fingerprint, rules.room, rules.only_words, bool(rules.marks), version("bertspace")]
+    if rules.windowing:
+        made_by += ["document", after_text]
     file = folder / f"{digest([part.place, made_by])}.part"
     saved = load(file, range(len(OUTLINE)))
     if saved is not None and Kind.REFUSAL not in saved["kind"].to_numpy():
         return file, saved
-    entries = tokenise(part, rules)
+    entries = tokenise(part, rules, after_text=after_text)
     save(file, entries)
     return file, entries.select(OUTLINE)
 
@@ -187,6 +200,11 @@ class _Tally:
         self._unsettled = entries.slice(stop)
         if len(refusals) and self._plan.counts["inputs"] != self._limit:
             raise InputError(entries["message"][refusals[0]].as_py())
+        if self._plan.rules.windowing and self._unsettled["length"].to_numpy().sum() > LONGEST_DOCUMENT:
+            raise InputError(
+                f"{self._document_of(self._unsettled)}: --inputs document takes documents of up to "
+                f"{LONGEST_DOCUMENT:,} word pieces. Divide this one into its texts, or give --inputs single."
+            )
         if self._size >= GROUP_SIZE:
             self._close_group()
 

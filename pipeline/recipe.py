@@ -28,6 +28,7 @@ from ..query.bins import Bins
 from ..store.description import revision_of
 from ..store.header import Header, digest, version
 from ..store.results import now
+from ..store.windows import Windowing
 from ..wording import counted
 from .entries import Rules
 from .marking import Marks, cutter_without_marks, trained_length, wants_marks
@@ -83,6 +84,14 @@ class Recipe:
         return Marks.of(self.tokenizer) if self.settings.get("target_marks") else None
 
     @property
+    def windowing(self) -> Windowing | None:
+        """How documents are cut into inputs, if the model is to read them as running text."""
+        if self.settings["inputs"] != "document":
+            return None
+        frame, causal = self.tokenizer.first, self.source.kind == DECODER
+        return Windowing.for_model(frame.before, frame.after, self.settings["max_length"], causal=causal)
+
+    @property
     def rules(self) -> Rules:
         sampled = "per_word" in self.settings
         return Rules(
@@ -94,6 +103,7 @@ class Recipe:
             lowercase=self.tokenizer.lowercases,
             marks=self.marks,
             sampled=sampled,
+            windowing=self.windowing,
         )
 
     def with_corpus(self, corpus: Corpus, fingerprint: str) -> "Recipe":
@@ -107,6 +117,7 @@ class Recipe:
     def header(self) -> Header:
         """Return the header, before any token is counted."""
         settings = self.settings
+        windowing = {"windowing": asdict(self.windowing)} if self.windowing else {}
         return Header(
             tokens=0,
             dim=self.source.dim,
@@ -134,6 +145,7 @@ class Recipe:
                 "command": self.command,
                 "created": now(),
                 "versions": {"python": python_version()} | {name: version(name) for name in _LIBRARIES},
+                **windowing,
             },
         )
 

@@ -50,7 +50,7 @@ class GroupRows:
         self._sentence_ids = (before["sentence_ids"] + np.cumsum(takes_id(kinds)) - 1)[layout.at]
         # For each passage: its first row among these, and that of its first piece.
         self._starts = np.cumsum(layout.rows) - layout.rows
-        self._bodies = self._starts + np.where(
+        self._bodies = self._starts + layout.opens * np.where(
             layout.second, len(rules.cutter.second.before), len(rules.cutter.first.before)
         )
 
@@ -88,21 +88,22 @@ class GroupRows:
             (self._cutter.leading, layout.paired & ~layout.second),
             (self._cutter.second, layout.second),
         ):
-            starts, stops = self._starts[chosen, None], (self._starts + layout.rows)[chosen, None]
+            starts = self._starts[chosen & layout.opens, None]
+            stops = (self._starts + layout.rows)[chosen & layout.closes, None]
             tokens["type_id"][starts + np.arange(len(frame.before))] = frame.before
             tokens["type_id"][stops + np.arange(-len(frame.after), 0)] = frame.after
         repeated = {
             "segment": layout.second.astype(np.int8),
             "paired": layout.paired,
             "sentence_id": self._sentence_ids,
-            "input_id": self._before["inputs"] + np.cumsum(~layout.second) - 1,
         }
         tokens |= {name: np.repeat(values, layout.rows) for name, values in repeated.items()}
-        return tokens | {"position": _counting(self._input_rows), "special": tokens["word_id"] < 0}
-
-    @property
-    def _input_rows(self) -> Numbers:
-        return np.diff(self._starts[~self._layout.second], append=self._layout.rows.sum())
+        inputs = np.repeat(np.arange(len(layout.input_rows)), layout.input_rows)
+        return tokens | {
+            "input_id": self._before["inputs"] + inputs,
+            "position": layout.first_positions[inputs] + _counting(layout.input_rows),
+            "special": tokens["word_id"] < 0,
+        }
 
     def _token_table(self) -> dict[str, Any]:
         tokens: dict[str, Any] = {name: values for name, values in self._tokens.items() if name != "paired"}
@@ -161,12 +162,17 @@ class GroupRows:
 
     def _inputs(self) -> dict[str, Any]:
         layout = self._layout
-        first = ~layout.second
+        rows = layout.input_rows
+        if layout.running:
+            kinds = pa.repeat("document", len(rows))
+        else:
+            codes = (layout.paired + 2 * layout.window)[~layout.second]
+            kinds = pa.array(["single", "pair", "window"]).take(codes)
         return {
-            "input_id": self._before["inputs"] + np.arange(first.sum()),
-            "token_start": self._before["tokens"] + self._starts[first],
-            "token_count": self._input_rows,
-            "kind": pa.array(["single", "pair", "window"]).take((layout.paired + 2 * layout.window)[first]),
+            "input_id": self._before["inputs"] + np.arange(len(rows)),
+            "token_start": self._before["tokens"] + np.cumsum(rows) - rows,
+            "token_count": rows,
+            "kind": kinds,
         }
 
     def _targets(self) -> dict[str, Any]:

@@ -47,9 +47,38 @@ _SENTENCES = """
     CREATE TEMP TABLE counted AS FROM inputs JOIN wholes ON one = a AND two IS NOT DISTINCT FROM b;
 
     CREATE TEMP TABLE placed AS
-    SELECT spans.*, if(segment = 0, one, two) AS pieces, two NOT NULL AS paired, input_copies, first_copy
+    SELECT spans.*, if(segment = 0, one, two) AS pieces, two NOT NULL AS paired, input_copies, first_copy,
+           1 - segment AS begun_inputs
     FROM spans JOIN counted USING (input_id);
+"""
+# In running documents a sentence may lie in several inputs, and an input is a copy if its document is one.
+_RUNNING_SENTENCES = """
+    CREATE TEMP TABLE spans AS
+    SELECT sentence_id, min(input_id) AS input_id, max(input_id) AS last_input, min(token_id) AS token_start,
+           count(*) AS token_count, min(token_id) FILTER (NOT special) AS first_piece,
+           min(position) = 0 AS opens
+    FROM tokens GROUP BY ALL;
 
+    CREATE TEMP TABLE hashed AS
+    SELECT sentence_id, sum(hash((token_id - first_piece + 1) << 32 | type_id)) AS pieces
+    FROM tokens JOIN spans USING (sentence_id) WHERE NOT special GROUP BY ALL;
+
+    CREATE TEMP TABLE ordered AS
+    SELECT *, max(sentence_id) FILTER (opens) OVER by_row AS document,
+           last_input - lag(last_input, 1, -1) OVER by_row AS begun_inputs
+    FROM spans JOIN hashed USING (sentence_id) WINDOW by_row AS (ORDER BY sentence_id);
+
+    CREATE TEMP TABLE documents AS
+    SELECT document, count(*) OVER copies AS input_copies, min(last_input) OVER copies AS first_copy
+    FROM (
+        SELECT document, max(last_input) AS last_input, sum(hash(pieces, sentence_id - document)) AS text
+        FROM ordered GROUP BY ALL
+    ) WINDOW copies AS (PARTITION BY text);
+
+    CREATE TEMP TABLE placed AS
+    SELECT *, 0 AS segment, false AS paired FROM ordered JOIN documents USING (document);
+"""
+_COPIES = """
     CREATE TEMP TABLE texts AS
     SELECT pieces, count(*) AS copies, min(input_id) AS first_input_id, min(first_piece) AS origin,
            count(*) FILTER (paired AND segment = 0) AS firsts, count(*) FILTER (segment = 1) AS seconds
@@ -63,7 +92,7 @@ _SENTENCES = """
 _COUNTS = """
     SELECT count(*), count(*) FILTER (tokens_back > 0),
            sum(token_count), coalesce(sum(token_count) FILTER (tokens_back > 0), 0),
-           count(*) FILTER (segment = 0), count(*) FILTER (segment = 0 AND input_id > first_copy),
+           sum(begun_inputs), coalesce(sum(begun_inputs) FILTER (input_id > first_copy), 0),
            count(DISTINCT first_input_id), count(DISTINCT first_input_id) FILTER (paired)
     FROM found
 """
@@ -114,7 +143,7 @@ class Copies(NamedTuple):
 def census(store: Store) -> Census:
     """Count the repeats. This only reads the run."""
     manifest = saved_manifest(store, REPEATS.name)
-    return Census(**manifest.options) if manifest else _census(store.location, _token_parts(store))
+    return Census(**manifest.options) if manifest else _census(*_tokens_of(store))
 
 
 def save_repeats(store: Store) -> Manifest | None:
@@ -155,7 +184,7 @@ def repeats_reader(store: Store) -> pa.RecordBatchReader:
 
 
 def _computed(store: Store) -> Computed:
-    found = _census(store.location, _token_parts(store))
+    found = _census(*_tokens_of(store))
     if not found.repeated_sentences:
         return Computed([(0, {column.name: [] for column in REPEATS.columns})], asdict(found))
     return Computed(_blocks(store), asdict(found), (str(found),))
@@ -165,27 +194,28 @@ def _blocks(store: Store) -> Iterator[tuple[int, dict[str, Any]]]:
     """Yield the table in blocks. Each is numbered by its first token, so that a look-up reads few of them."""
     names = [column.name for column in REPEATS.columns]
     query = f"SELECT {', '.join(names)} FROM found WHERE copies > 1 ORDER BY token_start"
-    with _reading(store.location, _token_parts(store)) as connection:
+    with _reading(*_tokens_of(store)) as connection:
         for batch in connection.sql(query).to_arrow_reader(PART_ROWS):
             yield batch["token_start"][0].as_py(), {name: batch[name] for name in names}
 
 
-def _token_parts(store: Store) -> tuple[Part, ...]:
-    return tuple(
-        part for part in corpus_manifest(store.location, store.header).parts if part.table == TOKENS.name
-    )
+def _tokens_of(store: Store) -> tuple[Location, tuple[Part, ...], str]:
+    """Return where the table `tokens` is, and the statements that find the sentences in it."""
+    parts = corpus_manifest(store.location, store.header).parts
+    sentences = _RUNNING_SENTENCES if store.by_document else _SENTENCES
+    return store.location, tuple(part for part in parts if part.table == TOKENS.name), sentences
 
 
 @lru_cache(maxsize=4)
-def _census(run: Location, parts: tuple[Part, ...]) -> Census:
-    with _reading(run, parts) as connection:
+def _census(run: Location, parts: tuple[Part, ...], sentences: str) -> Census:
+    with _reading(run, parts, sentences) as connection:
         return Census(*connection.execute(_COUNTS).fetchall()[0])
 
 
 @contextmanager
-def _reading(run: Location, parts: tuple[Part, ...]) -> Iterator[duckdb.DuckDBPyConnection]:
+def _reading(run: Location, parts: tuple[Part, ...], sentences: str) -> Iterator[duckdb.DuckDBPyConnection]:
     with Database.of_parts(run, [TOKENS], parts).reading() as connection:
         # The groups grow with the corpus. Past this limit they go to disk.
         connection.execute(SMALL_MEMORY)
-        connection.execute("SET preserve_insertion_order = false;" + _SENTENCES)
+        connection.execute("SET preserve_insertion_order = false;" + sentences + _COPIES)
         yield connection

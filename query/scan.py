@@ -31,7 +31,10 @@ _MOST_TASKS = 2048
 
 @dataclass(frozen=True)
 class Block:
-    """The rows from `start` to `stop`, which are whole inputs. Each array is read once, whoever asks."""
+    """The rows from `start` to `stop`, which are whole inputs, or whole sentences of running documents.
+
+    Each array is read once, whoever asks.
+    """
 
     store: Store
     layer: int | None
@@ -163,7 +166,7 @@ def _each(statistics: tuple[Callable[[Block], Any], ...], block: Block) -> tuple
 
 def _task(store: Store, layer: int | None, statistic: Callable[[Block], Any], span: Span) -> Any:
     """Add up a span's blocks, or return None if it has none. An input is in the block of its first row."""
-    bounds = (map(store.next_input, block) for block in cut(span, _BLOCK_SHARDS * store.header.shard_rows))
+    bounds = (map(store.next_block, block) for block in cut(span, _BLOCK_SHARDS * store.header.shard_rows))
     tallies = (statistic(Block(store, layer, start, stop)) for start, stop in bounds if start < stop)
     return _written(reduce(_added, tallies, None))
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from ..store.description import describe, how_drawn, listed_count, revision_of
 from ..store.run import StoredRun
+from ..store.windows import Windowing
 from ..wording import counted, listed
 from .blocks import Listing, Section
 from .facts import Facts
@@ -77,8 +78,16 @@ def _what_was_encoded(run: StoredRun) -> str:
 def _how_it_was_read(run: StoredRun) -> Iterator[str]:
     counts, settings = run.provenance["counts"], run.header.settings
     kinds = {"pairs": "sentence pair", "singles": "single sentence", "windows": "window"}
-    inputs = listed([counted(counts[name], noun) for name, noun in kinds.items() if counts[name]])
-    yield f"The model read {inputs}{' of overlong sentences' if counts['windows'] else ''}."
+    if run.by_document:
+        windowing = Windowing(**run.provenance["windowing"])
+        yield (
+            f"The model read each document as running text, in windows of up to {settings['max_length']:,} "
+            f"tokens that began {windowing.stride:,} apart ({counts['inputs']:,} in all)."
+        )
+        yield "Each token's vector was taken from one window."
+    else:
+        inputs = listed([counted(counts[name], noun) for name, noun in kinds.items() if counts[name]])
+        yield f"The model read {inputs}{' of overlong sentences' if counts['windows'] else ''}."
     if settings["limit"]:
         yield f"Only the first {counted(settings['limit'], 'input')} of the corpus were kept."
     if settings.get("per_word"):

@@ -26,7 +26,7 @@ def describe(store: Store) -> dict[str, str]:
         "sample": _sample(store),
         "text": _text(counts),
         "read as": "; ".join(provenance["formats"]),
-        "inputs": ", ".join(counted(counts[f"{kind}s"], kind) for kind in ("pair", "single", "window")),
+        "inputs": _inputs(store),
         "targets": "between <t> and </t>, each the mean of its whole input" if store.pools_targets else "",
         "tokens": f"{header.tokens:,} of {counts['types']:,} types",
         "unknown": str(_unknown(store) or ""),
@@ -80,6 +80,14 @@ def _unknown(store: Store) -> Unknown | None:
     with suppress(DamageError):
         return unknown_pieces(store)
     return None
+
+
+def _inputs(store: Store) -> str:
+    counts = store.header.provenance["counts"]
+    if store.by_document:
+        length = store.header.settings["max_length"]
+        return f"{counted(counts['inputs'], 'window')} of running documents, of up to {length:,} tokens"
+    return ", ".join(counted(counts[f"{kind}s"], kind) for kind in ("pair", "single", "window"))
 
 
 def _corpus(names: list[str], settings: dict[str, Any]) -> str:

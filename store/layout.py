@@ -56,6 +56,11 @@ class Store:
         return bool(self.header.settings.get("target_marks"))
 
     @property
+    def by_document(self) -> bool:
+        """Whether the model read running documents, so that an input may begin and end within a sentence."""
+        return bool(self.header.settings["inputs"] == "document")
+
+    @property
     def text_in_sink(self) -> bool:
         """Whether a piece of the text is at a decoder's first position, whose vector is far the longest."""
         return bool(self.header.provenance.get("text_in_sink"))
@@ -102,13 +107,33 @@ class Store:
 
     def input_start(self, row: int) -> int:
         """Return the first row of the input that holds this row."""
-        return row - int(self.column("position").read(row, row + 1)[0])
+        start = row - int(self.column("position").read(row, row + 1)[0])
+        if self.by_document:  # a window's first positions may be stored with the input before it
+            input_ids = self.column("input_id").read(start, row + 1)
+            start += int(np.searchsorted(input_ids, input_ids[-1]))
+        return start
 
     def next_input(self, row: int) -> int:
         """Return the first row, from this one on, at which an input begins; or the number of rows."""
+        if self.by_document:
+            return self._next_change("input_id", row)
         stop = min(row + self.header.settings["max_length"], self.header.tokens)
         openings = np.flatnonzero(self.column("position").read(row, stop) == 0)
         return row + int(openings[0]) if len(openings) else stop
+
+    def next_block(self, row: int) -> int:
+        """Return the first row, from this one on, at which a block can begin without cutting a word."""
+        return self._next_change("sentence_id", row) if self.by_document else self.next_input(row)
+
+    def _next_change(self, name: str, row: int) -> int:
+        """Return the first row, from this one on, at which a column differs from the row before."""
+        while 0 < row < self.header.tokens:
+            stop = min(row + self.header.settings["max_length"], self.header.tokens)
+            changes = np.flatnonzero(np.diff(self.column(name).read(row - 1, stop)))
+            if len(changes):
+                return row + int(changes[0])
+            row = stop
+        return min(row, self.header.tokens)
 
     def plan_arrays(self) -> list[ShardedArray]:
         return [self.column(name) for name in COLUMNS]

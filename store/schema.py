@@ -139,8 +139,13 @@ CORPUS_COUNTS = Table(
 )
 INPUTS = Table(
     "inputs",
-    "one model input",
-    (_INPUT, _START, _COUNT, Column("kind", "VARCHAR", "`pair`, `single`, or `window` of a long sentence")),
+    "one model input; with `--inputs document`, the rows that are stored from one window",
+    (
+        _INPUT,
+        _START,
+        _COUNT,
+        Column("kind", "VARCHAR", "`pair`, `single`, `window` of a long sentence, or `document`"),
+    ),
 )
 TOKENS = Table(
     "tokens",

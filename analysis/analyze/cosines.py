@@ -163,6 +163,8 @@ def tally_cosines(
     names = ("position", "segment", "special", "paired")
     position, segment, special, paired = map(block.column, names)
     opens = (position == 0) | (np.diff(segment, prepend=0) != 0)
+    if block.store.by_document:
+        opens = _running_sentences(block)
     firsts = np.flatnonzero(opens)
     kept = ~_opening(opens, special)
     if block.store.text_in_sink:
@@ -189,6 +191,14 @@ def tally_cosines(
         single_histogram=by_side[_SINGLE].reshape(_BINS, -1).sum(axis=1),
         single_by_unit=by_unit.pick(_SINGLE),
     )
+
+
+def _running_sentences(block: Block) -> NDArray[np.bool_]:
+    """Mark the rows at which sentences begin. One that is longer than an input counts as several."""
+    sentence_ids = block.column("sentence_id")
+    places = np.arange(len(sentence_ids)) - np.searchsorted(sentence_ids, sentence_ids)
+    opens: NDArray[np.bool_] = places % block.store.header.settings["max_length"] == 0
+    return opens
 
 
 class _SentenceSums(NamedTuple):

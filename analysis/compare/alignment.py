@@ -160,7 +160,13 @@ def _differences(first: Occurrences, second: Occurrences) -> Iterator[str]:
         uses["segment"] == 1 if uses.run.model_kind == DECODER else uses["paired"] for uses in (first, second)
     ]
     inputs = [run.header.settings["inputs"] for run in runs]
-    if inputs[0] != inputs[1] and (share := (in_company[0] != in_company[1]).mean()):
+    if first.run.by_document != second.run.by_document:
+        yield (
+            f"The inputs differ: this run has {inputs[0]}, and the other {inputs[1]}. So the words were read "
+            "in their running document in one run only. To compare the models alone, give both the same "
+            "--inputs."
+        )
+    elif inputs[0] != inputs[1] and (share := (in_company[0] != in_company[1]).mean()):
         yield (
             f"The inputs differ: this run has {inputs[0]}, and the other {inputs[1]}. So {percent(share)} of "
             "the words were read with a neighbouring sentence in one run only. To compare the models alone, "
@@ -170,9 +176,11 @@ def _differences(first: Occurrences, second: Occurrences) -> Iterator[str]:
         without = "this run" if runs[0].text_in_sink else "the other run"
         yield f"The inputs differ: {without} has no start token, which bears on later words too."
     lengths = [run.header.settings["max_length"] for run in runs]
-    if lengths[0] != lengths[1] and any(run.provenance["counts"]["windows"] for run in runs):
+    by_document = all(run.by_document for run in runs)
+    if lengths[0] != lengths[1] and (by_document or any(run.provenance["counts"]["windows"] for run in runs)):
+        texts = "documents" if by_document else "sentences"
         yield (
-            f"The inputs differ: long sentences were cut at {lengths[0]:,} pieces in this run, and at "
+            f"The inputs differ: long {texts} were cut at {lengths[0]:,} pieces in this run, and at "
             f"{lengths[1]:,} in the other. To compare the models alone, give both the same --max-length."
         )
 

@@ -76,7 +76,10 @@ def _tally(
     repeats = copies_at(block.store, block.rows[kept])
     buckets = documents.bucket_of(repeats.first_input_id) if documents else repeats.first_input_id % _BUCKETS
     places = (2 * block.column("input_id") + block.column("segment"))[kept]
+    if block.store.by_document:
+        places = block.column("sentence_id")[kept]
     _, firsts, sentences = np.unique(places, return_index=True, return_inverse=True)
+    buckets = buckets[firsts][sentences]  # a running sentence may lie in two inputs
     type_ids, types = np.unique(block.column("type_id")[kept], return_inverse=True)
     norms = np.empty(len(kept))
     by_type = np.zeros((len(type_ids), len(shift)))

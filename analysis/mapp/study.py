@@ -16,17 +16,15 @@ from ...inputs.probes.probe import PROBE_CORPUS, Probe, ProbeSet, Span
 from ...query.space import model_space
 from ...store.header import digest
 from ...store.run import StoredRun
+from ...store.windows import windows_between
 from .fitting import Problem
 from .settings import FitSettings
 
-# The whole input of each focus: its first row, its pieces, their segments, and the sentence's spans.
-_INPUTS = """
-SELECT focus.token_id, min(t.token_id),
-       list(t.type_id ORDER BY t.token_id), list(t.segment ORDER BY t.token_id),
-       list(CASE WHEN t.sentence_id = focus.sentence_id AND NOT t.special THEN (t.char_start, t.char_end) END
-            ORDER BY t.token_id)
-FROM tokens focus JOIN tokens t USING (input_id)
-WHERE focus.token_id IN (SELECT unnest($tokens))
+# The rows and characters of the pieces in each focus's sentence.
+_SPANS = """
+SELECT focus.token_id, list((piece.token_id, piece.char_start, piece.char_end))
+FROM tokens focus JOIN tokens piece USING (sentence_id)
+WHERE focus.token_id IN (SELECT unnest($tokens)) AND NOT piece.special
 GROUP BY focus.token_id
 """
 
@@ -158,6 +156,10 @@ def study_of_files(probes: ProbeSet, sites: Sequence[Site], tokenizer: Tokenizer
     firsts = np.flatnonzero(store.column("position").read(0, store.header.tokens) == 0).tolist()
     by_sentence = dict(zip(probes.sentences, firsts, strict=True))
     starts = {probe_id: by_sentence[probes.probes[probe_id].sentence] for probe_id in probes.with_targets}
+    input_rows = [start + np.arange(len(sites[probe_id].whole)) for probe_id, start in starts.items()]
+    stored = store.column("type_id").gather(np.concatenate(input_rows))
+    if stored.tolist() != [piece for probe_id in starts for piece in sites[probe_id].whole]:
+        raise StoreError(f"{store.location} holds other pieces than the probes have with this tokenizer.")
     return _read_targets(probes, sites, tokenizer, store, starts)
 
 
@@ -175,19 +177,27 @@ def study_of_corpus(probes: ProbeSet, sites: Sequence[Site], tokenizer: Tokenize
 
 
 def _inputs(probes: ProbeSet, run: StoredRun) -> dict[int | None, list[Any]]:
-    with run.database.reading(_INPUTS) as connection:
-        found = connection.execute(_INPUTS, {"tokens": [probe.token_id for probe in probes.probes]})
-        return {token_id: rest for token_id, *rest in found.fetchall()}
+    """Return each focus's input: the row of its position 0, its pieces, their segments, and their spans."""
+    with run.database.reading(_SPANS) as connection:
+        found = connection.execute(_SPANS, {"tokens": [probe.token_id for probe in probes.probes]}).fetchall()
+    inputs: dict[int | None, list[Any]] = {}
+    for token_id, pieces in found:
+        (window,) = windows_between(run, token_id, token_id + 1)
+        start = window.first_row - window.stored.start
+        span_at = {row: (low, high) for row, low, high in pieces}
+        spans = [span_at.get(start + position) for position in range(len(window.ids))]
+        if run.by_document:  # a window's own special tokens stand where the store has the text around it
+            frame = run.provenance["windowing"]
+            spans[: len(frame["before"])] = [None] * len(frame["before"])
+            spans[len(spans) - len(frame["after"]) :] = [None] * len(frame["after"])
+        inputs[token_id] = [start, window.ids.tolist(), window.segments.tolist(), spans]
+    return inputs
 
 
 def _read_targets(
     probes: ProbeSet, sites: Sequence[Site], tokenizer: Tokenizer, store: StoredRun, starts: Mapping[int, int]
 ) -> Study:
     """Join the probes to their vectors in the last layer. `starts` has the first row of each one's input."""
-    input_rows = [start + np.arange(len(sites[probe_id].whole)) for probe_id, start in starts.items()]
-    stored = store.column("type_id").gather(np.concatenate(input_rows))
-    if stored.tolist() != [piece for probe_id in starts for piece in sites[probe_id].whole]:
-        raise StoreError(f"{store.location} holds other pieces than the probes have with this tokenizer.")
     layer = store.provenance["model"]["depth"]
     rows = {probe_id: start + sites[probe_id].position for probe_id, start in starts.items()}
     vectors = model_space(store, layer).at(np.array(list(rows.values())))

@@ -134,7 +134,7 @@ class _Sentences:
 
     def __iter__(self) -> Iterator[list[int]]:
         for block in cut((0, self.store.header.tokens), _BLOCK_ROWS):
-            start, stop = map(self.store.next_input, block)
+            start, stop = map(self.store.next_block, block)
             ids, special = (self.store.column(name).read(start, stop) for name in ("type_id", "special"))
             # Special tokens stand between any two sentences.
             for sentence in np.split(ids, np.flatnonzero(special)):

@@ -81,11 +81,11 @@ def test_a_plan_that_is_stopped_goes_on_where_it_was(
     small_parts()
     calls, real, stop = [], getattr(module, name), 0
 
-    def counted(*given):
+    def counted(*given, **named):
         calls.append(given)
         if len(calls) == stop:
             raise KeyboardInterrupt
-        return real(*given)
+        return real(*given, **named)
 
     monkeypatch.setattr(module, name, counted)
     whole, needed = bs.embed(corpus, model=tiny), len(calls)
