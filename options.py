@@ -142,7 +142,8 @@ def path_names(checked: PathNames | None) -> list[str]:
 
 
 def flag(name: str) -> str:
-    return "--" + name.replace("_", "-")
+    """Return an option's flag. A name that Python reserves has a closing underscore, which the flag lacks."""
+    return "--" + name.removesuffix("_").replace("_", "-")
 
 
 @cache

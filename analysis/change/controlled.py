@@ -6,26 +6,20 @@ nothing is assumed about how those terms act on a word. docs/change-methods.md h
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from scipy import special
 
-from ...query.numerics import ROUNDING, Floats, Integers, numbered, ratio, squared_norms, sums_by, unit
+from ...query.numerics import ROUNDING, Floats, Integers, ratio, squared_norms, unit
+from ..controls import Term, unit_means
+from ..permutations import PermutationTest, rescaling
 from ..strata import strata_of
-from .permutations import PermutationTest, rescaling
 from .scores import METHODS, MOVED_UNITS, drift_gap, shift_per_gap
 
 _MOST_ROWS = 2 * MOVED_UNITS
 # Of a large stratum, at least so many units are kept.
 _LEAST_OF_STRATUM = 8
-
-
-class Term(NamedTuple):
-    """A field's value for each use or unit: the number of its category, or the rank of its number or date."""
-
-    values: Integers | Floats
-    is_number: bool
 
 
 class ControlledComparison(PermutationTest):
@@ -44,7 +38,7 @@ class ControlledComparison(PermutationTest):
         drift: Floats,
         generator: np.random.Generator,
     ) -> None:
-        means, (term, *held) = _of_units(directions, units, terms)
+        means, (term, *held) = unit_means(directions, units, terms)
         strata = strata_of([other.values for other in held], [other.is_number for other in held])
         rows = _informative(term, strata, generator)
         means, self._strata = means[rows], strata[rows]
@@ -101,24 +95,6 @@ class ControlledComparison(PermutationTest):
         gaps -= drift_gap(self._second[orders] @ self._along, self._drift)
         scores: Floats = self._factor * gaps[None]
         return scores
-
-
-def _of_units(directions: Floats, units: Integers, terms: Sequence[Term]) -> tuple[Floats, list[Term]]:
-    """Return each unit's mean direction, and its value of each term.
-
-    Where a category varies within a unit, only its commonest is kept, since the unit is evidence only once.
-    """
-    cells = numbered(units, *(term.values for term in terms if not term.is_number))
-    sizes = np.bincount(cells)
-    unit_of_cell = units[np.unique(cells, return_index=True)[1]]
-    by_size = np.argsort(-sizes, kind="stable")
-    kept = by_size[np.unique(unit_of_cell[by_size], return_index=True)[1]]
-
-    def mean(values: Integers | Floats) -> Floats:
-        means: Floats = sums_by(cells, values.reshape(len(cells), -1), len(sizes))[kept] / sizes[kept, None]
-        return means
-
-    return mean(directions), [Term(mean(term.values)[:, 0], term.is_number) for term in terms]
 
 
 def _informative(term: Term, strata: Integers, generator: np.random.Generator) -> Integers:

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...query.numerics import Floats
-from .groups import ComparedGroups, Pair
-from .word_uses import Mask, WordUses
+from ..compared_groups import ComparedGroups, Pair
+from ..word_arrays import Mask, WordUses
 
 _LEFT = 0.5
 # Less than this cannot explain half of a score: a share of one document or of repeats among a side's uses,

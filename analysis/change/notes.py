@@ -13,7 +13,7 @@ from ...query.finding import coverage_notes, refuse_absent
 from ...query.request import word_key
 from ...query.units import BY_DOCUMENTS, BY_SENTENCES
 from ...wording import counted
-from .groups import MOST_GROUPS
+from ..compared_groups import MOST_GROUPS
 from .study import Study
 from .tables import FOUND, LABELS, unit_plural
 from .word_uses import Row

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from ..ordinary import OrdinaryScore, comparable_scores
 from ..statistics import q_values
-from .ordinary import OrdinaryScore, comparable_scores
 from .tables import FOUND, SIZES
 from .word_uses import Row
 

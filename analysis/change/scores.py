@@ -15,7 +15,7 @@ from scipy import special
 
 from ...query.numerics import Floats, Integers, ratio, squared_norms, sums_by, unit
 from ..intervals import stratified_jackknife_margin
-from .permutations import PermutationTest, rescaling
+from ..permutations import PermutationTest, rescaling
 
 METHODS = ("shift", "apd", "prt", "jsd")
 _RANGES = np.array([[-np.inf, 0, 0, 0], [np.inf, 2, 2, 1]])

@@ -14,16 +14,18 @@ from ...query.occurrences import Occurrences
 from ...query.space import Space
 from ...store.results import arrow_table
 from ..clustering import Clusters
+from ..compared_groups import ComparedGroups, Pair, Side
+from ..controls import Term
 from ..nearest import without_fragments
+from ..ordinary import Drift
+from ..permutations import PermutationTest, permute_further
+from ..word_arrays import WordUses, words_of
 from . import ChangeOptions
-from .controlled import ControlledComparison, Term
+from .controlled import ControlledComparison
 from .doubts import doubts
-from .groups import ComparedGroups, Pair, Side
-from .ordinary import Drift
-from .permutations import PermutationTest, permute_further
 from .scores import Comparison, GroupUses
 from .tables import CHANGE_EXAMPLES, CHANGE_SENSES, DEFAULT_METHOD
-from .word_uses import Row, Senses, WordUses, example_rows, share_rows, words_of
+from .word_uses import Row, Senses, example_rows, share_rows
 
 
 class Scored(NamedTuple):

@@ -24,14 +24,14 @@ from ...store.manifests import Part
 from ...store.results import Draft
 from ...store.run import StoredRun
 from ..clustering import Clusters
+from ..compared_groups import ComparedGroups, Pair, scored_cells
 from ..contract import Needs, Step
+from ..controls import check_controls
 from ..label import LABELLED_WORDS
 from ..nearest import nearest_words, wordlike
+from ..ordinary import Drift, OrdinaryScore, Sampled, drift_sums, uses_by_word
 from . import ChangeOptions
-from .controls import check_controls
-from .groups import ComparedGroups, Pair, scored_cells
 from .notes import notes_on, refuse_unscored
-from .ordinary import Drift, OrdinaryScore, Sampled, drift_sums, uses_by_word
 from .ranking import effect_rows, ranked
 from .screening import Scored, Screening
 from .sense_stories import Story, fit_senses, how_it_differs, saved_clusterings, stories

@@ -12,19 +12,17 @@ from ...query.finding import find_studied, only_listed
 from ...query.groups import Groups, groups_of
 from ...query.occurrences import Occurrences
 from ...query.rates import corpus_uses
-from ...query.request import word_key
 from ...query.vocabulary import Vocabulary
 from ...query.weights import Weights, sample_weights, weighted
 from ...sql.corpus_size import is_counted, is_sample, listed_words
+from ..compared_groups import ComparedGroups
 from ..nearest import running_words
+from ..ordinary import DRAWN_USES, LEAST_DRAWN, Sampled, sample_ordinary
+from ..word_arrays import vocabulary_columns
 from . import ChangeOptions
-from .groups import ComparedGroups
-from .ordinary import DRAWN_USES, Sampled, sample_ordinary
 from .word_uses import Row
 
 LABEL_SQL = "word.label"
-# However many groups there are, about so many of an ordinary word's uses are drawn in each.
-_LEAST_DRAWN = 50
 
 
 @dataclass(frozen=True)
@@ -44,10 +42,6 @@ class Study:
     def _listed(self) -> tuple[str, ...]:
         """The words of `--only-words`. The run has only some uses of other words."""
         return listed_words(self.uses.run) if self.uses.request.unit == "words" else ()
-
-    @cached_property
-    def _listed_keys(self) -> set[str]:
-        return {word_key(self.uses.run, word) for word in self._listed}
 
     @cached_property
     def studied(self) -> Occurrences:
@@ -93,20 +87,10 @@ class Study:
         return self._weighted_batches(self.vocabulary, cells, self.options.sample)
 
     def sample_ordinary(self) -> Sampled:
-        """Choose the ordinary words. Marked and listed words were picked as suspects, and so are none."""
-        counts, suspects = self.running.counts(), self._listed_keys
-        if self.uses.request.unit == "targets" and not self.uses.run.pools_targets:
-            spellings = self.groups.uses.select("word.spelling", distinct=True)[0].to_pylist()
-            suspects = {word_key(self.uses.run, word) for word in spellings}
-        if suspects:
-            words = counts["word"].to_pylist()
-            counts = counts.filter(
-                pa.array([word_key(self.uses.run, w) not in suspects for w in words], pa.bool_())
-            )
-        return sample_ordinary(running_words(self.uses), counts)
+        return sample_ordinary(self.groups.uses, self.running.counts())
 
     def ordinary_batches(self, sampled: Sampled) -> Iterator[Occurrences]:
-        most = max(DRAWN_USES // len(self.groups), _LEAST_DRAWN)
+        most = max(DRAWN_USES // len(self.groups), LEAST_DRAWN)
         return self._weighted_batches(self.running, sampled.cells, most)
 
     def uses_of(self, words: list[str]) -> Occurrences:
@@ -121,8 +105,7 @@ class Study:
         return (weighted(batch, weights) for batch in vocabulary.batches(cells, most, self.options.seed))
 
     def _vocabulary_of(self, uses: Occurrences) -> Vocabulary:
-        more = {"sentence_length": "word.sentence_length", "unit": self.compared.resampling.sql}
-        more |= {f"control_{at}": grouping.sql for at, grouping in enumerate(self.held)}
+        more = vocabulary_columns(self.compared.resampling, self.compared.controls)
         if self.labelled:
             more["label"] = LABEL_SQL
         return Vocabulary(uses, self.groups, more)

@@ -1,87 +1,22 @@
-"""One word's uses as plain arrays, and what `change` says of them: senses and typical uses."""
+"""What `change` says of one word's uses: their senses, and the typical ones."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ...query.groups import resampled
-from ...query.numerics import Floats, Integers, numbered, unit
-from ...query.occurrences import Occurrences, document_units
-from ...query.space import Space
-from ...query.units import BY_DOCUMENTS, BY_SENTENCES
-from ...query.vocabulary import each_word
-from ...query.weights import weights_in
-from ..clustering import Clusters, sense_shares, spelling_features, without_forms
-from .controls import Control
-from .groups import ComparedGroups, Pair, Side
+from ...query.numerics import Floats, Integers, unit
+from ..clustering import Clusters, sense_shares
+from ..compared_groups import ComparedGroups, Pair
+from ..word_arrays import PLACE, Mask, WordUses
 from .tables import CLUSTERS, LABELS
 
 Row = dict[str, Any]
-Mask = NDArray[np.bool_]
 
 _EXAMPLES = 3
 _MOST_UNLABELLED = 0.75
-_PLACE = ("token_id", "sentence_id", "word_start", "word_end")
-_COLUMNS = (*_PLACE, "code", "document_id", "unit", "position", "segment", "sentence_length", "spelling")
-
-
-@dataclass(frozen=True)
-class WordUses:
-    """One word's uses in corpus order, with their vectors.
-
-    These are slices of a batch's arrays, since an `Occurrences` for each word of a vocabulary would be slow.
-    """
-
-    word: str
-    vectors: Floats
-    columns: dict[str, NDArray[Any]]
-
-    def __getitem__(self, name: str) -> NDArray[Any]:
-        return self.columns[name]
-
-    def __len__(self) -> int:
-        return len(self.vectors)
-
-    def where(self, chosen: Mask) -> "WordUses":
-        if chosen.all():
-            return self
-        return WordUses(self.word, self.vectors[chosen], {name: self[name][chosen] for name in self.columns})
-
-    @cached_property
-    def directions(self) -> Floats:
-        return unit(self.vectors)
-
-    @cached_property
-    def formless(self) -> Floats:
-        """The directions less what each spelling adds, which are the `directions` if the word has only one.
-
-        A lemma's plural, or an older spelling, has other vectors whatever it means (Laicher et al. 2021).
-        That effect is measured within the groups, so that a change of meaning is not taken for it.
-        """
-        forms = spelling_features(self["spelling"])
-        if forms.shape[1] < 2:
-            return self.directions
-        return without_forms(self.directions, forms, numbered(self["code"]))
-
-    @cached_property
-    def codes(self) -> list[int]:
-        """The groups that these uses are in."""
-        return [int(code) for code in np.unique(self["code"])]
-
-    def on(self, side: Side) -> Mask:
-        return np.isin(self["code"], side)
-
-    def units(self, chosen: Mask, kind: str) -> Integers:
-        """Do what `Resampling.of` does, for the chosen uses. The column `unit` has a field's units."""
-        if kind == BY_SENTENCES:
-            return numbered(self["sentence_unit"][chosen])
-        return document_units(
-            self["document_id" if kind == BY_DOCUMENTS else "unit"][chosen], self["origin"][chosen]
-        )
 
 
 @dataclass(frozen=True)
@@ -112,28 +47,6 @@ class Senses:
     def clustered(cls, uses: WordUses, clusters: Clusters) -> "Senses":
         names = [str(number + 1) for number in range(len(clusters))]
         return cls(CLUSTERS, names, clusters.assign(uses.directions)[0])
-
-
-def words_of(batch: Occurrences, space: Space, controls: Sequence[Control]) -> Iterator[WordUses]:
-    """Read the vectors of a vocabulary's batch, and yield them word by word.
-
-    Uses that lack a value of one of the controls are left out.
-    """
-    if not len(batch):
-        return
-    vectors = space[batch]
-    columns = {name: batch[name] for name in (*_COLUMNS, "origin")}
-    columns["sentence_unit"] = batch.units("sentences")
-    columns["weight"] = weights_in(batch)
-    if "label" in batch.table.column_names:
-        columns["label"] = batch["label"]
-    is_complete = np.ones(len(batch), bool)
-    for at, control in enumerate(controls):
-        columns[f"control_{at}"] = control.codes(batch.table[f"control_{at}"])
-        is_complete &= columns[f"control_{at}"] >= 0
-    for word, rows in each_word(batch):
-        sliced = {name: values[rows] for name, values in columns.items()}
-        yield WordUses(word, vectors[rows].astype(np.float64), sliced).where(is_complete[rows])
 
 
 def share_rows(uses: WordUses, senses: Senses, groups: ComparedGroups) -> Iterator[Row]:
@@ -169,4 +82,4 @@ def _typical(uses: WordUses, senses: Senses, chosen: Mask, direction: Floats, co
     document_seen[np.unique(uses["document_id"][ranked], return_index=True)[1]] = False
     for rank, use in enumerate(ranked[np.argsort(document_seen, kind="stable")][:count], 1):
         sense = senses.names[senses.numbers[use]] if senses.numbers[use] >= 0 else None
-        yield {name: int(uses[name][use]) for name in _PLACE} | {"rank": rank, "sense": sense}
+        yield {name: int(uses[name][use]) for name in PLACE} | {"rank": rank, "sense": sense}

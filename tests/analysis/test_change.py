@@ -88,7 +88,7 @@ def scores(result, word, *groups):
 )
 def test_scores_and_intervals_equal_brute_force(run, word, space, monkeypatch):
     monkeypatch.setattr("bertspace.analysis.change.study.DRAWN_USES", 10_000)
-    monkeypatch.setattr("bertspace.analysis.change.ordinary._AGREEMENT", -1)
+    monkeypatch.setattr("bertspace.analysis.ordinary._AGREEMENT", -1)
     found = scores(run.change(word, by="genre", space=space, show=0), word, "a", "b")
     uses, vectors = uses_of(run, word, space)
     units, sides = uses.document_id.to_numpy(), [(uses.genre == genre).to_numpy() for genre in "ab"]

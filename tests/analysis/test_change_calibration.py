@@ -8,9 +8,10 @@ import pandas as pd
 import pytest
 
 import bertspace as bs
-from bertspace.analysis.change.controlled import ControlledComparison, Term
+from bertspace.analysis.change.controlled import ControlledComparison
 from bertspace.analysis.change.ranking import add_q_values
 from bertspace.analysis.change.scores import Comparison, GroupUses
+from bertspace.analysis.controls import Term
 from bertspace.query.numerics import numbered, unit
 
 pytestmark = pytest.mark.xdist_group("change_calibration")

@@ -3,21 +3,28 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from ...errors import InputError
-from ...query.columns import Grouping
-from ...query.groups import Groups, codes_among, corpus_values, groups_of
-from ...query.numerics import Integers, numbered, ratio, sums_by
-from ...query.occurrences import Occurrences
-from ...query.units import Resampling
-from ..strata import strata_of
-from .controlled import Term
+from ..errors import InputError
+from ..query.columns import Grouping
+from ..query.groups import Groups, codes_among, corpus_values, groups_of
+from ..query.numerics import Floats, Integers, numbered, ratio, sums_by
+from ..query.occurrences import Occurrences
+from ..query.units import Resampling
+from .strata import strata_of
 
 # If less of the groups' variation than this is left within the strata, a note says so.
 _LITTLE_OVERLAP = 0.25
+
+
+class Term(NamedTuple):
+    """A field's value for each use or unit: the number of its category, or the rank of its number or date."""
+
+    values: Integers | Floats
+    is_number: bool
 
 
 @dataclass(frozen=True)
@@ -79,6 +86,24 @@ def check_controls(
     for first, second in combinations(terms, 2):
         if _decides(terms[first], terms[second]) or _decides(terms[second], terms[first]):
             yield f"{first} and {second} cannot be told apart. Both are held fixed all the same."
+
+
+def unit_means(directions: Floats, units: Integers, terms: Sequence[Term]) -> tuple[Floats, list[Term]]:
+    """Return each unit's mean direction, and its value of each term.
+
+    Where a category varies within a unit, only its commonest is kept, since the unit is evidence only once.
+    """
+    cells = numbered(units, *(term.values for term in terms if not term.is_number))
+    sizes = np.bincount(cells)
+    unit_of_cell = units[np.unique(cells, return_index=True)[1]]
+    by_size = np.argsort(-sizes, kind="stable")
+    kept = by_size[np.unique(unit_of_cell[by_size], return_index=True)[1]]
+
+    def mean(values: Integers | Floats) -> Floats:
+        means: Floats = sums_by(cells, values.reshape(len(cells), -1), len(sizes))[kept] / sizes[kept, None]
+        return means
+
+    return mean(directions), [Term(mean(term.values)[:, 0], term.is_number) for term in terms]
 
 
 def _decides(term: Term, other: Term) -> bool:

@@ -1,4 +1,4 @@
-"""What the tests of `change` share: counting permutations, and an interval that agrees with the test."""
+"""What the tests between groups share: counting permutations, and an interval that agrees with the test."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...query.numerics import ROUNDING, Floats, ratio
-from .tables import FOUND
+from ..query.numerics import ROUNDING, Floats, ratio
 
 # A test is settled once so many permutations have reached the score.
 _SETTLED = 10
@@ -16,6 +15,7 @@ _BLOCK, _MOST_PERMUTATIONS = 2048, 1 << 20
 # The interval needs the scores of this many permutations at most. Tests that go on have a far lower p.
 _KEPT = 1 << 16
 _TIE = 1e-10
+_LEVEL = 0.05
 
 
 class PermutationTest(ABC):
@@ -67,7 +67,7 @@ class PermutationTest(ABC):
         margins = self.margins
         low, high = self.scores - margins, self.scores + margins
         # So many of the highest permuted scores may reach the word's own, with p still below 0.05.
-        allowed = ceil(FOUND * (1 + len(self._null)) - _TIE) - 2
+        allowed = ceil(_LEVEL * (1 + len(self._null)) - _TIE) - 2
         if allowed >= 0 and np.isfinite(low[0]):
             excess = self._tested[0] - np.sort(self._null)[-1 - allowed]
             if np.isfinite(excess):

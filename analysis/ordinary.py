@@ -5,7 +5,7 @@ differs in a way of its own, and more than others do. The ordinary words are a f
 that a word's score does not depend on which words were asked about.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from hashlib import md5
 from typing import NamedTuple
@@ -15,17 +15,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ...query.function_words import function_words_among
-from ...query.numerics import Floats, sums_by, unit
-from ...query.occurrences import Occurrences
-from ...query.space import Space
-from ...query.vocabulary import each_word
-from ...query.weights import weights_in
-from ..nearest import without_fragments, wordlike
-from .groups import Pair, scored_cells
+from ..query.function_words import function_words_among
+from ..query.numerics import Floats, sums_by, unit
+from ..query.occurrences import Occurrences
+from ..query.request import word_key
+from ..query.space import Space
+from ..query.vocabulary import each_word
+from ..query.weights import weights_in
+from ..sql.corpus_size import listed_words
+from .compared_groups import Pair, scored_cells
+from .nearest import running_words, without_fragments, wordlike
 
 # Of an ordinary word, about so many uses are drawn in all groups together.
 DRAWN_USES = 400
+# However many groups there are, about so many of an ordinary word's uses are drawn in each.
+LEAST_DRAWN = 50
 # Fewer ordinary words than this say too little about what is usual.
 LEAST_WORDS = 20
 _MOST_CONTENT_WORDS, _MOST_FUNCTION_WORDS = 500, 100
@@ -45,12 +49,21 @@ class Sampled(NamedTuple):
 
 
 def sample_ordinary(uses: Occurrences, counts: pa.Table) -> Sampled:
-    """Choose words of every frequency, given the counts of all the running words that `uses` are."""
+    """Choose words of every frequency, given the `counts` of the running words around all `uses`.
+
+    Marked and listed words were picked as suspects, and so are none.
+    """
+    run, suspects = uses.run, listed_words(uses.run) if uses.request.unit == "words" else ()
+    if uses.request.unit == "targets" and not run.pools_targets:
+        suspects = uses.select("word.spelling", distinct=True)[0].to_pylist()
+    if keys := {word_key(run, word) for word in suspects}:
+        is_ordinary = [word_key(run, word) not in keys for word in counts["word"].to_pylist()]
+        counts = counts.filter(pa.array(is_ordinary, pa.bool_()))
     counts = wordlike(counts)
     for least in _LEAST_USES:
         cells = scored_cells(counts, least)
         words = list(uses_by_word(cells))
-        function_words = function_words_among(uses, words)
+        function_words = function_words_among(running_words(uses), words)
         if len(words) - len(function_words) >= _COMPARABLE:
             break
     chosen = _evenly([word for word in words if word not in function_words], _MOST_CONTENT_WORDS)
@@ -149,19 +162,28 @@ class OrdinaryScore(NamedTuple):
 def comparable_scores(
     ordinary: list[OrdinaryScore], word: str, uses: int, is_function_word: bool
 ) -> tuple[float, float]:
-    """Return a typical and a high score of the other words that are most like this one, or else NaNs.
+    """Return a typical and a high score of the other words that are most like this one, or else NaNs."""
+    others = {other.word: other for other in ordinary if other.word != word}
+    if len(others) < LEAST_WORDS:
+        return np.nan, np.nan
+    counts = {name: other.uses for name, other in others.items()}
+    function_words = {name for name, other in others.items() if other.is_function_word}
+    alike = comparable_words(counts, function_words, uses, is_function_word)
+    typical, high = np.quantile([others[name].score for name in alike], [0.5, _HIGH])
+    return float(typical), float(high)
+
+
+def comparable_words(
+    counts: Mapping[str, int], function_words: Collection[str], uses: int, is_function_word: bool
+) -> list[str]:
+    """Return those of the counted words that are most like a word with so many uses, the nearest first.
 
     Those are function words if it is one, and content words if not, with the nearest number of uses. Where
     that kind is too few, both kinds count. In a sample these are its own numbers of uses, since they decide
     how far a score scatters.
     """
-    others = [other for other in ordinary if other.word != word]
-    alike = [other for other in others if other.is_function_word == is_function_word]
+    alike = [word for word in counts if (word in function_words) == is_function_word]
     if len(alike) < LEAST_WORDS:
-        alike = others
-    if len(alike) < LEAST_WORDS:
-        return np.nan, np.nan
-    distances = np.abs(np.log(np.array([other.uses for other in alike]) / uses))
-    scores = [alike[at].score for at in np.argsort(distances, kind="stable")[:_COMPARABLE]]
-    typical, high = np.quantile(scores, [0.5, _HIGH])
-    return float(typical), float(high)
+        alike = list(counts)
+    distances = np.abs(np.log(np.array([counts[word] for word in alike]) / uses))
+    return [alike[at] for at in np.argsort(distances, kind="stable")[:_COMPARABLE]]

@@ -1,4 +1,4 @@
-"""The groups that `change` compares: their sizes, and which are set against which."""
+"""The groups that `change` and `axis` compare: their sizes, and which are set against which."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,14 +8,14 @@ from math import comb
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...errors import InputError
-from ...inputs.corpus.corpus import some_of
-from ...query.columns import Grouping
-from ...query.groups import Groups
-from ...query.occurrences import Occurrences
-from ...query.rates import corpus_words
-from ...query.units import BY_DOCUMENTS, BY_SENTENCES, Resampling, resampling_for
-from ...wording import counted
+from ..errors import InputError
+from ..inputs.corpus.corpus import some_of
+from ..query.columns import Grouping
+from ..query.groups import Groups
+from ..query.occurrences import Occurrences
+from ..query.rates import corpus_words
+from ..query.units import BY_DOCUMENTS, BY_SENTENCES, Resampling, resampling_for
+from ..wording import counted
 from .controls import Control
 
 MOST_GROUPS = 50
@@ -104,7 +104,7 @@ def _check_count(groups: Groups[Occurrences]) -> None:
     message = f"--by {groups.grouping.name} gives {counted(len(groups), 'group')}"
     if groups.names:
         message += f" ({some_of(groups.names, 3)})"
-    message += f", and change takes 2 to {MOST_GROUPS}."
+    message += f", and a comparison takes 2 to {MOST_GROUPS}."
     if groups.ordered and len(groups) > MOST_GROUPS:
         message += " Join its values with --bins."
     raise InputError(message)
