@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Concatenate
 
-from ..analysis import analyze, change, cohesion, compare, geometry, label, mapp, senses, similarity
+from ..analysis import analyze, change, cohesion, compare, geometry, label, mapp, probe, senses, similarity
 from ..analysis.contract import Analysis, AnalysisOptions, Keywords
 from ..options import method_of
 from ..query import tables as shared_tables
@@ -33,6 +33,7 @@ class Analyses:
     analyze = listed(analyze.ANALYSIS)
     geometry = listed(geometry.ANALYSIS)
     cohesion = listed(cohesion.ANALYSIS)
+    probe = listed(probe.ANALYSIS)
     compare = listed(compare.ANALYSIS)
     change = listed(change.ANALYSIS)
     similarity = listed(similarity.ANALYSIS)

@@ -40,6 +40,10 @@ _BASIC = ("token_id", "token_count", "query", "spelling", "target_id")
 # Each expression's syntax tree, which is only ever read. It depends on the text alone, so all runs share it.
 _PARSED: dict[str, Any] = {}
 _MOST_PARSED = 256
+_FEATURES = """
+    SELECT DISTINCT unnest(regexp_extract_all(feats, '([^|=]+)=', 1)) AS feature
+    FROM (SELECT DISTINCT feats FROM words) ORDER BY feature
+"""
 _RESERVED = "FROM duckdb_keywords() WHERE keyword_category IN ('reserved', 'type_function')"
 
 
@@ -355,7 +359,7 @@ def _named(columns: Columns, given: str, blame: str) -> Grouping | None:
             field.name, (Criterion(quoted(FIELD + field.name), "field", field.reading.precision),)
         )
     if not is_own:
-        return None
+        return _feature(columns.run, name)
     if name in ANNOTATIONS and name not in annotations(columns.run):
         raise InputError(
             f"{blame}: no word of {columns.run.location} has a {name}. A treebank or a vertical file has."
@@ -365,3 +369,15 @@ def _named(columns: Columns, given: str, blame: str) -> Grouping | None:
     columns.check(sql, blame)
     shown = f"{OWN}.{name}" if columns.field(name, of_sentences=False) else name
     return Grouping(shown, (Criterion(sql, "column"),))
+
+
+def _feature(run: StoredRun, name: str) -> Grouping | None:
+    """Find one of a treebank's `feats`, such as Number, by its name in lower case."""
+    if not re.fullmatch(r"\w+(\[\w+\])?", name) or "feats" not in annotations(run):
+        return None
+    for row in run.database.once(_FEATURES):
+        if row["feature"].lower() == name:
+            pattern = literal(rf"(?:^|\|){re.escape(row['feature'])}=([^|]*)")
+            sql = f"nullif(regexp_extract({OWN}.feats, {pattern}, 1), '')"
+            return Grouping(row["feature"], (Criterion(sql, "column"),))
+    return None

@@ -102,6 +102,21 @@ def settings_of(uses: Occurrences) -> dict[str, Any]:
     return {"unit": request.unit, "key": key, "where": request.where, "date_format": request.date_format}
 
 
+def named_words(uses: Occurrences) -> list[str]:
+    """List the words that were asked for, each once, as results spell them."""
+    return sorted({word_name(uses.run, word) for word in uses.request.words or ()})
+
+
+def selection_of(uses: Occurrences) -> str | None:
+    """Write the named words and the `--where` as one condition, for a table's column `selection`."""
+    words, where = named_words(uses), uses.request.where
+    if not words:
+        return where
+    listed = ", ".join("'{}'".format(word.replace("'", "''")) for word in words)
+    among = f"query IN ({listed})"
+    return f"{among} AND ({where})" if where else among
+
+
 def groupings_of(uses: Occurrences, options: GroupOptions) -> dict[Grouping, Bins | None]:
     """Check each `--by`, and give the `--bins` to those that have numbers or dates."""
     groupings = list(dict.fromkeys(map(uses.grouping, options.by)))

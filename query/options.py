@@ -25,6 +25,14 @@ SpaceName = Annotated[
 GrainName = Annotated[
     Grain, Option("How finely uses are divided: `coarse` keeps to homonyms, and `fine` adds shades of use.")
 ]
+BinsGiven = Annotated[
+    str | int | Sequence[str | float] | None,
+    Option(
+        "Joins numbers or dates: so many equal stretches, `day`, `month`, `year`, `decade`, `century`, "
+        "or where new bins begin, as in 1700,1800 or 2020-03-15.",
+        "BINS",
+    ),
+]
 Resample = Annotated[
     str | None,
     Option(
@@ -74,14 +82,7 @@ class GroupOptions(Options):
             "GROUPING",
         ),
     ] = ()
-    bins: Annotated[
-        str | int | Sequence[str | float] | None,
-        Option(
-            "Joins numbers or dates: so many equal stretches, `day`, `month`, `year`, `decade`, `century`, "
-            "or where new bins begin, as in 1700,1800 or 2020-03-15.",
-            "BINS",
-        ),
-    ] = None
+    bins: BinsGiven = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "bins", bins_as_text(self.bins))

@@ -50,6 +50,14 @@ MICKUS = Paper(
     "https://doi.org/10.7275/t778-ja71",
     called="the paper",
 )
+HEWITT = Paper(
+    "Hewitt, John and Liang, Percy",
+    2019,
+    "Designing and Interpreting Probes with Control Tasks",
+    "Proceedings of EMNLP-IJCNLP",
+    "https://aclanthology.org/D19-1275",
+    "2733--2743",
+)
 KARIDI = Paper(
     "Karidi, Taelin and Zhou, Yichu and Schneider, Nathan and Abend, Omri and Srikumar, Vivek",
     2021,

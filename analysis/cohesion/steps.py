@@ -13,12 +13,20 @@ from ...compute.cluster import current_cluster
 from ...errors import InputError
 from ...query.bins import Bins
 from ...query.columns import Grouping
-from ...query.finding import coverage_notes, find_studied, groupings_of, refuse_absent, settings_of
+from ...query.finding import (
+    coverage_notes,
+    find_studied,
+    groupings_of,
+    named_words,
+    refuse_absent,
+    selection_of,
+    settings_of,
+)
 from ...query.groups import Groups, groups_of
 from ...query.numerics import Floats, Integers, sums_by
 from ...query.occurrences import Occurrences
 from ...query.repeats import copies_at, save_repeats
-from ...query.request import SPELLING, word_name
+from ...query.request import SPELLING
 from ...query.space import space_settings, word_space
 from ...query.units import BY_DOCUMENTS, BY_SENTENCES, resampling_for
 from ...report.verdicts import LEAST_UNITS
@@ -54,9 +62,9 @@ def steps(run: StoredRun, options: CohesionOptions) -> Iterator[Step]:
     settings = settings_of(uses) | space
     settings |= {name: getattr(options, name) for name in ("null_draws", "permutations", "sample", "seed")}
     settings |= {"resample": options.resample, "control": [control.name for control in controls]}
-    settings |= {"words": study.words, "layers": study.layers}
+    settings |= {"words": named_words(uses), "layers": study.layers}
     for grouping, bins in groupings.items():
-        key = {"grouped_by": grouping.name, "selection": study.selection}
+        key = {"grouped_by": grouping.name, "selection": selection_of(uses)}
         asked = replace(options, by=[grouping.name], bins=options.bins if bins else None)
         yield Step(
             f"{RESULT_PREFIX}{digest(key)[:16]}",
@@ -76,19 +84,6 @@ class _Study:
     layers: list[int]
     controls: list[Grouping]
     options: CohesionOptions
-
-    @property
-    def words(self) -> list[str]:
-        return sorted({word_name(self.uses.run, word) for word in self.uses.request.words or ()})
-
-    @property
-    def selection(self) -> str | None:
-        """The words and the `--where` as one condition, which the tables' column `selection` has."""
-        if not self.words:
-            return self.options.where
-        listed = ", ".join("'{}'".format(word.replace("'", "''")) for word in self.words)
-        among = f"query IN ({listed})"
-        return f"{among} AND ({self.options.where})" if self.options.where else among
 
     @cached_property
     def sample(self) -> Occurrences:
@@ -126,7 +121,7 @@ class _Study:
             p = p_value(uses, shuffle, test, space, options.permutations, options.seed)
             metrics += [Metric("tested_units", len(test.bundles)), Metric("p_value", p)]
 
-            key = {"layer": layer, "grouped_by": grouping.name, "selection": self.selection}
+            key = {"layer": layer, "grouped_by": grouping.name, "selection": selection_of(self.uses)}
             setting = key | space.settings | {"unit": uses.request.unit, "shuffled": shuffle.name}
             yield draft.write(GROUP_SUMMARY, [setting | metric.row for metric in metrics], layer)
             by_group = _by_group(partition.groups, scores, distances.nearest, names)
@@ -141,8 +136,9 @@ class _Study:
     def _check_count(self, groups: Groups[Occurrences]) -> None:
         if 2 <= len(groups) <= MOST_GROUPS:
             return
-        among = " among the uses selected" if self.selection else ""
-        remedy = " Name a second word, or give --by." if len(self.words) == 1 and not self.options.by else ""
+        among = " among the uses selected" if selection_of(self.uses) else ""
+        one_word = len(named_words(self.uses)) == 1
+        remedy = " Name a second word, or give --by." if one_word and not self.options.by else ""
         raise InputError(
             f"--by {groups.grouping.name!r} gives {counted(len(groups), 'group')}{among} in "
             f"{self.uses.run.location}. Cohesion takes from 2 to {MOST_GROUPS:,}.{remedy}"

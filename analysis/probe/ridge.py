@@ -1,0 +1,201 @@
+"""Cross-validated ridge regression from sums of outer products, so that no layer is ever held in memory.
+
+One read of a layer gives each fold's sums, from which all the probes are solved. A second read lets each use
+be answered by the probe that has not seen its fold. Classes are fitted as columns of 0 and 1, and the highest
+score wins, which gives the answers of scikit-learn's `RidgeClassifier`.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...compute.cluster import current_cluster
+from ...query.numerics import Floats, Integers, sums_by
+from ...query.scan import GroupSums, RunningSums
+from ...query.space import Space, Vectors
+from ...store.arrays import cut
+
+# The penalties that are tried, as multiples of a dimension's mean sum of squares. So scale does not matter.
+_STRENGTHS = 10.0 ** np.arange(-3, 3)
+# The penalty is chosen for so many of the commonest classes.
+_TUNED_CLASSES = 64
+_BLOCK_USES, _TASK_USES = 4096, 65536
+
+
+@dataclass(frozen=True)
+class Examples:
+    """The uses that are probed. `values` is (use, task): the target's value, and then the control task's.
+
+    Values are the numbers of so many `classes`, or plain numbers if that is 0.
+    """
+
+    token_ids: Integers
+    token_counts: Integers
+    folds: Integers
+    values: NDArray[Any]
+    classes: int
+
+    def __len__(self) -> int:
+        return len(self.folds)
+
+    @property
+    def width(self) -> int:
+        """The number of columns that are fitted for one task."""
+        return self.classes or 1
+
+    def parts(self, size: int) -> Iterator["Examples"]:
+        for start, stop in cut((0, len(self)), size):
+            columns = (self.token_ids, self.token_counts, self.folds, self.values)
+            token_ids, token_counts, folds, values = (column[start:stop] for column in columns)
+            yield Examples(token_ids, token_counts, folds, values, self.classes)
+
+
+class _Sums(NamedTuple):
+    """The sums of x xᵀ and of y xᵀ, where x is a vector with a 1 appended, and y has the fitted columns."""
+
+    products: Floats
+    crossed: Floats
+
+    def solved(self, penalty: float) -> Floats:
+        """Return the weights as (dimension, column). The last row is the intercept, which has no penalty."""
+        penalties = np.append(np.full(len(self.products) - 1, penalty), 0)
+        weights: Floats = np.linalg.solve(self.products + np.diag(penalties), self.crossed.T)
+        return weights
+
+    def squared_error(self, weights: Floats) -> float:
+        """Return the squared error of these weights on the uses that were summed, less a constant."""
+        return float(np.sum(weights * (self.products @ weights - 2 * self.crossed.T)))
+
+    @property
+    def spread(self) -> float:
+        """A dimension's mean sum of squares about its mean, or 1 if the vectors do not vary."""
+        count, totals = self.products[-1, -1], self.products[-1, :-1]
+        squares = np.diag(self.products)[:-1]
+        # The floor keeps rounding errors from passing for variance.
+        return float(max(np.mean(squares - totals**2 / count), 1e-3 * squares.mean())) or 1.0
+
+
+def cross_validate(space: Space, examples: Examples, penalty: float | None) -> tuple[NDArray[Any], Floats]:
+    """Return each use's held-out answers, in the shape of `examples.values`, and each fold's penalty."""
+    cluster = current_cluster()
+    fold_count = int(examples.folds.max()) + 1
+    size = space.store.header.dim + 1
+    parts = list(examples.parts(_TASK_USES))
+    sizes = [len(part) for part in parts]
+    # Vectors are taken from an origin among them, so that float32 loses little. The intercept undoes that.
+    first = next(examples.parts(64))
+    origin = np.median(space.at(first.token_ids, first.token_counts), axis=0)
+
+    products = np.zeros((fold_count, size, size))
+    crossed = RunningSums.zero(np.arange(fold_count * 2 * examples.width), size)
+    task = partial(_summed, space, origin)
+    for by_fold, by_column in cluster.map(
+        f"sums of layer {space.layer}", task, parts, sizes=sizes, unit="words"
+    ):
+        crossed += by_column
+        for fold, of_fold in by_fold.items():
+            products[fold] += of_fold
+    sums = _Sums(products, crossed.sums.reshape(fold_count, -1, size))
+
+    fit = partial(_fitted, sums, examples.classes, penalty)
+    weights, penalties = cluster.call(f"probes of layer {space.layer}", fit)
+    answer = partial(_answered, space, origin, weights)
+    answers = cluster.map(f"answers in layer {space.layer}", answer, parts, sizes=sizes, unit="words")
+    return np.concatenate(list(answers)), penalties
+
+
+def expect_work(examples: Examples, dim: int, layers: int) -> None:
+    """Tell the cluster how large the job is, so that it can choose its size."""
+    cluster = current_cluster()
+    cluster.expect_holding(24 * (int(examples.folds.max()) + 1) * dim * (dim + 2 * examples.width))
+    cluster.expect_reading(2 * layers * len(examples) * dim)
+    cluster.expect_numpy(layers * len(examples) * dim * (dim + 4 * examples.width))
+
+
+def _by_fold(space: Space, origin: Vectors, block: Examples) -> Iterator[tuple[int, Integers, Vectors]]:
+    """Yield each fold in a block, the places of its uses, and their vectors with a 1 appended."""
+    vectors = space.at(block.token_ids, block.token_counts)
+    for fold in np.unique(block.folds).tolist():
+        places = np.flatnonzero(block.folds == fold)
+        extended = np.empty((len(places), len(origin) + 1), np.float32)
+        np.subtract(vectors[places], origin, out=extended[:, :-1])
+        extended[:, -1] = 1
+        yield fold, places, extended
+
+
+def _summed(space: Space, origin: Vectors, examples: Examples) -> tuple[dict[int, Floats], GroupSums]:
+    """Return the `products` by fold, and the `crossed` sums by a key of fold, task and class."""
+    size = len(origin) + 1
+    products = {fold: np.zeros((size, size)) for fold in np.unique(examples.folds).tolist()}
+    crossed = RunningSums.zero(np.unique(_keys(examples)), size)
+    for block in examples.parts(_BLOCK_USES):
+        keys = _keys(block)
+        for fold, places, vectors in _by_fold(space, origin, block):
+            products[fold] += vectors.T @ vectors
+            wide = vectors.astype(np.float64)
+            for task in range(2):
+                distinct, columns = np.unique(keys[places, task], return_inverse=True)
+                factors = None if block.classes else block.values[places, task]
+                crossed += GroupSums(distinct, sums_by(columns, wide, len(distinct), factors))
+    return products, crossed
+
+
+def _keys(examples: Examples) -> Integers:
+    firsts: Integers = (2 * examples.folds[:, None] + np.arange(2)) * examples.width
+    return firsts + examples.values if examples.classes else firsts
+
+
+def _fitted(by_fold: _Sums, classes: int, penalty: float | None) -> tuple[Vectors, Floats]:
+    """Return the weights as (fold, dimension, column), and the penalties. Each is from the other folds."""
+    fold_count, columns, size = by_fold.crossed.shape
+    strengths = _chosen_strengths(by_fold, columns // 2) if penalty is None else None
+    weights = np.empty((fold_count, size, columns), np.float32)
+    penalties = np.full(fold_count, penalty, np.float64)
+    for fold in range(fold_count):
+        training = _without(by_fold, fold)
+        if strengths is not None:
+            penalties[fold] = strengths[fold] * training.spread
+        weights[fold] = training.solved(penalties[fold])
+        if classes:  # one that the training folds lack is never the answer
+            weights[fold, -1, training.crossed[:, -1] == 0] = -np.finfo(np.float32).max
+    return weights, penalties
+
+
+def _chosen_strengths(by_fold: _Sums, width: int) -> Floats:
+    """Choose each fold's strength by cross-validation among the other folds, for the least squared error.
+
+    A probe that is fitted without two folds serves both: its error on the one counts for the other.
+    """
+    fold_count = len(by_fold.products)
+    commonest = np.argsort(-by_fold.crossed[:, :width, -1].sum(axis=0), kind="stable")[:_TUNED_CLASSES]
+    tuned = _Sums(by_fold.products, by_fold.crossed[:, commonest])
+    errors = np.zeros((fold_count, len(_STRENGTHS)))
+    for pair in combinations(range(fold_count), 2):
+        training = _without(tuned, *pair)
+        for at, strength in enumerate(_STRENGTHS):
+            weights = training.solved(strength * training.spread)
+            for tested, validating in (pair, pair[::-1]):
+                validation = _Sums(tuned.products[validating], tuned.crossed[validating])
+                errors[tested, at] += validation.squared_error(weights)
+    strengths: Floats = _STRENGTHS[errors.argmin(axis=1)]
+    return strengths
+
+
+def _without(by_fold: _Sums, *left_out: int) -> _Sums:
+    kept = [fold for fold in range(len(by_fold.products)) if fold not in left_out]
+    return _Sums(by_fold.products[kept].sum(axis=0), by_fold.crossed[kept].sum(axis=0))
+
+
+def _answered(space: Space, origin: Vectors, weights: Vectors, examples: Examples) -> NDArray[Any]:
+    answers = []
+    for block in examples.parts(_BLOCK_USES):
+        answers.append(np.empty_like(block.values))
+        for fold, places, vectors in _by_fold(space, origin, block):
+            scores = (vectors @ weights[fold]).reshape(len(places), 2, -1)
+            answers[-1][places] = scores.argmax(axis=2) if block.classes else scores[:, :, 0]
+    return np.concatenate(answers)
