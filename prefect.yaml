@@ -32,6 +32,9 @@ deployments:
   - name: cohesion
     entrypoint: bertspace.flows.deployments:cohesion
     work_pool: *pool
+  - name: probe
+    entrypoint: bertspace.flows.deployments:probe
+    work_pool: *pool
   - name: compare
     entrypoint: bertspace.flows.deployments:compare
     work_pool: *pool
