@@ -47,7 +47,7 @@ TERMS = (
     Term(
         "input",
         "inputs?",
-        "What the model reads at once: one sentence, a pair of them, or part of a long one.",
+        "What the model reads at once: a sentence or part of one, a pair, or a stretch of a document.",
     ),
     Term(
         "segment",
