@@ -90,6 +90,8 @@ class Declared:
         """Return a checked value: a path as text, a NumPy number as Python's, a list as a tuple."""
         if self.hint is Any or (value is None and self.optional):
             return value
+        if Any in _members(self.hint) and is_frame(value):
+            return value
         if not self.items:
             return self._plain(value, self.single)
         if isinstance(value, Iterable) and not isinstance(value, str | bytes):
@@ -133,6 +135,11 @@ class Options:
 
 
 Seed = Annotated[int, Option("Seeds every random draw.", least=0, most=2**32 - 1)]
+
+
+def is_frame(value: object) -> bool:
+    """Whether a value is a pandas DataFrame, which an option takes if `Any` is among its types."""
+    return hasattr(value, "itertuples")
 
 
 def path_names(checked: PathNames | None) -> list[str]:

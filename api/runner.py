@@ -21,7 +21,7 @@ from ..compute.cluster import computing
 from ..compute.options import ComputeOptions
 from ..compute.progress import note, stage
 from ..errors import BertspaceError, InputError, ModelError
-from ..options import Declared, declared
+from ..options import Declared, declared, is_frame
 from ..query.marked import only_targets
 from ..report.blocks import Section, with_distinct_names
 from ..report.facts import Facts
@@ -309,8 +309,9 @@ def _deciding(options: Any) -> Iterator[tuple[Declared, Any]]:
     elsewhere = {"out", *(option.name for option in declared(ComputeOptions))}
     kind: Any = type(options)
     for option in declared(kind):
-        if option.name not in elsewhere and option.option.in_command:
-            yield option, getattr(options, option.name)
+        value = getattr(options, option.name)
+        if option.name not in elsewhere and option.option.in_command and not is_frame(value):
+            yield option, value
 
 
 def _recorded_value(option: Declared, value: Any, run: Location) -> Any:

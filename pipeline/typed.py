@@ -19,11 +19,15 @@ from .model import run_model, run_tokenizer
 from .passages import Tokenised
 
 
-class _Typed(NamedTuple):
-    """A sentence's input, and the places in it whose mean is the word's vector."""
+class TypedInput(NamedTuple):
+    """A sentence's input, and the places in it whose mean is the word's vector.
+
+    `text` has the places of the sentence's own pieces, less any at a decoder's first position.
+    """
 
     given: ModelInput
     pooled: range
+    text: range
 
 
 def encode_typed(
@@ -35,14 +39,14 @@ def encode_typed(
     says where the run's model is, if it has moved.
     """
     tokenizer = run_tokenizer(store)
-    typed = [_typed(store, tokenizer, sentence, pool) for sentence in sentences]
-    inputs = [given for given, _ in typed]
+    typed = [typed_input(store, tokenizer, sentence, pool) for sentence in sentences]
+    inputs = [use.given for use in typed]
     cluster = current_cluster()
     job = EncodeJob(run_model(store, model), cluster.device, "float32")
     cluster.expect_model(job.source, sum(map(len, inputs)))
     vectors = cluster.call("encode the examples", partial(_encode, job, inputs, layers), on_device=True)
     of_inputs = np.split(vectors, np.cumsum([len(given) for given in inputs])[:-1], axis=1)
-    means = [pieces[:, pooled].mean(axis=1) for pieces, (_, pooled) in zip(of_inputs, typed, strict=True)]
+    means = [pieces[:, use.pooled].mean(axis=1) for pieces, use in zip(of_inputs, typed, strict=True)]
     return dict(zip(layers, np.stack(means, axis=1), strict=True))
 
 
@@ -50,7 +54,8 @@ def _encode(job: EncodeJob, inputs: Sequence[ModelInput], layers: Sequence[int])
     return job.encoder().encode(inputs, layers)
 
 
-def _typed(store: Store, tokenizer: Tokenizer, sentence: Sentence, pool: str) -> _Typed:
+def typed_input(store: Store, tokenizer: Tokenizer, sentence: Sentence, pool: str) -> TypedInput:
+    """Make the model's input for a sentence with a marked word, or say why that word can have no vector."""
     assert sentence.target, "a typed sentence has its word marked"
     word = sentence.text[slice(*sentence.target)]
     frame = tokenizer.first
@@ -82,4 +87,5 @@ def _typed(store: Store, tokenizer: Tokenizer, sentence: Sentence, pool: str) ->
     pooled = {"mean": places, "first": places[:1], "last": places[-1:]}[pool]
     if store.pools_targets:
         pooled = range(len(framed))
-    return _Typed(ModelInput(framed, np.zeros_like(framed)), pooled)
+    text = range(max(len(frame.before), int(store.text_in_sink)), len(framed) - len(frame.after))
+    return TypedInput(ModelInput(framed, np.zeros_like(framed)), pooled, text)

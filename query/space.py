@@ -151,12 +151,12 @@ def word_space(
     store: Store, layer: int | None = None, pool: str | None = None, transform: str | None = None
 ) -> Space:
     """Return the space in which words are studied. The first that is not raw costs one read of the layer."""
-    layer, pool = word_layer(store, layer), _checked_pool(store, pool)
+    layer, pool = word_layer(store, layer), checked_pool(store, pool)
     transform = usual_transform(store) if transform is None else transform
     if _checked_transform(transform) == RAW:
         return Space(store, layer, pool)
     counts, sums, squares = _moments(store, layer)
-    return _space(store, layer, pool, transform, counts[:_SINK], sums[:_SINK], squares[:_SINK])
+    return space_of_moments(store, layer, pool, transform, counts[:_SINK], sums[:_SINK], squares[:_SINK])
 
 
 def space_for(store: Store, options: SpaceOptions) -> Space:
@@ -184,12 +184,12 @@ def model_space(
     The difference between segments is then part of what is measured, so one mean serves for both. With
     `keep_first`, the pieces at a decoder's first position count towards it.
     """
-    layer, pool = store.stored_layer(layer), _checked_pool(store, pool)
+    layer, pool = store.stored_layer(layer), checked_pool(store, pool)
     if _checked_transform(transform) == RAW:
         return Space(store, layer, pool)
     kept = slice(None) if keep_first else slice(_SINK)
     counts, sums, squares = (values[kept].sum(axis=0, keepdims=True) for values in _moments(store, layer))
-    return _space(store, layer, pool, transform, counts, sums, squares)
+    return space_of_moments(store, layer, pool, transform, counts, sums, squares)
 
 
 def measured(block: Block, *, keep_first: bool = False) -> Integers:
@@ -200,10 +200,13 @@ def measured(block: Block, *, keep_first: bool = False) -> Integers:
     return np.flatnonzero(~left_out)
 
 
-def _space(
+def space_of_moments(
     store: Store, layer: int, pool: str, transform: str, counts: Floats, sums: Floats, squares: Floats
 ) -> Space:
-    """The moments have a row for each segment, or one for both. A constant dimension keeps a scale of 1."""
+    """Return the space of some vectors, from their counts, sums and sums of squares.
+
+    Those have a row for each segment, or one for both. A constant dimension keeps a scale of 1.
+    """
     means = sums / np.maximum(counts, 1)
     total = max(counts[:, 0].sum(), 1)
     mean_square = squares.sum(axis=0) / total
@@ -284,7 +287,8 @@ def _block_moments(sentence_ids: Integers | None, block: Block) -> tuple[Integer
     return counts, sums, squares
 
 
-def _checked_pool(store: Store, pool: str | None) -> str:
+def checked_pool(store: Store, pool: str | None) -> str:
+    """Return this way to pool a word's pieces if the run allows it, or by default the run's usual one."""
     if pool not in (None, *get_args(Pool)):
         raise InputError(f"pool={pool!r}: choose from {', '.join(get_args(Pool))}.")
     if store.pools_targets and pool not in (None, "mean"):

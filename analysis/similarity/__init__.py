@@ -1,14 +1,14 @@
-"""Word and sentence similarity benchmarks, and the baselines beside them."""
+"""Similarity benchmarks of words, sentences and marked uses, and the baselines beside them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Annotated
+from typing import Annotated, Any
 
 from ...errors import InputError
 from ...inputs.text.decoding import Encoding
-from ...options import Option, Options, Seed
+from ...options import Option, Options, PathNames, Seed, is_frame
 from ...pipeline.options import Precision, RunModel, RunRevision
-from ...query.options import SpaceName
+from ...query.options import PoolName, Transform
 from ..contract import Analysis, AnalysisOptions
 from .tables import TABLES
 
@@ -41,9 +41,10 @@ class BenchmarkOptions(Options):
 
 @dataclass(frozen=True, kw_only=True)
 class SimilarityOptions(BenchmarkOptions, AnalysisOptions):
-    """Score a run on word and sentence similarity benchmarks, beside baselines.
+    """Score a run's model against people's judgments of pairs of words, sentences or uses.
 
     A score is Spearman's correlation between people's ratings of pairs and the cosines of their vectors.
+    Uses with yes and no answers get the area under the curve, and an accuracy.
 
     >>> from pathlib import Path
     >>> _ = Path("pairs.tsv").write_text("bank\\tmoney\\t8\\nbank\\triver\\t6\\nmoney\\triver\\t1\\n")
@@ -51,6 +52,19 @@ class SimilarityOptions(BenchmarkOptions, AnalysisOptions):
     ['centroids']
     """
 
+    uses: Annotated[
+        PathNames | Any | None,
+        Option(
+            "Pairs of marked uses with people's judgments: WiC's dev.data.txt, or a table with `sentence1`, "
+            "`sentence2`, `word` and a rating. Python also takes a DataFrame.",
+            "FILE",
+        ),
+    ] = None
+    rating_column: Annotated[
+        str | None,
+        Option("The column of `--uses` that has the ratings, or the yes and no answers.", "COLUMN"),
+    ] = None
+    pool: PoolName = None
     sentence_vectors: Annotated[
         Names, Option("A baseline: a .npy file with a row for each line of --print-sentences.", "FILE")
     ] = None
@@ -63,7 +77,13 @@ class SimilarityOptions(BenchmarkOptions, AnalysisOptions):
         Precision | None, Option("Of the model's matrix products; by default as the run was embedded.")
     ] = None
     encoding: Encoding = None
-    space: SpaceName = "raw"
+    space: Annotated[
+        Transform | None,
+        Option(
+            "Vectors as they are, less their mean, or with each dimension also scaled to variance 1. By "
+            "default `raw`, but `standardized` for `--uses`, unless the run has `--target-marks`."
+        ),
+    ] = None
     seed: Seed = 0
 
     def __post_init__(self) -> None:
@@ -74,15 +94,23 @@ class SimilarityOptions(BenchmarkOptions, AnalysisOptions):
             raise InputError(
                 "--sentence-vectors needs exactly one --sentences: the benchmark that its rows are of."
             )
-        if not (self.words or self.sentences or self.word2vec):
+        if (self.rating_column or self.pool) and not self.use_sources:
+            raise InputError("--rating-column and --pool are for pairs of uses: add --uses.")
+        if not (self.words or self.sentences or self.word2vec or self.use_sources):
             raise InputError(
                 "Name something to score: --words (men, simlex or a file), "
-                "--sentences (sts, sick or a file), or --word2vec."
+                "--sentences (sts, sick or a file), --uses (a file), or --word2vec."
             )
+
+    @property
+    def use_sources(self) -> list[Any]:
+        """The names of the files of uses, or the one DataFrame."""
+        uses: Any = self.uses
+        return [uses] if is_frame(uses) else list(dict.fromkeys(uses or ()))
 
     @property
     def only_reads(self) -> bool:
         return self.print_sentences
 
 
-ANALYSIS = Analysis(__name__, SimilarityOptions, TABLES, needs_tokens=True)
+ANALYSIS = Analysis(__name__, SimilarityOptions, TABLES)

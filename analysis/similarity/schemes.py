@@ -70,7 +70,7 @@ class Reader:
 
 
 @dataclass(frozen=True)
-class _Task(Generic[Item]):
+class Task(Generic[Item]):
     """The sentences, or the pairs, that one task encodes."""
 
     items: list[Item]
@@ -89,7 +89,7 @@ def two_sentences(benchmark: Benchmark, tokenizer: Tokenizer, reader: Reader) ->
     room = reader.max_length - sum(map(len, reader.frames))
     fitting = [(a, b) for a, b in dict.fromkeys(pairs) if a and b and len(a) + len(b) <= room]
     sizes = [len(a) + len(b) for a, b in fitting]
-    cosines = _in_tasks(fitting, sizes, partial(_together, reader), reader, "two sentences")
+    cosines = in_tasks(fitting, sizes, partial(_together, reader), reader, "two sentences")
     found = dict(zip(fitting, cosines, strict=True))
     dropped = np.full(len(reader.layers), np.nan)
     reason = f"the two sentences exceed the model's limit of {reader.max_length} pieces, or one has none"
@@ -121,7 +121,7 @@ def _too_long(pairs: Sequence[Pair], reader: Reader, remedy: str) -> tuple[str, 
 
 
 def _apart(
-    pairs: Sequence[Pair], embed: Callable[[_Task[Ids]], NDArray[Any]], reader: Reader, name: str
+    pairs: Sequence[Pair], embed: Callable[[Task[Ids]], NDArray[Any]], reader: Reader, name: str
 ) -> Floats:
     """Return the cosines of pairs whose sentences are encoded apart.
 
@@ -129,7 +129,7 @@ def _apart(
     """
     last_use = {ids: at for at, pair in enumerate(pairs) if all(pair) for ids in pair}
     sentences = list(last_use)  # in order of first use
-    arriving = zip(sentences, _in_tasks(sentences, map(len, sentences), embed, reader, name), strict=True)
+    arriving = zip(sentences, in_tasks(sentences, map(len, sentences), embed, reader, name), strict=True)
     values = np.full((len(pairs), len(reader.layers)), np.nan)
     held: dict[Ids, NDArray[Any]] = {}
     for at, (first, second) in enumerate(pairs):
@@ -145,19 +145,19 @@ def _apart(
     return values
 
 
-def _in_tasks(
+def in_tasks(
     items: Sequence[Item],
     sizes: Iterable[int],
-    function: Callable[[_Task[Item]], NDArray[Any]],
+    function: Callable[[Task[Item]], NDArray[Any]],
     reader: Reader,
     name: str,
 ) -> Iterator[NDArray[Any]]:
     """Yield a result for each item, from tasks of a bounded number of pieces."""
-    tasks: list[_Task[Item]] = []
+    tasks: list[Task[Item]] = []
     totals: list[int] = []
     for item, size in zip(items, sizes, strict=True):
         if not tasks or totals[-1] + size > TASK_PIECES:
-            tasks.append(_Task([]))
+            tasks.append(Task([]))
             totals.append(0)
         tasks[-1].items.append(item)
         totals[-1] += size
@@ -167,17 +167,17 @@ def _in_tasks(
     )
 
 
-def _sums(reader: Reader, task: _Task[Ids]) -> NDArray[np.float32]:
+def _sums(reader: Reader, task: Task[Ids]) -> NDArray[np.float32]:
     """Sum each sentence's vectors. One that is over the model's limit is summed over windows."""
     windows = [[ids[at : at + reader.room] for at in range(0, len(ids), reader.room)] for ids in task.items]
     states = iter(reader.states([[window] for window in chain(*windows)]))
     return np.array([sum(reader.total(next(states), 0) for _ in parts) for parts in windows], np.float32)
 
 
-def _together(reader: Reader, task: _Task[Pair]) -> Floats:
+def _together(reader: Reader, task: Task[Pair]) -> Floats:
     totals = np.stack([reader.total(states, at % 2) for at, states in enumerate(reader.states(task.items))])
     return cosine(totals[::2], totals[1::2])
 
 
-def _pooled(reader: Reader, pooling: Pooling, task: _Task[Ids]) -> NDArray[Any]:
+def _pooled(reader: Reader, pooling: Pooling, task: Task[Ids]) -> NDArray[Any]:
     return np.stack([pooling(states[0])[None] for states in reader.states([[ids] for ids in task.items])])

@@ -3,14 +3,15 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ...encoder.cosine import cosine
 from ...errors import InputError
 from ...inputs.benchmarks.similarity_sets import Benchmark, read_sentence_pairs, read_word_pairs
+from ...inputs.benchmarks.use_pairs import UsePairs
 from ...inputs.benchmarks.vectors import SentenceVectors, check_word_vectors, read_sentence_vectors
 from ...inputs.text.decoding import Note
 from ...query.numerics import Floats
@@ -20,11 +21,12 @@ from ...store.manifests import Manifest, Part
 from ...store.results import Draft
 from ...wording import counted
 from .. import summary
-from ..intervals import bootstrap_by_counts
 from . import TRAIN
+from .agreement import Dependence, area_under_curve, held_out_accuracy, spearman
 from .tables import SIMILARITY, SIMILARITY_PAIRS
 
 PREFIX = "similarity-"
+USE = "use"
 NOT_RUN = "not run here"
 # BERT's are for the last layer of bert-large-uncased. The paper's word2vec was trained on BooksCorpus.
 PAPER = {
@@ -71,18 +73,17 @@ def read_request(
     vectors = [
         read_sentence_vectors(file, sentence_sets[0]) for file in dict.fromkeys(sentence_vectors or ())
     ]
-    for flag, names in (
-        ("--words", [benchmark.name for benchmark in word_sets]),
-        ("--sentences", [benchmark.name for benchmark in sentence_sets]),
-        ("--sentence-vectors", [file.name for file in vectors]),
-    ):
-        if repeated := [name for name, count in Counter(names).items() if count > 1]:
-            raise InputError(
-                f"{flag}: two files are called {repeated[0]}, and scores go by name. Rename one."
-            )
+    refuse_namesakes("--words", word_sets)
+    refuse_namesakes("--sentences", sentence_sets)
+    refuse_namesakes("--sentence-vectors", vectors)
     if word2vec and word2vec != TRAIN:
         check_word_vectors(word2vec, encoding, note)
     return Request(word_sets, sentence_sets, vectors)
+
+
+def refuse_namesakes(flag: str, files: Iterable[Benchmark | SentenceVectors]) -> None:
+    if repeated := [name for name, count in Counter(file.name for file in files).items() if count > 1]:
+        raise InputError(f"{flag}: two files are called {repeated[0]}, and scores go by name. Rename one.")
 
 
 @dataclass(frozen=True)
@@ -134,15 +135,17 @@ class Scoring:
         paper_value = PAPER.get(benchmark.known or "", {}).get(self.method)
         pairs = {"pair_id": np.arange(len(ratings)), "text1": benchmark.first, "text2": benchmark.second}
         setting = setting_of(draft.run, self.options)
-        firsts = self._firsts
+        words = None
+        if isinstance(benchmark, UsePairs):
+            words = [", ".join(sorted(set(both))) for both in benchmark.words]
         parts, rows = [], []
         for layer, values in zip(self.layers, cosines.values.T, strict=True):
             kept = ~np.isnan(values)
             key = {"layer": layer, **self._key}
-            parts.append(
-                draft.write(SIMILARITY_PAIRS, key | pairs | {"rating": ratings, "cosine": values}, layer)
-            )
-            rho, (low, high) = spearman(values[kept], ratings[kept], self.seed, firsts[kept])
+            columns = key | pairs | {"rating": ratings, "cosine": values, "word": words}
+            parts.append(draft.write(SIMILARITY_PAIRS, columns, layer))
+            dependence = _dependence(benchmark, kept)
+            rho, (low, high) = spearman(values[kept], ratings[kept], dependence)
             paper = paper_value if layer in (None, last) else None
             rows.append(
                 key
@@ -150,6 +153,8 @@ class Scoring:
                 | {"paper_value": paper, "paper_setting": None if paper is None else setting, "quoted": False}
                 | {"public_set": benchmark.known, "source": self.source, "space": self.settings.get("space")}
             )
+            if isinstance(benchmark, UsePairs) and benchmark.is_yes_or_no:
+                rows[-1] |= _answer_scores(values[kept], ratings[kept] == 1, dependence, self.seed)
         draft.notes.extend(self._notes(cosines))
         return [*parts, draft.write(SIMILARITY, rows)]
 
@@ -158,19 +163,14 @@ class Scoring:
         notes = []
         if dropped := np.isnan(cosines.values[:, -1]).sum():
             notes.append(f"dropped {dropped:,} of {pairs:,} pairs, where {cosines.dropped_because}.")
-        if repeats := (self._firsts != np.arange(pairs)).sum():
+        if repeats := pairs - len(
+            set(map(frozenset, zip(self.benchmark.first, self.benchmark.second, strict=True)))
+        ):
             notes.append(
                 f"{counted(repeats, 'pair repeats', 'pairs repeat')} an earlier one. Repeats do not narrow "
                 "the interval."
             )
         return [f"{self.label}: {text}" for text in (*notes, *cosines.notes)]
-
-    @property
-    def _firsts(self) -> NDArray[np.int64]:
-        """For each pair, the first that has the same two texts, in either order."""
-        seen: dict[frozenset[str], int] = {}
-        pairs = zip(self.benchmark.first, self.benchmark.second, strict=True)
-        return np.array([seen.setdefault(frozenset(pair), at) for at, pair in enumerate(pairs)], np.int64)
 
     @property
     def _key(self) -> dict[str, Any]:
@@ -207,31 +207,29 @@ def quoted_rows(results: Iterable[Manifest]) -> list[dict[str, Any]]:
     ]
 
 
-def spearman(
-    x: Floats, y: Floats, seed: int, units: NDArray[np.integer] | None = None
-) -> tuple[float, tuple[float, float]]:
-    """Return Spearman's correlation and its 95% bootstrap interval. Pairs of a unit are drawn together."""
-    if len(x) < 2:
-        return np.nan, (np.nan, np.nan)
-    places = [np.unique(values, return_inverse=True)[1] for values in (x, y)]
+def _dependence(benchmark: Benchmark, kept: NDArray[np.bool_]) -> Dependence:
+    """Say which of the kept pairs may resemble each other.
 
-    def correlation(pairs: NDArray[np.integer]) -> float:
-        a, b = (_centred_ranks(place[pairs]) for place in places)
-        return float(cosine(a, b))
-
-    pairs = np.arange(len(x))
-    distinct, labels = np.unique(pairs if units is None else units, return_inverse=True)
-    interval = bootstrap_by_counts(
-        len(distinct), lambda counts: correlation(pairs.repeat(counts[labels])), seed
-    )
-    return correlation(pairs), interval
-
-
-def _centred_ranks(places: NDArray[np.integer]) -> Floats:
-    """Rank values from their places in sorted order, less the mean rank. Ties share their mean rank.
-
-    Counting replaces the sort that each resample would need.
+    The uses of a word are one unit. Otherwise, and if all are of one word, each distinct pair is a unit.
     """
-    counts = np.bincount(places)
-    ranks: Floats = (np.cumsum(counts) - counts / 2 - len(places) / 2)[places]
-    return ranks
+    pairs: list[tuple[str, ...]] = list(compress(zip(benchmark.first, benchmark.second, strict=True), kept))
+    if not isinstance(benchmark, UsePairs):
+        return Dependence.of(list(map(frozenset, pairs)), pairs)
+    sentences = [(first.text, second.text) for first, second in compress(benchmark.uses, kept)]
+    words = list(map(frozenset, compress(benchmark.words, kept)))
+    if len(set(words)) == 1:
+        return Dependence.of(list(map(frozenset, pairs)), sentences)
+    return Dependence.of(words, [(*own, *texts) for own, texts in zip(words, sentences, strict=True)])
+
+
+def _answer_scores(
+    cosines: Floats, same: NDArray[np.bool_], dependence: Dependence, seed: int
+) -> dict[str, float]:
+    """Return the columns of `similarity` that only yes and no answers have."""
+    columns = {"baseline": max(same.mean(), 1 - same.mean())} if len(same) else {}
+    for name, (value, (low, high)) in (
+        ("auc", area_under_curve(cosines, same, dependence)),
+        ("accuracy", held_out_accuracy(cosines, same, dependence, seed)),
+    ):
+        columns |= {name: value, f"{name}_low": low, f"{name}_high": high}
+    return columns

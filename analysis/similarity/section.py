@@ -16,7 +16,8 @@ from ...wording import counted, in_space, listed
 from ..analyze import cosines_section
 from ..analyze.section import headlines, warnings
 from ..summary import headline_figures
-from .scores import NOT_RUN, PREFIX, scorings_among, setting_of
+from . import use_section
+from .scores import NOT_RUN, PREFIX, USE, scorings_among, setting_of
 
 _TITLE = "Similarity"
 _METHODS = {
@@ -38,7 +39,7 @@ Rows = list[dict[str, Any]]
 
 
 def sections(facts: Facts) -> list[Section]:
-    return [_section(facts)]
+    return [_section(facts), *use_section.sections(facts)]
 
 
 def brief(facts: Facts) -> list[Block]:
@@ -46,12 +47,15 @@ def brief(facts: Facts) -> list[Block]:
     whole = Facts(facts.run, facts.run.contents())
     scores = _with_verdicts(whole, _with_settings(whole, whole.named("similarity_scores")))
     printed = [row | {"verdict": row["verdict"] and row["verdict"].outcome} for row in scores]
-    blocks: list[Block] = [*_unmeasured(scores), Listing.of("Benchmark scores", printed)]
+    blocks: list[Block] = [*_unmeasured(scores), *use_section.brief(whole)]
+    if scores or not blocks:
+        blocks.append(Listing.of("Benchmark scores", printed))
     return [*warnings(whole), *blocks, headlines(whole)] if "word2vec" in facts.results else blocks
 
 
 def _section(facts: Facts) -> Section:
-    query = "FROM similarity ORDER BY unit DESC, dataset, quoted, layer IS NULL, method, layer"
+    order = "unit DESC, dataset, quoted, layer IS NULL, method, layer"
+    query = f"FROM similarity WHERE unit <> '{USE}' ORDER BY {order}"
     rows = _with_verdicts(facts, _with_settings(facts, facts.rows(query)))
     missing = [text for name in PUBLIC_SETS for text in facts.notes(f"skipped-{name}")]
     if "word2vec" not in facts.results and rows:
@@ -62,7 +66,7 @@ def _section(facts: Facts) -> Section:
     findings: list[str] = []
     blocks: list[Block] = [
         "Each score is Spearman's correlation between a benchmark's ratings and cosines, with an interval "
-        "from resampling distinct pairs. A word is its type's centroid, and a sentence is the sum of its "
+        "that allows for shared texts. A word is its type's centroid, and a sentence is the sum of its "
         "tokens. The paper's figures are for bert-large-uncased and for a word2vec trained on BooksCorpus, "
         "and it does not name its splits. A quoted system was not run here."
     ]
@@ -74,7 +78,11 @@ def _section(facts: Facts) -> Section:
         findings += findings_of(shown)
         blocks.append(_listing(shown))
         charts += [*_scores(name, shown), *_by_layer(name, layered)]
-    scored = [name for name in facts.results if name.startswith(PREFIX)]
+    scored = [
+        name
+        for name, result in facts.results.items()
+        if name.startswith(PREFIX) and result.options["unit"] != USE
+    ]
     notes = sorted(text for name in ("word2vec", *scored) for text in facts.notes(name))
     sources = dict.fromkeys(
         (_method(row), row["source"]) for row in rows if row["layer"] is None and row["pairs"]

@@ -10,14 +10,17 @@ from ...encoder.cosine import cosine
 from ...encoder.pooling import Pooling, find_encoders
 from ...encoder.source import ModelSource
 from ...encoder.tokenizer import Tokenizer, load_tokenizer
-from ...errors import DamageError
+from ...errors import DamageError, InputError
 from ...inputs.benchmarks.similarity_sets import Benchmark
+from ...inputs.benchmarks.use_pairs import UsePairs, read_use_pairs
 from ...inputs.benchmarks.vectors import sentences_in_order
 from ...inputs.text.decoding import codec_name
 from ...pipeline.encode import EncodeJob
 from ...pipeline.model import run_model, run_tokenizer
+from ...query.marked import only_targets
+from ...query.options import RAW
 from ...query.repeats import save_repeats
-from ...query.space import model_space
+from ...query.space import checked_pool, model_space, usual_transform
 from ...store.header import digest
 from ...store.manifests import Manifest, sound_manifests
 from ...store.ownership import remove_result
@@ -29,11 +32,29 @@ from ..analyze.tables import CENTROIDS
 from ..contract import Needs, Step
 from ..reuse import forget_skipped
 from . import TRAIN, SimilarityOptions, schemes, type_vectors
-from .scores import Cosines, Request, Scoring, quoted_rows, read_request, scorings_among
+from .scores import (
+    USE,
+    Cosines,
+    Request,
+    Scoring,
+    quoted_rows,
+    read_request,
+    refuse_namesakes,
+    scorings_among,
+)
 from .tables import SIMILARITY, WORD2VEC
+from .use_cosines import use_cosines
 
 
 def steps(run: StoredRun, options: SimilarityOptions) -> Iterator[Step | Manifest]:
+    if run.pools_targets and (options.words or options.sentences or options.word2vec):
+        raise InputError(f"similarity can score only --uses here. {only_targets(run)}")
+    pool = checked_pool(run, options.pool)
+    uses = [
+        read_use_pairs(given, note, options.rating_column, options.encoding, turkic=run.turkic)
+        for given in options.use_sources
+    ]
+    refuse_namesakes("--uses", uses)
     request = read_request(
         note, options.words, options.sentences, options.word2vec, options.sentence_vectors, options.encoding
     )
@@ -41,12 +62,13 @@ def steps(run: StoredRun, options: SimilarityOptions) -> Iterator[Step | Manifes
         print(*sentences_in_order(request.sentences[0]), sep="\n")
         return
     encoders = find_encoders(options.sentence_encoder or ())
-    source = run_model(run, options.model, options.revision) if request.sentences else None
+    source = run_model(run, options.model, options.revision) if request.sentences or uses else None
     for model in filter(None, [source, *encoders]):
         task_bytes = len(run.layers) * schemes.TASK_PIECES * model.dim * 4
         current_cluster().expect_model(model, 0, more_bytes=task_bytes)
-    spaces = cache(lambda: tuple(model_space(run, layer, transform=options.space) for layer in run.layers))
-    scores = _Scores(run, request, run_tokenizer(run), options.seed, options.space, spaces)
+    transform = options.space or RAW
+    spaces = cache(lambda: tuple(model_space(run, layer, transform=transform) for layer in run.layers))
+    scores = _Scores(run, request, run_tokenizer(run), options.seed, transform, spaces)
     if options.word2vec:
         yield from scores.of_word2vec(options.word2vec, options.encoding)
     contents = run.contents()
@@ -59,7 +81,12 @@ def steps(run: StoredRun, options: SimilarityOptions) -> Iterator[Step | Manifes
             yield replace(step, incidental=True, asked=asked) if isinstance(step, Step) else step
     yield from scores.of_centroids()
     if source:
-        yield from scores.of_schemes(source, options.precision or run.header.settings["precision"])
+        precision = options.precision or run.header.settings["precision"]
+        yield from scores.of_schemes(source, precision)
+        for benchmark in uses:
+            yield from scores.of_uses(
+                benchmark, source, precision, pool, options.space or usual_transform(run)
+            )
     for encoder, pooling in encoders.items():
         yield from scores.of_encoder(encoder, pooling)
     yield from scores.of_vectors()
@@ -149,6 +176,18 @@ class _Scores:
                 scoring = Scoring(benchmark, "sentence", method, name, self.seed, layers, settings)
                 yield from self._score(scoring, partial(cosines, scheme, benchmark))
 
+    def of_uses(
+        self, benchmark: UsePairs, source: ModelSource, precision: str, pool: str, transform: str
+    ) -> Iterator[Step]:
+        """Score marked uses by the run's own model. No row of the corpus bears on that."""
+        run = self.run
+        settings = {"precision": precision, "space": transform, "pool": pool}
+        reader = _reader(source, self.tokenizer, precision, run.header.settings["max_length"], run.layers)
+        name = run.provenance["model"]["name"]
+        scoring = Scoring(benchmark, USE, "uses", name, self.seed, run.layers, settings)
+        cosines = partial(use_cosines, benchmark, run, self.tokenizer, reader, pool, transform)
+        yield from self._score(scoring, cosines)
+
     def of_encoder(self, source: ModelSource, pooling: Pooling) -> Iterator[Step]:
         """Score sentences by a sentence encoder."""
         tokenizer = load_tokenizer(source, start_token=False)
@@ -183,6 +222,7 @@ class _Scores:
             scoring.options,
             lambda draft: scoring.write(draft, cosines()),
             Needs(tables=reads),
+            survives_append=scoring.unit == USE,
         )
         # Scores stand side by side under the benchmark's name, so they must all be of the same pairs.
         # So must a hidden score of an earlier word2vec, which would return with it.

@@ -143,11 +143,11 @@ def _content_sha256(pairs: Sequence[Pair]) -> str:
 
 # No ordinary word among these, since a header is recognised by them and word pairs often have none.
 _STEMS = {"word": ("word", "w", "term", "lemma"), "sentence": ("sentence", "sent", "s", "text")}
-_SCORES = (
+SCORE_COLUMNS = (
     *("score", "similarity", "sim", "relatedness", "rating", "gold", "human", "humanmean", "simlex999"),
     *("similarityscore", "relatednessscore", "goldscore", "humanscore"),
 )
-_IDS = ("", "#", "id", "pairid", "idx", "index", "no", "row", "unnamed0")
+ID_COLUMNS = ("", "#", "id", "pairid", "idx", "index", "no", "row", "unnamed0")
 # The STS benchmark has no header: genre, file, year, id, score, two sentences, and at times sources.
 _STS_COLUMNS = (5, 6, 4)
 # What a column of classes holds: SimVerb's `V` and `SYNONYMS`, or SICK's `NEUTRAL` beside sentences.
@@ -157,12 +157,17 @@ _CLASS = {
 }
 
 
+def text_columns(unit: Unit) -> list[tuple[str, str]]:
+    """List the names that the columns of a pair's two texts can have."""
+    names = [(f"{stem}1", f"{stem}2") for stem in _STEMS[unit]]
+    return names + [(f"{stem}_a", f"{stem}_b") for stem in _STEMS[unit] if len(stem) > 1]
+
+
 def read_pairs(path: Path, unit: Unit, note: Note, encoding: str | None = None) -> list[Pair]:
     """Return a file's rows as (first, second, score). Rows with no score are counted, and faults refused."""
-    names = [(f"{stem}1", f"{stem}2") for stem in _STEMS[unit]]
-    names += [(f"{stem}_a", f"{stem}_b") for stem in _STEMS[unit] if len(stem) > 1]
+    names = text_columns(unit)
     if is_json(path, encoding):
-        table, rows = _json_table(path, note, encoding)
+        table, rows = json_table(path, note, encoding)
     else:
         firsts = [first for first, _ in names]
         with open_table(path, firsts, number_cells=3, note=note, encoding=encoding) as table:
@@ -177,7 +182,7 @@ def read_pairs(path: Path, unit: Unit, note: Note, encoding: str | None = None) 
     pairs = [pair for _, pair in found if pair]
     if not pairs:
         raise InputError(f"{path}: no row has a score.")
-    _check_decimal_marks(path, [row for row, pair in found if pair], columns[2])
+    check_decimal_marks(path, [row for row, pair in found if pair], columns[2])
     if unscored := [row.line for row, pair in found if not pair]:
         note(
             f"{path.name}: skipped {counted(len(unscored), 'row')} with no score, "
@@ -186,7 +191,7 @@ def read_pairs(path: Path, unit: Unit, note: Note, encoding: str | None = None) 
     return pairs
 
 
-def _json_table(path: Path, note: Note, encoding: str | None) -> tuple[Table, list[Row]]:
+def json_table(path: Path, note: Note, encoding: str | None) -> tuple[Table, list[Row]]:
     """Read JSON Lines as a table. Lists and objects, such as each annotator's rating, count as empty."""
     allowance = Allowance.for_file(path, held=True)
     records = list(json_objects(path, encoding, note, allowance))
@@ -239,9 +244,11 @@ def _columns(
         elif cells:
             textual.append(index)
 
-    scores = [index for index in range(width) if column_key(header[index]) in _SCORES]
+    scores = [index for index in range(width) if column_key(header[index]) in SCORE_COLUMNS]
     if not scores:
-        scores = [index for index in numeric if not table.columns or column_key(header[index]) not in _IDS]
+        scores = [
+            index for index in numeric if not table.columns or column_key(header[index]) not in ID_COLUMNS
+        ]
         if table.columns and len(scores) == 1:
             note(f"{table.path.name}: the scores are taken from the column {header[scores[0]]!r}.")
     if len(scores) != 1:
@@ -296,7 +303,7 @@ def _pair(path: Path, row: Row, columns: tuple[int, int, int]) -> Pair | None:
     return within_limit(first, where), within_limit(second, where), score
 
 
-def _check_decimal_marks(path: Path, rows: Sequence[Row], column: int) -> None:
+def check_decimal_marks(path: Path, rows: Sequence[Row], column: int) -> None:
     """Refuse scores with both points and commas, since either could separate thousands."""
     point, comma = (next((row for row in rows if mark in row.cells[column]), None) for mark in ".,")
     if point and comma:

@@ -16,7 +16,7 @@ from small_runs import embed_here, stored_run
 
 import bertspace as bs
 from bertspace.analysis.analyze.centroids import swapped
-from bertspace.analysis.similarity.scores import spearman
+from bertspace.analysis.similarity.agreement import Dependence, spearman
 from bertspace.query import repeats as counting
 
 SENTENCES = re.findall(
@@ -183,7 +183,8 @@ def test_copies_of_a_benchmark_have_its_interval():
     generator = np.random.default_rng(0)
     x = generator.normal(size=30)
     y = x + generator.normal(size=30)
-    rho, interval = spearman(x, y, 0)
-    found = spearman(*(np.tile(one, 9) for one in (x, y)), 0, np.tile(np.arange(30), 9))
+    pairs = [(pair,) for pair in range(30)]
+    rho, interval = spearman(x, y, Dependence.of(pairs, pairs))
+    found = spearman(*(np.tile(one, 9) for one in (x, y)), Dependence.of(pairs * 9, pairs * 9))
     assert (found[0], *found[1]) == pytest.approx((rho, *interval)) and interval[1] - interval[0] > 0.2
-    assert np.isnan(spearman(x, x, 0)[1]).all()
+    assert np.isnan(spearman(x, x, Dependence.of(pairs, pairs))[1]).all()

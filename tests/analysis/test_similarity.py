@@ -14,7 +14,7 @@ from transformers import AutoModel, AutoTokenizer
 
 from bertspace import open_run
 from bertspace.analysis.similarity import schemes
-from bertspace.analysis.similarity.scores import spearman
+from bertspace.analysis.similarity.agreement import Dependence, spearman
 from bertspace.compute.cluster import computing
 from bertspace.compute.options import ComputeOptions
 from bertspace.encoder.pooling import read_pooling
@@ -165,11 +165,15 @@ def test_scores_accumulate_and_equal_scipy(scored):
         assert (kept, dropped, paper) == ((~np.isnan(values)).sum(), np.isnan(values).sum(), None)
 
 
+def independent(pairs):
+    return Dependence.of(range(pairs), [[pair] for pair in range(pairs)])
+
+
 def test_the_interval_equals_scipys_bootstrap():
     generator = np.random.default_rng(0)
     x = generator.normal(size=200).round(1)
     y = (x + generator.normal(size=200)).round()
-    rho, interval = spearman(x, y, 0)
+    rho, interval = spearman(x, y, independent(200))
     expected = stats.bootstrap(
         (x, y),
         lambda a, b: stats.spearmanr(a, b).statistic,
@@ -180,7 +184,7 @@ def test_the_interval_equals_scipys_bootstrap():
     )
     assert rho == pytest.approx(stats.spearmanr(x, y).statistic)
     assert interval == pytest.approx(tuple(expected.confidence_interval), abs=0.015)
-    assert np.isnan([spearman(x[:count], np.ones(count), 0)[0] for count in (0, 1, 9)]).all()
+    assert np.isnan([spearman(x[:count], np.ones(count), independent(count))[0] for count in (0, 1, 9)]).all()
 
 
 def test_a_sentence_is_encoded_once_whatever_the_tasks(scored, tiny, monkeypatch):

@@ -209,3 +209,15 @@ def test_a_piece_for_the_space_before_the_target_is_kept_and_is_no_word():
     assert cutter.names(cut.ids) == ["▁a", "▁", "<t>", "▁bank", "</t>", "▁", ","]
     assert cut.words.tolist() == [0, -1, -1, 1, -1, 2, 2]
     assert (marked.target, cut.starts[3], cut.ends[3]) == (range(3, 4), 2, 6)
+
+
+def test_pairs_of_uses_are_read_between_the_marks(run, expected):
+    first, second = np.array([[0, 1], [2, 6], [4, 7]]).T
+    frame = pd.DataFrame(
+        {"sentence1": np.array(ODD)[first], "sentence2": np.array(ODD)[second], "rating": [1, 2, 3]}
+    )
+    saved = run.similarity(uses=frame).table("similarity_pairs").query("layer == 2")
+    directions = expected / np.linalg.norm(expected, axis=1, keepdims=True)
+    np.testing.assert_allclose(saved.cosine, (directions[first] * directions[second]).sum(axis=1), atol=1e-5)
+    with pytest.raises(bs.InputError, match="only --uses"):
+        run.similarity(words="men")

@@ -17,7 +17,7 @@ from bertspace.analysis.intervals import share_intervals
 from bertspace.analysis.label import section as label
 from bertspace.analysis.mapp import section as mapp
 from bertspace.analysis.similarity import section as similarity
-from bertspace.analysis.similarity.scores import spearman
+from bertspace.analysis.similarity.agreement import Dependence, spearman
 from bertspace.report.numbers import Estimate
 from bertspace.report.verdicts import COHENS_D, NOT_SHOWN, SHARE, SHOWN, judge, size_in_words, unmeasurable
 
@@ -184,14 +184,14 @@ def test_polysemy_stays_quiet_when_the_dictionary_is_random():
 
 def score(generator, pairs, agreement=0):
     ratings = generator.normal(size=pairs)
-    rho, (low, high) = spearman(agreement * ratings + generator.normal(size=pairs), ratings, seed=0)
+    apart = Dependence.of(range(pairs), [[pair] for pair in range(pairs)])
+    rho, (low, high) = spearman(agreement * ratings + generator.normal(size=pairs), ratings, apart)
     row = {"dataset": "mine", "unit": "word", "method": "centroids", "pairs": pairs, "dropped": 7}
     row |= {"spearman": rho, "low": low, "high": high, "quoted": False}
     return row | {"verdict": similarity.judged(row, pairs)}
 
 
-def test_similarity_stays_quiet_on_random_ratings(monkeypatch):
-    monkeypatch.setattr("bertspace.analysis.intervals.RESAMPLES", 100)
+def test_similarity_stays_quiet_on_random_ratings():
     generator = np.random.default_rng(0)
     assert sum(": yes" in similarity.answer_of([score(generator, 30)]) for _ in range(40)) <= 3
     assert CANNOT in similarity.answer_of([score(generator, 5, agreement=3)])
