@@ -10,7 +10,7 @@ from ..compute.progress import note
 from ..errors import BertspaceError, InputError
 from ..options import declared
 from ..store.header import digest
-from ..store.manifests import SKIPPED, Contents, Manifest
+from ..store.manifests import MAP, SKIPPED, Contents, Manifest
 from ..store.ownership import remove_result
 from ..store.run import RunFolder
 from .analyses import ANALYSES
@@ -80,6 +80,12 @@ def _in_order(stale: dict[str, Manifest]) -> list[Manifest]:
 
 def _compute_again(folder: RunFolder, result: Manifest, contents: Contents, compute: ComputeOptions) -> None:
     """Repeat the result's call, but leave alone the other results that this call would replace."""
+    if result.analysis == MAP:
+        raise InputError(
+            "A run does not keep your function. In Python, call "
+            f'run.map(function, name="{result.tables[0]}", layer={result.options["layer"]}) again; '
+            f"or delete tables/{result.name}.json to go on without it."
+        )
     analysis = next((known for known in ANALYSES if known.name == result.analysis), None)
     if analysis is None:
         raise InputError(f"This release has no command {result.analysis}.")

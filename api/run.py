@@ -1,7 +1,7 @@
 """A run, as users hold it. Its methods import what is slow to import, so that `info` starts at once."""
 
 import weakref
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -11,6 +11,7 @@ import duckdb
 from ..analysis.contract import Analysis, AnalysisOptions
 from ..analysis.neighbors import NeighborOptions
 from ..analysis.search import SearchOptions
+from ..compute.options import ComputeOptions
 from ..compute.progress import note
 from ..errors import DamageError, InputError
 from ..export.options import ExportOptions
@@ -40,6 +41,7 @@ if TYPE_CHECKING:
     from ..pipeline.verify import Verdict
     from ..query.occurrences import Occurrences
     from ..query.space import Space
+    from .batches import Batches
     from .refresh import Refreshed
     from .result import Result
 
@@ -237,7 +239,7 @@ class Run(Analyses):
         >>> list(run.table("inputs").columns)
         ['input_id', 'token_start', 'token_count', 'kind']
         """
-        tables = {table.name: table for table in TABLES}
+        tables = self._stored.all_tables()
         if name not in tables:
             raise InputError(f"There is no table {name!r}. The tables are: {', '.join(sorted(tables))}.")
         return _frame(self._stored, tables[name], {})
@@ -297,6 +299,74 @@ class Run(Analyses):
         from ..analysis.search.results import search
 
         return search(self._stored, options)
+
+    def map(
+        self,
+        function: Callable[[Any], Any],
+        name: str,
+        *,
+        layer: int | None = None,
+        workers: int | None = None,
+        scheduler: str | None = None,
+        device: str = "auto",
+        performance_report: str | None = None,
+    ) -> "Run":
+        """Run a function over every stored vector, save its columns as the table `name`, and return the run.
+
+        The function gets a block of the model's own vectors, as a float32 array (token, dim) that it may
+        change. It returns a dict of columns, each with a value or a row of values for every vector. `layer`
+        is by default the last one stored. `where` and `by` can name the columns: a word has the values of
+        its first piece, or in a decoder of its last. Each call computes the table anew.
+
+        >>> _ = run.map(lambda vectors: {"peak": vectors.max(axis=1)}, name="peaks")
+        >>> list(run.table("peaks").columns)
+        ['token_id', 'peak']
+        """
+        from .mapping import map_vectors
+
+        compute = ComputeOptions(
+            workers=workers, scheduler=scheduler, device=device, performance_report=performance_report
+        )
+        map_vectors(self._folder, function, name, layer, compute)
+        return self
+
+    def batches(
+        self,
+        size: int,
+        *,
+        layer: int | None = None,
+        seed: int = 0,
+        columns: str | Sequence[str] = (),
+        where: str | None = None,
+        special: bool = False,
+        keep_first: bool = False,
+        buffer_mb: float = 256,
+    ) -> "Batches":
+        """Stream the model's own vectors in shuffled batches, each vector once, for training.
+
+        A batch is a dict of arrays: `vectors` in float32, `token_id`, and the `columns` that were named,
+        such as `pos`. `where` chooses pieces, as in `find`. `special` keeps tokens like [CLS], and
+        `keep_first` a decoder's first position. The `seed` decides the order, so give each epoch its own.
+        `buffer_mb` megabytes of vectors, from all over the corpus, are shuffled at a time.
+
+        >>> batch = next(iter(run.batches(8, columns="word")))
+        >>> list(batch), len(batch["vectors"])
+        (['vectors', 'token_id', 'word'], 8)
+        """
+        from .batches import Batches
+
+        return Batches(
+            self._stored,
+            size,
+            layer=layer,
+            seed=seed,
+            columns=columns,
+            where=where,
+            special=special,
+            keep_first=keep_first,
+            buffer_mb=buffer_mb,
+            owner=self._temporary,
+        )
 
     def label_history(self) -> "pd.DataFrame":
         """Every change to the given labels, oldest first. `label(restore=CHANGE)` brings a state back.

@@ -31,11 +31,12 @@ def table_rows(
     values = parameters(options.param)
     if name is None:
         return _query_rows(run, options.query or "", values)
-    if name not in run.database.tables and name.replace("-", "_") in named_queries():
+    tables = run.all_tables()
+    if name not in tables and name.replace("-", "_") in named_queries():
         return _query_rows(run, find_query(name), values)
     if values:
         raise InputError(f"--param does not apply to the table {name}.")
-    if name in run.database.tables:
+    if name in tables:
         return _query_rows(run, f"FROM {name}", values)
     return nullcontext(_listing_rows(report(), name))
 

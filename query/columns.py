@@ -1,7 +1,8 @@
 """The columns that `--where`, `--by` and `--key` can name, and the joins that bring them to occurrences.
 
 There are three kinds: the corpus's own (`word`, `lemma`, `text`, `position`), those that a result offers
-(`label`, `cluster`), and metadata fields (`year`). A table is joined only if one of its columns is named.
+(`label`, `cluster`, and the columns of `run.map`), and metadata fields (`year`). A table is joined only if
+one of its columns is named.
 """
 
 import json
@@ -89,11 +90,19 @@ class Columns:
 
     def is_own(self, name: str) -> bool:
         """Whether this names a column of the corpus or of a result, be it empty in this run or not."""
-        return name.lower() in self._own or name.lower() in _BASIC
+        return name.lower() in _BASIC or self._own_source(name) is not None
+
+    @property
+    def built_in(self) -> list[str]:
+        """The names of the columns that every run has, filled or not."""
+        return [*_BASIC, *self._own]
 
     def no_such_column(self, name: str) -> InputError:
         fields = [*typed_fields(self.run, DOCUMENTS), *typed_fields(self.run, SENTENCES)]
-        others = ", ".join(["word", "document", "text", "label", *annotations(self.run)])
+        mapped = dict.fromkeys(
+            name for table in self.run.database.mapped_tables() for name, _ in table.offers
+        )
+        others = ", ".join(["word", "document", "text", "label", *annotations(self.run), *mapped])
         return InputError(
             f"{no_such_field(name, fields)} You can also name {others}, and the other columns of the tables "
             "tokens, words, sentences and documents."
@@ -104,7 +113,7 @@ class Columns:
         check_fields(self.run, sql, parameters or {})
         named: dict[str, Field] = {}
         for name, qualified, in_subquery in self.references(sql, blame):
-            source = self._own.get(name.lower()) if qualified else self._source(name, of_sentences=False)
+            source = self._own_source(name) if qualified else self._source(name, of_sentences=False)
             if source and source.table.offers:
                 self._require_result(source.table, name)
             if qualified or in_subquery:
@@ -118,6 +127,8 @@ class Columns:
             if field:
                 field.reading.refuse_unclear_dates(field.name)
                 named[name] = field
+        for table in self._mapped_in_subqueries(sql):
+            self._require_result(table, table.name)
         for comparison in comparisons(self.parse(sql, blame), parameters or {}):
             field = named.get(comparison.name)
             if comparison.as_stored:
@@ -129,7 +140,8 @@ class Columns:
     def results_read(self, *sql: str | None) -> tuple[Table, ...]:
         """Return the results' tables, such as `labels`, that these expressions read."""
         sources = self._sources(*sql).values()
-        return tuple(dict.fromkeys(source.table for source in sources if source.table.offers))
+        offering = [source.table for source in sources if source.table.offers]
+        return tuple(dict.fromkeys([*offering, *self._mapped_in_subqueries(*sql)]))
 
     def only_of_documents(self, *sql: str | None) -> bool:
         """Whether these expressions have one value for all the words of a document."""
@@ -139,7 +151,7 @@ class Columns:
     def only_of_texts(self, references: Collection[Reference]) -> bool:
         """Whether there are names here, and all are of documents, or of sentences' attributes and ids."""
         for name, qualified, in_subquery in references:
-            source = self._own.get(name.lower()) if qualified else self._source(name)
+            source = self._own_source(name) if qualified else self._source(name)
             if source is None:
                 of_texts = name.lower() not in _BASIC
             elif name.lower() == "sentence_id":
@@ -159,9 +171,12 @@ class Columns:
         offering = dict.fromkeys(source.table for source in needed.values() if source.table.offers)
         for table in (*offering, *reversed(_KEYS)):
             columns = [
-                f"{source.sql} AS {quoted(name)}" for name, source in needed.items() if source.table is table
+                f"{source.sql} AS {quoted(name)}" for name, source in needed.items() if source.table == table
             ]
             if not columns:
+                continue
+            if table.mapped:
+                joins.append(self._mapped_join(table, columns))
                 continue
             keys = _KEYS.get(table, ("token_id",))
             needed |= {key: self._own[key] for key in keys if key not in present}
@@ -172,6 +187,14 @@ class Columns:
             join = "LEFT JOIN" if table is WORDS or table.offers else "JOIN"
             joins.append(f"{join} ({selected}) USING ({', '.join(keys)})")
         return f"(FROM ({rows}) {' '.join(reversed(joins))}) AS {OWN}"
+
+    def _mapped_join(self, table: Table, columns: list[str]) -> str:
+        """Give a word its first piece's values; in a decoder its last's, which has seen the whole word."""
+        piece = "token_id + token_count - 1" if self.run.usual_pool == "last" else "token_id"
+        key = f"_piece_of_{table.name}"
+        # By its full name, which no temporary table can hide.
+        selected = f"SELECT token_id AS {key}, {', '.join(columns)} FROM memory.main.{table.name}"
+        return f"LEFT JOIN ({selected}) ON {key} = {piece}"
 
     def references(self, sql: str, blame: str = "SQL") -> list[Reference]:
         """List the column names in an expression, as DuckDB's parser sees them."""
@@ -191,7 +214,7 @@ class Columns:
 
     def _quoting_hint(self, sql: str) -> str:
         """Name a field that this SQL has without the double quotes that it needs."""
-        keywords = self.run.database.columns(_RESERVED)["keyword_name"]
+        keywords = reserved_words(self.run)
         for name in (*typed_fields(self.run, DOCUMENTS), *typed_fields(self.run, SENTENCES)):
             bare = re.search(rf"(?<![\w\"']){re.escape(name)}(?![\w\"'])", sql, re.IGNORECASE)
             if bare and (name.lower() in keywords or not name.isidentifier()):
@@ -215,18 +238,49 @@ class Columns:
             own |= {name: Source(table, sql.format(**in_use)) for name, sql in table.offers}
         return own
 
+    def _own_source(self, name: str) -> Source | None:
+        """Find a built-in column, or else one of `run.map`, which may have been made a moment ago.
+
+        A mapped table's own name stands for its whole row, so that `lengths.length` names a column too.
+        """
+        name = name.lower()
+        if name in self._own or name in _BASIC or name.startswith(FIELD):
+            return self._own.get(name)
+        tables = self.run.database.mapped_tables()
+        if not tables or self.field(name):
+            return None
+        found = [
+            Source(table, sql)
+            for table in tables
+            for column, sql in table.offers
+            if name in (column.lower(), f"{table.name}.{column.lower()}")
+        ]
+        if len(found) > 1:
+            choices = " or ".join(quoted(f"{source.table.name}.{name}") for source in found)
+            raise InputError(f"Several tables of map have a column {name}. Write {choices}.")
+        for table in tables:
+            if table.name == name and table.offers:
+                found.append(Source(table, f"struct_pack({', '.join(sql for _, sql in table.offers)})"))
+        return found[0] if found else None
+
+    def _mapped_in_subqueries(self, *sql: str | None) -> list[Table]:
+        """Return the tables of `run.map` that these expressions select from."""
+        trees = json.dumps([self.parse(text) for text in sql if text])
+        named = set(re.findall(r'"table_name": "(\w+)"', trees.lower()))
+        return [table for table in self.run.database.mapped_tables() if table.name in named] if named else []
+
     def _sources(self, *sql: str | None) -> dict[str, Source]:
         """Resolve every name in these expressions. One that is unknown is left for DuckDB to refuse."""
         sources = {}
         for name, qualified, _ in (found for text in sql if text for found in self.references(text)):
-            source = self._own.get(name.lower()) if qualified else self._source(name)
+            source = self._own_source(name) if qualified else self._source(name)
             if source:
                 sources[name.lower()] = source
         return sources
 
     def _source(self, name: str, *, of_sentences: bool = True) -> Source | None:
         """A field gets its plain name, unless a column that is filled in this run has that name."""
-        own = self._own.get(name.lower())
+        own = self._own_source(name)
         if self.is_own(name) and not (own and (name.lower() in ANNOTATIONS or own.table.offers)):
             return own
         field = self.field(name.removeprefix(FIELD), of_sentences=of_sentences and not own)
@@ -239,7 +293,7 @@ class Columns:
             return name in annotations(self.run)
         if name == "target_id":
             return has_targets(self.run)
-        source = self._own.get(name)
+        source = self._own_source(name)
         return bool(self.run.contents().parts(source.table.name)) if source and source.table.offers else True
 
     def _require_result(self, table: Table, name: str) -> None:
@@ -272,6 +326,11 @@ def annotations(run: StoredRun) -> list[str]:
     merged = merged_index(run)
     counts = merged.annotations if merged else run.database.once(COUNT_ANNOTATIONS)[0]
     return [name for name, count in counts.items() if count]
+
+
+def reserved_words(run: StoredRun) -> list[str]:
+    """List the keywords that SQL takes for a name only in double quotes."""
+    return [row["keyword_name"] for row in run.database.once(_RESERVED)]
 
 
 def has_targets(run: StoredRun) -> bool:
@@ -365,7 +424,8 @@ def _named(columns: Columns, given: str, blame: str) -> Grouping | None:
             f"{blame}: no word of {columns.run.location} has a {name}. A treebank or a vertical file has."
         )
     # Uses are one `word` if they have one key, whatever their spelling in the text.
-    sql = f"{OWN}.{'query' if name == 'word' else name}"
+    column = "query" if name == "word" else name
+    sql = f"{OWN}.{column if column.isidentifier() else quoted(column)}"
     columns.check(sql, blame)
     shown = f"{OWN}.{name}" if columns.field(name, of_sentences=False) else name
     return Grouping(shown, (Criterion(sql, "column"),))

@@ -4,6 +4,7 @@ Each sentence and document is fetched once. Beside every occurrence, a long one 
 """
 
 import json
+from collections import Counter
 from dataclasses import replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -20,7 +21,7 @@ from ..sql.word_forms import ANNOTATIONS, merged_index
 from ..store.run import StoredRun
 from ..store.schema import DOCUMENTS
 from ..wording import shortened
-from .columns import FIELD, OWN, annotations
+from .columns import FIELD, OWN, annotations, quoted
 from .labels import LABEL_COLUMNS, why_labels_are_behind
 from .numerics import Integers
 from .request import Request
@@ -38,6 +39,8 @@ _BY_ID = """
 """
 # Marks the columns of lists and objects, which are JSON text in Arrow.
 _NESTED = {b"bertspace": b"json"}
+# The columns that `search` and `occurrences` add to a concordance.
+_ADDED_LATER = frozenset(["cosine", "vector"])
 
 
 def lines_of(run: StoredRun, rows: pa.Table, width: int | None, *, ellipsis: bool = False) -> Texts:
@@ -98,6 +101,7 @@ def concordance(
             first[name] = pa.nulls(len(rows), pa.string())
 
     sentences, sentence_of = _each_once(run, "sentence", "document_id", rows["sentence_id"].to_numpy())
+    joined |= _mapped_columns(request, rows, _ADDED_LATER | reserved)
     last = {"document_id": sentences["document_id"].take(sentence_of), **joined}
     ids = ("target_id", "sentence_id", "token_id", "token_count")
     last |= {name: rows[name] for name in ids if name in rows.column_names}
@@ -172,6 +176,28 @@ def _joined_columns(request: Request, rows: pa.Table, layer: int | None) -> dict
     with replace(request, layer=layer).reading(*sql, held=rows) as cursor:
         found = cursor.table(f"SELECT {', '.join(sql)} FROM {cursor.source} ORDER BY _row")
     return dict(zip(names, found.columns, strict=True))
+
+
+def _mapped_columns(request: Request, rows: pa.Table, reserved: frozenset[str]) -> dict[str, Any]:
+    """Fetch the current columns of `run.map`, except lists. One whose name is taken is called TABLE.NAME."""
+    run = request.run
+    tables = run.database.mapped_tables()
+    holders = Counter(name.lower() for table in tables for name, _ in table.offers)
+    sql = {}
+    for table in tables:
+        is_current = bool(run.contents().parts(table.name))
+        for column in table.columns[1:]:
+            if not is_current or column.type.endswith("[]"):
+                continue
+            is_shared = holders[column.name.lower()] > 1
+            full_name = f"{table.name}.{column.name}"
+            shown = full_name if is_shared or column.name.lower() in reserved else column.name
+            sql[shown] = f"{OWN}.{quoted(full_name)}"
+    if not sql:
+        return {}
+    with request.reading(*sql.values(), held=rows) as cursor:
+        found = cursor.table(f"SELECT {', '.join(sql.values())} FROM {cursor.source} ORDER BY _row")
+    return dict(zip(sql, found.columns, strict=True))
 
 
 def _each_once(run: StoredRun, row: str, columns: str, ids: Integers) -> tuple[pa.Table, NDArray[np.intp]]:

@@ -88,11 +88,11 @@ class Occurrences:
         >>> len(run.find("the").sample(5, seed=1))
         5
         """
-        order = f"{draw('token_id', _whole('seed', seed))}, token_id, word_end"
+        order = f"{draw('token_id', whole_number('seed', seed))}, token_id, word_end"
         if self._loaded is None:
             keys = [(name, "ascending") for name in self.request.order.split(", ")]
             return self._with(self._first(size, order).sort_by(keys))
-        if _whole("size", size) >= len(self):
+        if whole_number("size", size) >= len(self):
             return self
         with self.request.reading(held=self._loaded) as cursor:
             rows = cursor.table(f"SELECT _row FROM {cursor.source} ORDER BY {order}, _row LIMIT {size}")
@@ -102,7 +102,7 @@ class Occurrences:
         """Return the first so many uses."""
         if self._loaded is None:
             return self._with(self._first(size, self.request.order))
-        return self[: _whole("size", size)]
+        return self[: whole_number("size", size)]
 
     def groupby(
         self, by: str | Sequence[str], bins: int | str | Sequence[float | str | date] | None = None
@@ -120,7 +120,7 @@ class Occurrences:
 
     def blocks(self, size: int = BLOCK_USES) -> Iterator["Occurrences"]:
         """Yield the uses in order, so many at a time. Memory does not grow with their number."""
-        size = _whole("size", size, least=1)
+        size = whole_number("size", size, least=1)
         if self._loaded is not None:
             yield from (self[start:stop] for start, stop in cut((0, len(self)), size))
             return
@@ -174,6 +174,11 @@ class Occurrences:
         grouping = find_grouping(self.request.columns, ",".join(names), flag)
         self.request.check(grouping.sql, blame=f"{flag} {grouping.name!r}")
         return grouping
+
+    def column_sql(self, name: str) -> str:
+        """Return the SQL for a column, a metadata field or an expression, once it is checked."""
+        grouping = self.grouping(name, "The column")
+        return grouping.criteria[0].sql if len(grouping.criteria) == 1 else grouping.sql
 
     def results_read(self, *groupings: Grouping) -> tuple[Table, ...]:
         """Return the tables, such as `labels`, that decide these uses or their groups."""
@@ -250,7 +255,7 @@ class Occurrences:
         return replace(self, held=rows)
 
     def _first(self, size: int | None, order: str) -> pa.Table:
-        limit = "" if size is None else f" LIMIT {_whole('size', size)}"
+        limit = "" if size is None else f" LIMIT {whole_number('size', size)}"
         with self.request.reading(*self.request.base.values()) as cursor:
             return cursor.table(
                 f"SELECT {_listed(self.request.base)} FROM {cursor.source} ORDER BY {order}{limit}"
@@ -264,8 +269,7 @@ class Occurrences:
         elif name == "origin":
             return self.origins
         else:
-            grouping = self.grouping(name, "The column")
-            values = self.select(grouping.criteria[0].sql if len(grouping.criteria) == 1 else grouping.sql)[0]
+            values = self.select(self.column_sql(name))[0]
         array: NDArray[Any] = values.to_numpy()
         return array
 
@@ -289,7 +293,7 @@ def _listed(columns: Mapping[str, str]) -> str:
     return ", ".join(f"{sql} AS {name}" for name, sql in columns.items())
 
 
-def _whole(name: str, value: Any, least: int = 0) -> int:
+def whole_number(name: str, value: Any, least: int = 0) -> int:
     if not isinstance(value, int | np.integer) or value < least:
         raise InputError(f"{name}={value!r:.60}: it must be a whole number, and at least {least}.")
     return int(value)

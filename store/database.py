@@ -56,7 +56,8 @@ class Database:
     """A connection that shows a run's tables, and follows them as they change.
 
     A view or macro is made when a query first names it, and a view again after its files have changed.
-    `contents` is asked before each query, with the names of the tables that it reads.
+    `contents` is asked before each query, with the names of the tables that it reads. `mapped` lists the
+    tables that users' functions have made, which come and go.
     """
 
     def __init__(
@@ -66,7 +67,9 @@ class Database:
         contents: Callable[[Collection[str]], Contents],
         *,
         turkic: bool = False,
+        mapped: Callable[[], Iterable[Table]] = tuple,
     ) -> None:
+        self._mapped = mapped
         self._turkic = turkic
         self.tables = {table.name: table for table in tables}
         self._run = run
@@ -110,7 +113,11 @@ class Database:
     def reading(self, query: str | None = None) -> Iterator[duckdb.DuckDBPyConnection]:
         """Yield the connection, with the tables that `query` names up to date; or all of them."""
         known = _macros(self._turkic)
-        names = {*self.tables, *known} if query is None else set(re.findall(r"\w+", query.lower()))
+        names = set(re.findall(r"\w+", (query or "").lower()))
+        if query is None or any(table.mapped and table.name in names for table in self.tables.values()):
+            self.mapped_tables()
+        if query is None:
+            names = {*self.tables, *known}
         macros = names & known.keys()
         names.update(*(known[macro][1] for macro in macros))
         with self._lock, self._remote.watching() if self._remote else nullcontext():
@@ -134,6 +141,19 @@ class Database:
                     raise
                 raise KeyboardInterrupt from None
 
+    def mapped_tables(self) -> list[Table]:
+        """Return the tables of `run.map` as they are now. From here on, a query can name them."""
+        with self._lock:
+            tables = {name: table for name, table in self.tables.items() if not table.mapped}
+            found = [table for table in self._mapped() if table.name not in tables]
+            tables |= {table.name: table for table in found}
+            for name, table in self.tables.items():
+                if table.mapped and tables.get(name) != table and self._made_from.pop(name, None):
+                    self._connection.execute(f"DROP VIEW IF EXISTS memory.main.{name}")
+                    self._answers.clear()
+            self.tables = tables
+            return found
+
     def for_statements(self, text: str) -> "Database":
         """Return the database for a user's SQL.
 
@@ -145,7 +165,7 @@ class Database:
                 statement.type != duckdb.StatementType.SELECT for statement in statements
             ):
                 self._for_user = Database(
-                    self._run, self.tables.values(), self._contents, turkic=self._turkic
+                    self._run, self.tables.values(), self._contents, turkic=self._turkic, mapped=self._mapped
                 )
             return self._for_user or self
 

@@ -18,6 +18,8 @@ from .older_formats import adapt_manifest
 CORPUS = "corpus"
 # So begins the name of a result that holds only the reason why another was not computed.
 SKIPPED = "skipped-"
+# The `analysis` of a table that a user's function made. No command can compute it again.
+MAP = "map"
 
 
 @dataclass(frozen=True)
@@ -102,9 +104,11 @@ class Contents:
     def staleness(self) -> str | None:
         if not self.stale:
             return None
+        mapped = any(result.analysis == MAP for result in self.stale.values())
+        exception = ", except a table of `map`: for that, call run.map again" if mapped else ""
         return (
             f"Stale, and not shown: {'; '.join(commands_of(self.stale.values()))}. The corpus, or a result "
-            "that they rest on, has changed. `bertspace refresh RUN` computes them again."
+            f"that they rest on, has changed. `bertspace refresh RUN` computes them again{exception}."
         )
 
     @property

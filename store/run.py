@@ -16,6 +16,7 @@ from .ledger import Ledger, OtherFiles, write_ledger
 from .location import PARTIAL, Location
 from .lock import LOCK, writing
 from .manifests import CORPUS, Contents, Manifest, corpus_manifest, read_contents
+from .mapped_tables import mapped_tables
 from .ownership import STAGING
 from .permissions import CLAIM, Access, create_folder, private_access
 from .schema import CORPUS_TABLES, Table
@@ -52,7 +53,12 @@ class StoredRun(Store):
         """Return another connection. With `contents`, it stays on those results."""
         source = partial(_contents_for, self.location, self.header, self.tables)
         shown = (lambda names: contents) if contents else source
-        return Database(self.location, self.tables, shown, turkic=self.turkic)
+        mapped = partial(mapped_tables, self.location)
+        return Database(self.location, self.tables, shown, turkic=self.turkic, mapped=mapped)
+
+    def all_tables(self) -> dict[str, Table]:
+        """Return the declared tables and those of `run.map`, by name."""
+        return {table.name: table for table in (*self.tables, *self.database.mapped_tables())}
 
     def contents(self) -> Contents:
         return read_contents(self.location, self.header)
@@ -61,7 +67,7 @@ class StoredRun(Store):
         return self.contents().results
 
     def save_views(self) -> None:
-        save_views(self.location, self.tables, self.contents(), turkic=self.turkic)
+        save_views(self.location, self.all_tables().values(), self.contents(), turkic=self.turkic)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A task gets no connection."""

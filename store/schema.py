@@ -29,6 +29,8 @@ class Table:
 
     A table in which one result can supersede another's rows has `shown`. Given the results by name, that
     returns the SQL condition on the rows to show, or None for all.
+
+    A `mapped` table was made by a user's function. It has one row for each token, so it offers plain columns.
     """
 
     name: str
@@ -37,6 +39,7 @@ class Table:
     offers: tuple[tuple[str, str], ...] = ()
     withheld: Callable[..., str | None] | None = None
     shown: Callable[..., str | None] | None = None
+    mapped: bool = False
 
 
 LAYER = Column("layer", "INTEGER", "the model layer")

@@ -58,8 +58,16 @@ def in_a_checkout(tiny, tmp_path, monkeypatch):
 
 
 def test_the_first_steps_in_python(in_a_checkout):
-    exec(*blocks("python.md", "python"), names := {})
+    exec(blocks("python.md", "python")[0], names := {})
     assert set(names["uses"].word) == {"bank"} and "leave-one-out silhouette" in names["result"].findings[0]
+
+
+def test_the_examples_of_map_and_batches(own_demo):
+    names = {"run": bs.open_run(own_demo)}
+    for block in blocks("python.md", "python")[1:]:
+        exec(block, names)
+    assert len(names["longest"]) == 3 and len(names["long_banks"]) > 0
+    assert names["errors"][-1] < names["errors"][0]
 
 
 def test_the_readmes_ten_lines(in_a_checkout, monkeypatch):
