@@ -41,6 +41,9 @@ deployments:
   - name: change
     entrypoint: bertspace.flows.deployments:change
     work_pool: *pool
+  - name: axis
+    entrypoint: bertspace.flows.deployments:axis
+    work_pool: *pool
   - name: similarity
     entrypoint: bertspace.flows.similarity:similarity
     work_pool: *pool

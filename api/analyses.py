@@ -3,7 +3,19 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Concatenate
 
-from ..analysis import analyze, change, cohesion, compare, geometry, label, mapp, probe, senses, similarity
+from ..analysis import (
+    analyze,
+    axis,
+    change,
+    cohesion,
+    compare,
+    geometry,
+    label,
+    mapp,
+    probe,
+    senses,
+    similarity,
+)
 from ..analysis.contract import Analysis, AnalysisOptions, Keywords
 from ..options import method_of
 from ..query import tables as shared_tables
@@ -36,6 +48,7 @@ class Analyses:
     probe = listed(probe.ANALYSIS)
     compare = listed(compare.ANALYSIS)
     change = listed(change.ANALYSIS)
+    axis = listed(axis.ANALYSIS)
     similarity = listed(similarity.ANALYSIS)
     senses = listed(senses.ANALYSIS)
     label = listed(label.ANALYSIS)

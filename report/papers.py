@@ -100,6 +100,14 @@ ROUSSEEUW = Paper(
     "53--65",
     "20",
 )
+LUCY = Paper(
+    "Lucy, Li and Tadimeti, Divya and Bamman, David",
+    2022,
+    "Discovering Differences in the Representation of People using Contextualized Semantic Axes",
+    "Proceedings of EMNLP",
+    "https://aclanthology.org/2022.emnlp-main.228",
+    "3477--3494",
+)
 BENJAMINI = Paper(
     "Benjamini, Yoav and Hochberg, Yosef",
     1995,
