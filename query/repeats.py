@@ -1,9 +1,9 @@
 """Repeated sentences. Two sentences are the same if their pieces are, since that is all the model sees."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
-from functools import lru_cache, partial
+from functools import partial
 from typing import Any, NamedTuple
 
 import duckdb
@@ -27,6 +27,9 @@ from .tables import REPEATS
 PART_ROWS = 1 << 17
 # The share of the tokens from which repeats are warned of, and not only counted.
 _MANY = 0.05
+_MOST_REMEMBERED = 4
+# The censuses that this process has taken, by what `_tokens_of` returns.
+_censuses: dict[tuple[Location, tuple[Part, ...], str], "Census"] = {}
 # A statement each, since steps that run at once share the memory, and could not then all spill.
 _SENTENCES = """
     CREATE TEMP TABLE spans AS
@@ -142,8 +145,12 @@ class Copies(NamedTuple):
 
 def census(store: Store) -> Census:
     """Count the repeats. This only reads the run."""
-    manifest = saved_manifest(store, REPEATS.name)
-    return Census(**manifest.options) if manifest else _census(*_tokens_of(store))
+    if manifest := saved_manifest(store, REPEATS.name):
+        return Census(**manifest.options)
+    if remembered := _censuses.get(_tokens_of(store)):
+        return remembered
+    with _reading(*_tokens_of(store)) as connection:
+        return _counted(store, connection)
 
 
 def save_repeats(store: Store) -> Manifest | None:
@@ -184,17 +191,22 @@ def repeats_reader(store: Store) -> pa.RecordBatchReader:
 
 
 def _computed(store: Store) -> Computed:
-    found = _census(*_tokens_of(store))
-    if not found.repeated_sentences:
-        return Computed([(0, {column.name: [] for column in REPEATS.columns})], asdict(found))
-    return Computed(_blocks(store), asdict(found), (str(found),))
+    """Count the repeats and list them on one connection, so that the costly statements run once."""
+    with ExitStack() as stack:
+        connection = stack.enter_context(_reading(*_tokens_of(store)))
+        found = _counted(store, connection)
+        if not found.repeated_sentences:
+            return Computed([(0, {column.name: [] for column in REPEATS.columns})], asdict(found))
+        return Computed(_blocks(connection, stack.pop_all()), asdict(found), (str(found),))
 
 
-def _blocks(store: Store) -> Iterator[tuple[int, dict[str, Any]]]:
+def _blocks(
+    connection: duckdb.DuckDBPyConnection, closing: ExitStack
+) -> Iterator[tuple[int, dict[str, Any]]]:
     """Yield the table in blocks. Each is numbered by its first token, so that a look-up reads few of them."""
     names = [column.name for column in REPEATS.columns]
     query = f"SELECT {', '.join(names)} FROM found WHERE copies > 1 ORDER BY token_start"
-    with _reading(*_tokens_of(store)) as connection:
+    with closing:
         for batch in connection.sql(query).to_arrow_reader(PART_ROWS):
             yield batch["token_start"][0].as_py(), {name: batch[name] for name in names}
 
@@ -206,10 +218,13 @@ def _tokens_of(store: Store) -> tuple[Location, tuple[Part, ...], str]:
     return store.location, tuple(part for part in parts if part.table == TOKENS.name), sentences
 
 
-@lru_cache(maxsize=4)
-def _census(run: Location, parts: tuple[Part, ...], sentences: str) -> Census:
-    with _reading(run, parts, sentences) as connection:
-        return Census(*connection.execute(_COUNTS).fetchall()[0])
+def _counted(store: Store, connection: duckdb.DuckDBPyConnection) -> Census:
+    """Take the census, and remember it for a run in which it cannot be saved."""
+    if len(_censuses) >= _MOST_REMEMBERED:
+        _censuses.clear()
+    found = Census(*connection.execute(_COUNTS).fetchall()[0])
+    _censuses[_tokens_of(store)] = found
+    return found
 
 
 @contextmanager
