@@ -18,7 +18,7 @@ import pyarrow as pa
 from ..compute.options import ComputeOptions
 from ..compute.progress import note
 from ..errors import InputError
-from ..query.columns import Columns, reserved_words
+from ..query.columns import Columns, features, reserved_words
 from ..query.marked import only_targets
 from ..query.scan import Block, scan
 from ..sql.fields import typed_fields
@@ -92,6 +92,7 @@ def _taken_names(run: StoredRun) -> dict[str, str]:
     """Return the names that a column cannot have, in lower case, each with what it already means."""
     columns = Columns(run)
     taken = dict.fromkeys(reserved_words(run), "a keyword of SQL")
+    taken |= {feature.lower(): "a feature of the treebank" for feature in features(run)}
     for field in (*typed_fields(run, DOCUMENTS), *typed_fields(run, SENTENCES)):
         # The attribute speech_party is also found as party.
         words = field.lower().split("_")

@@ -328,6 +328,11 @@ def annotations(run: StoredRun) -> list[str]:
     return [name for name, count in counts.items() if count]
 
 
+def features(run: StoredRun) -> list[str]:
+    """List the names in a treebank's `feats`, such as Number."""
+    return [row["feature"] for row in run.database.once(_FEATURES)] if "feats" in annotations(run) else []
+
+
 def reserved_words(run: StoredRun) -> list[str]:
     """List the keywords that SQL takes for a name only in double quotes."""
     return [row["keyword_name"] for row in run.database.once(_RESERVED)]
@@ -433,11 +438,11 @@ def _named(columns: Columns, given: str, blame: str) -> Grouping | None:
 
 def _feature(run: StoredRun, name: str) -> Grouping | None:
     """Find one of a treebank's `feats`, such as Number, by its name in lower case."""
-    if not re.fullmatch(r"\w+(\[\w+\])?", name) or "feats" not in annotations(run):
+    if not re.fullmatch(r"\w+(\[\w+\])?", name):
         return None
-    for row in run.database.once(_FEATURES):
-        if row["feature"].lower() == name:
-            pattern = literal(rf"(?:^|\|){re.escape(row['feature'])}=([^|]*)")
+    for feature in features(run):
+        if feature.lower() == name:
+            pattern = literal(rf"(?:^|\|){re.escape(feature)}=([^|]*)")
             sql = f"nullif(regexp_extract({OWN}.feats, {pattern}, 1), '')"
-            return Grouping(row["feature"], (Criterion(sql, "column"),))
+            return Grouping(feature, (Criterion(sql, "column"),))
     return None

@@ -238,3 +238,16 @@ def test_a_decoder_and_a_temporary_run(tmp_path):
     batches = run.batches(8)
     del run, uses
     assert sorted(epoch(batches)) == tokens.token_id[~tokens.special & (tokens.position > 0)].tolist()
+
+
+def test_a_treebanks_tags_come_in_batches_and_its_features_keep_their_names(tiny, tmp_path):
+    treebank = tmp_path / "tiny.conllu"
+    treebank.write_text(
+        "1\tBanks\tbank\tNOUN\t_\tNumber=Plur\t2\tnsubj\t_\t_\n2\tfail\tfail\tVERB\t_\t_\t0\troot\t_\t_\n\n"
+    )
+    run = bs.embed(treebank, model=tiny)
+    [batch] = run.batches(8, columns=["word", "pos", "Number"])
+    rows = set(zip(batch["word"], batch["pos"], batch["Number"], strict=True))
+    assert rows == {("Banks", "NOUN", "Plur"), ("fail", "VERB", None)}
+    with pytest.raises(bs.InputError, match="a feature of the treebank"):
+        run.map(lambda vectors: {"number": vectors[:, 0]}, name="numbers")
