@@ -15,6 +15,7 @@ from ..analysis import (
     probe,
     senses,
     similarity,
+    surprisal,
 )
 from ..analysis.contract import Analysis, AnalysisOptions, Keywords
 from ..options import method_of
@@ -50,6 +51,7 @@ class Analyses:
     change = listed(change.ANALYSIS)
     axis = listed(axis.ANALYSIS)
     similarity = listed(similarity.ANALYSIS)
+    surprisal = listed(surprisal.ANALYSIS)
     senses = listed(senses.ANALYSIS)
     label = listed(label.ANALYSIS)
     mapp = listed(mapp.ANALYSIS)

@@ -368,6 +368,20 @@ class Run(Analyses):
             owner=self._temporary,
         )
 
+    def with_surprisal(self, words: "pd.DataFrame", word_columns: str | None = None) -> "pd.DataFrame":
+        """A copy of a table with a row a word, as of reading times, with `surprisal` and `token_id` added.
+
+        `word_columns` names the columns of the word, its text and its number there, as in "word,item,zone".
+        The values are those of `surprisal()`, which is called if the run lacks them.
+        """
+        from ..analysis.surprisal.rows import frame_with_surprisal
+
+        def compute() -> None:
+            if not self._stored.contents().parts("surprisal"):
+                self.surprisal()
+
+        return frame_with_surprisal(self._stored, words, word_columns, compute)
+
     def label_history(self) -> "pd.DataFrame":
         """Every change to the given labels, oldest first. `label(restore=CHANGE)` brings a state back.
 

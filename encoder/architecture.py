@@ -98,13 +98,20 @@ def has_masked_head(model_type: str) -> bool:
     return model_type in MODEL_FOR_MASKED_LM_MAPPING_NAMES
 
 
+def has_causal_head(model_type: str) -> bool:
+    """Whether transformers has a model of this architecture that predicts the next piece."""
+    from transformers.models.auto.modeling_auto import MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+
+    return model_type in MODEL_FOR_CAUSAL_LM_MAPPING_NAMES
+
+
 def _reads_text_alone(config: Any) -> bool:
     """Whether a model has a head that predicts words, or else takes piece ids and has no other parts."""
     from transformers.models.auto import modeling_auto as heads
 
     if getattr(config, "is_encoder_decoder", False):  # of sound or pictures
         return False
-    if has_masked_head(config.model_type) or config.model_type in heads.MODEL_FOR_CAUSAL_LM_MAPPING_NAMES:
+    if has_masked_head(config.model_type) or has_causal_head(config.model_type):
         return True
     if config.sub_configs or not hasattr(config, "vocab_size") or type(config) not in heads.MODEL_MAPPING:
         return False

@@ -153,6 +153,18 @@ class MaskedModel:
         self._passes(clozes, work)
         return ids, probabilities
 
+    def surprisals(self, clozes: Sequence[Cloze], answers: Sequence[int]) -> Floats:
+        """Return the surprisal, in nats, of each cloze's answer at its mask."""
+        found, vectors = np.empty(len(clozes), np.float32), self.embeddings(clozes)
+
+        def work(members: list[int], batch: ClozeBatch) -> None:
+            logits = self.forward.logits(batch, self._tensor(vectors[members]), batch.mask)
+            right = torch.tensor([answers[member] for member in members], device=self.device)
+            found[members] = _array(torch.nn.functional.cross_entropy(logits, right, reduction="none"))
+
+        self._passes(clozes, work)
+        return found
+
     def head_scores(self, states: Floats) -> Floats:
         """Put vectors of the last layer through the masked-LM head, and return their logits for each type.
 

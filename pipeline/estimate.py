@@ -276,7 +276,7 @@ def _announce(
     if size < LONG_BYTES and seconds < _LONG_SECONDS:
         return
     free = "" if room is None else f" (there is room for {_in_units(room)})"
-    note(f"{job} about {_in_units(size)} of disk{free}. The model will take {_duration(seconds)} for them.")
+    note(f"{job} about {_in_units(size)} of disk{free}. The model will take {duration(seconds)} for them.")
 
 
 def _rounded(number: float, *, down: bool = False) -> int:
@@ -292,7 +292,8 @@ def _in_units(size: float) -> str:
     return f"{size / 1e3:.0f} kB"
 
 
-def _duration(seconds: float) -> str:
+def duration(seconds: float) -> str:
+    """Put a forecast into words, such as `about 3 hours`."""
     for name, unit, least in (("day", 86400, 3), ("hour", 3600, 3), ("minute", 60, 1)):
         if seconds >= least * unit:
             return f"about {counted(_rounded(seconds / unit), name)}"

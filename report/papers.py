@@ -127,3 +127,20 @@ XL_LEXEME = Paper(
     "https://aclanthology.org/2023.acl-short.135",
     "1577--1585",
 )
+PIMENTEL = Paper(
+    "Pimentel, Tiago and Meister, Clara",
+    2024,
+    "How to Compute the Probability of a Word",
+    "Proceedings of the 2024 Conference on Empirical Methods in Natural Language Processing",
+    "https://aclanthology.org/2024.emnlp-main.1020",
+    "18358--18375",
+)
+KAUF = Paper(
+    "Kauf, Carina and Ivanova, Anna",
+    2023,
+    "A Better Way to Do Masked Language Model Scoring",
+    "Proceedings of the 61st Annual Meeting of the Association for Computational Linguistics (Volume 2: "
+    "Short Papers)",
+    "https://aclanthology.org/2023.acl-short.80",
+    "925--935",
+)

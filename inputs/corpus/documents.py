@@ -34,10 +34,19 @@ Format = Literal[
     "parquet",
     "conllu",
     "vrt",
+    "words",
     "coha",
     "xml",
     "html",
     "subtitles",
+]
+WordColumns = Annotated[
+    str | None,
+    Option(
+        "In a table with a row for a word, the columns of the word, of its text (one or more) and of its "
+        "number in that text, such as word,item,zone.",
+        "NAMES",
+    ),
 ]
 
 
@@ -58,6 +67,7 @@ class ReadOptions(Options):
     token_columns: Annotated[
         str | None, Option("The columns of a file with a token a line, such as word,lemma,pos.", "NAMES")
     ] = None
+    word_columns: WordColumns = None
     metadata: Annotated[
         PathName | None,
         Option("A table with a row for each corpus file: its name, and its metadata.", "FILE"),

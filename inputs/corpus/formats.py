@@ -32,6 +32,7 @@ from .readers.records import (
 from .readers.subtitles import check_subtitles, read_subtitles
 from .readers.token_files import check_conllu, check_vertical, looks_vertical, read_conllu, read_vertical
 from .readers.web_pages import check_html, read_html
+from .readers.word_tables import WORD_NAMES, check_words, is_word_table, read_words, word_records
 from .readers.xml.reader import check_xml, read_xml
 
 Reader = Callable[[Path, str, ReadOptions, Note], Iterator[Document]]
@@ -42,6 +43,7 @@ _READERS: dict[str, tuple[Reader, Callable[[Path, ReadOptions], None] | None]] =
     "lines": (read_lines, None),
     "conllu": (read_conllu, check_conllu),
     "vrt": (read_vertical, check_vertical),
+    "words": (read_words, check_words),
     "coha": (read_coha, None),
     "xml": (read_xml, check_xml),
     "html": (read_html, check_html),
@@ -62,6 +64,9 @@ _SELF_DECLARED = ("xml", "html")
 
 def settled_format(path: Path, options: ReadOptions) -> ReadOptions:
     """Return the options with this file's format and, unless that format has its own, its encoding."""
+    if options.format == "words" or (options.format == "auto" and _has_word_rows(path, options)):
+        encoding = None if binary_format(path) else text_encoding(path, options.encoding)
+        return replace(options, format="words", encoding=encoding)
     if options.format in ("auto", "csv"):
         options = replace(options, format=binary_format(path) or options.format)
     if options.format in _BINARY:
@@ -92,6 +97,8 @@ def file_source(path: Path, name: str, options: ReadOptions) -> Source:
         check(path, settled)
     if settled.format == "xml":
         settings["text_column"] = options.text_column
+    if settled.format == "words":
+        settings["word_columns"] = options.word_columns
     if settled.format in TOKEN_FORMATS:
         settings["token_columns"] = options.token_columns
     elif settled.format != "lines" and not options.span_column:
@@ -171,6 +178,14 @@ def binary_format(path: Path) -> Format | None:
     return "excel" if is_workbook(path) else None
 
 
+def _has_word_rows(path: Path, options: ReadOptions) -> bool:
+    """Return whether the options say that a file has a row for each word, or a binary table's header does."""
+    if options.word_columns or not binary_format(path):
+        return bool(options.word_columns)
+    first = next(word_records(path, options, lambda message: None), None)
+    return first is not None and is_word_table(first[1], options)
+
+
 def suffix(path: Path) -> str:
     """Return a file's suffix in lower case, leaving aside that of its compression."""
     return Path(unpacked_name(path.name.lower())).suffix
@@ -191,6 +206,8 @@ def text_format(path: Path, options: ReadOptions) -> Format:
         return "html"
     columns_named = options.text_column or options.span_column or options.token_columns
     if named in (None, "csv") and not columns_named:
+        if is_word_table(apparent_header(lines, WORD_NAMES, path), options):
+            return "words"
         if re.match(COHA_BEGINNING, head):
             return "coha"
         if looks_like_leipzig(lines):
@@ -219,6 +236,8 @@ def _by_shape(path: Path, lines: list[str], options: ReadOptions) -> Format:
         if options.text_column:
             return "csv"
         remedy = "Name the column with its text by --text-column, below a header if it has none"
+        if WORD_NAMES[0] in map(column_key, columns):
+            remedy += ", or give --word-columns if each row is a word"
         raise _not_prose(path, f"a table, whose first row is {list_columns(columns)}", remedy)
     words = " ".join(lines).split()[:500]
     if len(words) > 2 and sum(bool(_TAGGED_WORD.fullmatch(word)) for word in words) > 0.8 * len(words):

@@ -142,6 +142,7 @@ def _refuse_idle_options(sources: list[Source], options: ReadOptions, arguments:
         ("--text-column", options.text_column, [*RECORDS, "xml"]),
         ("--span-column", options.span_column, RECORDS),
         ("--token-columns", options.token_columns, TOKEN_FORMATS),
+        ("--word-columns", options.word_columns, ["words"]),
     ):
         if given and formats.isdisjoint(suited):
             kind = "files with a token a line" if suited is TOKEN_FORMATS else "tables"

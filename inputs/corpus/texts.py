@@ -17,6 +17,7 @@ from .corpus import Corpus
 from .documents import Document, ReadOptions, Record, Sentence, Source, json_safe
 from .languages import find_language
 from .readers.records import find_text_column, record_texts, text_columns
+from .readers.word_tables import is_word_table, word_documents, word_table
 
 TEXTS = "texts"
 _BATCH_ROWS = 1024
@@ -46,6 +47,12 @@ def texts_corpus(texts: Any, options: ReadOptions, *, split: bool) -> Iterator[C
             file.write(line)
         if not (size := file.tell()):
             raise InputError("texts= is empty. A generator is used up once it has been read.")
+        if is_word_table(next(_records(file))[1], options):
+            words = word_table(_records(file), TEXTS, options.word_columns)
+            reading = {"format": "words", "language": language, "word_columns": options.word_columns or ""}
+            texts_of = partial(word_documents, words, TEXTS, options.language)
+            yield Corpus((TEXTS,), (Source(TEXTS, reading, checksum.hexdigest, texts_of, size=size),))
+            return
         column = find_text_column(_records(file), Path(TEXTS), options)
         settings = {"format": TEXTS, "text_column": column}
         if split:
