@@ -47,6 +47,9 @@ deployments:
   - name: similarity
     entrypoint: bertspace.flows.similarity:similarity
     work_pool: *pool
+  - name: surprisal
+    entrypoint: bertspace.flows.deployments:surprisal
+    work_pool: *pool
   - name: senses
     entrypoint: bertspace.flows.senses:senses
     work_pool: *pool

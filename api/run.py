@@ -539,7 +539,7 @@ class Run(Analyses):
         from .result import Result
         from .runner import perform
 
-        if getattr(options, "out", None):
+        if analysis.makes_run and getattr(options, "out", None):
             raise InputError(
                 f"run.{analysis.name} writes to this run. For another, call bertspace.{analysis.name}."
             )

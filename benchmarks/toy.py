@@ -71,6 +71,7 @@ TOYS = {
     ],
     "search": ["{data}/semeval2013/uses.csv {new} --model {tiny} --layers 2 --limit 30 --searches 2"],
     "senses": ["{data} {new} --sets semeval --model {tiny} --layers 2 --limit 100"],
+    "surprisal": ["{data} {new} --model EleutherAI/pythia-70m --stories 1 --words 40"],
     "marked_targets": ["--model sentence-transformers/all-MiniLM-L6-v2"],
     "real_parts": ["{text}"],
     "sentence_encoder": ["{pairs} --model sentence-transformers/all-MiniLM-L6-v2"],
