@@ -148,10 +148,14 @@ class ShardedArray:
         firsts = np.flatnonzero(np.diff(chunks, prepend=-1))
         bounds = iter(zip(firsts.tolist(), [*firsts[1:].tolist(), len(rows)], strict=True))
         shards, numbers = np.divmod(chunks[firsts], self.shard_rows // self.chunk_rows)
+        ascending = bool((rows[1:] >= rows[:-1]).all())
         for shard in np.unique(shards).tolist():
             for values in self._read_chunks(shard, numbers[shards == shard]):
                 low, high = next(bounds)
-                out[order[low:high]] = values[within[low:high]]
+                if ascending:  # copied once and not twice; any other mode would go through a buffer
+                    values.take(within[low:high], axis=0, out=out[low:high], mode="clip")
+                else:
+                    out[order[low:high]] = values[within[low:high]]
         return out
 
     def metadata(

@@ -9,7 +9,7 @@ type, so there the layer is read once.
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -140,7 +140,10 @@ class TypeSums:
         import torch
 
         shape = (len(type_ids), subsets)
-        sums = torch.zeros((*shape, dim), dtype=torch.float64, device=device)
+        if device.type == "cpu":  # the heap seldom reuses PyTorch's aligned blocks, and would grow
+            sums = torch.from_numpy(np.zeros((*shape, dim)))
+        else:
+            sums = torch.zeros((*shape, dim), dtype=torch.float64, device=device)
         return cls(type_ids, np.zeros(shape), np.zeros(shape), sums, np.zeros((*shape, 2)))
 
     @classmethod
@@ -253,9 +256,8 @@ def join_moments(parts: Sequence[SegmentMoments]) -> SegmentMoments:
     type_ids, counts, deviations, gaps, noise = (
         np.concatenate([getattr(part, name) for part in parts])[order] for name in names
     )
-    return SegmentMoments(
-        type_ids, counts, deviations, gaps, noise, np.sum([part.shifts for part in parts], axis=0)
-    )
+    shifts = reduce(np.add, (part.shifts for part in parts))
+    return SegmentMoments(type_ids, counts, deviations, gaps, noise, shifts)
 
 
 def centroids_of(sums: TypeSums) -> NDArray[np.float32]:
