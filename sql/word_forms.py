@@ -167,7 +167,7 @@ def merge_index(store: Store) -> None:
             parts.append(draft.write(_PLACES_TABLE, columns, number, _GROUP_ROWS))
             spans.append([batch["word"][0].as_py(), batch["word"][-1].as_py()])
     options: Row = {
-        "rule": _rule(run.turkic),
+        **_made_from(run),
         "summaries": summaries,
         "spans": spans,
         "annotations": annotations,
@@ -195,8 +195,13 @@ def _last_sentences(run: StoredRun) -> list[int]:
 def _current_manifest(run: StoredRun) -> Manifest | None:
     manifest = read_manifest(run.location, _RESULT)
     if manifest and manifest.fingerprint == run.header.fingerprints["vectors"]:
-        return manifest if manifest.options.get("rule") == _rule(run.turkic) else None
+        return manifest if manifest.options.items() >= _made_from(run).items() else None
     return None
+
+
+def _made_from(run: StoredRun) -> Row:
+    """Return what else the index depends on. A corpus that is read again may be cut into other files."""
+    return {"rule": _rule(run.turkic), "sentences": digest([part.sha256 for part in _sentence_files(run)])}
 
 
 @cache

@@ -7,6 +7,7 @@ import pytest
 from small_runs import stored_run
 
 import bertspace as bs
+from bertspace.pipeline import plan
 from bertspace.query.finding import find
 from bertspace.sql import word_forms
 from bertspace.store.schema import LISTED_PLACES
@@ -66,6 +67,19 @@ def test_a_damaged_merged_index_is_passed_over_and_mended(merged):
         file.write_bytes(file.read_bytes()[::-1])
     assert len(merged.find("walrus")) == 1 and not merged.verify(sample=0)
     assert bs.repair(merged.path).verify(sample=0)
+
+
+def test_a_repair_that_cuts_the_corpus_into_other_files_renews_the_merged_index(tiny, tmp_path, monkeypatch):
+    texts = [f"Here is word{number}." for number in range(12)]
+    monkeypatch.setattr(word_forms, "MERGED_FROM", 2)
+    monkeypatch.setattr(plan, "GROUP_SIZE", 1)
+    for size in (1500, 600):
+        monkeypatch.setattr(plan, "PART_SIZE", size)
+        run = bs.embed(texts=texts, out=tmp_path, model=tiny)
+        files = list(tmp_path.glob("tables/corpus/*/sentences-*"))
+        assert len(word_forms.merged_index(stored_run(run)).manifest.options["last_sentences"]) == len(files)
+        assert run.occurrences("word11").left.tolist() == ["Here is "]
+        files[0].unlink()
 
 
 def test_an_append_renews_the_merged_index_and_an_earlier_reader_keeps_its_run(merged):
