@@ -317,7 +317,8 @@ def sense_shares(senses: Integers, count: int, units: Integers, weights: Floats)
     """
     members = senses[:, None] == np.arange(count)
     counts = sums_by(units, members, units.max() + 1, weights / weights.mean())
-    shares = counts.sum(axis=0) / counts.sum()
+    of_senses = counts.sum(axis=0)
+    shares = of_senses / of_senses.sum()  # so a lone sense has exactly 1
     return [
         {"count": int(total), "share": share, "low": low, "high": high}
         for total, share, low, high in zip(members.sum(axis=0), shares, *share_intervals(counts), strict=True)

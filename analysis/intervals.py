@@ -144,8 +144,9 @@ def share_intervals(counts: Floats) -> tuple[Floats, Floats]:
     units = np.count_nonzero(sizes)
     if units < 2:
         return np.full(counts.shape[1], np.nan), np.full(counts.shape[1], np.nan)
-    total = sizes.sum()
-    share = counts.sum(axis=0) / total
+    of_columns = counts.sum(axis=0)
+    total = of_columns.sum()
+    share = of_columns / total
     variance = ((counts - np.outer(sizes, share)) ** 2).sum(axis=0) / total**2 * units / (units - 1)
     # Where the units all agree, each may be as good as a single use.
     uses = np.where(variance > ROUNDING, ratio(share * (1 - share), variance), total**2 / (sizes @ sizes))

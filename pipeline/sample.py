@@ -24,7 +24,7 @@ from ..inputs.corpus.documents import WARNING
 from ..inputs.text.decoding import Note
 from ..query.bins import Bins, places_of
 from ..query.options import MOST_BINS
-from ..sql.fields import no_such_field, spelling_among
+from ..sql.fields import attribute_among, no_such_field, spelling_among
 from ..sql.values import typed_values
 from ..store.database import Database
 from ..store.header import digest, version
@@ -33,7 +33,7 @@ from ..wording import counted
 from .drawn import Draw, Listed
 from .listed_uses import Matching
 from .recipe import Recipe
-from .word_scan import BATCH_SIZE, DOCUMENT, Summary, field_text, scan_part
+from .word_scan import BATCH_SIZE, BY_NAME, DOCUMENT, Summary, candidates, scan_part
 
 # Running words of ordinary text in each of one or two groups. More groups share twice this number, but each
 # has at least the second. With a --per-word below the third, there is less in proportion.
@@ -95,8 +95,10 @@ def _check_file_metadata(recipe: Recipe, folder: Location) -> None:
     """Refuse a --per that cannot work before any text is read, if only --metadata can give it values."""
     per, sources = recipe.settings["per"], recipe.corpus.sources
     if per and per.lower() != DOCUMENT and all(source.settings["format"] == "text" for source in sources):
-        texts = {field_text(source.metadata, per) for source in sources}
-        fields = {name for source in sources for name in source.metadata}
+        fields = sorted({name for source in sources for name in source.metadata})
+        field = spelling_among(fields, per)
+        found = (pair for source in sources for pair in candidates(source.metadata, per, of_document=True))
+        texts = {text for name, text in found if name == field}
         _group_names(texts, fields, recipe.settings, folder)
 
 
@@ -106,7 +108,7 @@ def _scanned(recipe: Recipe, matching: Matching, folder: Location, note: Note) -
     cluster.expect_text(sum(source.size for source in recipe.corpus.sources) / _SCAN_SPEED)
     parts = cut_corpus(recipe.corpus, BATCH_SIZE, whole_files=cluster.sees_files, largest=_LARGEST_WHOLE)
     results = cluster.stream("scan", partial(scan_part, matching, per, folder), parts)
-    last: Any = None
+    last: Any = ()
     words = 0
     seen: set[Any] = set()
     with progress("scan", None, "words") as reach, closing(results):
@@ -114,7 +116,7 @@ def _scanned(recipe: Recipe, matching: Matching, folder: Location, note: Note) -
             values = [(last if value is ... else value, own) for value, own in summary.values]
             last = last if summary.last is ... else summary.last
             if per and not (recipe.settings["bins"] and seen):
-                seen |= {own if value is None else value for value, own in values} - {None}
+                seen |= {(value or own)[0][1] for value, own in values if value or own} - {None}
                 if not recipe.settings["bins"]:
                     _refuse_many_groups(len(seen), recipe.settings)
             if per and number == 0 and not seen and _is_one_table(recipe.corpus):
@@ -139,10 +141,7 @@ def _groups(
     """Return the groups' names, and for each batch the group of each of its values, or -1 for none."""
     if settings["per"] is None:
         return [""], [np.zeros(1, np.int64)] * len(summaries)
-    of_documents = any(value is not None for summary in summaries for value, _ in summary.values)
-    texts: list[list[Any]] = [
-        [value if of_documents else own for value, own in summary.values] for summary in summaries
-    ]
+    texts = _texts_of_field(summaries, settings["per"])
     fields = {name for summary in summaries for name in summary.fields}
     name_of = _group_names({text for some in texts for text in some}, fields, settings, folder)
     numbers = {name: number for number, name in enumerate(dict.fromkeys(name_of.values()))}
@@ -150,6 +149,20 @@ def _groups(
         np.array([numbers[name_of[text]] if text in name_of else -1 for text in some]) for some in texts
     ]
     return list(numbers), groups
+
+
+def _texts_of_field(summaries: list[Summary], per: str) -> list[list[Any]]:
+    """Choose the field as `--by` does, among all the corpus's. Return its text in each batch's values."""
+    values: list[list[Any]] = [summary.values for summary in summaries]
+    fields, attributes = (
+        sorted({name for some in values for value in some for name, _ in value[level]}) for level in (0, 1)
+    )
+    level, field = 0, spelling_among(fields, per) or BY_NAME
+    if field not in fields:
+        level, field = 1, attribute_among(attributes, per) or ""
+        if attributes and not field:
+            raise InputError(f"--per {per} may mean {' or '.join(attributes)}. Name one of them.")
+    return [[dict(value[level]).get(field) for value in some] for some in values]
 
 
 def _group_names(

@@ -22,7 +22,7 @@ from ..inputs.corpus.documents import Annotation, Sentence, Word
 from ..inputs.corpus.languages import find_language
 from ..inputs.corpus.quotations import Quotations
 from ..inputs.corpus.splitter import RunningText
-from ..sql.fields import spelling_among
+from ..sql.fields import attribute_among, spelling_among
 from ..store.header import digest, version
 from ..store.location import Location
 from ..wording import storable
@@ -36,6 +36,8 @@ BATCH_SIZE = 1 << 22
 SLOT_SIZE = 128
 # The name by which --per means each document, unless there is such a field.
 DOCUMENT = "document"
+# What a document's own name is called among its fields.
+BY_NAME = ""
 
 # A row is a heading, a remark or a text, which is a sentence or a block of running text.
 _ITEMS = pa.schema(
@@ -56,9 +58,11 @@ _ITEMS = pa.schema(
 _COUNTED = ("words", "slots", "forms", "use_lines")
 _WITHOUT_TEXT = [*range(4), *range(len(_ITEMS), len(_ITEMS) + len(_COUNTED))]
 
-# What a text has for --per: its document's value, and its own attribute's. A batch does not know the value of
-# a document that began before it, and has an ellipsis there.
-Values = tuple[str | EllipsisType | None, str | None]
+# The name and the text of each field that --per may mean. Which one it does mean depends on the whole corpus.
+Candidates = tuple[tuple[str, str | None], ...]
+# What a text has for --per: its document's candidates, and its own attributes'. A batch does not know those
+# of a document that began before it, and has an ellipsis there.
+Values = tuple[Candidates | EllipsisType, Candidates]
 
 
 @dataclass(frozen=True)
@@ -71,7 +75,7 @@ class Summary:
 
     file: Location
     values: list[Values]
-    last: str | EllipsisType | None
+    last: Candidates | EllipsisType
     fields: list[str]
     words: Numbers
     slots: Numbers
@@ -202,28 +206,34 @@ def uses_of(batch: Any) -> tuple[Numbers, Numbers]:
 def values_of(batch: Any, per: str | None) -> tuple[list[Values], Numbers]:
     """Return a batch's distinct values of the field `per`, and the place among them of each row's."""
     if per is None:
-        return [(None, None)], np.zeros(len(batch), np.int64)
+        return [((), ())], np.zeros(len(batch), np.int64)
     places: dict[Values, int] = {}
     codes = []
-    of_document: str | EllipsisType | None = ...
+    of_document: Candidates | EllipsisType = ...
     for kind, name, details in zip(
         *batch.select(["kind", "name", "details"]).to_pydict().values(), strict=True
     ):
-        value = field_text(json.loads(details), per) if details else None
+        value = candidates(json.loads(details), per, of_document=kind == Kind.HEADING) if details else ()
         if kind == Kind.HEADING:
-            of_document = name if value is None and per.lower() == DOCUMENT else value
-            value = None
+            of_document = (*value, (BY_NAME, name)) if per.lower() == DOCUMENT else value
+            value = ()
         codes.append(places.setdefault((of_document, value), len(places)))
     return list(places), np.array(codes, np.int64)
 
 
-def field_text(fields: dict[str, Any], name: str) -> str | None:
-    """Return a field's value as the text that SQL reads from the stored JSON."""
-    value = fields.get(_spelling(tuple(fields), name) or "")
-    return value if isinstance(value, str | None) else json.dumps(value, ensure_ascii=False)
+def candidates(fields: dict[str, Any], per: str, *, of_document: bool) -> Candidates:
+    """Return the fields that `per` may mean, each with the text that SQL reads from the stored JSON."""
+    values = ((name, fields[name]) for name in _may_be_meant(tuple(fields), per, of_document))
+    return tuple(
+        (name, value if isinstance(value, str | None) else json.dumps(value, ensure_ascii=False))
+        for name, value in values
+    )
 
 
-_spelling = lru_cache(maxsize=256)(spelling_among)
+@lru_cache(maxsize=256)
+def _may_be_meant(names: tuple[str, ...], per: str, of_document: bool) -> list[str]:
+    meant_among = spelling_among if of_document else attribute_among
+    return [name for name in names if meant_among([name], per)]
 
 
 def _summary(file: Location, batch: Any, per: str | None) -> Summary:

@@ -15,7 +15,7 @@ from typing import Any, Literal, NamedTuple
 from ..errors import InputError, StoreError
 from ..sql.comparisons import comparisons, refuse_other_type
 from ..sql.corpus_size import is_sample
-from ..sql.fields import Field, check_fields, no_such_field, spelling_among, typed_fields
+from ..sql.fields import Field, attribute_among, check_fields, no_such_field, spelling_among, typed_fields
 from ..sql.values import Precision
 from ..sql.word_forms import ANNOTATIONS, COUNT_ANNOTATIONS, merged_index
 from ..store.database import literal
@@ -74,18 +74,14 @@ class Columns:
     targets: bool = False
 
     def field(self, name: str, *, of_sentences: bool = True) -> Field | None:
-        """Find a metadata field by its name in any case, or else an attribute of sentences.
-
-        A vertical file's `<speech party="...">` gives the attribute `speech_party`, which `party` finds too.
-        """
+        """Find a metadata field by its name in any case, or else an attribute of sentences."""
         fields = typed_fields(self.run, DOCUMENTS, self.date_format)
         if found := spelling_among(list(fields), name):
             return fields[found]
         if not of_sentences:
             return None
         attributes = typed_fields(self.run, SENTENCES, self.date_format)
-        endings = [key for key in attributes if key.lower().endswith(f"_{name.strip().lower()}")]
-        found = spelling_among(list(attributes), name) or (endings[0] if len(endings) == 1 else None)
+        found = attribute_among(list(attributes), name)
         return attributes[found] if found else None
 
     def is_own(self, name: str) -> bool:

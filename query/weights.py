@@ -9,11 +9,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..sql.corpus_size import is_sample
+from ..sql.listed_uses import lines_by_key
 from ..store.run import StoredRun
-from .numerics import Floats, Integers, numbered, ratio
+from ..store.schema import SENTENCES
+from .columns import Columns
+from .numerics import Floats, numbered, ratio
 from .occurrences import Occurrences
 from .rates import corpus_uses, corpus_words
-from .request import request_for
+from .request import request_for, word_key
 
 WEIGHT = "sample_weight"
 
@@ -27,16 +30,23 @@ _ORDINARY = """
 
 @dataclass(frozen=True)
 class Weights:
-    """The weights of the drawn uses, whose `token_ids` ascend, and of other words by their sentence."""
+    """The weights of the drawn uses, by their listed word and first piece, and of other words by sentence.
 
-    token_ids: Integers
-    of_drawn: Floats
+    The piece alone would not do, since `well` and `well-worn` can begin at the same one. `line_of` has the
+    listed word for each form's key.
+    """
+
+    line_of: dict[str, str]
+    of_drawn: dict[tuple[str, int], float]
     of_sentences: Floats
 
     def of(self, uses: Occurrences) -> Floats:
         weights: Floats = self.of_sentences[uses["sentence_id"]]
-        is_drawn = np.isin(uses["token_id"], self.token_ids)
-        weights[is_drawn] = self.of_drawn[np.searchsorted(self.token_ids, uses["token_id"][is_drawn])]
+        spellings = uses["spelling"].tolist()
+        lines = {spelling: self.line_of.get(word_key(uses.run, spelling)) for spelling in set(spellings)}
+        for at, (spelling, token_id) in enumerate(zip(spellings, uses["token_id"].tolist(), strict=True)):
+            if line := lines[spelling]:
+                weights[at] = self.of_drawn.get((line, token_id), weights[at])
         return weights
 
 
@@ -46,7 +56,7 @@ def sample_weights(run: StoredRun) -> Weights | None:
         return None
     settings = run.header.settings
     pieces = Occurrences(request_for(run, unit="pieces", date_format=settings["date_format"]))
-    groups = pieces.groupby(settings["per"] or _ONE_GROUP, settings["bins"])
+    groups = pieces.groupby(_drawn_by(pieces.request.columns, settings["per"]), settings["bins"])
     sentence_ids, values = pieces.select("word.sentence_id", groups.grouping.sql, distinct=True).columns
     group_of = np.zeros(run.provenance["counts"]["sentences"], np.int64)
     group_of[sentence_ids.to_numpy()] = groups.codes_of_values(values)
@@ -61,9 +71,17 @@ def sample_weights(run: StoredRun) -> Weights | None:
     counts = np.array([in_corpus[word] for word in words], np.float64).reshape(len(words), len(groups))
     codes = group_of[drawn["sentence_id"]]
     cells = numbered(word_numbers, codes)
-    return Weights(
-        drawn["token_id"], counts[word_numbers, codes] / np.bincount(cells)[cells], of_groups[group_of]
-    )
+    weights = counts[word_numbers, codes] / np.bincount(cells)[cells]
+    places = zip(drawn["word"].tolist(), drawn["token_id"].tolist(), strict=True)
+    return Weights(lines_by_key(run), dict(zip(places, weights.tolist(), strict=True)), of_groups[group_of])
+
+
+def _drawn_by(columns: Columns, per: str | None) -> str:
+    """Return the `--by` that gives the groups of `--per`. An attribute's bare name may be a column's too."""
+    if per is None:
+        return _ONE_GROUP
+    field = None if per.lower() == "document" else columns.field(per)
+    return field.stored_sql if field and field.table is SENTENCES else per
 
 
 def weighted(uses: Occurrences, weights: Weights | None) -> Occurrences:

@@ -91,6 +91,15 @@ def spelling_among(fields: Sequence[str], name: str) -> str | None:
     return spellings.get(clean(name)) or spellings.get(clean(name).lower())
 
 
+def attribute_among(attributes: Sequence[str], name: str) -> str | None:
+    """Return the attribute of sentences that a user means by this name.
+
+    A vertical file's `<speech party="...">` gives `speech_party`, which `party` finds if no other ends so.
+    """
+    endings = [key for key in attributes if key.lower().endswith(f"_{name.strip().lower()}")]
+    return spelling_among(attributes, name) or (endings[0] if len(endings) == 1 else None)
+
+
 def no_such_field(name: str, fields: Sequence[str]) -> InputError:
     return InputError(f"The documents have no field {name!r}. They have: {', '.join(fields) or 'none'}.")
 

@@ -53,7 +53,7 @@ def has_forms(run: StoredRun) -> bool:
 def meanings(run: StoredRun, words: Iterable[str]) -> dict[str, Meant]:
     """Say what each word stands for. A form other than a line's first stands only for itself."""
     fold, lines = run.provenance["lowercases"], word_forms(run)
-    line_of = _lines_by_key(run)
+    line_of = lines_by_key(run)
     found = {}
     for key, word in by_key(run, words, fold_case=fold).items():
         line = line_of.get(key)
@@ -93,7 +93,7 @@ def every_word(run: StoredRun) -> tuple[str, str]:
     """Return SQL for the rows of `words` that are some word's uses, and for the text that names that word."""
     if not has_forms(run):
         return "words", "word"
-    lines = json.dumps([{"_key": key, "_line": line} for key, line in _lines_by_key(run).items()])
+    lines = json.dumps([{"_key": key, "_line": line} for key, line in lines_by_key(run).items()])
     rows = _EVERY_WORD.format(lines=literal(lines), fold=run.provenance["lowercases"], is_kept=_is_kept(run))
     return rows, "coalesce(_line, word)"
 
@@ -102,7 +102,7 @@ def _is_kept(run: StoredRun) -> str:
     return _IS_SAMPLED if is_sample(run) else "true"
 
 
-def _lines_by_key(run: StoredRun) -> dict[str, str]:
+def lines_by_key(run: StoredRun) -> dict[str, str]:
     """Return the name of each form's line, by the form's key."""
     fold = run.provenance["lowercases"]
     return {

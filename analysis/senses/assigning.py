@@ -127,7 +127,8 @@ class Assigner:
             own = {name: values[rows] for name, values in columns.items()}
             count = len(batch.clusters[word])
             sizes[word] = np.bincount(own["sense"], minlength=count)
-            pooled_shares[word] = np.bincount(own["sense"], own["weight"], count) / own["weight"].sum()
+            weight_of_senses = np.bincount(own["sense"], own["weight"], count)
+            pooled_shares[word] = weight_of_senses / weight_of_senses.sum()  # so a lone sense has exactly 1
             figures[word] = {
                 "segment_share": explained_share(own["segment"].astype(np.float64), own["sense"]),
                 "position_share": explained_share(np.log1p(own["position"]), own["sense"]),

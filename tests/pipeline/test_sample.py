@@ -3,17 +3,19 @@
 import json
 import random
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from outcomes import assert_same_corpus
 from scipy.stats import chisquare
-from small_runs import ROBERTA, embed_here, miniature
+from small_runs import ROBERTA, embed_here, miniature, stored_run
 
 import bertspace as bs
 from bertspace.errors import InputError, StoreError
 from bertspace.inputs.corpus import splitter
 from bertspace.pipeline import drawn, estimate, sample, word_scan
+from bertspace.query.weights import sample_weights
 
 LINES = ["bank, banks", "well-worn", "don't", "government", "office", "café", "北京", "テレビ", "zebra"]
 # A bar stands for a line end.
@@ -84,6 +86,8 @@ def test_a_sample_of_everything_is_what_a_full_run_finds(kind, corpus, small_bat
     uses = [(places[token], form) for token, form in zip(found["token_id"], found["query"], strict=True)]
     assert len(uses) > 300
     assert drawn_places(run) == Counter((*place, names[form]) for place, form in uses)
+    without_ordinary = replace(sample_weights(stored_run(run)), of_sentences=np.zeros(len(places)))
+    assert set(without_ordinary.of(run.find(list(names)))) == {1}
     counted = rows(run, "SELECT document_id, form, sum(uses) FROM corpus_counts GROUP BY ALL")
     assert {row[:2]: row[2] for row in counted} == Counter((place[0], form) for place, form in uses)
     size, whole = "sum(word_count)", "words JOIN sentences USING (sentence_id)"
@@ -124,10 +128,34 @@ def test_a_sentence_attribute_gives_groups(corpus, tiny):
     assert rows(run, f"{drawn_by_genre} GROUP BY 1 ORDER BY 1") == [("blog", 2), ("news", 3)]
 
 
+def test_an_attribute_is_named_as_in_by_and_its_groups_give_the_weights(tiny, tmp_path):
+    file = tmp_path / "debate.vrt"
+    speeches = "".join(
+        f'<speech position="{side}" role="a">\n'
+        + '<p role="b">\n<s>\nA\tDT\nbank\tNN\n</s>\n</p>\n' * uses
+        + "</speech>\n"
+        for side, uses in (("left", 6), ("right", 2))
+    )
+    file.write_text(f'<text id="1">\n{speeches}</text>\n')
+    run = embed_here(file, None, tiny, only_words=["bank"], per_word=2, per="position")
+    assert sample_weights(stored_run(run)).of(run.find("bank")).tolist() == [3, 3, 1, 1]
+    with pytest.raises(InputError, match="may mean p_role or speech_role"):
+        embed_here(file, None, tiny, only_words=["bank"], per_word=2, per="role")
+
+
+def test_words_that_begin_at_one_piece_have_their_own_weights(tiny):
+    texts = ["A well-worn coat.", "A well-worn hat.", *["A well."] * 5]
+    run = bs.embed(texts=texts, model=tiny, only_words=["well-worn", "well"], per_word=6)
+    weights = sample_weights(stored_run(run))
+    assert weights.of(run.find("well-worn")).tolist() == [1, 1]
+    assert weights.of(run.find("well")).tolist() == [7 / 6] * 6
+    assert run.senses("well", clusters=1).table("sense_clusters").share.tolist() == [1]
+
+
 def test_every_use_is_as_likely_whatever_its_batch():
     uses = [np.array([[0], [0], [count]]) for count in (1, 12, 7)]
     ones = np.ones(1, np.int64)
-    summaries = [word_scan.Summary(None, [(None, None)], None, [], ones, ones, some) for some in uses]
+    summaries = [word_scan.Summary(None, [((), ())], (), [], ones, ones, some) for some in uses]
     cells = sample._Cells(summaries, [ones - 1] * 3, ones - 1, 1)
     picks = (cells.pick(np.array([[4], [0]]), ["bank", ""], [""], seed) for seed in range(400))
     times = Counter((batch, rank) for some in picks for batch in range(3) for rank in some[batch][2])
