@@ -6,16 +6,17 @@ score wins, which gives the answers of scikit-learn's `RidgeClassifier`.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from ...compute.cluster import current_cluster
-from ...query.numerics import Floats, Integers, sums_by
+from ...query.numerics import Floats, Integers
 from ...query.scan import GroupSums, RunningSums
 from ...query.space import Space, Vectors
 from ...store.arrays import cut
@@ -24,7 +25,7 @@ from ...store.arrays import cut
 _STRENGTHS = 10.0 ** np.arange(-3, 3)
 # The penalty is chosen for so many of the commonest classes.
 _TUNED_CLASSES = 64
-_BLOCK_USES, _TASK_USES = 4096, 65536
+_ORIGIN_USES, _BLOCK_USES, _TASK_USES = 64, 4096, 65536
 
 
 @dataclass(frozen=True)
@@ -87,13 +88,11 @@ def cross_validate(space: Space, examples: Examples, penalty: float | None) -> t
     size = space.store.header.dim + 1
     parts = list(examples.parts(_TASK_USES))
     sizes = [len(part) for part in parts]
-    # Vectors are taken from an origin among them, so that float32 loses little. The intercept undoes that.
-    first = next(examples.parts(64))
-    origin = np.median(space.at(first.token_ids, first.token_counts), axis=0)
+    space = _centred(space, next(examples.parts(_ORIGIN_USES)))
 
     products = np.zeros((fold_count, size, size))
     crossed = RunningSums.zero(np.arange(fold_count * 2 * examples.width), size)
-    task = partial(_summed, space, origin)
+    task = partial(_summed, space)
     for by_fold, by_column in cluster.map(
         f"sums of layer {space.layer}", task, parts, sizes=sizes, unit="words"
     ):
@@ -104,7 +103,7 @@ def cross_validate(space: Space, examples: Examples, penalty: float | None) -> t
 
     fit = partial(_fitted, sums, examples.classes, penalty)
     weights, penalties = cluster.call(f"probes of layer {space.layer}", fit)
-    answer = partial(_answered, space, origin, weights)
+    answer = partial(_answered, space, weights)
     answers = cluster.map(f"answers in layer {space.layer}", answer, parts, sizes=sizes, unit="words")
     return np.concatenate(list(answers)), penalties
 
@@ -117,31 +116,37 @@ def expect_work(examples: Examples, dim: int, layers: int) -> None:
     cluster.expect_numpy(layers * len(examples) * dim * (dim + 4 * examples.width))
 
 
-def _by_fold(space: Space, origin: Vectors, block: Examples) -> Iterator[tuple[int, Integers, Vectors]]:
-    """Yield each fold in a block, the places of its uses, and their vectors with a 1 appended."""
-    vectors = space.at(block.token_ids, block.token_counts)
-    for fold in np.unique(block.folds).tolist():
-        places = np.flatnonzero(block.folds == fold)
-        extended = np.empty((len(places), len(origin) + 1), np.float32)
-        np.subtract(vectors[places], origin, out=extended[:, :-1])
-        extended[:, -1] = 1
-        yield fold, places, extended
+def _centred(space: Space, examples: Examples) -> Space:
+    """Move the origin among these uses, so that float32 is exact enough. The intercept undoes the move."""
+    origin = np.median(space.at(examples.token_ids, examples.token_counts), axis=0)
+    means, scale = (values.astype(np.float32) for values in (space.means + origin * space.scale, space.scale))
+    return replace(space, transform="centered", means=means, scale=scale)
 
 
-def _summed(space: Space, origin: Vectors, examples: Examples) -> tuple[dict[int, Floats], GroupSums]:
+def _by_fold(space: Space, block: Examples) -> Iterator[tuple[int, Integers, Vectors]]:
+    """Yield each fold in a block, the places of its uses, and their vectors."""
+    order = np.argsort(block.folds, kind="stable")
+    vectors = space.at(block.token_ids[order], block.token_counts[order])
+    folds, starts = np.unique(block.folds[order], return_index=True)
+    return zip(folds.tolist(), np.split(order, starts[1:]), np.split(vectors, starts[1:]), strict=True)
+
+
+def _summed(space: Space, examples: Examples) -> tuple[dict[int, Floats], GroupSums]:
     """Return the `products` by fold, and the `crossed` sums by a key of fold, task and class."""
-    size = len(origin) + 1
+    size = space.store.header.dim + 1
     products = {fold: np.zeros((size, size)) for fold in np.unique(examples.folds).tolist()}
     crossed = RunningSums.zero(np.unique(_keys(examples)), size)
     for block in examples.parts(_BLOCK_USES):
         keys = _keys(block)
-        for fold, places, vectors in _by_fold(space, origin, block):
-            products[fold] += vectors.T @ vectors
-            wide = vectors.astype(np.float64)
-            for task in range(2):
-                distinct, columns = np.unique(keys[places, task], return_inverse=True)
-                factors = None if block.classes else block.values[places, task]
-                crossed += GroupSums(distinct, sums_by(columns, wide, len(distinct), factors))
+        factors = np.ones(keys.shape, np.float32) if block.classes else block.values.astype(np.float32)
+        for fold, places, vectors in _by_fold(space, block):
+            products[fold][:-1, :-1] += vectors.T @ vectors
+            products[fold][-1] += np.append(vectors.sum(axis=0), len(places))
+            distinct, columns = np.unique(keys[places].ravel(), return_inverse=True)
+            fitted = sparse.csr_array((factors[places].ravel(), (columns, np.arange(len(columns)) // 2)))
+            crossed += GroupSums(distinct, np.column_stack([fitted @ vectors, fitted.sum(axis=1)]))
+    for of_fold in products.values():
+        of_fold[:, -1] = of_fold[-1]
     return products, crossed
 
 
@@ -191,11 +196,11 @@ def _without(by_fold: _Sums, *left_out: int) -> _Sums:
     return _Sums(by_fold.products[kept].sum(axis=0), by_fold.crossed[kept].sum(axis=0))
 
 
-def _answered(space: Space, origin: Vectors, weights: Vectors, examples: Examples) -> NDArray[Any]:
+def _answered(space: Space, weights: Vectors, examples: Examples) -> NDArray[Any]:
     answers = []
     for block in examples.parts(_BLOCK_USES):
         answers.append(np.empty_like(block.values))
-        for fold, places, vectors in _by_fold(space, origin, block):
-            scores = (vectors @ weights[fold]).reshape(len(places), 2, -1)
+        for fold, places, vectors in _by_fold(space, block):
+            scores = (vectors @ weights[fold, :-1] + weights[fold, -1]).reshape(len(places), 2, -1)
             answers[-1][places] = scores.argmax(axis=2) if block.classes else scores[:, :, 0]
     return np.concatenate(answers)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from bertspace.analysis.probe.scores import Scoring
 from bertspace.analysis.probe.section import verdict_of
 from bertspace.compute.cluster import computing
 from bertspace.compute.options import ComputeOptions
+from bertspace.query.space import Space
 
 TOPICS = {
     "farm": ["cow", "barn", "field", "horse", "wheat", "sheep", "hay", "goat"],
@@ -154,23 +156,17 @@ def test_a_feature_is_a_grouping_and_words_without_it_are_left_out(tmp_path, tin
     assert list(result.figures) == ["probe_number"]
 
 
-class MadeUpSpace:
-    """Gives the rows of an array as a `Space` gives vectors."""
-
-    layer = 0
-
-    def __init__(self, vectors):
-        self.vectors = vectors.astype(np.float32)
-        self.store = self.header = self
-        self.dim = vectors.shape[1]
-
-    def at(self, token_ids, token_counts):
-        return self.vectors[token_ids]
-
-
 def cross_validated(vectors, examples):
+    """Probe the rows of an array, as the raw space of a store that has them."""
+    rows, segments = vectors.astype(np.float32), np.zeros(len(vectors), int)
+    store = SimpleNamespace(
+        header=SimpleNamespace(dim=rows.shape[1]),
+        pools_targets=False,
+        vectors=lambda layer: SimpleNamespace(gather=rows.__getitem__),
+        column=lambda name: SimpleNamespace(gather=segments.__getitem__),
+    )
     with computing(ComputeOptions()):
-        return ridge.cross_validate(MadeUpSpace(vectors), examples, None)
+        return ridge.cross_validate(Space(store, 0, "mean"), examples, None)
 
 
 def examples_of(values, units):
@@ -204,7 +200,7 @@ def test_a_random_target_is_seldom_a_finding(of_documents):
             if of_documents
             else generator.integers(2, size=300)
         )
-        groups = type("Groups", (), {"names": ("a", "b")})
+        groups = SimpleNamespace(names=("a", "b"))
         scoring = Scoring(Target(None, None, values, groups), values, values, units, layers=1)
         row = scoring.figures(*cross_validated(vectors, examples_of(values, units))[0].T)
         shown += verdict_of(row | {"held_out": "documents"}, "baseline").shown
