@@ -41,7 +41,7 @@ _INPUT_SIZE, _LEAST_PART = 400, 1 << 14
 # In pieces. A running document is laid out by one task, which has to hold it.
 LONGEST_DOCUMENT = 5_000_000
 _SINK = (
-    f"{WARNING} Without a start token, each input's first piece is at the decoder's first position, where "
+    f"{WARNING} Without a start token, each {{}}'s first piece is at the decoder's first position, where "
     "vectors are many times as long as elsewhere. The commands about words, `analyze`, `geometry` and "
     "`compare` leave those pieces out. In exported vectors they can swamp means and variances."
 )
@@ -108,8 +108,8 @@ class Plan:
             note(windows_in_words(recipe.settings["max_length"], self.rules.windowing))
         warnings = list(self.log.warnings)
         if recipe.text_in_sink and not self.before["tokens"]:
-            warnings.append(_SINK)
-            note(_SINK)
+            warnings.append(_SINK.format("document" if self.rules.windowing else "input"))
+            note(warnings[-1])
         header = recipe.header()
         counts = {name: self.counts[name] for name in _RECORDED}
         found: dict[str, Any] = {"counts": counts, "warnings": warnings}

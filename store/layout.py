@@ -61,6 +61,11 @@ class Store:
         return bool(self.header.settings["inputs"] == "document")
 
     @property
+    def opening_text(self) -> str:
+        """Name what begins at the model's first position, for messages."""
+        return "document" if self.by_document else "input"
+
+    @property
     def text_in_sink(self) -> bool:
         """Whether a piece of the text is at a decoder's first position, whose vector is far the longest."""
         return bool(self.header.provenance.get("text_in_sink"))

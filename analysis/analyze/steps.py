@@ -142,7 +142,9 @@ class Experiments:
                 yield draft.write(CENTROIDS, columns, f"{layer}-{found.ids[0]}")
             self._moments[layer] = join_moments(moments)
         if self.run.text_in_sink:
-            draft.notes.append("Cohesion, segments and cosines leave out each input's first piece.")
+            draft.notes.append(
+                f"Cohesion, segments and cosines leave out each {self.run.opening_text}'s first piece."
+            )
 
     def segments(self, draft: Draft) -> Iterator[Part]:
         for layer in self.run.layers:

@@ -167,7 +167,8 @@ class _Study:
                 "--where \"label_source = 'given'\" leaves them out."
             )
         if self.uses.run.text_in_sink:
-            yield f"{about} leaves out each input's first word, which is at the decoder's first position."
+            text = self.uses.run.opening_text
+            yield f"{about} leaves out each {text}'s first word, which is at the decoder's first position."
 
 
 def _metrics(groups: Integers, scores: Scores, resampled: Integers, null: Floats, seed: int) -> list[Metric]:

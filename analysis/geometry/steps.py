@@ -286,7 +286,9 @@ def _write(run: StoredRun, options: GeometryOptions, draft: Draft) -> Iterator[P
         if metrics["long_token_weight"].value > 0.5:
             swamped.append(str(layer))
     if run.text_in_sink and not options.keep_first:
-        draft.notes.append("The geometry leaves out each input's first piece. --keep-first keeps it.")
+        draft.notes.append(
+            f"The geometry leaves out each {run.opening_text}'s first piece. --keep-first keeps it."
+        )
     if swamped:
         layers = "layers" if len(swamped) > 1 else "layer"
         draft.notes.append(

@@ -7,11 +7,14 @@ from small_runs import GPT2, miniature, plain_tokenizer
 from transformers import AutoModel
 
 import bertspace as bs
+from bertspace.analysis.mapp.request import pick_probes
+from bertspace.analysis.mapp.study import sites_in_corpus, study_of_corpus
 from bertspace.compute.cluster import computing
 from bertspace.compute.options import ComputeOptions
 from bertspace.errors import InputError
 from bertspace.inputs.corpus import splitter
 from bertspace.pipeline import entries, plan
+from bertspace.pipeline.model import run_tokenizer
 from bertspace.query.repeats import census, copies_at
 from bertspace.query.scan import scan
 from bertspace.store.windows import Windowing
@@ -84,6 +87,22 @@ def test_repeats_are_sentences_and_copied_inputs_are_those_of_copied_documents(m
     counts, inputs = census(run), run.provenance["counts"]["inputs"]
     assert (counts.inputs, counts.repeated_inputs) == (inputs, (inputs - 1) // 2)
     assert counts.sentences == run.provenance["counts"]["sentences"]
+
+
+@pytest.mark.parametrize("made", ["encoder"], indirect=True)
+def test_mapp_masks_a_word_in_the_whole_window_that_gave_its_target(made):
+    _, model, run = made
+    query = """SELECT min(token_start) FILTER (word = 'took') AS token_id,
+               min(token_start) FILTER (word = 'rose') AS mask_token_id FROM words"""
+    probes, tokenizer = pick_probes(run, query, print), run_tokenizer(run)
+    site = sites_in_corpus(probes, run, tokenizer)(probes.probes[0])
+    names = list(map(tokenizer.piece, site.cloze.ids))
+    assert (len(names), names[0], names[-1]) == (24, "[CLS]", "[SEP]")
+    assert names[site.position - 2 : site.position + 1] == ["[MASK]", "and", "took"]
+    with torch.no_grad():
+        states = AutoModel.from_pretrained(model)(torch.tensor([site.whole])).last_hidden_state[0]
+    target = study_of_corpus(probes, [site], tokenizer, run).rows[0]
+    np.testing.assert_allclose(run.vectors().read(target, target + 1)[0], states[site.position], atol=1e-4)
 
 
 def _first_rows(block):
