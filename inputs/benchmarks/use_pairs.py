@@ -177,6 +177,8 @@ def _at_index(text: str, index: int, where: str) -> Sentence:
         raise InputError(
             f"{where}: {text[:60]!r} has no token {index}. Tokens are counted at spaces, from 0."
         )
+    if len(text[: tokens[index].end()].split()) != index + 1:
+        raise InputError(f"{where}: {text[:60]!r} has a special space, so token {index} is unclear.")
     return marked_sentence(text, tokens[index].span(), where)
 
 

@@ -114,6 +114,7 @@ def test_the_rating_is_found_among_other_numbers(tmp_path):
         (WIC, "T\nmaybe\n", "line 2: the answer 'maybe'"),
         (WIC, "T\nT\n", "the same judgment"),
         (WIC.replace("0-1", "3-1"), "T\nF\n", "line 2: 'Run home .' has no token 3"),
+        (WIC.replace("Run home", "Run\u00a0home"), "T\nF\n", "line 2: .* has a special space"),
         (HEADER + "act,He acted.,An act.,2", None, "line 3: the word 'act' is not in"),
         (HEADER + "act,Act by act.,An act.,2", None, "line 3: the word 'act' stands 2 times"),
         (HEADER + "act,An act.,An act.,yes", None, "line 3: the judgment 'yes'"),
