@@ -46,17 +46,6 @@ def bootstrapper(unit_sums: Floats, seed: int) -> Callable[[Callable[[Floats], A
     return lambda statistic: central_interval(statistic(totals.T.reshape(*shape, RESAMPLES)))
 
 
-def bootstrap_by_counts(units: int, statistic: Callable[[Integers], float], seed: int) -> Interval:
-    """Return the percentile interval of a statistic that does not follow from sums, such as one of ranks.
-
-    `statistic` is called for each resample, with the number of times that each unit was drawn.
-    """
-    if units < 2:
-        return np.nan, np.nan
-    values = [statistic(counts) for block in _resamples(units, seed) for counts in block]
-    return central_interval(np.array(values))
-
-
 def bootstrapped(name: str, unit_sums: Floats, statistic: Callable[[Floats], Any], seed: int) -> Metric:
     """Return a statistic of all the units together, with its `bootstrap` interval."""
     return Metric(name, statistic(unit_sums.sum(axis=0)), bootstrap(unit_sums, statistic, seed))

@@ -10,7 +10,6 @@ from bertspace.analysis.analyze.cosines import CosineTally
 from bertspace.analysis.cohesion.silhouettes import silhouette
 from bertspace.analysis.intervals import (
     bootstrap,
-    bootstrap_by_counts,
     jackknife,
     jackknife_margin,
     stratified_jackknife_margin,
@@ -111,9 +110,3 @@ def test_the_jackknife_of_a_difference_of_means_is_welchs_interval():
     low, high = stats.ttest_1samp(first, 0).confidence_interval()
     assert jackknife_margin(without[0]) == pytest.approx((high - low) / 2)
     assert jackknife(without[0], np.ones(7)).around((low + high) / 2) == pytest.approx((low, high))
-
-
-def test_both_forms_of_the_bootstrap_draw_the_same_resamples():
-    values = np.random.default_rng(0).normal(size=30)
-    by_sums = bootstrap(values[:, None], lambda sums: sums[0], 3)
-    assert bootstrap_by_counts(30, lambda counts: counts @ values, 3) == pytest.approx(by_sums)
