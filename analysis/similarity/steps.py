@@ -47,7 +47,8 @@ from .use_cosines import use_cosines
 
 
 def steps(run: StoredRun, options: SimilarityOptions) -> Iterator[Step | Manifest]:
-    if run.pools_targets and (options.words or options.sentences or options.word2vec):
+    only_uses = not (options.words or options.sentences or options.word2vec)
+    if run.pools_targets and not only_uses:
         raise InputError(f"similarity can score only --uses here. {only_targets(run)}")
     pool = checked_pool(run, options.pool)
     uses = [
@@ -87,6 +88,8 @@ def steps(run: StoredRun, options: SimilarityOptions) -> Iterator[Step | Manifes
             yield from scores.of_uses(
                 benchmark, source, precision, pool, options.space or usual_transform(run)
             )
+    if only_uses:  # the paper has no figures for them
+        return
     for encoder, pooling in encoders.items():
         yield from scores.of_encoder(encoder, pooling)
     yield from scores.of_vectors()
