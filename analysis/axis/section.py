@@ -153,7 +153,7 @@ def _finding(tables: _Tables) -> str:
             estimate = Estimate(row["shift" if field else "score"], row["low"], row["high"])
             between = f" from {row['group_a']} to {row['group_b']}" if field else ""
             story = f"“{row['word']}”{between} towards {tables.pole(estimate.value)}"
-            found.setdefault(row["word"], f"{story}, by {estimate.with_interval()}")
+            found.setdefault(row["word"], f"{story}, {'by' if field else 'at'} {estimate.with_interval()}")
     words = counted(len({row["word"] for row in tested}), "word")
     claim = (
         f"shift by {field} beyond chance and comparable words" if field else "lean more than on random axes"

@@ -23,6 +23,7 @@ from ...query.occurrences import Occurrences
 from ...query.repeats import save_repeats
 from ...query.request import word_key, word_name
 from ...query.space import space_for, space_settings
+from ...query.units import BY_SENTENCES
 from ...store.header import digest
 from ...store.manifests import Part
 from ...store.results import Draft
@@ -222,12 +223,15 @@ def _notes(study: Study, scoring: Scoring, axis: Axis, rows: list[Row], shifts: 
         yield f"Where a word has over {options.sample:,} uses in a group, about so many were drawn at random."
     for kind in sorted(set(scoring.kinds) - {groups.resampling.name}):
         names = _listed(name for name, own in zip(groups.names, scoring.kinds, strict=True) if own == kind)
+        where = f" in {names}" if study.grouping else ""
         yield (
-            f"The intervals in {names} are over {kind}, for want of larger units. They say how well these "
+            f"The intervals{where} are over {kind}, for want of larger units. They say how well these "
             "texts are known, and not how others would differ."
         )
     if not study.grouping:
         return
+    if groups.resampling.name == BY_SENTENCES:
+        yield "As asked, the tests move sentences. They tell whether these texts differ, not the groups."
     if untested := [f"{row['word']} in {row['name']}" for row in rows if np.isnan(row["p_value"])]:
         yield (
             f"A test takes {options.min_count} uses and two units ({groups.resampling.name}) in each of two "
