@@ -18,6 +18,8 @@ from ..strata import strata_of
 LEAST_COMPARED = 5
 # The share of comparable words whose shifts set the usual spread. The others may have shifts of their own.
 _USUAL_SHARE = 0.8
+# A few words answer to a style far more than most, so the test has the long tails of Student's t.
+_TAIL_FREEDOM = 5
 _BLOCK_VALUES = 1 << 20
 
 
@@ -113,7 +115,7 @@ def beyond_usual(own: Shift, others: Sequence[Shift]) -> tuple[float, float]:
 
     A change of style moves all words, and each a little differently. So the median is taken back, though
     never so that a word which stays gets a shift. The spread that the others have beyond their own sampling
-    errors is added to the word's error. Where the groups do not differ, both are about 0.
+    errors is added to the word's error.
     """
     tested = [other for other in others if np.isfinite(other.uncertainty.error)]
     if len(tested) < LEAST_COMPARED:
@@ -125,4 +127,5 @@ def beyond_usual(own: Shift, others: Sequence[Shift]) -> tuple[float, float]:
     unexplained = (shifts - usual) ** 2 - (special.stdtrit(freedom, level) * errors) ** 2
     variance = max(np.quantile(unexplained, _USUAL_SHARE), 0) / special.ndtri(level) ** 2
     excess = own.shift - np.clip(own.shift, min(usual, 0), max(usual, 0))
-    return usual, float(2 * special.ndtr(-ratio(abs(excess), np.sqrt(own.uncertainty.error**2 + variance))))
+    size = ratio(abs(excess), np.sqrt(own.uncertainty.error**2 + variance))
+    return usual, float(2 * special.stdtr(_TAIL_FREEDOM, -size))

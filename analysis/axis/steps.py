@@ -33,7 +33,7 @@ from ..compared_groups import Pair
 from ..contract import Needs, Step
 from ..controls import check_controls
 from ..nearest import running_words
-from ..ordinary import comparable_words, sample_ordinary, uses_by_word
+from ..ordinary import LEAST_WORDS, comparable_words, sample_ordinary, uses_by_word
 from ..permutations import permute_further
 from ..statistics import q_values
 from . import AxisOptions
@@ -148,7 +148,7 @@ def _compare(study: Study, scoring: Scoring, words: Mapping[str, Measured]) -> l
     """Test each word's shift between each pair of groups, against deals of the units and comparable words."""
     groups, options = study.compared, study.options
     sampled = sample_ordinary(study.groups.uses, study.running.counts())
-    ordinary = study.ordinary(scoring, sampled)
+    ordinary, drift = study.ordinary(scoring, sampled)
     function_words = function_words_among(study.uses, list(words))
     ordinary_uses, own_uses = uses_by_word(sampled.cells), uses_by_word(study.vocabulary.counts())
     usual_shifts: dict[tuple[str, int, Pair], Shift] = {}
@@ -168,6 +168,8 @@ def _compare(study: Study, scoring: Scoring, words: Mapping[str, Measured]) -> l
                 if (other, column, pair) not in usual_shifts:
                     usual_shifts[other, column, pair] = Shift(ordinary[other], column, pair)
             usual, p_beyond = beyond_usual(test, [usual_shifts[other, column, pair] for other in alike])
+            if len(ordinary) >= LEAST_WORDS and not drift.between(pair).any():
+                p_beyond = np.nan  # the groups have one style, so there is none to allow for
             low, high = test.uncertainty.around(test.shift)
             row = {"word": word, "group_a": groups.name(pair[0]), "group_b": groups.name(pair[1])}
             row |= {"shift": test.shift, "low": low, "high": high, "usual_shift": usual}

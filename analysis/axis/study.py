@@ -26,7 +26,16 @@ from ..compared_groups import ComparedGroups
 from ..controls import Term
 from ..intervals import Uncertainty, jackknife
 from ..nearest import running_words, without_fragments, wordlike
-from ..ordinary import DRAWN_USES, LEAST_DRAWN, LEAST_WORDS, Sampled, comparable_words, uses_by_word
+from ..ordinary import (
+    DRAWN_USES,
+    LEAST_DRAWN,
+    LEAST_WORDS,
+    Drift,
+    Sampled,
+    comparable_words,
+    drift_sums,
+    uses_by_word,
+)
 from ..word_arrays import PLACE, WordUses, vocabulary_columns, words_of
 from . import AxisOptions
 from .poles import Axis, pole_words, random_axes, word_means
@@ -190,10 +199,13 @@ class Study:
         found = self._read("place words", scoring.studied, self.vocabulary, cells, self.options.sample)
         return dict(sorted(found.items()))
 
-    def ordinary(self, scoring: Scoring, sampled: Sampled) -> dict[str, Placed]:
-        """Score the ordinary words."""
+    def ordinary(self, scoring: Scoring, sampled: Sampled) -> tuple[dict[str, Placed], Drift]:
+        """Score the ordinary words, and measure the drift that they share."""
         most = max(DRAWN_USES // len(self.groups), LEAST_DRAWN)
-        return self._read("comparable words", scoring.ordinary, self.running, sampled.cells, most)
+        placed = self._read("comparable words", scoring.ordinary, self.running, sampled.cells, most)
+        measure = partial(drift_sums, scoring.space, len(self.groups))
+        sums = self._by_batch("shared drift", measure, self.running, sampled.cells, most)
+        return placed, Drift.fitted(sums, len(self.groups), self.uses.run.header.dim)
 
     @cached_property
     def _columns(self) -> dict[str, str]:
@@ -211,13 +223,21 @@ class Study:
         cells: pa.Table,
         most: int,
     ) -> dict[str, Found]:
-        """Measure the words of these rows of counts on the cluster, from about `most` uses for each row."""
-        cluster, weights, found = current_cluster(), self._weights, dict[str, Found]()
-        cluster.expect_reading(
-            4 * np.minimum(cells["uses"].to_numpy(), most).sum() * self.uses.run.header.dim
-        )
+        """Measure the words of these rows of counts, from about `most` uses for each row."""
+        batches = self._by_batch(name, measure, vocabulary, cells, most)
+        return {word: found for batch in batches for word, found in batch.items()}
+
+    def _by_batch(
+        self,
+        name: str,
+        measure: Callable[[Occurrences], Found],
+        vocabulary: Vocabulary,
+        cells: pa.Table,
+        most: int,
+    ) -> list[Found]:
+        cluster, weights = current_cluster(), self._weights
+        drawn = np.minimum(cells["uses"].to_numpy(), most).sum()
+        cluster.expect_reading(4 * drawn * self.uses.run.header.dim)
         batches = (weighted(batch, weights) for batch in vocabulary.batches(cells, most, self.options.seed))
         with closing(cluster.stream(name, measure, batches)) as stream:
-            for words in stream:
-                found |= words
-        return found
+            return list(stream)

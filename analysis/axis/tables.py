@@ -51,7 +51,9 @@ AXIS_SHIFTS = Table(
         Column("usual_shift", "DOUBLE", "the median shift of comparable words; NULL if there are too few"),
         Column("p_deals", "DOUBLE", "of dealing the units at random. A change of style can make this small"),
         Column(
-            "p_value", "DOUBLE", "small only if that is, and the shift also goes beyond comparable words'"
+            "p_value",
+            "DOUBLE",
+            "the same; but where all words drift, small only if the shift goes beyond theirs",
         ),
         Column("q_value", "DOUBLE", "`p_value`, corrected for all the words and pairs of groups"),
     ),

@@ -154,4 +154,4 @@ def test_a_change_of_style_is_no_shift_of_a_word():
     assert np.mean([p_deals(word) < 0.05 for word in words]) > 0.8
     assert np.mean([beyond_usual(word, words[:100])[1] < 0.05 for word in words[100:]]) < 0.08
     stays, shifts = (simulated(generator, codes, codes * size) for size in (0, 6))
-    assert beyond_usual(shifts, words)[1] < 0.01 < 0.3 < beyond_usual(stays, words)[1]
+    assert beyond_usual(shifts, words)[1] < 0.02 < 0.3 < beyond_usual(stays, words)[1]
