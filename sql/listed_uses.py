@@ -18,9 +18,10 @@ from ..wording import clean
 from .corpus_size import is_sample, word_forms
 from .word_search import MATCHES, by_key, searching
 
+# The key is one text, since IN compares a pair that has a NULL with every row of the list.
 _IS_SAMPLED = """
     (_line IS NULL AND sentence_id IN (SELECT sentence_id FROM ordinary_sentences))
-    OR (_line, token_start) IN (SELECT word, token_id FROM sampled_uses)
+    OR token_start || ' ' || _line IN (SELECT token_id || ' ' || word FROM sampled_uses)
 """
 _OWN_MATCHES = """
     CREATE OR REPLACE TABLE {matches} AS
