@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import compress
@@ -182,8 +183,10 @@ def _has_word_rows(path: Path, options: ReadOptions) -> bool:
     """Return whether the options say that a file has a row for each word, or a binary table's header does."""
     if options.word_columns or not binary_format(path):
         return bool(options.word_columns)
-    first = next(word_records(path, options, lambda message: None), None)
-    return first is not None and is_word_table(first[1], options)
+    with suppress(InputError):  # which the file's usual reader reports
+        first = next(word_records(path, options, lambda message: None), None)
+        return first is not None and is_word_table(first[1], options)
+    return False
 
 
 def suffix(path: Path) -> str:
@@ -206,7 +209,8 @@ def text_format(path: Path, options: ReadOptions) -> Format:
         return "html"
     columns_named = options.text_column or options.span_column or options.token_columns
     if named in (None, "csv") and not columns_named:
-        if is_word_table(apparent_header(lines, WORD_NAMES, path), options):
+        # A space after each comma makes a header look like prose.
+        if is_word_table(apparent_header(lines, WORD_NAMES, path) or lines[0].split(", "), options):
             return "words"
         if re.match(COHA_BEGINNING, head):
             return "coha"

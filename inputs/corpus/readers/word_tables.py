@@ -4,6 +4,7 @@ A row has a word, the text that it is in, and its number there. Rows may come in
 of times, as those of many readers do.
 """
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -13,6 +14,7 @@ from typing import Any
 
 from ....errors import InputError
 from ....wording import clean, counted
+from ...text.compression import open_bytes
 from ...text.decoding import Note
 from ...text.table import column_key, find_column, list_columns, missing_column, parse_number
 from ..documents import Document, ReadOptions, Record, json_safe, metadata_keys, number_or_text
@@ -35,6 +37,8 @@ _NUMBER_NAMES = (
     "ia_id",
 )
 _REMEDY = "Name the columns of the word, its text and its number there, as in --word-columns word,item,zone."
+# A text's number as pandas saves it, from a column that lacks a value.
+_WHOLE = re.compile(r"^(\d+)\.0$")
 
 # The values that tell one text from the others.
 TextKey = tuple[str, ...]
@@ -66,7 +70,7 @@ class WordLayout:
         number = parse_number(given)
         if number is None or number < 0 or not number.is_integer():
             raise InputError(f"{where}: {self.columns[self.number]} is {given[:40]!r}, and no word's number.")
-        text = tuple(_cell(values[index]) for index in self.text)
+        text = tuple(_WHOLE.sub(r"\1", _cell(values[index])) for index in self.text)
         if not all(text):
             raise InputError(
                 f"{where}: {self.columns[self.text[text.index('')]]} is empty. {word[:40]!r} has no text."
@@ -130,7 +134,7 @@ def word_layout(source: str, columns: tuple[str, ...], word_columns: str | None)
 
 def word_records(path: Path, options: ReadOptions, note: Note) -> Iterator[Record]:
     """Stream the rows of a delimited file, a workbook or a Parquet file."""
-    with path.open("rb") as file:
+    with open_bytes(path) as file:
         if file.read(len(MAGIC)) == MAGIC:
             return parquet_records(path, options, note)
     names = options.word_columns.split(",") if options.word_columns else (*WORD_NAMES, *_NUMBER_NAMES)
