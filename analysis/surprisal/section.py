@@ -41,7 +41,7 @@ def sections(facts: Facts) -> list[Section]:
         findings.append(
             "A masked model sees what follows a word, as a reader does not. For reading times, use a decoder."
         )
-    if not facts.run.by_document:
+    elif not facts.run.by_document:
         findings.append(
             "For running text, embed with --inputs document, which gives the model far more context."
         )

@@ -220,6 +220,9 @@ def test_a_table_of_words_is_read_as_texts(tmp_path):
         }
 
     assert texts(ROWS[::-1]) == STORIES
+    assert list(map(str, texts(ROWS.astype({"item": float})))) == ["1", "2"]
+    (spaced := tmp_path / "spaced.csv").write_text("word, zone, item\nA, 1, 1\ncat., 2, 1\n")
+    assert file_source(spaced, spaced.name, ReadOptions()).settings["format"] == "words"
     for gap in (0, 3):
         with pytest.raises(bs.InputError, match=f"item 1 has no word {gap + 1}"):
             texts(ROWS.drop(index=gap))
