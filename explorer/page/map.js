@@ -11,6 +11,7 @@ import "./lines.js";
 import "./labels.js";
 import "./occurrence.js";
 import "./own.js";
+import "./senses.js";
 import "./downloads.js";
 
 const PAUSE_MS = 1100;
