@@ -93,8 +93,21 @@ def _find_poles(uses: Occurrences, options: AxisOptions) -> Occurrences:
     poles = find_studied(run, [*options.from_, *options.to], options)
     if poles.request.unit == "targets" and absent_words(poles):
         poles = Occurrences(replace(running_words(uses).request, words=poles.request.words))
+        _refuse_marked_poles(uses, ends[0] | ends[1])
     refuse_absent(poles)
     return poles
+
+
+def _refuse_marked_poles(targets: Occurrences, pole_words: Mapping[str, str]) -> None:
+    """Refuse a pole's running word that is also a marked target under another name, such as plane_nn."""
+    names = {word_key(targets.run, name) for name in targets.request.words or ()}
+    for spelling in targets.select("word.spelling", distinct=True)[0].to_pylist():
+        key = word_key(targets.run, spelling)
+        if key in pole_words and key not in names:
+            raise InputError(
+                f"{pole_words[key]!r} is a word of a pole, and also how a target to place is written. Its "
+                "uses would be measured against themselves. Leave it out of the pole."
+            )
 
 
 def _write(study: Study, key: Row, draft: Draft) -> Iterator[Part]:

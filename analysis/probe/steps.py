@@ -124,7 +124,8 @@ def _chosen(
     if listed_words(run) and not options.words and uses.request.unit == "words":
         notes.append(f"{about} is of the sentences that --only-words kept, which need not be typical.")
     if run.text_in_sink:
-        notes.append(f"{about} leaves out each input's first word, which is at the decoder's first position.")
+        first_word = f"each {run.opening_text}'s first word"
+        notes.append(f"{about} leaves out {first_word}, which is at the decoder's first position.")
     offered = {name for table in columns.results_read(grouping.sql) for name, _ in table.offers}
     if "label" in offered and "label_source" not in f"{options.where} {grouping.sql}".lower():
         uses = uses.meeting("word.label_source <> 'spread'")

@@ -119,6 +119,15 @@ def test_bad_poles_are_refused(run, changed, message):
         run.axis(**{"words": "bank"} | POLES | changed)
 
 
+def test_a_marked_target_is_not_measured_against_its_own_uses(tiny):
+    text = "The bank by the river kept the money and the cash."
+    marked = bs.embed(
+        texts=[{"text": text, "span": "4:8", "lemma": "bank_nn"}], span_column="span", model=tiny
+    )
+    with pytest.raises(bs.InputError, match="'bank' is a word of a pole"):
+        marked.axis("bank_nn", from_=["bank", "river"], to=["money", "cash"])
+
+
 def simulated(generator, codes, effects, held=()):
     """A word with one to five uses in each document, which has a topic of its own and one of `effects`."""
     units = np.repeat(np.arange(len(codes)), generator.integers(1, 6, len(codes)))
