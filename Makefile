@@ -4,7 +4,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-com
 # On every core, where pip would use one. Like pip, it passes over the few files that need a later Python.
 COMPILE := $(BIN)/python -m compileall -qq -j 0 -x /tests/ .venv/lib || true
 
-.PHONY: demo test quick lint docs benchmarks-toy
+.PHONY: demo test quick lint docs site benchmarks-toy
 
 demo: .venv/installed
 	$(BIN)/bertspace run examples/demo.csv --out runs/demo --layers all --overwrite
@@ -33,6 +33,9 @@ lint: .venv/installed-for-tests
 
 docs: .venv/installed
 	$(BIN)/python docs/make_reference.py
+
+site: .venv/installed-for-tests
+	$(BIN)/mkdocs build --strict
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "bertspace needs Python 3.11 or later: make PYTHON=python3.11")'
