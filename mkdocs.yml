@@ -50,6 +50,7 @@ nav:
           - Axes: axis.md
           - Queries: queries.md
       - Studying a model:
+          - Does a word keep its place: analyze.md
           - The shape of a layer: geometry.md
           - Do groups keep together: groups.md
           - Probes: probe.md
@@ -57,6 +58,7 @@ nav:
           - Comparing two models: comparing.md
           - Agreement with people: similarity.md
           - Pseudowords: mapp.md
+          - Your own code: own-code.md
       - Publishing:
           - The report: report.md
           - Exports: exports.md
@@ -66,6 +68,7 @@ nav:
           - Shared machines: access.md
           - When something fails: faults.md
   - Methods:
+      - How a model reads: models-methods.md
       - Senses: senses-methods.md
       - Change: change-methods.md
       - Cohesion, segments and cosines: methods.md
@@ -76,6 +79,9 @@ nav:
       - Interface: interface.md
       - Options: options.md
       - Python reference: python-reference.md
+      - Columns, groups and spaces: uses-reference.md
+      - Words, SQL and vectors: queries-reference.md
+      - Corpus formats: corpus-formats.md
       - Files: files.md
       - Tables: tables.md
       - A run on disk: format.md

@@ -26,6 +26,42 @@ An option has one name: the flag `--null-draws` is the keyword `null_draws` in P
 flag may be repeated, Python and a flow take a list or a single value.
 `make docs` writes this page.
 """
+GLOSSARY_OPENING = """# Glossary
+
+These are the terms of the manual and of the report. [The ideas](ideas.md) explains the main ones in order.
+`make docs` writes this page.
+"""
+# The terms that the glossary has besides the report's.
+MANUAL_TERMS = {
+    "attestation": "A dated use. A sense's first attestation is its earliest use in the corpus.",
+    "axis": "A line from one set of words to another, such as from bad to good, on which uses are placed.",
+    "bin": "A range of numbers or dates that counts as one group, such as a decade.",
+    "cased, uncased": "A cased model tells Bank from bank, and an uncased one does not.",
+    "device": "What computes: the computer's processor (CPU), or a graphics card (GPU).",
+    "encoder": "A model such as BERT, in which a token sees the text on both sides of it.",
+    "field": "One kind of metadata, such as the year or the author.",
+    "function word": "A word of grammar, such as an article or a preposition. Others are content words.",
+    "group": "The uses that have the same value of a field or another column, such as those of one period.",
+    "key": "What makes some uses count as one word: their spelling, or else a column such as the lemma.",
+    "metadata": "What is known about each document, such as its year and its author.",
+    "permutation test": "A test that shuffles the texts between the groups many times, and counts how often "
+    "that gives as large a difference as the real one.",
+    "pooling": "Making one vector for a word from those of its pieces, as by taking their mean.",
+    "rate": "A word's uses in a million running words, among which punctuation marks count.",
+    "raw": "Said of vectors as the model gave them, neither centered nor standardized.",
+    "sample": "A run that holds only a random choice of some words' uses, drawn from a large corpus.",
+    "sense": "One meaning of a word. The senses that `senses` finds are clusters of its uses.",
+    "shard": "One file of a run's vectors, with those of a few thousand tokens.",
+    "space": "A choice of vectors: a layer, a pooling, and whether they are raw, centered or standardized.",
+    "special token": "A token that stands for no text, such as BERT's `[CLS]` at the start of an input and "
+    "`[SEP]` at the end of a sentence.",
+    "tokenizer": "The part of a model that cuts text into word pieces.",
+    "unit": "What a test or an interval takes as one independent piece of evidence: usually a document, or "
+    "all of one author's documents.",
+    "window": "The part of a long sentence or document that the model reads at once.",
+    "word piece": "An entry in a model's vocabulary. A common word is one piece, and a rare one several.",
+    "worker": "A process that does a part of a large job, on this machine or on a cluster.",
+}
 
 
 def tables_page() -> str:
@@ -64,12 +100,9 @@ def options_page() -> str:
 
 
 def glossary_page() -> str:
-    terms = sorted(TERMS, key=lambda term: term.name.lower())
-    rows = [_row(f"**{term.name}**", term.meaning) for term in terms]
-    return (
-        "\n".join(["# Glossary\n\n`make docs` writes this page.\n\n| term | meaning |\n|---|---|", *rows])
-        + "\n"
-    )
+    meanings = MANUAL_TERMS | {term.name: term.meaning for term in TERMS}
+    rows = [_row(f"**{name}**", meanings[name]) for name in sorted(meanings, key=str.lower)]
+    return "\n".join([GLOSSARY_OPENING, "| term | meaning |\n|---|---|", *rows]) + "\n"
 
 
 def deployments() -> str:

@@ -64,7 +64,7 @@ def test_the_first_steps_in_python(in_a_checkout):
 
 def test_the_examples_of_map_and_batches(own_demo):
     names = {"run": bs.open_run(own_demo)}
-    for block in blocks("python.md", "python")[1:]:
+    for block in blocks("own-code.md", "python"):
         exec(block, names)
     assert len(names["longest"]) == 3 and len(names["long_banks"]) > 0
     assert names["errors"][-1] < names["errors"][0]
@@ -95,14 +95,38 @@ def test_the_page_on_exports(command, own_demo, monkeypatch):
             assert Path(file).stat().st_size
 
 
-def test_the_page_on_queries(command, own_run, monkeypatch):
+def test_the_guides_that_query_the_speeches(command, own_demo, monkeypatch, capsys):
+    """The demo stands in for the speeches, with words, fields and years that it has."""
+    monkeypatch.chdir(own_demo.parent)
+    own_demo.rename("sotu")
+    in_the_demo = {"want": "bank", "nation": "the", "people": "a", "1900": "1915"}
+    in_the_demo |= {"party": "genre", "president": "genre"}
+
+    def adapted(code):
+        return re.sub(r"\w+", lambda word: in_the_demo.get(word[0], word[0]), code)
+
+    for page in ("inputs.md", "models.md", "queries.md"):
+        for arguments in commands(page):
+            if arguments[1] == "sotu":
+                assert len(command(*map(adapted, arguments)).out.splitlines()) > 2
+    names = {}
+    for block in (
+        *blocks("uses.md", "python"),
+        *blocks("queries.md", "python"),
+        blocks("python.md", "python")[1],
+    ):
+        exec(adapted(block), names)
+        assert capsys.readouterr().out
+
+
+def test_the_reference_on_queries(command, own_run, monkeypatch):
     monkeypatch.chdir(own_run.parent)
     own_run.rename("RUN")
     in_the_sample = {"plane": "bank", "year": "sentence_id", "1900": "100"}
-    for arguments in commands("queries.md"):
+    for arguments in commands("queries-reference.md"):
         arguments = [in_the_sample.get(word, word) for word in arguments]
         assert len(command(*arguments).out.splitlines()) > 1
-    for block in blocks("queries.md", "python"):
+    for block in blocks("queries-reference.md", "python"):
         exec(block, {})
 
 
@@ -112,6 +136,6 @@ def test_a_table_as_the_page_on_inputs_reads_it(command, tiny, tmp_path, monkeyp
     Path("news.csv.gz").write_bytes(gzip.compress(table.encode()))
     (arguments,) = [one for one in commands("inputs.md") if "news.csv.gz" in one]
     command(*arguments, "--model", tiny)
-    (query,) = blocks("inputs.md", "sql")
+    (query,) = blocks("corpus-formats.md", "sql")
     assert command("sql", "runs/news", query, "--format", "csv").out == "genre,since\nnews,1985\n"
     assert command("sql", "runs/news", "SELECT count(*) FROM sentences").out.split()[-1] == "3"
