@@ -6,7 +6,6 @@ chunks, each buffer gets one chunk from every stretch, and its rows are dealt ou
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -49,7 +48,7 @@ class Batches(IterableDataset[Batch]):
     ) -> None:
         if run.pools_targets:
             raise InputError(f"batches are of pieces. {only_targets(run)}")
-        if not (isinstance(buffer_mb, Real) and 0 < buffer_mb < np.inf):
+        if not (isinstance(buffer_mb, int | float) and 0 < buffer_mb < np.inf):
             raise InputError(f"buffer_mb={buffer_mb!r:.60}: it must be a number above 0.")
         self._run = run
         self._size = whole_number("size", size, least=1)

@@ -39,7 +39,8 @@ def pole_words(space: Space, kind: str, batch: Occurrences) -> dict[str, PoleWor
         buckets = units[rows] % DOCUMENT_BUCKETS
         sums = sums_by(buckets, vectors[rows], DOCUMENT_BUCKETS, weights[rows])
         sizes = np.bincount(buckets, weights[rows], DOCUMENT_BUCKETS).astype(np.float64)
-        found[word] = PoleWord(len(buckets), *_means(vectors[rows], weights[rows]), sums, sizes)
+        vector, direction = _means(vectors[rows], weights[rows])
+        found[word] = PoleWord(len(buckets), vector, direction, sums, sizes)
     return found
 
 
@@ -53,7 +54,7 @@ def word_means(space: Space, batch: Occurrences) -> dict[str, Floats]:
 
 
 def _means(vectors: np.typing.NDArray[np.float32], weights: Floats) -> Floats:
-    return np.array([weights @ vectors, weights @ unit(vectors)]) / weights.sum()
+    return np.array([weights @ vectors, weights @ unit(vectors)]) / float(weights.sum())
 
 
 @dataclass(frozen=True)

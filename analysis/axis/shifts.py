@@ -57,7 +57,7 @@ class Shift(PermutationTest):
         else:
             weights = np.bincount(units, word.weights[chosen]).astype(np.float64)
             means = np.bincount(units, word.weights[chosen] * scores) / weights
-            second = np.bincount(units, sides) > 0
+            second = (np.bincount(units, sides) > 0).astype(np.int64)
             strata = np.zeros(len(weights), np.int64)
         share = np.bincount(strata, second) / np.bincount(strata)
         rows = np.flatnonzero(((share > 0) & (share < 1))[strata])

@@ -62,9 +62,10 @@ def steps(run: StoredRun, options: AxisOptions) -> Iterator[Step]:
     shared: Row = settings_of(uses) | space_settings(run, options) | {"from": ends[0], "to": ends[1]}
     shared |= {name: getattr(options, name) for name in _SETTINGS}
     shared["control"] = [grouping.name for grouping in held]
-    groupings = list(groupings_of(uses, options).items()) or [(None, None)]
+    groupings = groupings_of(uses, options)
     save_repeats(run)
-    for grouping, bins in groupings:
+    for grouping in [*groupings] if groupings else (None,):
+        bins = groupings[grouping] if grouping else None
         field = grouping.name if grouping else None
         key = {"layer": shared["layer"], "poles": " → ".join(map(", ".join, ends)), "field": field}
         settings = shared | key | {"bins": options.bins if bins else None}
@@ -184,7 +185,7 @@ def _compare(study: Study, scoring: Scoring, words: Mapping[str, Measured]) -> l
             if len(ordinary) >= LEAST_WORDS and not drift.between(pair).any():
                 p_beyond = np.nan  # the groups have one style, so there is none to allow for
             low, high = test.uncertainty.around(test.shift)
-            row = {"word": word, "group_a": groups.name(pair[0]), "group_b": groups.name(pair[1])}
+            row: Row = {"word": word, "group_a": groups.name(pair[0]), "group_b": groups.name(pair[1])}
             row |= {"shift": test.shift, "low": low, "high": high, "usual_shift": usual}
             tests.append(test)
             compared.append(_Compared(pair, row))

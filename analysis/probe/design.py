@@ -186,7 +186,8 @@ def word_numbers(uses: Occurrences) -> Integers:
 
 def control_values(target: Target, words: Integers, seed: int) -> NDArray[Any]:
     """Give all uses of a word the value of one random use, so that each class keeps about its share."""
-    return np.random.default_rng([seed, 1]).choice(target.values, words.max() + 1)[words]
+    of_words: NDArray[Any] = np.random.default_rng([seed, 1]).choice(target.values, words.max() + 1)
+    return of_words[words]
 
 
 def word_guesses(target: Target, words: Integers, folds: Integers) -> NDArray[Any]:

@@ -65,8 +65,7 @@ class _Sums(NamedTuple):
     def solved(self, penalty: float) -> Floats:
         """Return the weights as (dimension, column). The last row is the intercept, which has no penalty."""
         penalties = np.append(np.full(len(self.products) - 1, penalty), 0)
-        weights: Floats = np.linalg.solve(self.products + np.diag(penalties), self.crossed.T)
-        return weights
+        return np.asarray(np.linalg.solve(self.products + np.diag(penalties), self.crossed.T), np.float64)
 
     def squared_error(self, weights: Floats) -> float:
         """Return the squared error of these weights on the uses that were summed, less a constant."""
@@ -119,7 +118,8 @@ def expect_work(examples: Examples, dim: int, layers: int) -> None:
 def _centred(space: Space, examples: Examples) -> Space:
     """Move the origin among these uses, so that float32 is exact enough. The intercept undoes the move."""
     origin = np.median(space.at(examples.token_ids, examples.token_counts), axis=0)
-    means, scale = (values.astype(np.float32) for values in (space.means + origin * space.scale, space.scale))
+    means: NDArray[Any] = (space.means + origin * space.scale).astype(np.float32)
+    scale: NDArray[Any] = space.scale.astype(np.float32)
     return replace(space, transform="centered", means=means, scale=scale)
 
 

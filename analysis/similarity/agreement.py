@@ -57,7 +57,7 @@ class Dependence:
             density += shares[start:stop] @ (related @ shares)
         # The influences add up to 0, which hides the share `density` of the variance. With equal units that
         # share nothing, it is 1 / their number.
-        variance = max(variance, sums @ sums)
+        variance = max(variance, float(sums @ sums))
         half = (1 - least) / 2
         signed = (value - least) / half - 1
         if min(1 - density, 1 - abs(signed), np.sqrt(variance)) < ROUNDING:

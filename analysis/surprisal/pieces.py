@@ -206,7 +206,7 @@ def _score_masked(
 
 
 def _place(window: Window, row: int) -> int:
-    return row - window.first_row + window.stored.start
+    return int(row - window.first_row + window.stored.start)
 
 
 def _operations(source: ModelSource, pieces: float) -> float:
