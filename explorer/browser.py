@@ -37,7 +37,7 @@ from ..report.charts import chart_style, saved_for_print
 from ..store.header import digest
 from ..store.manifests import Manifest, sound_manifests
 from ..store.run import StoredRun
-from . import probing, start
+from . import likeness, probing, start
 from .labelling import Labelling
 from .probing import CONTEXT
 from .terms import Suggestions, Term, uses_of
@@ -266,15 +266,37 @@ class Browser:
         return probing.predictions(self._some(terms, [place]), mask)
 
     def place(self, terms: Terms, sentence: str, layer: int, method: Method) -> Answer:
-        """Say where a word of a typed sentence falls. That is read alone, and so as a first segment."""
+        """Say where a word of a typed sentence falls, and how near the map's uses are to it.
+
+        The sentence is read alone, and so as a first segment.
+        """
         found = self._map(terms)
-        text, (start, end) = probing.marked_in(sentence, [term.text for term in terms], found.uses["word"])
+        spellings = {
+            term.text: found.uses["word"][found.uses["word_number"] == number]
+            for number, term in enumerate(found.terms)
+        }
+        text, (start, end) = probing.marked_in(sentence, spellings)
         space = found.space(layer)
         vector = space.apply(self._typed_vectors(text, (start, end))[space.layer])
         x, y = found.projection(layer, method).place(vector)[0].tolist()
         counts = self._stored.provenance["counts"]
         line = {"left": text[:start], "word": text[start:end], "right": text[end:]}
-        return {"x": x, "y": y, "paired": 2 * counts["pairs"] > counts["singles"]} | line
+        nearness = asdict(likeness.nearness(found.uses, space, vector[0]))
+        return {"x": x, "y": y, "paired": 2 * counts["pairs"] > counts["singles"]} | line | nearness
+
+    def search(
+        self,
+        like: list[int | str],
+        unlike: list[int | str],
+        layer: int,
+        top: int,
+        other_words: bool = False,
+        all_words: bool = False,
+    ) -> Answer:
+        """Search by example. An example is a token, or a sentence with a word in square brackets."""
+        options = likeness.search_options(self._stored, self._options, like, unlike, all_words)
+        options = replace(options, layer=layer, top=min(top, _MOST_LINES), other_words=other_words)
+        return likeness.search(self._stored, options, _lines)
 
     # Downloads, in base 64.
 

@@ -2,7 +2,7 @@
 
 import re
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -29,7 +29,8 @@ _BRACKETED = re.compile(r"\[([^][\s](?:[^][]*[^][\s])?)]")
 _WHOLE_WORDS = """
     SELECT token_start FROM words WHERE token_count = 1 AND token_start IN (SELECT unnest($tokens::BIGINT[]))
 """
-_MODEL = threading.Lock()
+# One call at a time uses the model.
+MODEL_TURN = threading.Lock()
 
 
 def nearest_pieces(use: Occurrences, space: Space) -> tuple[Occurrences, Floats]:
@@ -64,7 +65,7 @@ def predictions(use: Occurrences, mask: Span | None) -> dict[str, Any]:
     if span[1] == len(text):
         text += "."  # or the model would only predict the full stop
     probe = Probe(text, focus, span, source="This occurrence", open_slot=mask is None)
-    with turn_at(_MODEL, "loading the model"):
+    with turn_at(MODEL_TURN, "loading the model"):
         from ..analysis.mapp.pseudoword import decode_probe, fit_probe, with_slot
         from ..analysis.mapp.settings import FitSettings
         from ..pipeline.model import run_model
@@ -84,27 +85,29 @@ def predictions(use: Occurrences, mask: Span | None) -> dict[str, Any]:
     }
 
 
-def marked_in(typed: str, words: Iterable[str], spellings: Iterable[str]) -> tuple[str, Span]:
+def marked_in(typed: str, words: Mapping[str, Iterable[str]]) -> tuple[str, Span]:
     """Return a typed sentence without its square brackets, and the place of the word that was in them.
 
-    Without brackets it is the first of the map's `words`, in any of their `spellings`.
+    `words` has the map's words, each with its spellings. Without brackets the earliest of them in the map's
+    order is taken, so that a word which is added to the map does not take the sentence over.
     """
     text = clean(typed)
     if len(text) > LONGEST_SENTENCE:
         raise InputError(f"A sentence can have {LONGEST_SENTENCE:,} characters, and not {len(text):,}.")
     if marked := _BRACKETED.search(text):
         return text[: marked.start()] + marked[1] + text[marked.end() :], (marked.start(), marked.end() - 2)
-    spans = [span for spelling in {*spellings, *words} for span in occurrences(text, spelling)]
-    if not spans:
-        raise InputError(
-            f"The sentence lacks {', '.join(words)}. To place another word, put it in [square brackets]."
-        )
-    return text, min(spans, key=lambda span: (span[0], -span[1]))
+    for word, spellings in words.items():
+        spans = [span for spelling in {word, *spellings} for span in occurrences(text, spelling)]
+        if spans:
+            return text, min(spans, key=lambda span: (span[0], -span[1]))
+    raise InputError(
+        f"The sentence lacks {', '.join(words)}. To place another word, put it in [square brackets]."
+    )
 
 
 def typed_vectors(run: StoredRun, pool: Pool | None, text: str, span: Span) -> dict[int, Vectors]:
     """Return the raw vector of a word of a typed sentence in each layer, read as the run's own were."""
-    with turn_at(_MODEL, "loading the model"), computing(ComputeOptions()):
+    with turn_at(MODEL_TURN, "loading the model"), computing(ComputeOptions()):
         from ..pipeline.typed import encode_typed
 
         return encode_typed(run, [Sentence(text, target=span)], run.layers, pool or run.usual_pool)

@@ -8,9 +8,11 @@ from ...compute.cluster import computing
 from ...compute.progress import note
 from ...errors import InputError
 from ...inputs.labels import COSINE
+from ...query.columns import word_layer
 from ...query.concordance import as_frame, concordance
 from ...query.finding import find
 from ...query.marked import only_targets
+from ...query.numerics import Floats
 from ...query.occurrences import Occurrences
 from ...query.request import SPELLING
 from ...query.space import space_for
@@ -28,23 +30,42 @@ _UNLIKE_WEIGHT = 0.25
 
 def search(run: StoredRun, options: SearchOptions) -> pd.DataFrame:
     """Return the most alike uses, best first, with the columns of a concordance after their `cosine`."""
-    if run.pools_targets and options.unit == "words":
-        raise InputError(f"--unit words: {only_targets(run)}")
     sheet = None if options.sheet is None else new_sheet_file(options.sheet)
-    uses = find(run, key=options.key, unit=options.unit, where=options.where, date_format=options.date_format)
+    uses = searched_uses(run, options)
     like, unlike = read_examples(uses, options.like), read_examples(uses, options.unlike)
-    unit = uses.request.unit
-    if options.where and not len(uses):
-        raise InputError(f"None of the {unit} of {run.location} meets --where {options.where!r}.")
     if is_sample(run):
         note("This run is a sample, so only the drawn uses and the ordinary sentences are searched.")
     elif listed_words(run):
         note("This run was made with --only-words, so only the inputs with a listed word are searched.")
-    if unit == "targets" and options.unit is None and not run.pools_targets:
+    if uses.request.unit == "targets" and options.unit is None and not run.pools_targets:
         note("The marked targets are searched. --unit words searches all words.")
 
+    found, cosines = most_alike(uses, like, unlike, options)
+    if sheet:
+        write_search_sheet(found, cosines, sheet)
+    layer = word_layer(run, options.layer)
+    frame = as_frame(concordance(found.request, found.table, None, layer=layer, reserved=frozenset([COSINE])))
+    frame.insert(0, COSINE, cosines)
+    return frame
+
+
+def searched_uses(run: StoredRun, options: SearchOptions) -> Occurrences:
+    """Return the uses among which a search with these options looks."""
+    if run.pools_targets and options.unit == "words":
+        raise InputError(f"--unit words: {only_targets(run)}")
+    uses = find(run, key=options.key, unit=options.unit, where=options.where, date_format=options.date_format)
+    if options.where and not len(uses):
+        unit = uses.request.unit
+        raise InputError(f"None of the {unit} of {run.location} meets --where {options.where!r}.")
+    return uses
+
+
+def most_alike(
+    uses: Occurrences, like: Examples, unlike: Examples, options: SearchOptions
+) -> tuple[Occurrences, Floats]:
+    """Return those of the uses that are most like the examples, best first, and their cosines."""
     with computing(options):
-        space = space_for(run, options)
+        space = space_for(uses.run, options)
         direction = like.centre(space, options.model)
         if unlike:
             direction -= _UNLIKE_WEIGHT * unlike.centre(space, options.model)
@@ -53,15 +74,10 @@ def search(run: StoredRun, options: SearchOptions) -> pd.DataFrame:
             without.append(_same_words(uses, like))
         found, cosines = nearest_uses(uses, space, direction, options.top, without)
     if not len(found):
+        unit = uses.request.unit
         left_out = "the examples' own words" if options.other_words else "the examples themselves"
         raise InputError(f"There is nothing to list: the only {unit} that were searched are {left_out}.")
-    if sheet:
-        write_search_sheet(found, cosines, sheet)
-    frame = as_frame(
-        concordance(found.request, found.table, None, layer=space.layer, reserved=frozenset([COSINE]))
-    )
-    frame.insert(0, COSINE, cosines)
-    return frame
+    return found, cosines
 
 
 def _same_words(searched: Occurrences, examples: Examples) -> Occurrences:

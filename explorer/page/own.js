@@ -1,12 +1,26 @@
-// A sentence of the user's own, as a star on the map.
+// A sentence of the user's own: its star on the map, and the lines that are nearest to it.
 
 import { go } from "./address.js";
-import { $, closer, el, fill } from "./dom.js";
+import { isCancelled } from "./calls.js";
+import { $, closer, el, fill, prose } from "./dom.js";
+import { briefly } from "./examples.js";
+import { explain } from "./explain.js";
 import * as plot from "./plot.js";
-import { ask, on, state } from "./state.js";
+import { ask, linesAt, on, state } from "./state.js";
 
-const PAIRED = " It was read alone and most of the corpus in pairs, which by itself moves a word a little.";
+const PAIRED = "Your sentence was read alone and most of the corpus in pairs, which by itself moves a word a little.";
+const UNLIKE =
+  "This use is unlike all those on the map: at least 19 in 20 of the word's own uses have a closer neighbour. " +
+  "So the star's place says little. The corpus may lack this sense, or this way of writing.";
+const TOO_FEW = "The word has too few uses to tell whether yours is unusual.";
 let [asking, placed] = [new AbortController(), {}];
+
+const error = el("div", { id: "own-error", class: "field-error", role: "alert" });
+const nearness = el("div", { id: "own-nearness" });
+$("own").after(error);
+$("own-placed").after(nearness);
+$("own-sentence").setAttribute("aria-describedby", error.id);
+$("own-sentence").addEventListener("input", () => fill(error));
 
 $("own").addEventListener("submit", (event) => {
   event.preventDefault();
@@ -14,20 +28,52 @@ $("own").addEventListener("submit", (event) => {
   go({ sentence: $("own-sentence").value.trim() || null });
 });
 
+function nearLine(line, [place, cosine]) {
+  const onclick = () => go({ token: line.token, ...(!state.shown.includes(place) && { filters: new Map() }) });
+  return el("li", { "data-token": line.token }, el("button", { title: "Open this use", onclick }, el("b", {}, cosine.toFixed(2)), briefly(line)));
+}
+
+function showPlaced(found, lines) {
+  const remove = closer("Take your sentence off the map", () => go({ sentence: null }));
+  fill($("own-placed"), "★ ", found.left, el("mark", {}, found.word), found.right, remove);
+  const scale = found.usual === null ? TOO_FEW : `The word's own uses typically have a neighbour at ${found.usual.toFixed(2)}.`;
+  fill(
+    nearness,
+    found.is_unlike && el("p", { id: "own-unlike", class: "warnings", role: "status" }, UNLIKE),
+    el("p", { class: "quiet" }, "The nearest lines, by cosine", explain("cosine"), ". ", scale),
+    el("ol", {}, lines.map((line, at) => nearLine(line, found.nearest[at]))),
+    found.paired && el("p", { class: "quiet" }, PAIRED),
+  );
+}
+
 on("drawn", async () => {
   const { points, view } = state;
   const { sentence, layer, projection } = view;
   if (placed.points === points && placed.sentence === sentence) return;
-  if (sentence !== placed.sentence) $("own-sentence").value = sentence ?? "";
+  const isNew = sentence !== placed.sentence;
+  if (isNew) $("own-sentence").value = sentence ?? "";
   placed = { points, sentence };
   asking.abort();
-  asking = new AbortController();
+  const { signal } = (asking = new AbortController());
+  const clear = () => [error, nearness, $("own-placed")].forEach((part) => fill(part));
   plot.pin("own", null);
-  if (!sentence) return fill($("own-placed"));
-  const how = { title: "Reading your sentence", signal: asking.signal, quiet: true };
-  const found = await ask("place", { sentence, layer, method: projection }, how);
-  const remove = closer("Take your sentence off the map", () => go({ sentence: null }));
-  fill($("own-placed"), "★ ", found.left, el("mark", {}, found.word), found.right, remove, found.paired && PAIRED);
-  plot.pin("own", found);
-  plot.fit();
+  // In another layer the old lines keep their room, so that the map does not change its size at every step.
+  if (isNew) clear();
+  nearness.ariaBusy = String(Boolean(sentence));
+  if (!sentence) return;
+  try {
+    const how = { title: "Reading your sentence", signal, quiet: true };
+    const found = await ask("place", { sentence, layer, method: projection }, how);
+    const lines = await linesAt(found.nearest.map(([place]) => place));
+    signal.throwIfAborted();
+    fill(error);
+    showPlaced(found, lines);
+    plot.pin("own", found);
+    plot.fit();
+  } catch (failure) {
+    if (signal.aborted) return;
+    clear();
+    if (!isCancelled(failure)) fill(error, prose(failure.message));
+  }
+  nearness.ariaBusy = "false";
 });

@@ -1,8 +1,9 @@
 // The field for a word, and its suggestions.
 
-import { go, viewOf } from "./address.js";
+import { addressOf, go, viewOf } from "./address.js";
 import { call, run } from "./calls.js";
 import { $, el, fill, number } from "./dom.js";
+import { visit } from "./examples.js";
 
 const KINDS_SHOWN = { lemma: "lemma, ", find: "as studied, " };
 let [offered, current, asking] = [[], -1, new AbortController()];
@@ -39,7 +40,7 @@ function choose({ kind, text }, adding) {
   $("typed").value = "";
   const { terms, layer, projection } = viewOf(location.hash);
   if (adding) go({ terms: [...terms, { kind, text }], colour: null });
-  else go({ ...viewOf(""), terms: [{ kind, text }], layer, projection });
+  else visit(addressOf({ terms: [{ kind, text }], layer, projection }));
 }
 
 const typed = () => offered[current] ?? { kind: run.kind, text: $("typed").value.trim() };
