@@ -28,8 +28,9 @@ from .probing import MODEL_TURN
 _NEAREST_LINES = 3
 # So many of a word's uses show how near a neighbour usually is.
 _CALIBRATING_USES = 400
-# At most one in so many ordinary sentences is called unlike the others.
-_FALSE_ALARM_ONE_IN = 20
+# One in so many ordinary sentences is called unlike the others. For a rare word a sentence must be further
+# off than every use, which at the least number of uses happens to one in ten.
+_FALSE_ALARM_ONE_IN, _LEAST_USES = 20, 9
 _BLOCK_USES = 4096
 
 
@@ -126,10 +127,11 @@ def nearness(uses: Occurrences, space: Space, vector: Vectors) -> Nearness:
     drawn = np.random.default_rng(0).permutation(own)[:_CALIBRATING_USES]
     usual = _cosines_with_nearest(distinct, space, drawn)
     usual = usual[np.isfinite(usual)]
-    if len(usual) + 1 < _FALSE_ALARM_ONE_IN:
+    if len(usual) < _LEAST_USES:
         return Nearness(nearest, None, None)
     rank = 1 + int((usual <= cosines[best[0]]).sum())
-    return Nearness(nearest, float(np.median(usual)), rank * _FALSE_ALARM_ONE_IN <= len(usual) + 1)
+    is_unlike = rank <= max(1, (len(usual) + 1) // _FALSE_ALARM_ONE_IN)
+    return Nearness(nearest, float(np.median(usual)), is_unlike)
 
 
 def _cosines_with_nearest(uses: Occurrences, space: Space, rows: Integers) -> Vectors:

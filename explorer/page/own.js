@@ -8,10 +8,9 @@ import { explain } from "./explain.js";
 import * as plot from "./plot.js";
 import { ask, linesAt, on, state } from "./state.js";
 
-const PAIRED = "Your sentence was read alone and most of the corpus in pairs, which by itself moves a word a little.";
+const PAIRED = "It was read alone and most of the corpus in pairs, which by itself moves a word a little.";
 const UNLIKE =
-  "This use is unlike all those on the map: at least 19 in 20 of the word's own uses have a closer neighbour. " +
-  "So the star's place says little. The corpus may lack this sense, or this way of writing.";
+  "Your use is unlike all those on the map, so the star's place says little. The corpus may lack this sense, or this way of writing.";
 const TOO_FEW = "The word has too few uses to tell whether yours is unusual.";
 let [asking, placed] = [new AbortController(), {}];
 
@@ -35,14 +34,13 @@ function nearLine(line, [place, cosine]) {
 
 function showPlaced(found, lines) {
   const remove = closer("Take your sentence off the map", () => go({ sentence: null }));
-  fill($("own-placed"), "★ ", found.left, el("mark", {}, found.word), found.right, remove);
+  fill($("own-placed"), "★ ", found.left, el("mark", {}, found.word), found.right, remove, found.paired && PAIRED);
   const scale = found.usual === null ? TOO_FEW : `The word's own uses typically have a neighbour at ${found.usual.toFixed(2)}.`;
   fill(
     nearness,
     found.is_unlike && el("p", { id: "own-unlike", class: "warnings", role: "status" }, UNLIKE),
     el("p", { class: "quiet" }, "The nearest lines, by cosine", explain("cosine"), ". ", scale),
     el("ol", {}, lines.map((line, at) => nearLine(line, found.nearest[at]))),
-    found.paired && el("p", { class: "quiet" }, PAIRED),
   );
 }
 
