@@ -1,4 +1,4 @@
-"""The explorer's search by example and its nearest lines, through its calls. The page has tests of its own."""
+"""The explorer's search by example and its nearest lines, through its calls."""
 
 from contextlib import closing
 
@@ -64,9 +64,9 @@ def test_the_nearest_lines_and_the_usual_cosine_are_those_of_brute_force(run):
 
 def test_a_search_keeps_the_explorers_options_and_a_use_outside_the_targets_widens_it(tiny):
     texts = ["The bank shut.", "A river bank.", "My bank lends money.", "The cold bank of a river."]
-    starts = np.array([text.index("bank") for text in texts])
-    table = pd.DataFrame({"text": texts, "start": starts, "end": starts + 4, "year": [1, 2, 3, 4]})
-    run = bs.embed(texts=table, model=tiny, target_span="start,end")
+    spans = [f"{text.index('bank')}:{text.index('bank') + 4}" for text in texts]
+    table = pd.DataFrame({"text": texts, "span": spans, "year": [1, 2, 3, 4]})
+    run = bs.embed(texts=table, model=tiny, span_column="span")
     bank, river = (int(run.find(word, unit="words")["token_id"][0]) for word in ("bank", "river"))
     options = {"where": "year != 3", "space": "raw"}
     with closing(Labelling(run)) as labelling:

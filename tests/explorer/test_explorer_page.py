@@ -202,6 +202,94 @@ def test_circled_points_download_and_one_use_can_be_asked_about(tab, bank):
     expect(tab["#colour"]).to_have_value("cluster.2")
 
 
+def test_a_search_by_example_gives_what_the_library_does_and_learns_from_marks(tab, run, bank):
+    def expect_hits(*like, **options):
+        wanted = run.search(like, top=20, **options)
+        expect(tab["#hits .fields b"]).to_have_text([f"cosine {cosine:.3f}" for cosine in wanted.cosine])
+        tokens = tab["#hits li"].evaluate_all("(rows) => rows.map((row) => Number(row.dataset.token))")
+        assert tokens == wanted.token_id.tolist()
+        return tokens
+
+    tab["#to-examples"].click()
+    tab["#example"].fill("We sat <i>by</i> the shore.")
+    tab["#example"].press("Enter")
+    tab["#example-error"].get_by_role("button", name="shore").click()
+    typed = "We sat <i>by</i> the [shore]."
+    hits = expect_hits(typed)
+    expect(tab["#like-examples"]).to_contain_text("We sat <i>by</i> the shore.")
+    tab["#hits [data-mark=like]"].nth(2).click()
+    tab["#hits [data-mark=unlike]"].nth(0).click()
+    tab["#example"].fill("A [bracket alone.")
+    tab["#example"].press("Enter")
+    expect(tab["#example-error"]).to_contain_text("a bracket without its partner")
+    tab["#again"].click()
+    expect_hits(typed, hits[2], unlike=hits[0])
+    expect(tab["#example-error"]).to_be_hidden()
+    tab["#example-layer"].select_option("1")
+    expect_hits(typed, hits[2], unlike=hits[0], layer=1)
+    tab.page.go_back()  # so the address holds the whole search
+    best = expect_hits(typed, hits[2], unlike=hits[0])[0]
+    tab["#hits a"].first.click()
+    expect(tab.row(best)).to_have_class(re.compile("opened"))
+    expect(tab["#examples"]).to_be_hidden()
+
+    tab.open(f"word=bank&layer=1&token={bank.token_id[4]}")
+    expect(tab["#opened"]).to_contain_text(bank.text[4])
+    tab["#search-from"].click()
+    expect_hits(int(bank.token_id[4]), layer=1)
+    tab["#found .explain"].press("Enter")
+    expect(tab["#explanation"]).to_contain_text("How alike the model finds two uses")
+    tab.page.keyboard.press("Escape")
+    expect(tab["#explanation"]).to_be_hidden()
+    tab["#typed"].fill("river")
+    tab["#typed"].press("Enter")
+    expect(tab["#terms"]).to_have_text("river")
+    assert "like" not in tab.page.url
+
+
+def test_a_placed_sentence_and_the_nearest_uses_follow_the_map(tab, run, bank):
+    def place(sentence):
+        tab["#own-sentence"].fill(sentence)
+        tab["#own-sentence"].press("Enter")
+
+    tab.open(f"word=bank&colour=genre&projection=tsne&token={bank.token_id[4]}")
+    place("The [river] ran.")
+    expect(tab["#own-unlike"]).to_be_visible()
+    place("Nothing of the kind.")
+    expect(tab["#own-error"]).to_contain_text("The sentence lacks bank")
+    for gone in (".pin.own", "#own-placed", "#own-nearness", "#messages .error"):
+        expect(tab[gone]).to_be_hidden()
+    field, error = tab["#own-sentence"].bounding_box(), tab["#own-error"].bounding_box()
+    assert 0 <= error["y"] - field["y"] - field["height"] < 20
+    alone = bank.iloc[-1]  # in its input, as a typed sentence is
+    place(alone.text)
+    expect(tab["#own-nearness li"].first).to_have_attribute("data-token", str(alone.token_id))
+    expect(tab["#own-error"]).to_be_hidden()
+    expect(tab["#own-unlike"]).to_be_hidden()
+
+    tab["#find-nearest"].click()
+    expect(tab["#nearest li"]).to_have_count(20)
+    tab["#layer"].press("ArrowLeft")
+    wanted = run.neighbors(token=int(bank.token_id[4]), layer=1, top=20)
+    expect(tab["#nearest .fields b"]).to_have_text([f"cosine {cosine:.3f}" for cosine in wanted.cosine])
+    other = tab["#nearest li"].filter(has=tab["a"]).last
+    token = other.get_attribute("data-token")
+    other.locator("a").click()
+    expect(tab.row(token)).to_have_class(re.compile("opened"))
+    expect(tab["#colour"]).to_have_value("genre")
+    expect(tab["#projection"]).to_have_value("tsne")
+    expect(tab["#own-placed"]).to_contain_text(alone.text)
+    expect(tab[".pin.own"]).to_be_visible()
+
+    size = tab.page.viewport_size
+    tab.page.set_viewport_size({"width": 390, "height": 700})
+    try:
+        tab.open("word=bank")["#lines li div[dir]"].first.click()
+        expect(tab["#occurrence"]).to_be_in_viewport(ratio=0.99)
+    finally:
+        tab.page.set_viewport_size(size)
+
+
 def test_the_page_opens_as_the_options_say_and_tells_when_the_server_is_gone(browser, run, bank):
     server = run.explore("bank", by="year", bins=[1920], layer=1, port=0, no_browser=True)
     with server, tab_on(browser, server.url) as tab:
