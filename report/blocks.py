@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 # Characters on each side of a line's word. Fetch one more, so that a longer side is seen to be so.
 SIDE = 100
 _LONGEST_SLUG = 24
+_LINES_LISTED = 6
 
 
 class Heading(str):
@@ -38,8 +39,58 @@ class Line(str):
         return cls.of(row["before"], row["match"], row["after"], side)
 
 
-# Gives a few lines for each of some words. It is called only when the page is written.
-LineFinder = Callable[[list[str]], Mapping[str, Sequence[Line]]]
+@dataclass(frozen=True)
+class Mark:
+    """How a use is drawn on a small map: by the legend's entry with this `place` and `name`.
+
+    `group` is the use's own, such as "1863" where the entry is "1860 to 1870".
+    """
+
+    place: int
+    name: str
+    colour: str
+    shape: str
+    group: str
+
+
+@dataclass(frozen=True)
+class Example:
+    """A use of a word. It has a `mark` if it is in a group, and a `point` from 0 to 1 if there is a map."""
+
+    line: Line
+    mark: Mark | None
+    point: tuple[float, float] | None
+
+
+@dataclass(frozen=True)
+class Examples:
+    """A random sample of one word's `uses`. `remark` says what their map shows, or why there is none."""
+
+    uses: Sequence[Example]
+    remark: str
+    grouped_by: str = ""
+
+    @property
+    def legend(self) -> list[Mark]:
+        """A mark for each of the legend's entries, in order."""
+        marks = {use.mark.place: use.mark for use in self.uses if use.mark}
+        return [marks[place] for place in sorted(marks)]
+
+    @property
+    def listed(self) -> list[Example]:
+        """The few uses that are written out beside the map, with some for each entry of the legend."""
+        legend = self.legend
+        if not legend:
+            return list(self.uses[:_LINES_LISTED])
+        listed = []
+        for entry in legend:
+            members = [use for use in self.uses if use.mark and use.mark.place == entry.place]
+            listed += members[: max(1, _LINES_LISTED // len(legend))]
+        return listed
+
+
+# Gives the examples of those of some words that have any. It is called only when the page is written.
+ExampleFinder = Callable[[list[str]], Mapping[str, Examples]]
 
 
 @dataclass(frozen=True)
@@ -66,7 +117,7 @@ class Listing:
     caption: str
     headings: Sequence[str]
     rows: Sequence[Sequence[Any]]
-    leads: tuple[int, LineFinder] | None = None
+    leads: tuple[int, ExampleFinder] | None = None
 
     @classmethod
     def of(
@@ -77,8 +128,8 @@ class Listing:
             headings = {name: name for row in rows[:1] for name in row}
         return cls(caption, list(headings.values()), [[row[name] for name in headings] for row in rows])
 
-    def leading(self, heading: str, find: LineFinder) -> "Listing":
-        """Have the words under this heading lead to some of their sentences."""
+    def leading(self, heading: str, find: ExampleFinder) -> "Listing":
+        """Have the words under this heading lead to their sentences and maps. Listings may share `find`."""
         return replace(self, leads=(self.headings.index(heading), find))
 
 

@@ -15,7 +15,8 @@ class Term:
 
     def is_in(self, text: str) -> bool:
         return bool(
-            self.pattern and re.search(rf"(?<![\w-])(?:{self.pattern})(?![\w-])", text, re.IGNORECASE)
+            self.pattern
+            and re.search(rf"(?<![\w-])(?:{self.pattern})(?![\w-])", text, re.IGNORECASE | re.MULTILINE)
         )
 
 
@@ -66,6 +67,11 @@ TERMS = (
         "above 0.5.",
     ),
     Term(
+        "leave-one-out",
+        "leave-one-out",
+        "Measured against the other tokens only, so that a token is not compared with itself.",
+    ),
+    Term(
         "cosine",
         "cosines?",
         "How alike two vectors are in direction: 1 if the same, and 0 if they have nothing in common.",
@@ -89,15 +95,33 @@ TERMS = (
     ),
     Term(
         "p",
-        "p(?= =| is)",
+        "p(?= =| is|,)",
         "How often chance alone would give so large a figure. A small p does not say that the effect is "
         "large.",
     ),
     Term(
         "q",
-        "q(?= <| below)",
+        "q(?= <| below| allows|$)",
         "Like p, but allowing for the many words tested: of those with q below 0.05, about one in twenty is "
         "there by chance.",
+    ),
+    Term(
+        "jackknife, bootstrap",
+        "jackknife|bootstrap|resampled?",
+        "Ways to see how uncertain a figure is: it is computed again and again, with parts of the corpus "
+        "left out or drawn anew.",
+    ),
+    Term(
+        "rank-sum test",
+        "rank-sum",
+        "A test of whether the values of one set tend to be higher than those of another.",
+    ),
+    Term("log₁₀ p", "log₁₀", "A short way to write a tiny p: −3 stands for 0.001, and −6 for 0.000001."),
+    Term("slot", "slots?", "The place of the first or of the second sentence, when the model reads two."),
+    Term(
+        "variance",
+        "variance|standard deviation",
+        "How much some values or vectors differ from their average. The standard deviation is its root.",
     ),
     Term("dimension", "dimensions?", "One of the numbers of a vector. BERT's usual size has 768."),
     Term(
@@ -111,11 +135,16 @@ TERMS = (
         "principal components?",
         "A direction in which some vectors differ most. The first two give a flat map of them, by PCA.",
     ),
-    Term("anisotropy", "anisotropy", "The mean cosine of any two tokens, special ones left out."),
+    Term(
+        "anisotropy",
+        "anisotropy",
+        "How alike any two tokens are, whatever their words: their mean cosine, special ones left out.",
+    ),
     Term(
         "self-similarity",
         "self-similarity",
-        "The mean cosine of two tokens of one type. It is low for a word that its context changes much.",
+        "The mean cosine of two tokens of one type. It is low for a context-bound word: one that its context "
+        "changes much.",
     ),
     Term("IsoScore", "IsoScore", "1 if the vectors vary alike in all directions, and 0 if only in one."),
     Term(
@@ -145,7 +174,42 @@ TERMS = (
         "An invented word, fitted so that the model reads it as it reads one use of a real word. What the "
         "model then predicts around it shows what that use's vector holds.",
     ),
-    Term("probe", "probes?", "A sentence with one word to study, the focus, and another to mask."),
+    Term(
+        "probe",
+        None,
+        "For `probe`, a simple formula that learns to tell a tag or a number from the vectors. For `mapp`, a "
+        "sentence with one word to study, the focus, and another to mask.",
+    ),
+    Term(
+        "control task",
+        "control tasks?",
+        "The same test with made-up answers, one for each word. It shows how much can be had from merely "
+        "recognising the word.",
+    ),
+    Term("R²", "R²", "How well a number is predicted: 1 if exactly, and 0 if no better than by its average."),
+    Term(
+        "balanced accuracy",
+        "balanced accuracy",
+        "The share of right answers when every class counts alike, however rare it is.",
+    ),
+    Term(
+        "area under the curve",
+        "area under the curve",
+        "How often a pair of uses with one sense is more alike, to the model, than a pair with two: 1 if "
+        "always, and 0.5 by chance.",
+    ),
+    Term(
+        "surprisal",
+        "surprisal|nats",
+        "How unexpected a word is to the model, in nats: 0 if it was certain, 2.3 if it gave the word one "
+        "chance in ten, 4.6 for one in a hundred, and so on. A nat is 1.44 bits.",
+    ),
+    Term(
+        "adjusted Rand index",
+        "adjusted Rand index",
+        "How far two ways of grouping the same uses agree. Purity is the share of the uses that have the "
+        "commonest label of their cluster.",
+    ),
     Term("word2vec", "word2vec", "An older kind of model, with one vector for a word whatever its sentence."),
     Term("run", None, "A folder with one corpus's vectors from one model, and all results computed on them."),
     Term("embed", None, "To have the model read a corpus, and store every token's vector."),
@@ -160,7 +224,7 @@ TERMS = (
         None,
         "Your name for an occurrence's sense. One that you give is given; one that the model adds is spread.",
     ),
-    Term("decoder", None, "A model such as GPT-2, in which a token sees only the text before it."),
+    Term("decoder", "decoders?", "A model such as GPT-2, in which a token sees only the text before it."),
     Term("t-SNE", None, "A way to map vectors that keeps near neighbours together, and distorts all else."),
     Term("stale", None, "Said of a result from before texts were added. It is hidden until computed again."),
 )

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from ..inputs.corpus.corpus import some_of
 from ..store.description import describe, how_drawn, listed_count, revision_of
 from ..store.run import StoredRun
 from ..store.windows import Windowing
@@ -59,7 +60,8 @@ def _what_was_encoded(run: StoredRun) -> str:
     provenance, settings = run.provenance, run.header.settings
     model, counts = provenance["model"], provenance["counts"]
     sittings = [provenance, *provenance.get("appended", ())]
-    corpora = listed(list(dict.fromkeys(name for sitting in sittings for name in sitting["corpus"])))
+    # A folder may have any name, such as `a` or `data`, so a name is quoted and never part of the sentence.
+    corpora = some_of(dict.fromkeys(f"“{name}”" for sitting in sittings for name in sitting["corpus"]))
     revision = (
         f"revision {revision_of(model, 40)}" if model["revision"] else f"weights {model['weights'][:12]}"
     )
@@ -69,9 +71,10 @@ def _what_was_encoded(run: StoredRun) -> str:
         programs.append(f"{program} {listed(list(versions))}")
     source = "from among" if settings["limit"] or settings["only_words"] else "from"
     return (
-        f"We encoded {corpora} ({counted(counts['sentences'], 'sentence')} {source} "
-        f"{counted(counts['documents'], 'document')}, in {counted(run.header.tokens, 'token')} with the "
-        f"model's special ones) with {model['name']} ({revision}), using {', with '.join(programs)}."
+        f"We encoded {counted(counts['sentences'], 'sentence')} {source} "
+        f"{counted(counts['documents'], 'document')} (source: {corpora}) with the model “{model['name']}” "
+        f"({revision}), using {', with '.join(programs)}. That gave {counted(run.header.tokens, 'token')}, "
+        "the model's special ones included."
     )
 
 

@@ -1,13 +1,16 @@
 """Puts sections together as one HTML file that needs nothing else, and saves the figures beside it."""
 
 import base64
+import hashlib
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
+from importlib.resources import files
 from itertools import groupby
 from typing import Any
 
-from ..errors import DamageError
+from ..errors import DamageError, InputError
 from ..inputs.corpus.documents import WARNING
 from ..store import description
 from ..store.header import digest, version
@@ -16,7 +19,7 @@ from ..store.ownership import has_figures, replace_figures
 from ..store.run import StoredRun
 from ..store.word_types import read_types
 from ..wording import counted
-from .blocks import Block, Chart, Line, Listing, Section, charts_in, named_listings
+from .blocks import Block, Chart, ExampleFinder, Examples, Listing, Section, charts_in, named_listings
 from .facts import Facts
 from .glossary import Term, new_terms
 from .html import render
@@ -32,10 +35,11 @@ _OPENING_TERMS = "token type vector layer"
 
 @dataclass(frozen=True)
 class Word:
-    """A table's cell that leads to some of its word's lines."""
+    """A table's cell that leads to its word's examples. They are on the page once, under the id `key`."""
 
     text: str
-    lines: Sequence[Line]
+    key: str
+    examples: Examples
 
 
 @dataclass(frozen=True)
@@ -71,11 +75,12 @@ def write_report(run: StoredRun, sources: Iterable[Source]) -> list[str]:
     # Whoever asks for a page that is current wants it made afresh.
     charts = ChartFiles(run.location, b"" if stamp.encode() in earlier else earlier)
     sections: list[Section] = []
+    words: list[Word] = []
     with chart_style():
         for source in (_warnings, *sources):
             facts.tables_read.clear()
             try:
-                made = [replace(part, blocks=list(map(_with_lines, part.blocks))) for part in source(facts)]
+                made = [_with_examples(section, words) for section in source(facts)]
             except DamageError as error:
                 damage.append(str(error))
                 continue
@@ -84,6 +89,7 @@ def write_report(run: StoredRun, sources: Iterable[Source]) -> list[str]:
     missing = [text.replace(f"{run.location}/", "") for text in damage]
     missing += [line for section in sections for line in section.missing]
     warnings = [line for section in sections if section.warns for line in section.findings]
+    script = (files(__package__) / "templates/report.js").read_text(encoding="utf-8")
     page = render(
         REPORT,
         model=description.model_name(run.provenance["model"]),
@@ -92,6 +98,9 @@ def write_report(run: StoredRun, sources: Iterable[Source]) -> list[str]:
         layer=facts.layer,
         outline=_outline([*sections, provenance_section(facts)]),
         points=charts.points,
+        words=words,
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
         missing=list(dict.fromkeys(missing)),
         image=lambda chart: base64.b64encode(charts.files[f"{chart.name}.svg"]).decode(),
         stamp="" if damage else stamp,
@@ -129,14 +138,35 @@ def _outline(sections: Sequence[Section]) -> Outline:
     return Outline(opening, parts, {id(listing): name for name, listing in named_listings(sections).items()})
 
 
-def _with_lines(block: Block) -> Block:
-    """Fetch the lines that a table's words lead to."""
-    if not (isinstance(block, Listing) and block.leads and block.rows):
-        return block
-    at, find = block.leads
-    lines = find([row[at] for row in block.rows])
-    rows = [[*row[:at], Word(row[at], lines.get(row[at], ())), *row[at + 1 :]] for row in block.rows]
-    return replace(block, rows=rows)
+def _with_examples(section: Section, words: list[Word]) -> Section:
+    """Fetch the examples that a section's tables lead to, and add them to the page's `words`."""
+    asked: dict[ExampleFinder, list[str]] = defaultdict(list)
+    for block in section.blocks:
+        if isinstance(block, Listing) and block.leads and block.rows:
+            column, find = block.leads
+            asked[find] += [row[column] for row in block.rows]
+    cells: dict[tuple[ExampleFinder, str], Word] = {}
+    missing = list(section.missing)
+    for find, texts in asked.items():
+        try:
+            found = find(list(dict.fromkeys(texts)))
+        except InputError as error:  # a result outlives the labels or clusters that chose its uses
+            missing.append(f"The sentences of the words under {section.title}: {error}")
+            continue
+        for text, examples in found.items():
+            cells[find, text] = Word(text, f"word-{len(words) + 1}", examples)
+            words.append(cells[find, text])
+
+    def linked(block: Block) -> Block:
+        if not (isinstance(block, Listing) and block.leads):
+            return block
+        column, find = block.leads
+        rows = [list(row) for row in block.rows]
+        for row in rows:
+            row[column] = cells.get((find, row[column]), row[column])
+        return replace(block, rows=rows)
+
+    return replace(section, blocks=list(map(linked, section.blocks)), missing=missing)
 
 
 def _texts(section: Section) -> Iterator[str]:

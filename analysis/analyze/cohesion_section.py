@@ -193,4 +193,4 @@ def _types(facts: Facts, which: str, order: str) -> Listing:
             "loo_mean_silhouette": "Leave-one-out silhouette",
             "mean_silhouette": "As in the paper",
         },
-    ).leading("Type", of_pieces(facts.run))
+    ).leading("Type", of_pieces(facts.run, facts.layer))

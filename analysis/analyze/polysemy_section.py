@@ -53,9 +53,10 @@ def section(facts: Facts) -> Section:
         "figure is also given with the token left out of its centroid, which in turn is harsh on rare "
         "types.",
         Listing(
-            f"Tokens are not independent. The clustered error is over {unit}, and the naive one over tokens. "
-            "Logarithms are natural.",
-            ("Slope", "Estimate", "95% interval", "Clustered error", "Naive error"),
+            "A slope says how the silhouette changes when the frequency or the number of senses grows 2.7 "
+            f"times. Its error is how uncertain it is: the first is over {unit}, and the naive one wrongly "
+            "takes every token for fresh evidence.",
+            ("Slope", "Estimate", "95% interval", "Error", "Naive error"),
             slopes,
         ),
         Listing(

@@ -21,13 +21,13 @@ _CHANGES = {
     "segment": "segment ids only",
     "position": "positions only",
     "both": "both",
-    "segment_term": "equation 3's term",
+    "segment_term": "the bare segment mark",
 }
 
 
 def section(facts: Facts) -> Section:
     if _RESULT not in facts.results:
-        usual = ["The re-encodings and equation 3: `bertspace analyze RUN --reencode N` measures them."]
+        usual = ["Segment or position: `bertspace analyze RUN --reencode N` tells the two apart."]
         skipped = facts.notes(f"skipped-{_RESULT}")
         return Section(_TITLE, missing=skipped or (usual if headline_figures(facts, "segments") else []))
     found = {row["change"]: row for row in facts.table("reencoding", "change")}
@@ -40,11 +40,12 @@ def section(facts: Facts) -> Section:
     intervals = f", with {interval_method(unit)}" if has_shares else ""
     length = "" if observed is None else f", whose length is {number(observed)}"
     blocks: list[Block] = [
-        "A second sentence has other segment ids than a first, and later positions: the paper cannot tell "
-        f"the two apart. Here the model reads {counted(pairs, 'pair')} again, with the two sentences' "
-        "segment ids exchanged, with their places exchanged, and with both. A token's displacement is its "
-        "vector as in the second slot, less its vector as in the first. The paper's equation 3 is the part "
-        "of the segment encoding that the residual connections alone carry.",
+        "A second sentence differs from a first in two ways: each of its tokens is marked as being second "
+        "(its segment id), and it comes later. The paper cannot tell the two apart. Here the model reads "
+        f"{counted(pairs, 'pair')} again, with the two sentences' marks exchanged, with their places "
+        "exchanged, and with both. A token's displacement is how far, and which way, that moves its vector. "
+        "The paper suggests that the mark is simply handed on from layer to layer. “The bare segment mark” "
+        "is the move that this alone would give.",
         *facts.notes(_RESULT),
         Listing(
             "The share is how far the mean displacement reaches along the one shift that the corpus shows "
@@ -135,7 +136,7 @@ def _rest(whole: Estimate | None) -> list[str]:
 
 
 def _share(value: float) -> str:
-    """Write a share with enough digits. That of equation 3 can be tiny, and how tiny is the result."""
+    """Write a share with enough digits. That of the bare mark can be tiny, and how tiny is the result."""
     return percent(value) if abs(value) >= 0.001 else f"{number(100 * value)}%"
 
 
@@ -162,7 +163,7 @@ def findings_of(shares: dict[str, Estimate], parts: dict[str, Verdict]) -> list[
     if "segment_share" in shares:
         text += f", and exchanging only segment ids {part('segment_share')}"
     if term := shares.get("segment_term_share"):
-        text += f". The term in the paper's equation 3 gives {_share(term.value)}"
+        text += f". The bare segment mark gives {_share(term.value)}"
     return [f"{text}.", *_rest(shares.get("both_share") or shares["position_share"])]
 
 

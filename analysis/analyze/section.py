@@ -172,7 +172,7 @@ def _by_layer(facts: Facts) -> Section:
         "ORDER BY value, layer"
     )
     answer = layers_answer(ranked, census(facts.run).units)
-    opening = "Layer 0 is the embedding layer's output. A band is a 95% interval, or the range of the null."
+    opening = "A band is a 95% interval, or the range of the null."
     question = "How do the figures change from layer to layer?"
     return Section(title, blocks=[opening, *charts], question=question, answer=answer)
 
@@ -235,8 +235,7 @@ def _beside_the_paper(facts: Facts) -> Section:
     if _differing(facts):
         answer = "Only roughly, since the settings differ. The table has both."
     listing = Listing(
-        "Cohen's d divides by the pooled standard deviation. The paper does not state its form of d, "
-        "or whether it keeps [CLS] and [SEP].",
+        "The paper does not say exactly how it computes Cohen's d, or whether it keeps the special tokens.",
         ("Figure", "This run", "95% interval", "Paper", "Setting"),
         rows,
     )

@@ -14,6 +14,7 @@ from ...report.papers import BENJAMINI, LUCY
 from ...report.verdicts import NOT_SHOWN, SHOWN, Verdict, unmeasurable
 from ...store.manifests import Manifest
 from ...wording import counted, listed
+from ..examples import of_words
 from .tables import FOUND
 
 Row = dict[str, Any]
@@ -27,6 +28,12 @@ _LINES = f"""
 # The share of the poles' words that must lie on their own side when they are left out.
 _ON_OWN_SIDE = 0.8
 _WORDS_SHOWN, _ROWS_SHOWN, _NAMED = 20, 100, 5
+_HOW_TO_READ = (
+    "An axis runs between two poles, each of which is the average of some words that you chose. A use's "
+    "score runs from −1 to 1, and says towards which pole it leans; 0 is neither. A word's score is the mean "
+    "of its uses'. Scores are usually small, so compare them with each other. An axis holds together if each "
+    "of its own words, when it is left out, still leans to its own pole."
+)
 
 
 class _Tables(NamedTuple):
@@ -85,13 +92,20 @@ def _section(facts: Facts, result: Manifest, tables: _Tables) -> Section:
         if row["word"] in words
     ]
     line_headings = {"word": "Word", "end": "End", "score": "Score", "name": "Group", "line": "Line"}
+    if not settings["field"]:
+        del line_headings["name"]
     pole_headings = {"pole": "Pole", "word": "Word", "uses": "Uses", "score": "Score"}
+    poles = [row | {"pole": tables.pole(1 if row["pole"] == "to" else -1)} for row in tables.poles]
+    examples = of_words(facts.run, settings)
     blocks: list[Block] = [
+        _HOW_TO_READ,
         *result.notes,
         _chart(tables, words),
-        *_listings(tables),
+        *(listing.leading("Word", examples) for listing in _listings(tables)),
         Listing.of("Each word's uses that lie farthest towards each end.", lines, line_headings),
-        Listing.of("The poles' own words, each on the axis of the others.", tables.poles, pole_headings),
+        Listing.of("The poles' own words, each on the axis of the others.", poles, pole_headings).leading(
+            "Word", of_words(facts.run, settings | {"field": None, "where": None})
+        ),
     ]
     by = f", by {settings['field']}" if settings["field"] else ""
     method = (
@@ -167,6 +181,7 @@ def _finding(tables: _Tables) -> str:
 def _listings(tables: _Tables) -> list[Listing]:
     places = {"word": "Word", "name": "Group", "uses": "Uses", "score": "Score", "span": "95% interval"}
     caption = f"Scores, below 0 towards {tables.pole(-1)} and above it towards {tables.pole(1)}."
+    caption += " The last column says how often an axis of random words gives so strong a lean."
     listings = [_listing(caption, "axis", tables.places, places | {"p_lean": "p, random axes"})]
     if tables.shifts:
         shifts = {

@@ -80,15 +80,13 @@ def brief(facts: Facts) -> list[Block]:
 
 def _section(facts: Facts, result: Manifest) -> Section:
     settings, key, ranked = result.options, _key(result), _ranked(facts, result)
-    examples = of_words(
-        facts.run, key=settings["key"], unit=settings["unit"], date_format=settings["date_format"]
-    )
+    examples = of_words(facts.run, settings)
     blocks: list[Block] = [
         HOW_TO_READ,
         *result.notes,
         *ranking(f"change_by_{slug(key['field'])}", ranked[:_RANKED]),
         *(listing.leading("Word", examples) for listing in _rankings(ranked)),
-        *_effects(facts, key, ranked[: settings["show"]]),
+        *(listing.leading("Word", examples) for listing in _effects(facts, key, ranked[: settings["show"]])),
     ]
     shown = [row for row in ranked[: settings["show"]] if row["score"] is not None]
     tables = [_by_word(facts, query, key, shown) for query in (_NEIGHBORS, _EXAMPLES, _SHARES, _STEPS)]

@@ -3,9 +3,11 @@
 from functools import partial
 from typing import Any
 
+import pyarrow as pa
+
 from ...query.request import SPELLING
 from ...query.sampling import draw
-from ...report.blocks import Block, Chart, Heading, Line, Listing, Section, slug
+from ...report.blocks import Block, Chart, Examples, Heading, Listing, Section, slug
 from ...report.charts import GREY, curve, new_chart
 from ...report.facts import Facts
 from ...report.numbers import Estimate
@@ -24,12 +26,14 @@ _OF_RESULT = "grouped_by = $grouped_by AND selection IS NOT DISTINCT FROM $selec
 _LEAST_WORDS, _LISTED, _WORDS_NAMED = 10, 20, 5
 _MEMBERS = f"""
     WITH drawn AS (
-        SELECT name, unnest(arg_min(token_id, {draw("token_id", 0)}, {examples.SHOWN})) AS token_start
+        SELECT name, unnest(arg_min(token_id, {draw("token_id", 0)}, {examples.DRAWN})) AS token_start
         FROM group_silhouettes
         WHERE {_OF_RESULT} AND layer = $last AND list_contains($names, name) GROUP BY name
     )
-    SELECT name, sentence_id, min({{span}}_start) AS word_start, max({{span}}_end) AS word_end
-    FROM drawn JOIN {{unit}} USING (token_start) GROUP BY name, sentence_id, token_start ORDER BY token_start
+    SELECT name, sentence_id, token_start AS token_id, max(token_count) AS token_count,
+        min({{span}}_start) AS word_start, max({{span}}_end) AS word_end
+    FROM drawn JOIN {{unit}} USING (token_start) GROUP BY name, sentence_id, token_start
+    ORDER BY {draw("token_start", 0)}
 """
 _HEADINGS = {
     "name": "Group",
@@ -177,9 +181,10 @@ def _groups(facts: Facts, result: Manifest, key: dict[str, Any]) -> Listing:
     return Listing.of(caption, rows, _HEADINGS).leading("Group", partial(_members, facts, result, key))
 
 
-def _members(facts: Facts, result: Manifest, key: dict[str, Any], names: list[str]) -> dict[str, list[Line]]:
+def _members(facts: Facts, result: Manifest, key: dict[str, Any], names: list[str]) -> dict[str, Examples]:
     """Find a few of each group's words in their sentences."""
     unit, span = ("targets", "char") if result.options["unit"] == "targets" else ("words", "word")
     values = key | {"last": result.options["layers"][-1], "names": names}
     found = facts.database.columns(_MEMBERS.format(unit=unit, span=span), values)
-    return examples.by_name(facts.run, found["name"], found)
+    settings = result.options | {"layer": values["last"]}
+    return examples.by_name(facts.run, found["name"].tolist(), pa.table(found), settings)

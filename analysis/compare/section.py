@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from textwrap import fill
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ _MOVED = """
         AND usual_shift NOT NULL ORDER BY shift - usual_shift DESC, word
 """
 _WORDS_NAMED, _WORDS_LISTED = 5, 15
-_MOST_TICKS = 13
+_MOST_TICKS, _AXIS_CHARACTERS = 13, 36
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,14 @@ class Comparison:
     @property
     def other_model(self) -> str:
         return str(self.result.options["other_model"])
+
+    @property
+    def axis_names(self) -> tuple[str, str]:
+        """What a chart calls this run's model and the other's. Their runs tell two of one name apart."""
+        own, other = self.model, self.other_model
+        if own == other:
+            own, other = f"{own} (this run)", f"{other} (run {self.other})"
+        return fill(own, _AXIS_CHARACTERS), fill(other, _AXIS_CHARACTERS)
 
     @property
     def layers(self) -> str:
@@ -179,7 +188,8 @@ def _cka(row: Row) -> Estimate:
 
 def _curve(comparison: Comparison) -> Chart:
     """Draw the CKA of the layers of like depth."""
-    figure, axes = new_chart(f"layer of {comparison.model}", f"CKA with\n{comparison.other_model}")
+    own_model, other_model = comparison.axis_names
+    figure, axes = new_chart(f"layer of {own_model}", f"CKA with\n{other_model}")
     curve(axes, [row | {"value": row["cka"]} for row in comparison.matched], "CKA")
     layers, chances = (column(comparison.matched, name) for name in ("layer", "chance_cka"))
     axes.plot(layers, chances, ":", label="chance")
@@ -193,17 +203,27 @@ def _grid(comparison: Comparison) -> Chart:
     """Draw the CKA of every pair of layers."""
     rows, other = comparison.rows, comparison.other
     layers_here, other_layers = (sorted({row[name] for row in rows}) for name in ("layer", "other_layer"))
-    figure, axes = new_chart(f"layer of {comparison.other_model}", f"layer of\n{comparison.model}")
+    own_model, other_model = comparison.axis_names
+    figure, axes = new_chart(f"layer of {other_model}", f"layer of\n{own_model}")
     values = np.reshape(column(rows, "cka"), (len(layers_here), len(other_layers)))
     figure.colorbar(axes.imshow(values, vmin=0, vmax=1, origin="lower", aspect="auto"), label="CKA")
     for axis, layers in ((axes.xaxis, other_layers), (axes.yaxis, layers_here)):
         step = math.ceil(len(layers) / _MOST_TICKS)
         axis.set_ticks(range(0, len(layers), step), list(map(str, layers[::step])))
-    return Chart(f"cka_with_{slug(other)}", f"CKA with each layer of {other}.", figure)
+    return Chart(
+        f"cka_with_{slug(other)}",
+        f"CKA of every pair of layers, with the run {other}. Yellow is most alike.",
+        figure,
+    )
 
 
 def _listings(facts: Facts, comparison: Comparison) -> list[Listing]:
-    moved = _moved(comparison).leading("Word", of_words(facts.run, unit="words"))
+    settings = {
+        "unit": "words",
+        "layer": comparison.lead["layer"],
+        "pool": comparison.result.options.get("pool"),
+    }
+    moved = _moved(comparison).leading("Word", of_words(facts.run, settings))
     return [_depths(comparison), moved, _figures(facts, comparison)]
 
 

@@ -16,7 +16,7 @@ from . import GEOMETRY
 _TITLE = "Geometry"
 _METHOD = (
     "Intra-sentence similarity is the mean cosine of a token with its sentence's mean. The adjusted figures "
-    "are less the anisotropy. Special tokens are left out."
+    "have the anisotropy subtracted. Special tokens are left out."
 )
 _NAMES = {
     "anisotropy": "Anisotropy",
@@ -30,7 +30,11 @@ _NAMES = {
 # A chart's caption, its axis and its metrics.
 _PROFILES = {
     "geometry_by_layer": ("Mean cosines by layer.", "mean cosine", list(_NAMES)[:3]),
-    "adjusted_by_layer": ("The same, less the anisotropy.", "above the anisotropy", list(_NAMES)[3:5]),
+    "adjusted_by_layer": (
+        "The same, with the anisotropy subtracted.",
+        "above the anisotropy",
+        list(_NAMES)[3:5],
+    ),
     "isoscore_by_layer": ("IsoScore by layer.", "IsoScore", ["isoscore"]),
 }
 # With fewer tokens a dimension than this, chance alone lowers IsoScore.
@@ -149,7 +153,11 @@ def _spectrum(facts: Facts) -> list[Chart]:
     axes.plot(column(rows, "component"), column(rows, "share"), ".-")
     logarithmic(axes.xaxis)
     logarithmic(axes.yaxis)
-    return [Chart("spectrum", f"The spectrum of layer {facts.layer}.", figure)]
+    caption = (
+        f"How much of the variance of layer {facts.layer} lies along each principal component, from the "
+        "largest. A steep fall means that the vectors differ in few ways."
+    )
+    return [Chart("spectrum", caption, figure)]
 
 
 def _lengths(facts: Facts) -> Chart:
@@ -159,7 +167,11 @@ def _lengths(facts: Facts) -> Chart:
     axes.stairs(column(bins, "count"), edges, fill=True, color=BLUE)
     if edges[-1] > 30 * edges[0] > 0:
         logarithmic(axes.xaxis)
-    return Chart("vector_lengths", f"Vector lengths in layer {facts.layer}.", figure)
+    return Chart(
+        "vector_lengths",
+        f"How far the vectors of layer {facts.layer} lie from 0. Cosines take no account of this length.",
+        figure,
+    )
 
 
 def _dimensions(facts: Facts, dominant: list[dict[str, Any]]) -> Listing:
@@ -174,7 +186,11 @@ def _dimensions(facts: Facts, dominant: list[dict[str, Any]]) -> Listing:
         for row in dominant
     ]
     headings = ["Dimension", "Of the anisotropy", "Of the variance", "Mean", "Standard deviation"]
-    return Listing(f"The dominant dimensions of layer {facts.layer}, counted from 0.", headings, rows)
+    return Listing(
+        f"The dimensions of layer {facts.layer} that do most to make all tokens alike, counted from 0.",
+        headings,
+        rows,
+    )
 
 
 def _words(facts: Facts) -> list[Listing]:
@@ -182,10 +198,11 @@ def _words(facts: Facts) -> list[Listing]:
     least = max(_LISTED_TOKENS, facts.settings(GEOMETRY.name)["min_count"])
     words = facts.named("context_bound", min_count=least, limit=facts.run.header.tokens)
     shown = min(10, -(-len(words) // 2))
+    examples = of_pieces(facts.run, facts.layer, facts.settings(GEOMETRY.name)["space"])
     headings = {"word": "Word", "type": "Piece", "tokens": "Tokens", "self_similarity": "Self-similarity"}
     return [
         Listing.of(
             f"The {which} context-bound words of one piece, with {least} tokens or more.", rows, headings
-        ).leading("Piece", of_pieces(facts.run))
+        ).leading("Piece", examples)
         for which, rows in (("most", words[:shown]), ("least", words[shown:][::-1][:shown]))
     ]

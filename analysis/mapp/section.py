@@ -220,14 +220,15 @@ def _method(options: dict[str, Any], fits: dict[str, Any]) -> list[Block]:
     agreement = fits["agreement"]
     lexicons = ", ".join(lexicon["name"] for lexicon in options["lexicons"])
     return [
-        "A pseudoword replaces the focus word's input embedding in a sentence with another word masked. It "
-        "is fitted to give the output that the focus has in the whole sentence, and the predictions at the "
-        "mask then show what that output encodes." + _chosen_masks(options),
+        "Each probe is a sentence with one word to study, the focus, and another to mask; its frame is the "
+        "sentence around those. A pseudoword stands in for the focus. It is fitted to give the vector that "
+        "the focus has in the whole sentence, and the model's guesses at the mask then show what that vector "
+        "holds. The loss is how far the fit misses, so 0 is best." + _chosen_masks(options),
         f"The targets are from layer {options['layer']} of {options['model']['name']}. Each fit is the best "
         f"of {counted(options['starts'], 'start')} of {options['optimizer']}, limited to "
         f"{options['evaluations']:,} evaluations. The highest loss is {number(fits['highest_loss'])} and the "
-        f"median norm {number(fits['median_norm'])}; {percent(fits['decode_to_focus'])} decode to the focus "
-        "word at their own position."
+        f"median length {number(fits['median_norm'])}; {percent(fits['decode_to_focus'])} decode to the "
+        "focus word at their own position."
         + ("" if agreement is None else f" Two starts share {percent(agreement)} of their top 5."),
         f"Senses are judged by these lexicons: {lexicons}. "
         "A word that they lack is unjudged, so an accuracy is a range: its lower bound counts such words as "

@@ -21,14 +21,20 @@ _CONFUSIONS = f"""
     FROM probe_confusions WHERE {_OF_RESULT} AND layer = $best
     QUALIFY actual <> predicted ORDER BY uses DESC, actual, predicted LIMIT 10
 """
-_CAUTION = "A probe shows what can be read off the vectors, and not that the model makes use of it."
+_HOW_TO_READ = (
+    "A probe is a simple formula that learns from some uses to tell a tag, a label or a number from the "
+    "vector alone, and is then tried on other uses, which were held out. It is compared with always giving "
+    "the same answer (the baseline), and with knowing only which word it is (the word alone). If it beats "
+    "the word alone, the vector says something about the context. A probe shows what can be read off the "
+    "vectors, and not that the model makes use of it."
+)
 _WORDS_NAMED = 5
 
 
 def sections(facts: Facts) -> list[Section]:
     facts.rows("FROM probe LIMIT 0")  # a damaged result must not pass for none
     findings, answers, methods = [], [], []
-    blocks: list[Block] = [_CAUTION]
+    blocks: list[Block] = [_HOW_TO_READ]
     for result, rows in _results(facts):
         title, best = _title(result), _best(rows)
         findings.append(_finding(title, rows))
@@ -145,7 +151,7 @@ def _chart(title: str, rows: list[Row]) -> Chart:
     curve(axes, [row | no_band | {"value": row["control_accuracy"]} for row in controls], "control task")
     axes.axhline(first["word_accuracy"], color=GREEN, linestyle="--", label="the word alone")
     axes.axhline(first["baseline"], color=GREY, linestyle=":", label=_baseline(first))
-    axes.legend()
+    figure.legend(loc="outside upper center", ncols=2)
     return Chart(
         f"probe_{slug(title)}", f"Reading {title} in each layer. The band is a 95% interval.", figure
     )
@@ -156,11 +162,11 @@ def _by_layer(title: str, rows: list[Row]) -> Listing:
     headings = {
         "layer": "Layer",
         "accuracy": "Accuracy" if of_classes else "R²",
-        "low": "Low",
-        "high": "High",
+        "low": "95% from",
+        "high": "95% to",
     }
-    headings |= {"balanced_accuracy": "Balanced"} if of_classes else {"mean_error": "Mean error"}
-    headings |= {"control_accuracy": "Control", "word_accuracy": "Word alone", "baseline": "Baseline"}
+    headings |= {"balanced_accuracy": "Balanced accuracy"} if of_classes else {"mean_error": "Mean error"}
+    headings |= {"control_accuracy": "Control task", "word_accuracy": "Word alone", "baseline": "Baseline"}
     rounded = [
         {name: None if row[name] is None else round(row[name], 3) for name in headings} for row in rows
     ]

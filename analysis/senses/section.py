@@ -1,13 +1,16 @@
 """Shows the stored senses in the report and in the terminal: a ranking of the words, and their entries."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
+from itertools import groupby
 from typing import Any
 
 from ...compute.progress import note
 from ...errors import DamageError
 from ...query.columns import word_layer
-from ...report.blocks import Block, Listing, Section, distinct, slug
+from ...query.request import word_key
+from ...query.sampling import draw
+from ...report.blocks import Block, Examples, Listing, Section, distinct, slug
 from ...report.facts import Facts
 from ...report.numbers import number
 from ...report.papers import BENJAMINI, ROUSSEEUW
@@ -15,6 +18,8 @@ from ...sql.named import bound
 from ...store.database import check_tables
 from ...store.manifests import Contents, Manifest
 from ...wording import counted, in_space, listed, percent
+from .. import examples
+from ..maps.scatter import cluster_name, colour_names
 from .entry import OF_KIND, Entry, fate, kind_of
 from .tables import RANKING, inventories, row_key, word_results
 
@@ -39,11 +44,23 @@ _CHANGES = f"""
     JOIN (FROM sense_words WHERE {OF_KIND}) USING (word)
     ORDER BY function_word, p_value, word, sense
 """
+_IN_TURN = f"""
+    WITH uses AS (
+        SELECT word, sense, token_id, {draw("token_id", 0)} AS draw,
+            row_number() OVER (PARTITION BY word, sense ORDER BY draw) AS turn
+        FROM senses WHERE {OF_KIND} AND list_contains($words, word)
+    )
+    SELECT word, sense, name, token_id
+    FROM uses JOIN (FROM sense_clusters WHERE {OF_KIND}) USING (word, sense)
+    QUALIFY row_number() OVER (PARTITION BY word ORDER BY turn, draw) <= {examples.DRAWN}
+    ORDER BY word, turn, draw
+"""
 _EXPLANATION = (
     "A sense is a cluster of a word's uses, and both the clusters and their names are model-labelled: read "
     "the lines to see what each is. Distinctness runs from 0 to 1, and says how unlike its nearest cluster a "
-    "cluster is. A sense is marked as new or lost only if it is absent from more documents than chance "
-    "explains."
+    "cluster is. Ambiguity is higher the more clearly a word has several senses, and serves only to rank the "
+    "words. Collocates are the words that stand near a sense unusually often. A sense is marked as new or "
+    "lost only if it is absent from more documents than chance explains."
 )
 
 
@@ -110,7 +127,27 @@ class _Inventory:
                 changes,
             ),
         ]
-        return [listing for listing in listings if listing.rows]
+        find = partial(_examples, self.facts, self.result.options)
+        return [listing.leading("Word", find) for listing in listings if listing.rows]
+
+
+def _examples(facts: Facts, settings: Row, words: list[str]) -> dict[str, Examples]:
+    """Draw some uses of each word from its senses in turn, and mark them by their sense."""
+    rows = facts.rows(_IN_TURN, **row_key(settings), words=words)
+    # A word with a result of its own may have been clustered without the inventory's --where.
+    uses = examples.studied_uses(facts.run, words, settings | {"where": None})
+    uses = uses.meeting("word.token_id IN (SELECT unnest($_ids))", _ids=[row["token_id"] for row in rows])
+    keys = [word_key(facts.run, word) for word in uses["query"]]
+    places = {use: place for place, use in enumerate(zip(keys, uses["token_id"].tolist(), strict=True))}
+    names, chosen, marks = [], [], []
+    for word, group in groupby(rows, lambda row: row["word"]):
+        drawn = list(group)
+        senses = {row["sense"]: cluster_name(row["sense"], row["name"]) for row in drawn}
+        order = [senses[sense] for sense in sorted(senses)]
+        marks += examples.marks_of(colour_names("sense", [senses[row["sense"]] for row in drawn], order))
+        chosen += [places[word_key(facts.run, word), row["token_id"]] for row in drawn]
+        names += [word] * len(drawn)
+    return examples.by_name(facts.run, names, uses[chosen].table, settings, marks, "the model's senses")
 
 
 def _ranked(caption: str, words: list[Row]) -> Listing:

@@ -148,9 +148,12 @@ def _listing(rows: list[Row]) -> Listing:
     names = ["layer", *_score_columns(rows[0])]
     if _is_yes_or_no(rows[0]):
         names += ["accuracy", "accuracy_low", "accuracy_high"]
-    headings = [name.rpartition("_")[2] for name in names]
+    headings = ["Layer", _measure(rows[0]).removeprefix("the ").capitalize(), "95% from", "95% to"]
+    if _is_yes_or_no(rows[0]):
+        headings += ["Accuracy", "Accuracy from", "Accuracy to"]
     cells = [[*(row[name] for name in names), judged(row).outcome] for row in rows]
-    return Listing(f"{rows[0]['dataset']} by layer, {rows[0]['space']}", [*headings, "verdict"], cells)
+    caption = f"{rows[0]['dataset']} by layer, with {rows[0]['space']} vectors."
+    return Listing(caption, [*headings, "Verdict"], cells)
 
 
 def _chart(rows: list[Row]) -> list[Chart]:

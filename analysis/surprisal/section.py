@@ -39,11 +39,12 @@ def sections(facts: Facts) -> list[Section]:
     findings = [answer, method]
     if not is_decoder:
         findings.append(
-            "A masked model sees what follows a word, as a reader does not. For reading times, use a decoder."
+            "A masked model sees what follows a word, as a reader does not. For reading times, use a decoder "
+            "such as GPT-2."
         )
     elif not facts.run.by_document:
         findings.append(
-            "For running text, embed with --inputs document, which gives the model far more context."
+            "For running text, embed with `--inputs document`, which gives the model far more context."
         )
     if figures["pieces"] > _USUAL_PIECES:
         findings.append(
@@ -92,4 +93,4 @@ def _highest(facts: Facts) -> Listing:
         text, word = row["text"], row["word"]
         start = text.index(word, text.rfind(" ", 0, row["char_start"]) + 1)
         rows.append([row["surprisal"], Line.of(text[:start], word, text[start + len(word) :])])
-    return Listing("The least expected words.", ("nats", "in its sentence"), rows)
+    return Listing("The least expected words.", ("Surprisal (nats)", "In its sentence"), rows)

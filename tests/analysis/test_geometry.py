@@ -117,7 +117,7 @@ def test_the_section_has_the_profile_the_dimensions_and_the_words(own_run):
     for listing in (most, least):
         pieces = [row[1] for row in listing.rows]
         examples = listing.leads[1](pieces)
-        assert all([line.parts[1].lower() for line in examples[piece]] == [piece] * 4 for piece in pieces)
+        assert all({use.line.parts[1].lower() for use in examples[piece].uses} == {piece} for piece in pieces)
 
 
 def test_only_geometry_shows_a_figure_as_the_anisotropy(sample_run):

@@ -3,17 +3,26 @@
 import io
 import re
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from lxml import html
 from PIL import Image
+from scipy.spatial import procrustes
+from sklearn.decomposition import PCA
+from sklearn.preprocessing import normalize
 
 from bertspace import embed, open_run
 from bertspace.analysis.analyze import segments_section as segments
+from bertspace.analysis.compare import section as compare
+from bertspace.analysis.examples import lines_for
+from bertspace.analysis.senses import section as senses_section
 from bertspace.api.runner import report_put_off
 from bertspace.report.blocks import Line
 from bertspace.report.charts import lay_out
+from bertspace.report.facts import Facts
+from bertspace.report.glossary import new_terms
 from bertspace.report.numbers import Estimate, number, p_value
 from bertspace.wording import percent
 
@@ -93,7 +102,7 @@ def test_each_section_asks_answers_and_defines_before_it_leans(studied):
         question, answer = texts(section, "h2/following-sibling::*[1][@class='answer']/p")
         assert question.endswith("?") and answer.endswith(".")
     assert page.xpath("//a[.='Mickus et al. (2020)']/@href")[0].startswith("https://doi")
-    for node in page.xpath("//nav | //h1 | //h2 | //table | //*[@class='tip']"):
+    for node in page.xpath("//nav | //h1 | //h2 | //table | //*[@class='tip'] | //*[@popover]"):
         node.drop_tree()
     (text,) = texts(page, ".")
     for term in ("type", "segment", "centroid", "silhouette", "cosine", "null"):
@@ -115,20 +124,58 @@ def test_nothing_is_left_in_the_programs_own_notation(studied):
     assert not [name for name in names if re.search("[0-9a-f]{6}", name)]
 
 
-def test_a_tables_words_lead_to_their_sentences(studied):
+def test_a_tables_words_lead_to_their_sentences_groups_and_maps(studied):
     uses = studied.occurrences()
     sentences = uses.left + uses.word + uses.right
-    tables = parsed(studied.path).xpath("//table[.//button]")
-    assert len(tables) == 7
+    page = parsed(studied.path)
+    tables = page.xpath("//table[.//button]")
+    assert len(tables) == 7 and not page.xpath("//td[@data-heading='Word' and not(..//button)]")
+    grouped = 0
     for table in tables:
         button = table.xpath(".//button")[0]
-        word = button.text_content()
-        lines = table.xpath(".//*[@id=$key]/p[.//mark]", key=button.get("popovertarget"))
-        assert len(lines) == 4
-        for line in lines:
-            found = uses[sentences.str.contains(line.text_content().strip("… "), regex=False)]
+        word, examples = button.text_content(), page.get_element_by_id(button.get("popovertarget"))
+        assert len(examples.find_class("point")) >= len(examples.xpath(".//*[@class='lines']/p")) >= 4
+        for line in examples.find_class("tip"):
+            found = uses[sentences.str.contains(line.find("bdi").text_content().strip("… "), regex=False)]
             (marked,) = texts(line, ".//mark")
             assert len(found) and (marked.lower() == word.removeprefix("##") or word in found.genre.values)
+            if "by genre" in examples.text_content():
+                grouped += 1
+                assert line.findtext("small") in found.genre.values
+    assert grouped
+
+
+def test_a_words_small_map_is_the_pca_of_its_uses_and_has_their_senses(studied):
+    uses = studied.find("bank")
+    expected = PCA(2).fit_transform(normalize(studied.space(2, transform="standardized")[uses]))
+    settings = {"layer": 2, "space": "standardized", "key": "word.word", "unit": "words"}
+    (examples,) = senses_section._examples(Facts(uses.run, uses.run.contents()), settings, ["bank"]).values()
+    lines = lines_for(uses.run, uses.table)
+    order = [lines.index(use.line) for use in examples.uses]
+    assert len(order) == 32 and procrustes(expected[order], [use.point for use in examples.uses])[2] < 1e-6
+    assert [int(use.mark.group.partition(":")[0]) for use in examples.uses] == list(uses["cluster"][order])
+
+
+def test_no_term_is_left_unexplained(studied):
+    text = parsed(studied.path).text_content()
+    assert not re.findall("residual connection|equation 3|The spectrum|embedding layer", text)
+    terms = {term.name for term in new_terms("R² is 0.4 in the control task.\nq\n3 nats, from a probe", ())}
+    assert terms >= {"R²", "control task", "q", "surprisal"} and "probe" not in terms
+
+
+def test_a_comparisons_axes_name_the_models_and_tell_two_of_one_name_apart():
+    rows = [{"layer": 1, "other_layer": 1, "cka": 0.5}]
+    labels = []
+    for other_model in ("gpt2", "bert"):
+        result = SimpleNamespace(options={"other": "news", "other_model": other_model})
+        axes = compare._grid(compare.Comparison(result, "bert", rows, rows, rows[0], [])).figure.axes[0]
+        labels += [axes.get_xlabel(), axes.get_ylabel()]
+    assert labels == [
+        "layer of gpt2",
+        "layer of\nbert",
+        "layer of bert (run news)",
+        "layer of\nbert (this run)",
+    ]
 
 
 def test_in_a_browser_it_fits_any_width_offline_and_shows_sentences(studied, hostile, browser, tmp_path):
@@ -153,7 +200,19 @@ def test_in_a_browser_it_fits_any_width_offline_and_shows_sentences(studied, hos
             )
 
     page.locator("table button").first.click()
-    assert page.locator(":popover-open mark").count() == 4
+    assert page.locator(":popover-open .lines mark").count() == 6
+    for width, height in ((360, 420), (1280, 900)):
+        page.set_viewport_size({"width": width, "height": height})
+        points = page.locator(":popover-open .point")
+        boxes = points.evaluate_all("(all) => all.map((point) => point.getBoundingClientRect().toJSON())")
+        for edge in ("right", "bottom"):
+            box = max(boxes, key=lambda box: box[edge])
+            x, y = box["x"] + 6, box["y"] + 6
+            page.mouse.move(x, y)
+            tip = page.locator(".tip:visible").bounding_box()
+            assert 0 <= tip["x"] <= width - tip["width"] and 0 <= tip["y"] <= height - tip["height"]
+            assert tip["x"] - 25 < x < tip["x"] + tip["width"] + 25
+            assert min(abs(tip["y"] - y), abs(tip["y"] + tip["height"] - y)) < 25
     page.keyboard.press("Escape")
 
     figure = page.locator("#senses_bank_layer_2 .frame")
@@ -166,7 +225,7 @@ def test_in_a_browser_it_fits_any_width_offline_and_shows_sentences(studied, hos
         "WHERE word = 'bank' ORDER BY y DESC LIMIT 1"
     ).text
     figure.locator(".point").nth(places.index(min(places))).hover()
-    assert figure.locator(".tip:visible").inner_text() == text
+    assert figure.locator(".tip:visible").inner_text() == text and not troubles
 
 
 def test_a_long_line_is_cut_between_words():
