@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 # A command, a flag or a name. A corpus's own backticks, as in ``so'', stay as they are.
 _CODE = re.compile(r"`((?:bertspace |xmllint |--)[^`]+|\w+)`")
 # A share or an interval that has been written out.
-_WRITTEN_NUMBER = re.compile(r"([−0-9.,%e –()]|to)*")
+_WRITTEN_NUMBER = re.compile(r"([+−0-9.,%e –()]|to)*")
 # What fits side by side on a phone.
 _NARROW_COLUMNS, _NARROW_CHARACTERS = 4, 14
 _TERMINAL_WIDTH = 110

@@ -30,9 +30,9 @@ _ON_OWN_SIDE = 0.8
 _WORDS_SHOWN, _ROWS_SHOWN, _NAMED = 20, 100, 5
 _HOW_TO_READ = (
     "An axis runs between two poles, each of which is the average of some words that you chose. A use's "
-    "score runs from −1 to 1, and says towards which pole it leans; 0 is neither. A word's score is the mean "
-    "of its uses'. Scores are usually small, so compare them with each other. An axis holds together if each "
-    "of its own words, when it is left out, still leans to its own pole."
+    "score runs from −1 to 1, and says towards which pole it leans; 0 is neither. A word has the mean "
+    "score of its uses. Scores are usually small, so compare them with each other. An axis holds together if "
+    "nearly all of its own words, each left out in turn, still lean to their own pole."
 )
 
 
@@ -116,11 +116,12 @@ def _section(facts: Facts, result: Manifest, tables: _Tables) -> Section:
     if settings["field"]:
         held = f", with {listed(settings['control'])} held fixed," if settings["control"] else ""
         method += f" Shifts{by.lstrip(',')} were tested{held} by permutation and against comparable words."
+    asked = f"Do these words move{by}," if settings["field"] else "Where do these words lie"
     return Section(
         f"Axis, {settings['poles']}{by}",
         [check, finding],
         blocks,
-        question=f"Where do these words lie between {tables.pole(-1)} and {tables.pole(1)}?",
+        question=f"{asked} between {tables.pole(-1)} and {tables.pole(1)}?",
         answer=finding if verdict.shown else f"{check} {finding}",
         papers=(LUCY, BENJAMINI),
         method=method,
@@ -231,6 +232,6 @@ def _chart(tables: _Tables, words: list[str]) -> Chart:
     axes.set_yticks(range(len(words)), [word[:30] for word in words])
     axes.set_ylim(len(words) - 0.5, -0.5)
     if tables.settings["field"]:
-        figure.legend(loc="outside right upper")
+        figure.legend(title=tables.settings["field"][:24], loc="outside right upper")
     name = f"axis_{slug(tables.settings['poles'])}"
     return Chart(name, "The words along the axis, with 95% intervals.", figure)

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from matplotlib.ticker import PercentFormatter
+
 from ...report.blocks import Block, Chart, Heading, Listing, Section, slug
 from ...report.charts import GREEN, GREY, curve, new_chart
 from ...report.facts import Facts
@@ -116,7 +118,7 @@ def _answer(title: str, rows: list[Row]) -> str:
     if tied := [str(row["layer"]) for row in rows if row is not best and not row["below_best"]]:
         where += f" (not clearly better than in {listed(tied)})"
     beats = "beats" if verdict_of(best, "word").shown else "is not shown to beat"
-    return f"The target {title} is {where}, and there the probe {beats} the word alone."
+    return f"The target {title} is {where}, and there the vector {beats} the word alone."
 
 
 def _finding(title: str, rows: list[Row]) -> str:
@@ -151,6 +153,8 @@ def _chart(title: str, rows: list[Row]) -> Chart:
     curve(axes, [row | no_band | {"value": row["control_accuracy"]} for row in controls], "control task")
     axes.axhline(first["word_accuracy"], color=GREEN, linestyle="--", label="the word alone")
     axes.axhline(first["baseline"], color=GREY, linestyle=":", label=_baseline(first))
+    if first["measure"] == ACCURACY:
+        axes.yaxis.set_major_formatter(PercentFormatter(1))
     figure.legend(loc="outside upper center", ncols=2)
     return Chart(
         f"probe_{slug(title)}", f"Reading {title} in each layer. The band is a 95% interval.", figure

@@ -36,6 +36,11 @@ def sections(facts: Facts) -> list[Section]:
         "allow for pairs that share a word or a sentence. The verdict is for the layer in which words are "
         "studied by default, since the best of many layers is best partly by luck."
     ]
+    if any(map(_is_yes_or_no, chosen)):
+        blocks.append(
+            "For the accuracy, two uses count as having one sense if their cosine is above a threshold. That "
+            "is chosen on other pairs than those on which it is tried."
+        )
     for rows in benchmarks:
         blocks += [_listing(rows), *_chart(rows)]
     scored = [name for name, result in facts.results.items() if name.startswith(PREFIX)]

@@ -1,5 +1,7 @@
 """The report's section on surprisal: how large it is, in what context, and which words have the most."""
 
+from math import exp
+
 from ...encoder.architecture import DECODER
 from ...report.blocks import Chart, Line, Listing, Section
 from ...report.charts import new_chart
@@ -34,7 +36,7 @@ def sections(facts: Facts) -> list[Section]:
         method += f" Each piece was masked with the later pieces of its word {KAUF.aside}."
         papers = [KAUF]
     elif figures["corrected"]:
-        method += f" Its surprisal is corrected for the space that the tokenizer puts first {PIMENTEL.aside}."
+        method += f" Its surprisal is corrected to include the chance that it ends there {PIMENTEL.aside}."
         papers = [PIMENTEL]
     findings = [answer, method]
     if not is_decoder:
@@ -57,7 +59,7 @@ def sections(facts: Facts) -> list[Section]:
             findings,
             [_histogram(facts), _highest(facts)],
             question="How unexpected is each word to the model?",
-            answer=answer,
+            answer=f"{answer} That is as if the model gave each one chance in {exp(figures['mean']):,.0f}.",
             papers=papers,
             method=method,
         )

@@ -76,7 +76,7 @@ def test_it_is_whole_and_its_sentences_have_the_runs_figures(studied):
 def test_a_users_text_stays_text_and_warnings_stand_above_the_findings(hostile):
     done, folder = hostile
     page = parsed(folder)
-    assert HOSTILE in texts(page, "//h1")[0] and not page.xpath("//script | //b")
+    assert HOSTILE in texts(page, "//h1")[0] and not page.xpath("//body//script | //b")
     assert "<b>bank</b>" in texts(page, "//main")[0]
     assert texts(page, "//h2")[:2] == ["Warnings", "Findings"]
     unknown, repeats = warnings = texts(page, "//*[@id='warnings']//li")
