@@ -73,11 +73,11 @@ _DEFINITIONS = r"""% What to set for a character that the engine or the font lac
 
 # The width of a line and the gap between two columns, in ems; and each size of type with its ems' scale.
 _LINE, _GAP = 33.0, 0.8
-_SIZES = {"": 1.0, r"\small": 0.93, r"\footnotesize": 0.86}
+_SIZES = {"": 1.0, r"\small": 0.93, r"\footnotesize": 0.86, r"\scriptsize": 0.8}
 # A table of more lines than this may break across pages. No row has more, since a row cannot break.
 _PAGE_LINES = 30
 # A column of text is wrapped to no less than this. A longer word may break anywhere.
-_NARROW, _LONGEST_WORD = 9.0, 18
+_NARROW, _LONGEST_WORD = 6.0, 18
 _LONG_WORD = re.compile(rf"\S{{{_LONGEST_WORD + 1},}}")
 _BREAK = "\N{ZERO WIDTH SPACE}"
 
@@ -103,7 +103,7 @@ def table(texts: Cells, numeric: Sequence[bool], caption: str) -> str:
     """Return LaTeX for these rows, of which the first has the headings.
 
     A table that is too wide is wrapped, then set smaller, and at last cut into several that each repeat the
-    first column. One that is too long breaks across pages.
+    first column or the rows' numbers. One that is too long breaks across pages.
     """
     columns = [
         _Column.of(cells, is_numeric=is_numeric)
@@ -151,16 +151,24 @@ def _is_in_pdflatex(sign: str) -> bool:
 
 def _parts(columns: Sequence[_Column]) -> Iterator[list[_Column]]:
     """Divide the columns among as few tables as fit the line in the smallest type."""
+    if _fits(columns):
+        yield list(columns)
+        return
     first, *others = columns
+    if len(set(first.cells)) < len(first.cells):  # it would not tell which row is which
+        first = _Column.of(["row", *map(str, range(1, len(first.cells)))], is_numeric=True)
+        others = list(columns)
     part = [first]
     for column in others:
-        if len(part) > 1 and sum(each.least for each in (*part, column)) > _room(
-            len(part) + 1, min(_SIZES.values())
-        ):
+        if len(part) > 1 and not _fits([*part, column]):
             yield part
             part = [first]
         part.append(column)
     yield part
+
+
+def _fits(columns: Sequence[_Column]) -> bool:
+    return sum(column.least for column in columns) <= _room(len(columns), min(_SIZES.values()))
 
 
 def _room(columns: int, scale: float) -> float:
@@ -172,7 +180,7 @@ def _part(columns: Sequence[_Column]) -> str:
     """Set columns that fit one line, in the largest type that allows it."""
     least, most = sum(column.least for column in columns), sum(column.most for column in columns)
     size = next(
-        (size for size, scale in _SIZES.items() if least <= _room(len(columns), scale)), r"\footnotesize"
+        (size for size, scale in _SIZES.items() if least <= _room(len(columns), scale)), r"\scriptsize"
     )
     room = _room(len(columns), _SIZES[size])
     if most <= room:
@@ -239,7 +247,11 @@ def _sign_width(sign: str) -> float:
         return 1.05
     if sign.isupper() or sign in "mwæœ%&@#+=<>−±×≥≤_":
         return 0.84
-    return 0.36 if sign in " .,:;'!()[]|-fijl" else 0.56 if sign.isascii() else 0.65
+    if sign in " .,:;'!|-fijl":
+        return 0.32
+    if sign in "0123456789acegorstz()[]":
+        return 0.5
+    return 0.56 if sign.isascii() else 0.65
 
 
 def _breakable(word: re.Match[str]) -> str:

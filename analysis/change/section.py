@@ -98,14 +98,13 @@ def _section(facts: Facts, result: Manifest) -> Section:
     title = f"Change by {key['field']}"
     if key["scope"] == "named":
         title += ", of the words named"
-    if key["layer"] != word_layer(facts.run, None):
-        title += f", in layer {key['layer']}"
+    in_layer = "" if key["layer"] == word_layer(facts.run, None) else f", in layer {key['layer']}"
     groups = [row["name"] for row in facts.rows(_GROUPS, **key)]
     return Section(
-        title,
+        title + in_layer,
         [finding(settings, ranked)],
         blocks,
-        question=f"Which words are used differently from one {key['field']} to another?",
+        question=f"Which words are used differently from one {key['field']} to another{in_layer}?",
         answer=answer(settings, ranked),
         papers=(BENJAMINI,) if settings["permutations"] else (),
         method=method(settings, groups, facts.rows(_UNIT, **key)[0]["unit"], of_sample=is_sample(facts.run)),

@@ -62,7 +62,7 @@ def test_any_text_compiles_and_any_shape_stays_on_the_page(tmp_path):
 
 def test_the_engine_that_a_script_needs_is_named():
     assert latex.engine_advice([["«þe» „so“ β Łódź"]]) == ""
-    first, advice, *_ = written(markup.write_latex, {"text": ["ſо"]}).splitlines()
+    _, advice, *_ = written(markup.write_latex, {"text": ["ſо"]}).splitlines()
     assert "sets ſ as s" in advice and "boxes for о" in advice and "LuaLaTeX or XeLaTeX" in advice
 
 
