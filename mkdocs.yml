@@ -81,6 +81,7 @@ nav:
       - Python reference: python-reference.md
       - Columns, groups and spaces: uses-reference.md
       - Words, SQL and vectors: queries-reference.md
+      - Exported files: exports-reference.md
       - Corpus formats: corpus-formats.md
       - Files: files.md
       - Tables: tables.md

@@ -10,7 +10,7 @@ from ...errors import DamageError
 from ...query.columns import word_layer
 from ...query.request import word_key
 from ...query.sampling import draw
-from ...report.blocks import Block, Examples, Listing, Section, distinct, slug
+from ...report.blocks import Block, Examples, Listing, Mark, Section, distinct, slug
 from ...report.facts import Facts
 from ...report.numbers import number
 from ...report.papers import BENJAMINI, ROUSSEEUW
@@ -139,7 +139,11 @@ def _examples(facts: Facts, settings: Row, words: list[str]) -> dict[str, Exampl
     uses = uses.meeting("word.token_id IN (SELECT unnest($_ids))", _ids=[row["token_id"] for row in rows])
     keys = [word_key(facts.run, word) for word in uses["query"]]
     places = {use: place for place, use in enumerate(zip(keys, uses["token_id"].tolist(), strict=True))}
-    names, chosen, marks = [], [], []
+    # A `--key` such as `label` may have lost some of its uses since they were clustered.
+    rows = [row for row in rows if (word_key(facts.run, row["word"]), row["token_id"]) in places]
+    names: list[str] = []
+    chosen: list[int] = []
+    marks: list[Mark] = []
     for word, group in groupby(rows, lambda row: row["word"]):
         drawn = list(group)
         senses = {row["sense"]: cluster_name(row["sense"], row["name"]) for row in drawn}
