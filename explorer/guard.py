@@ -14,11 +14,12 @@ from ..compute.secret import Secret, protected
 
 # Any port, since a tunnel from another machine may end at a different one.
 _HOST = re.compile(r"(127\.0\.0\.1|localhost|\[::1])(:[0-9]+)?", re.IGNORECASE)
+# Bokeh writes its own styles.
+_POLICY = (
+    "default-src 'self'; script-src 'self'; style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
+    "base-uri 'none'; form-action 'none'"
+)
 _HEADERS = {
-    # Bokeh writes its own styles. A local notebook may frame the page.
-    "Content-Security-Policy": "default-src 'self'; script-src 'self'; "
-    "style-src 'self' 'unsafe-inline'; img-src 'self' data:; "
-    "base-uri 'none'; form-action 'none'; frame-ancestors 'self' http://localhost:* http://127.0.0.1:*",
     "X-Content-Type-Options": "nosniff",
     "Referrer-Policy": "no-referrer",
     "Cache-Control": "no-cache",
@@ -43,12 +44,24 @@ class Guard:
         return f"{url}?ticket={self._ticket.text}"
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        policy = _POLICY if self._may_be_framed(scope) else f"{_POLICY}; frame-ancestors 'none'"
+
         async def with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                MutableHeaders(scope=message).update(_HEADERS | {"Content-Security-Policy": policy})
             await send(message)
 
         await self._choose_answer(scope)(scope, receive, with_headers)
+
+    def _may_be_framed(self, scope: Scope) -> bool:
+        """Say whether the address itself holds the secret, so that whoever frames it has been given that.
+
+        A notebook's origin cannot be listed: VS Code's is refused even by `*`. What a cookie lets in is never
+        framed, since any page could then trick the user into clicks on it.
+        """
+        in_path = scope["path"].removeprefix("/").partition("/")[0]
+        in_query = QueryParams(scope["query_string"]).get("token", "")
+        return self.secret.matches(in_path) or self.secret.matches(in_query)
 
     def _choose_answer(self, scope: Scope) -> ASGIApp:
         headers, query = Headers(scope=scope), QueryParams(scope["query_string"])

@@ -119,7 +119,7 @@ def test_a_notebooks_frame_needs_no_cookie_and_its_link_lets_a_tab_in(browser, s
     with ThreadingHTTPServer(("127.0.0.1", 0), Notebook) as notebook, browser.new_context() as context:
         threading.Thread(target=notebook.serve_forever, daemon=True).start()
         page = context.new_page()
-        page.goto(f"http://localhost:{notebook.server_port}/")  # another site than 127.0.0.1
+        page.goto(f"http://notebook.localhost:{notebook.server_port}/")  # on no list, as VS Code's is not
         expect(page.frame_locator("iframe").locator("#run")).to_contain_text("bert")
         assert not context.cookies()
         with page.expect_popup() as tab:
@@ -129,10 +129,21 @@ def test_a_notebooks_frame_needs_no_cookie_and_its_link_lets_a_tab_in(browser, s
         notebook.shutdown()
 
 
+def test_only_an_address_with_the_secret_may_be_framed(server):
+    secret = httpx.URL(server.url).params["token"]
+    with httpx.Client(base_url=urljoin(server.url, "/"), trust_env=False) as client:
+        for path in (f"/{secret}/", server.url):  # VS Code fails on any such rule, even `*`
+            assert "frame-ancestors" not in client.get(path).headers["content-security-policy"]
+        for path in ("/", "/?token=0"):
+            by_cookie = client.get(path)
+            assert by_cookie.status_code == 200
+            assert "frame-ancestors 'none'" in by_cookie.headers["content-security-policy"]
+
+
 def test_what_a_page_sends_is_never_sql_or_a_path(server):
     for kind in ("word", "piece", "key", "find"):
         found = ask(server, "uses", terms=[{"kind": kind, "text": "x' OR true --"}])
-        assert "does not occur" in found["error"]
+        assert "OR true --" in found["error"] and "does not occur in this corpus." in found["error"]
     assert ask(server, "suggest", typed="%")["result"] == []
     assert "Unexpected keyword" in ask(server, "uses", terms=BANK, where="true")["error"]
     picture = {"terms": BANK, "places": [0], "layer": 2, "method": "pca", "format": "svg"}
