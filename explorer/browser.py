@@ -37,8 +37,10 @@ from ..report.charts import chart_style, saved_for_print
 from ..store.header import digest
 from ..store.manifests import Manifest, sound_manifests
 from ..store.run import StoredRun
+from ..wording import counted
 from . import likeness, probing, start
 from .labelling import Labelling
+from .messages import for_the_page
 from .probing import CONTEXT
 from .terms import Suggestions, Term, uses_of
 
@@ -104,7 +106,8 @@ class Browser:
     # The start page and the search.
 
     def overview(self) -> Answer:
-        return start.overview(self._stored, self._options) | {"stamp": self.stamp}
+        overview = start.overview(self._stored, self._options)
+        return overview | {"stamp": self.stamp, "warnings": list(map(for_the_page, overview["warnings"]))}
 
     def lists(self) -> list[Answer]:
         return start.ranked_lists(self._stored, self._options)
@@ -118,7 +121,7 @@ class Browser:
         """Return what stays the same while a map is shown. `colour` names the one to open with, if any."""
         found, options = self._map(terms), self._options
         facets = list(map(_as_json, found.fixed_colourings))
-        notes = [f"Only uses that meet --where {options.where} are shown."] if options.where else []
+        notes = [f"The explorer was started for the uses with {options.where}."] if options.where else []
         colour = None
         if options.by:
             colour = options.by[0] if options.by[0] in _LIVE else found.asked_colourings[0].name
@@ -127,7 +130,7 @@ class Browser:
             "total": found.total,
             "facets": facets,
             "colour": colour,
-            "notes": notes + found.notes,
+            "notes": notes + list(map(for_the_page, found.notes)),
         }
 
     def points(self, terms: Terms, layer: int, method: Method) -> Answer:
@@ -300,14 +303,25 @@ class Browser:
 
     # Downloads, in base 64.
 
-    def csv(self, terms: Terms, places: list[int], layer: int, method: Method) -> str:
-        """Return these uses as `export` writes them, with their points."""
+    def csv(
+        self, terms: Terms, places: list[int], layer: int, method: Method, cluster_layer: int | None = None
+    ) -> str:
+        """Return these uses as `export` writes them, with their points and the clusters that the page shows.
+
+        Those are of `cluster_layer`, or else of the map's layer. A use that has none there gets no other's.
+        """
         uses = self._some(terms, places)
         layer = self._stored.stored_layer(layer)
         x, y = self._map(terms).projection(layer, method).points[places].T
         points = {"layer": np.full(len(uses), layer), "x": x, "y": y}
-        with_clusters = replace(uses, request=replace(uses.request, layer=layer))
-        rows = sheet_rows(with_clusters, CONTEXT, self._labelling.labels())
+        rows = sheet_rows(uses, CONTEXT, self._labelling.labels())
+        cluster_layer = layer if cluster_layer is None else cluster_layer
+        clusters = self._map(terms).clusters().get(cluster_layer, {})
+        if "cluster_layer" in rows.column_names and self._stored.contents().parts("senses"):
+            senses = [clusters[token].sense if token in clusters else None for token in uses["token_id"]]
+            layers = [None if sense is None else cluster_layer for sense in senses]
+            for name, column in {"cluster": senses, "cluster_layer": layers}.items():
+                rows = rows.set_column(rows.column_names.index(name), name, pa.array(column, pa.int64()))
         rows = rows.rename_columns([FIELD + name if name in points else name for name in rows.column_names])
         for name, values in points.items():
             rows = rows.append_column(name, pa.array(values))
@@ -323,15 +337,19 @@ class Browser:
         method: Method,
         colour: str,
         format: Literal["svg", "png"],
+        filters: Sequence[str] = (),
     ) -> str:
-        """Draw these uses. `colour` must be one of the page's, since any other `--by` could be SQL."""
+        """Draw these uses, and name the `filters` that chose them.
+
+        `colour` must be one of the page's, since any other `--by` could be SQL.
+        """
         found = self._map(terms)
         marks = [*found.label_colourings(self._labelling.labels()), *found.cluster_colourings()]
         colourings = {colouring.name: colouring for colouring in (*found.fixed_colourings, *marks)}
         if colour not in colourings:
             raise InputError(f"The map has no colour {colour!r:.60}: choose from {', '.join(colourings)}.")
         with chart_style():
-            figure = found.figure(colourings[colour], method, layer, self._checked(terms, places))
+            figure = found.figure(colourings[colour], method, layer, self._checked(terms, places), filters)
             return base64.b64encode(saved_for_print(figure, format)).decode()
 
     @cached_property
@@ -348,15 +366,14 @@ class Browser:
         keywords.update(layer=layer, pool=options.pool, space=options.space)
         saved = _saved_senses(stored, word, keywords)
         if saved and saved.name in stored.results():
-            return [
-                f"“{word}” has saved clusters in layer {layer}, from `bertspace {saved.key}`, which are "
-                "shown. To replace them, run `bertspace senses`."
-            ]
+            return [f"“{word}” has saved clusters in layer {layer}, which are shown."]
         if saved:
             keywords = restored(saved.asked, stored.location)
         keywords["words"] = [word]
         result = self._run.senses(**keywords)
-        return result.findings + result.notes
+        (count,) = result.table("sense_words")["clusters"]
+        found = f"The uses of “{word}” form {counted(count, 'cluster')} in layer {layer}."
+        return [found, *map(for_the_page, result.notes)]
 
     def _way_to_label(self, terms: Terms, uses: Occurrences) -> dict[str, Any]:
         """Return the unit and the key that a word's first label gives it: those of a lemma, or the usual."""

@@ -15,6 +15,7 @@ from pydantic import ValidationError
 
 from ..compute.progress import Result, observer, progress
 from ..errors import BertspaceError
+from .messages import for_the_page
 
 _BEAT_SECONDS = 0.2
 
@@ -38,7 +39,7 @@ class Follower:
         return work()
 
     def log(self, message: str) -> None:
-        self.notes.append(message)
+        self.notes.append(for_the_page(message))
 
     def progress(self, name: str) -> Callable[[float], object]:
         def reach(share: float) -> None:
@@ -89,7 +90,7 @@ def _last_line(work: Callable[[], Any], follower: Follower) -> str:
         first = error.errors()[0]
         message = f"{'.'.join(map(str, first['loc']))}: {first['msg']}."
     except (BertspaceError, OSError, MemoryError) as error:
-        message = str(error) or "Out of memory."
+        message = for_the_page(str(error)) or "Out of memory."
     except BaseException as error:
         logging.getLogger(__name__).exception("A call of the explorer failed.")
         message = f"This is a fault in bertspace ({type(error).__name__}). The terminal has the details."

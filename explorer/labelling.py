@@ -21,6 +21,7 @@ from ..query.labels import given_digest, why_labels_are_behind
 from ..store.header import digest
 from ..store.run import StoredRun
 from .calls import Follower, turn_at
+from .messages import for_the_page
 
 _PAUSE_SECONDS, _QUIET_SECONDS = 0.3, 10
 _RETRY_SECONDS, _LONGEST_RETRY_SECONDS = 2, 60
@@ -118,7 +119,7 @@ class Labelling:
             return
         if not isinstance(error, BertspaceError | OSError | MemoryError):
             logging.getLogger(__name__).error("The tables of labels could not be made.", exc_info=error)
-        self.trouble = f"The tables of labels are behind. {error}"
+        self.trouble = f"The tables of labels are behind. {for_the_page(str(error))}"
         self._retry_due = time.monotonic() + self._retry_seconds
         self._retry_seconds = min(2 * self._retry_seconds, _LONGEST_RETRY_SECONDS)
 

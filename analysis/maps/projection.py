@@ -98,7 +98,7 @@ def _fit(sample: Floats, method: Method, placed: int) -> tuple[Flatten, float | 
     share = min(float(variances[:2].sum() / total), 1.0)
     caveat += (
         f"PCA shows the two directions in which the vectors differ most, which hold {percent(share)} of "
-        "their variance. It hides the rest: points that are far apart here do differ, but so may points "
+        "their differences. It hides the rest: points that are far apart here do differ, but so may points "
         "that are near."
     )
     return partial(_on_axes, mean, axes[:, :2]), share, caveat

@@ -1,15 +1,19 @@
 """Gives groups of uses their colours and shapes, and draws their points."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from math import ceil
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib import colormaps
+from matplotlib.axes import Axes
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 
 from ...query.groups import Groups
 from ...query.numerics import Floats, Integers
@@ -36,6 +40,9 @@ _LONGEST_VALUE, _LONGEST_IN_LEGEND = 200, 30
 _LONGEST_BESIDE = 20
 # With more points than this, a file of lines and curves gets too heavy to open.
 _MOST_AS_CURVES = 20_000
+# A gap parts two periods if it is over this many usual steps, and wider than a shade's share of the whole.
+_GAP_STEPS = 3
+_TITLE_INCHES = 0.3
 
 
 @dataclass(frozen=True)
@@ -53,6 +60,7 @@ class Colouring:
 
     `codes` has each use's place in `values`, and `style_of` each value's place in `styles`. `numbers` has
     each value as a number, where there are too many to list. Clusters have the `layer` of their finding.
+    Labels have the places of the uses to which they were `spread`.
     """
 
     name: str
@@ -63,6 +71,7 @@ class Colouring:
     style_of: list[int]
     numbers: list[float | None] | None = None
     layer: int | None = None
+    spread: Sequence[int] = ()
 
     @property
     def title(self) -> str:
@@ -106,38 +115,115 @@ def cluster_name(sense: int, name: str | None) -> str:
 
 
 def scatter(
-    points: Floats, colouring: Colouring, title: str, below: str, shown: Integers | None = None
+    points: Floats,
+    colouring: Colouring,
+    title: str,
+    below: str,
+    shown: Integers | None = None,
+    panels: Colouring | None = None,
 ) -> Figure:
-    """Draw the points, or those that are `shown`, with a line of text `below`. Call it in `chart_style`."""
+    """Draw the points, or those that are `shown`, with some text `below`. Call it in `chart_style`.
+
+    Labels that were spread are hollow. Each value of `panels` gets a panel, and all show the same plane.
+    """
     shown = np.arange(len(points)) if shown is None else shown
-    points, styles = points[shown], np.take(colouring.style_of, colouring.codes)[shown]
     figure, axes = new_chart(below, "")
-    size = float(np.clip(600 / np.sqrt(max(len(points), 1)), 2, 22))
-    for number, style in enumerate(colouring.styles):
-        members = points[styles == number]
-        if len(members):
-            axes.scatter(
-                members[:, 0],
-                members[:, 1],
+    figure.set_figheight(figure.get_figheight() + 0.17 * max(below.count("\n") - 1, 0))
+    parts = [(axes, title, shown)]
+    if panels and len(shown):
+        parts = _panels(figure, axes, panels, shown)
+    size = float(np.clip(600 / np.sqrt(max(len(shown), 1) * len(parts)), 2, 22))
+    kinds = _kinds(colouring, shown)
+    for panel, name, places in parts:
+        for _, style, is_hollow, members in kinds:
+            drawn = points[np.intersect1d(members, places)]
+            panel.scatter(
+                drawn[:, 0],
+                drawn[:, 1],
                 s=size,
-                color=style.colour,
+                facecolors="none" if is_hollow else style.colour,
+                edgecolors=style.colour,
                 marker=_MARKERS[style.marker],
                 alpha=0.8,
-                linewidths=0,
-                label=f" {brief(style.name)} ({len(members):,})",  # the space keeps `_a` in the legend
-                zorder=0 if style.name == NONE else 1,
-                rasterized=len(points) > _MOST_AS_CURVES,
+                linewidths=np.sqrt(size) / 7 if is_hollow else 0,
+                zorder=0 if style.name == NONE else 1 if is_hollow else 2,
+                rasterized=len(shown) > _MOST_AS_CURVES,
             )
-    axes.set(xticks=[], yticks=[], title=title)
-    axes.spines[:].set(visible=True, color="#d1d5db")
-    axes.set_aspect("equal", adjustable="datalim")
-    if len(colouring.styles) > 1 and len(points):
-        legend: dict[str, Any] = {"loc": "outside right upper"}
-        if max(len(style.name) for style in colouring.styles) > _LONGEST_BESIDE:
-            legend = {"loc": "outside lower center", "ncols": 2, "fontsize": "x-small"}
-            figure.set_figheight(figure.get_figheight() + 0.3 + 0.08 * len(colouring.styles))
-        figure.legend(title=colouring.title, markerscale=np.sqrt(22 / size), **legend)
+        panel.update_datalim(points[shown])
+        panel.autoscale_view()
+        panel.set(xticks=[], yticks=[], title=name)
+        panel.spines[:].set(visible=True, color="#d1d5db")
+        panel.set_aspect("equal", adjustable="datalim")
+    if kinds and (len(colouring.styles) > 1 or colouring.spread):
+        _add_legend(figure, colouring, kinds)
     return figure
+
+
+class _Kind(NamedTuple):
+    """The points that are drawn alike, with their `name` in the legend."""
+
+    name: str
+    style: Style
+    is_hollow: bool
+    members: Integers
+
+
+def _kinds(colouring: Colouring, shown: Integers) -> list[_Kind]:
+    """Sort the uses by their style, and those of a label by whether it was given or spread."""
+    styles = np.take(colouring.style_of, colouring.codes)[shown]
+    is_spread = np.isin(shown, colouring.spread)
+    kinds = []
+    for number, style in enumerate(colouring.styles):
+        for is_hollow, source in ((False, "given"), (True, "spread")):
+            members = shown[(styles == number) & (is_spread == is_hollow)]
+            name = brief(style.name)
+            if colouring.spread and style.name != NONE:
+                name += f", {source}"
+            if len(members):
+                kinds.append(_Kind(name, style, is_hollow, members))
+    return kinds
+
+
+def _panels(
+    figure: Figure, whole: Axes, panels: Colouring, shown: Integers
+) -> list[tuple[Axes, str, Integers]]:
+    """Fill these axes with a panel for each value that is shown. Each comes with its name and its uses."""
+    codes = np.take(panels.codes, shown)
+    present = np.unique(codes).tolist()
+    columns = min(len(present), 2)
+    rows = ceil(len(present) / columns)
+    figure.set_figheight(figure.get_figheight() + 1.6 * max(rows - 2, 0))
+    # The outer axes keep only the text below them.
+    whole.set(xticks=[], yticks=[], frame_on=False)
+    parts = []
+    for number, code in enumerate(present):
+        row, column = divmod(number, columns)
+        height = 1 / rows - _TITLE_INCHES / (figure.get_figheight() - 1)
+        bounds = ((column + 0.02) / columns, 1 - (row + 1) / rows, 0.96 / columns, height)
+        parts.append((whole.inset_axes(bounds), brief(panels.values[code]), shown[codes == code]))
+    return parts
+
+
+def _add_legend(figure: Figure, colouring: Colouring, kinds: list[_Kind]) -> None:
+    handles = [
+        Line2D(
+            [],
+            [],
+            linestyle="none",
+            marker=_MARKERS[style.marker],
+            markersize=4.7,
+            color=style.colour,
+            markerfacecolor="none" if is_hollow else style.colour,
+            markeredgewidth=0.7 if is_hollow else 0,
+            label=f" {name} ({len(members):,})",  # the space keeps `_a` in the legend
+        )
+        for name, style, is_hollow, members in kinds
+    ]
+    layout: dict[str, Any] = {"loc": "outside right upper"}
+    if max(len(kind.name) for kind in kinds) > _LONGEST_BESIDE or len(kinds) > _MOST_STYLES + 2:
+        layout = {"loc": "outside lower center", "ncols": 2, "fontsize": "x-small"}
+        figure.set_figheight(figure.get_figheight() + 0.3 + 0.08 * len(kinds))
+    figure.legend(handles=handles, title=colouring.title, **layout)
 
 
 def brief(name: str) -> str:
@@ -159,11 +245,8 @@ def _hues(values: list[str], chosen: list[int]) -> tuple[list[Style], list[int]]
 
 
 def _shades(values: list[str], sizes: Integers) -> tuple[list[Style], list[int]]:
-    """Shade ordered values. Too many are joined into stretches that hold about as many uses each."""
-    stretches = np.arange(len(values))
-    if len(values) > _MOST_SHADES:
-        middles = (np.cumsum(sizes) - sizes / 2) / sizes.sum()
-        stretches = (middles * _MOST_SHADES).astype(np.int64)
+    """Shade ordered values. Too many are joined into stretches."""
+    stretches = _stretches(values, sizes) if len(values) > _MOST_SHADES else np.arange(len(values))
     _, firsts, style_of = np.unique(stretches, return_index=True, return_inverse=True)
     lasts = [*(firsts[1:] - 1), len(values) - 1]
     shades = colormaps["viridis"](np.linspace(0, 0.9, len(firsts)))
@@ -172,6 +255,37 @@ def _shades(values: list[str], sizes: Integers) -> tuple[list[Style], list[int]]
         name = values[first] if first == last else f"{values[first]} to {values[last]}"
         styles.append(Style(name, to_hex(shade), marker))
     return styles, style_of.tolist()
+
+
+def _stretches(values: list[str], sizes: Integers) -> Integers:
+    """Number each value's stretch. None spans a gap, and those of a period hold about as many uses each."""
+    steps = np.diff(_positions(values))
+    usual = np.median(steps[steps > 0]) if (steps > 0).any() else np.inf
+    gaps = np.flatnonzero((steps > _GAP_STEPS * usual) & (steps > np.abs(steps).sum() / _MOST_SHADES))
+    periods = np.split(sizes, gaps + 1)
+    shades = [1] * len(periods)
+    for _ in range(_MOST_SHADES - len(periods)):
+        loads = [
+            period.sum() / count if count < len(period) else 0
+            for period, count in zip(periods, shades, strict=True)
+        ]
+        shades[int(np.argmax(loads))] += 1
+    stretches = []
+    for number, (period, count) in enumerate(zip(periods, shades, strict=True)):
+        middles = (np.cumsum(period) - period / 2) / period.sum()
+        stretches.append(number * _MOST_SHADES + (middles * count).astype(np.int64))
+    return np.concatenate(stretches)
+
+
+def _positions(values: list[str]) -> Floats:
+    """Place ordered values on a line: numbers, dates, or bins such as `1860s`. Others are evenly spaced."""
+    with suppress(ValueError):
+        return np.array(values, np.float64)
+    if all(re.fullmatch(r"\d{4}(-\d\d){0,2}", value) for value in values):
+        with suppress(ValueError):
+            return np.array(values, "datetime64[D]").astype(np.float64)
+    starts = [found[0] for value in values if (found := re.match(r"-?\d+(\.\d+)?", value))]
+    return np.array(starts if len(starts) == len(values) else range(len(values)), np.float64)
 
 
 def _with_missing(colouring: Colouring) -> Colouring:

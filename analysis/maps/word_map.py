@@ -1,10 +1,11 @@
 """`WordMap`: the uses of a few words, projected in any layer and coloured by anything that groups them."""
 
 import json
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -27,6 +28,7 @@ from .projection import Method, Projection, project
 from .scatter import Colouring, brief, cluster_name, colour_groups, colour_names, scatter
 
 MOST_POINTS, MOST_WORDS = 100_000, 12
+_CAPTION_WIDTH, _MOST_FILTER_LINES = 56, 6
 _METHOD_NAMES = {"pca": "PCA", "tsne": "t-SNE"}
 # The columns that tell uses apart. A treebank's words can share their tokens.
 _NAMING = ("token_id", "token_count", "word_id", "target_id")
@@ -53,6 +55,14 @@ class Labelled(Protocol):
     def label(self) -> str: ...
     @property
     def source(self) -> str: ...
+
+
+class Cluster(NamedTuple):
+    """A use's cluster: the word that was clustered, the cluster's number, and the model's name for it."""
+
+    word: str
+    sense: int
+    name: str
 
 
 class WordMap:
@@ -94,9 +104,17 @@ class WordMap:
         return self._projections[key]
 
     def figure(
-        self, colouring: Colouring, method: Method, layer: int | None = None, shown: Integers | None = None
+        self,
+        colouring: Colouring,
+        method: Method,
+        layer: int | None = None,
+        shown: Integers | None = None,
+        filters: Sequence[str] = (),
     ) -> Figure:
-        """Draw the map, or the uses whose numbers are `shown`. Call it in `chart_style`."""
+        """Draw the map, or the uses whose numbers are `shown`. Call it in `chart_style`.
+
+        `filters` say in words what chose those. Words that the colours do not tell apart get a panel each.
+        """
         drawn, space = len(self.uses if shown is None else shown), self.space(layer)
         count = f"{drawn:,} of {self.total:,}" if drawn < self.total else f"{drawn:,}"
         below = f"{_METHOD_NAMES[method]} of layer {space.layer}, {space.transform}; {count} occurrences"
@@ -105,9 +123,13 @@ class WordMap:
         if is_sample(self.run):
             below += "\nof a random sample of the corpus's uses"
         elif self._lacks_uses:
-            below += "\nonly uses in inputs with one of the run's --only-words"
+            below += "\nonly uses near a word that the run was made for"
+        if conditions := [*filter(None, [self.options.where]), *filters]:
+            text = f"Filter: {'; '.join(conditions)}"
+            below += "\n" + textwrap.fill(text, _CAPTION_WIDTH, max_lines=_MOST_FILTER_LINES)
         title = ", ".join(map(brief, self.words))
-        return scatter(self.projection(layer, method).points, colouring, title, below, shown)
+        panels = self.word_colouring if len(self.words) > 1 and colouring.role != "word" else None
+        return scatter(self.projection(layer, method).points, colouring, title, below, shown, panels)
 
     def colouring(
         self, name: str | None, labels: Mapping[int, Labelled], layer: int | None = None
@@ -170,17 +192,18 @@ class WordMap:
         names = [label.label if label else None for label in found]
         sources = [label.source if label else None for label in found]
         order = list(dict.fromkeys(label.label for label in labels.values()))
+        spread = [place for place, source in enumerate(sources) if source == "spread"]
         return (
-            colour_names(self._own_name("label"), names, order, "label"),
+            replace(colour_names(self._own_name("label"), names, order, "label"), spread=spread),
             colour_names(self._own_name("label_source"), sources, ["given", "spread"], "label_source"),
         )
 
-    def cluster_colourings(self) -> list[Colouring]:
-        """Colour by cluster, once for each layer in which some of the uses have one, the highest first.
+    def clusters(self) -> dict[int, dict[int, Cluster]]:
+        """Return the uses' clusters, by layer and then by token.
 
         A use may have been clustered as a spelling and as a lemma. Then it has the cluster of the map's word.
         """
-        layers: dict[int, dict[int, tuple[str, str]]] = {}
+        layers: dict[int, dict[int, Cluster]] = {}
         for number, uses in enumerate(self.words.values()):
             key = uses.request.key
             values = {
@@ -190,12 +213,19 @@ class WordMap:
             }
             columns = self.run.database.columns(_CLUSTERS, values).values()
             for layer, token, word, sense, name in zip(*(column.tolist() for column in columns), strict=True):
-                layers.setdefault(layer, {})[token] = word, cluster_name(sense, name)
+                layers.setdefault(layer, {})[token] = Cluster(word, sense, name)
+        return layers
+
+    def cluster_colourings(self) -> list[Colouring]:
+        """Colour by cluster, once for each layer in which some of the uses have one, the highest first."""
         tokens = self.uses["token_id"].tolist()
         colourings = []
-        for layer, clusters in sorted(layers.items(), reverse=True):
-            pattern = "{0} {1}" if len({word for word, _ in clusters.values()}) > 1 else "{1}"
-            names = {token: pattern.format(*cluster) for token, cluster in clusters.items()}
+        for layer, clusters in sorted(self.clusters().items(), reverse=True):
+            pattern = "{0} {1}" if len({cluster.word for cluster in clusters.values()}) > 1 else "{1}"
+            names = {
+                token: pattern.format(word, cluster_name(sense, name))
+                for token, (word, sense, name) in clusters.items()
+            }
             order = sorted(set(names.values()), key=natural)
             colouring = colour_names(f"cluster.{layer}", list(map(names.get, tokens)), order, "cluster")
             colourings.append(replace(colouring, layer=layer))

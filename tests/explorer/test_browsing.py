@@ -52,6 +52,16 @@ def test_find_clusters_keeps_a_saved_result_and_its_settings(run, labelling, pag
         io.BytesIO(base64.b64decode(page.csv(BANK + PITCH, list(range(len(names))), 1, "pca")))
     )
     assert rows.cluster.tolist() == wanted.sense.tolist() and set(rows.cluster_layer) == {1}
+    assert said[1].startswith("The uses of “pitch” form") and "ilhouette" not in " ".join(said)
+
+    # The CSV has the clusters that are shown, whatever the map's layer. `pitch` has none in layer 2.
+    run.senses("bank", layer=2, clusters=2)
+    for shown in (1, 2):
+        saved = page.csv(BANK + PITCH, list(range(len(names))), 3 - shown, "pca", cluster_layer=shown)
+        rows = pd.read_csv(io.BytesIO(base64.b64decode(saved))).dropna(subset="cluster")
+        wanted = run.sql("FROM senses WHERE layer = $layer ORDER BY token_id", layer=shown)
+        assert rows[["token_id", "cluster"]].values.tolist() == wanted[["token_id", "sense"]].values.tolist()
+        assert set(rows.cluster_layer) == {shown}
 
     run.append(texts=[{"text": "One more bank.", "genre": "money"}])
     Browser(run, labelling).cluster(BANK, 1)
