@@ -1,7 +1,7 @@
 // A view, and its address: everything after the # says what is on the page.
 
 const KINDS = ["word", "lemma", "piece", "key", "find"];
-const RULES = ["only", "not", "from", "to"];
+const RULES = ["only", "not", "from", "to", "skip"];
 const FIRST = ["layer", "projection", "colour", "token", "sentence"];
 
 // `filters` maps a facet's name to its rules, each of which is a list of texts.
@@ -37,6 +37,9 @@ export function addressOf({ terms = [], filters = new Map(), ...rest }) {
   }
   return `#${parts}`;
 }
+
+// Changes the address to what the page already shows.
+export const rewrite = (changes) => history.replaceState(null, "", addressOf({ ...viewOf(location.hash), ...changes }));
 
 // Other words are a step in the browser's history. Any other change replaces the current one.
 export function go(changes) {

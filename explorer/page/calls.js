@@ -72,6 +72,8 @@ export function say(text, kind = "") {
   if ([...$("messages").children].some((shown) => shown.firstChild.textContent === body.textContent)) return;
   const notice = el("div", { class: `notice ${kind}` }, body, closer("Dismiss", () => notice.remove()));
   $("messages").append(notice);
+  // The messages take their room from the page's foot, where the field to be corrected may be.
+  if (document.activeElement.matches("input")) document.activeElement.scrollIntoView({ block: "nearest" });
 }
 
 export const hush = () => fill($("messages"));

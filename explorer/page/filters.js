@@ -4,19 +4,33 @@ import { go } from "./address.js";
 import { $, closer, el, fill, number, options, refill, swatch } from "./dom.js";
 import { on, state } from "./state.js";
 
-const MOST_LISTED = 100;
+const [MOST_LISTED, MOST_IN_CHIP, MOST_IN_PICTURE] = [100, 3, 12];
 const NAMES = { pos: "part of speech", xpos: "tag", feats: "features", deprel: "relation", label_source: "given or spread" };
 export const nameOf = ({ name, role, layer }) =>
   role === "cluster" ? `cluster in layer ${layer}` : (name === role && NAMES[role]) || name;
 
 // For each of the facet's values, whether it is let through.
-function passes(facet, { only, not, from, to } = {}) {
+// A `skip` is a stretch of numbers, as in "1860..1900". Unlike a list, it also holds for a word that is added.
+function passes(facet, { only, not, from, to, skip = [] } = {}) {
   const [wanted, unwanted] = [only && new Set(only), new Set(not)];
+  const stretches = skip.map((text) => text.split("..").map(Number));
   return facet.values.map((value, code) => {
     const amount = facet.numbers ? (facet.numbers[code] ?? NaN) : Number(value);
     const within = (!from || amount >= Number(from[0])) && (!to || amount <= Number(to[0]));
-    return within && (!wanted || wanted.has(value)) && !unwanted.has(value);
+    const isSkipped = stretches.some(([least, most]) => amount >= least && amount <= most);
+    return within && !isSkipped && (!wanted || wanted.has(value)) && !unwanted.has(value);
   });
+}
+
+// Has the filter on words name just the map's words that are unticked, so that any word that is added is shown.
+// Returns whether there was such a filter.
+export function withWordsUnticked(filters, word) {
+  if (!filters.has(word.name)) return false;
+  const passed = passes(word, filters.get(word.name));
+  const not = word.values.filter((_, code) => !passed[code]);
+  if (not.length) filters.set(word.name, { not });
+  else filters.delete(word.name);
+  return true;
 }
 
 export function shownPlaces(facets, filters, count) {
@@ -24,7 +38,8 @@ export function shownPlaces(facets, filters, count) {
   return [...Array(count).keys()].filter((place) => tests.every(([codes, passed]) => passed[codes[place]]));
 }
 
-const passing = (facet) => passes(facet, state.view.filters.get(facet.name));
+const rulesOf = (facet) => state.view.filters.get(facet.name) ?? {};
+const inRange = (facet) => passes(facet, { from: rulesOf(facet).from, to: rulesOf(facet).to });
 
 function setRules(name, rules) {
   const filters = new Map(state.view.filters).set(name, rules);
@@ -32,10 +47,30 @@ function setRules(name, rules) {
   go({ filters });
 }
 
-// The address names the values that are shown or those that are not, whichever are fewer.
-function setPassing(facet, passed) {
-  const [only, not] = [true, false].map((side) => facet.values.filter((_, code) => passed[code] === side));
-  setRules(facet.name, only.length < not.length ? { only: only.length ? only : [""] } : { not });
+// Joins the numbers whose codes are `hidden` into stretches.
+function stretchesOf(facet, hidden) {
+  const stretches = [];
+  facet.numbers.forEach((amount, code) => {
+    if (!hidden[code] || amount === null) return;
+    if (hidden[code - 1]) stretches.at(-1)[1] = amount;
+    else stretches.push([amount, amount]);
+  });
+  return stretches.map((ends) => ends.join(".."));
+}
+
+// Ticks or unticks some values. A range stays a range, and the address names what is hidden, so that values which
+// this map lacks are let through. It names what is shown only after None, or if the hidden are too many.
+function tick(facet, codes, isTicked) {
+  const { from, to, only, not = [], skip } = rulesOf(facet);
+  const hidden = passes(facet, { only, not, skip }).map((passed) => !passed);
+  for (const code of codes) hidden[code] = !isTicked;
+  const [shown, unticked] = [false, true].map((side) => facet.values.filter((_, code) => hidden[code] === side));
+  if (facet.numbers) {
+    const missing = facet.values.filter((_, code) => hidden[code] && facet.numbers[code] === null);
+    return setRules(facet.name, { from, to, skip: stretchesOf(facet, hidden), not: missing });
+  }
+  const namesShown = unticked.length && (only || unticked.length > Math.max(MOST_LISTED, shown.length));
+  setRules(facet.name, namesShown ? { from, to, only: shown.length ? shown : [""] } : { from, to, not: unticked });
 }
 
 function tally(size, places, binOf) {
@@ -44,16 +79,19 @@ function tally(size, places, binOf) {
   return counts;
 }
 
-function entry(facet, passed, codes, name, count, style) {
-  const onchange = ({ target }) => {
-    const changed = [...passed];
-    for (const code of codes) changed[code] = target.checked;
-    setPassing(facet, changed);
-  };
-  const box = el("input", { type: "checkbox", checked: codes.some((code) => passed[code]), "data-key": name, onchange });
+// `passed` and `within` say of each value whether all its rules let it through, and whether its range does.
+function entry(facet, { passed, within }, codes, name, count, style) {
+  const onchange = ({ target }) => tick(facet, codes, target.checked);
+  const checked = codes.some((code) => passed[code]);
+  const disabled = !codes.some((code) => within[code]);
+  const box = el("input", { type: "checkbox", checked, disabled, "data-key": name, onchange });
+  box.indeterminate = checked && !codes.every((code) => passed[code]);
   const counted = el("span", { class: "quiet" }, `(${number(count)})`);
-  return el("label", { class: "entry", title: name }, box, style && swatch(style), el("bdi", {}, name), counted);
+  const title = disabled ? `${name} is outside the filter's range` : name;
+  return el("label", { class: "entry", title }, box, style && swatch(style), el("bdi", {}, name), counted);
 }
+
+const passing = (facet) => ({ passed: passes(facet, rulesOf(facet)), within: inRange(facet) });
 
 function showLegend() {
   const { colour, shown } = state;
@@ -75,8 +113,7 @@ function showValues(facet, sought) {
 function bound(facet, rule) {
   const known = facet.numbers.filter((amount) => amount !== null);
   const onchange = ({ target }) => {
-    const { from, to } = state.view.filters.get(facet.name) ?? {};
-    setRules(facet.name, { from, to, [rule]: target.value ? [target.value] : undefined });
+    setRules(facet.name, { ...rulesOf(facet), [rule]: target.value ? [target.value] : undefined });
   };
   const placeholder = known.at(rule === "from" ? 0 : -1);
   return el("label", {}, `${rule} `, el("input", { type: "number", step: "any", name: rule, placeholder, onchange }));
@@ -88,7 +125,7 @@ function openPanel() {
   const facet = chosen();
   $("filter-panel").hidden = !facet;
   if (!facet) return;
-  const all = (side) => () => setPassing(chosen(), chosen().values.map(() => side));
+  const all = (isTicked) => () => setRules(facet.name, isTicked ? {} : { only: [""] });
   const oninput = ({ target }) => showValues(chosen(), target.value);
   const controls = facet.numbers
     ? [bound(facet, "from"), bound(facet, "to")]
@@ -105,20 +142,39 @@ function openPanel() {
   const heading = el("div", { class: "row" }, el("b", {}, nameOf(facet)), controls, el("span", { class: "end" }, close));
   fill($("filter-panel"), heading, !facet.numbers && el("div", { class: "row values" }));
   updatePanel();
+  $("filter-panel").scrollIntoView({ block: "nearest" });
 }
 
 function updatePanel() {
   const [facet, field] = [chosen(), (name) => $("filter-panel").querySelector(`[name=${name}]`)];
   if (!facet) return;
   if (!facet.numbers) return showValues(facet, field("sought").value);
-  for (const rule of ["from", "to"]) field(rule).value = state.view.filters.get(facet.name)?.[rule]?.[0] ?? "";
+  // A field is written only when its rule changes, so that nothing wipes what is being typed.
+  for (const rule of ["from", "to"]) {
+    const value = rulesOf(facet)[rule]?.[0] ?? "";
+    if (field(rule).dataset.rule !== value) field(rule).value = field(rule).dataset.rule = value;
+  }
 }
 
-function chip([name, { only, not, from, to }]) {
-  const brief = (texts) => (texts.length > 3 ? `${number(texts.length)} values` : texts.join(", ") || "nothing");
-  const parts = [only && brief(only), not && `not ${brief(not)}`, from && `from ${from[0]}`, to && `to ${to[0]}`];
+// Puts a filter into words. A list of more than `most` values is only counted.
+function describe(name, { only, not, from, to, skip }, most) {
+  const brief = (texts) => (texts.length > most ? `${number(texts.length)} values` : texts.join(", ") || "nothing");
+  const stretches = skip?.map((text) => [...new Set(text.split(".."))].join(" to ")) ?? [];
+  const hidden = [...stretches, ...(not ?? [])];
+  const range = [from && `from ${from[0]}`, to && `to ${to[0]}`].filter(Boolean).join(" ");
+  const parts = [only && brief(only), range, hidden.length && `not ${brief(hidden)}`];
+  const facet = state.facets.find((other) => other.name === name);
+  return `${facet ? nameOf(facet) : name}: ${parts.filter(Boolean).join(", ")}`;
+}
+
+export function describeFilters() {
+  const used = [...state.view.filters].filter(([name]) => state.facets.some((facet) => facet.name === name));
+  return used.map(([name, rules]) => describe(name, rules, MOST_IN_PICTURE));
+}
+
+function chip([name, rules]) {
   const remove = closer(`Remove the filter on ${name}`, () => setRules(name, {}));
-  return el("span", { class: "chip" }, `${NAMES[name] ?? name}: ${parts.filter(Boolean).join(" ")}`, remove);
+  return el("span", { class: "chip" }, describe(name, rules, MOST_IN_CHIP), remove);
 }
 
 $("filter").addEventListener("change", openPanel);

@@ -3,7 +3,7 @@
 import { addressOf, go, viewOf } from "./address.js";
 import { call, hush, run, say } from "./calls.js";
 import { $, counted, el, fill, number, options, percent, prose } from "./dom.js";
-import { ask, facetFor, linesAt, on, state, tell } from "./state.js";
+import { ask, facetFor, linesAt, on, select, state, tell } from "./state.js";
 import { addStep, nextStep, turnStep } from "./steps.js";
 
 const [POLL_MS, EXCERPT_CHARACTERS] = [1500, 30];
@@ -22,8 +22,17 @@ async function refresh(changes = () => ({})) {
   const { uses } = state;
   const marks = await ask("marks", {}, { quiet: true });
   if (uses !== state.uses) return;
-  state.marks = marks;
+  Object.assign(state, { marks, isEdited: true });
   go(changes(marks));
+}
+
+// Shows what was changed elsewhere, or by the tables. It gives way to whatever the user does, and is tried again.
+async function refreshQuietly() {
+  const before = state.marks;
+  const marks = await ask("marks", {}, { quiet: true });
+  if (state.marks !== before || $("map").ariaBusy === "true" || $("map").matches(":active")) return;
+  state.marks = marks;
+  go({});
 }
 
 // Changes are made in the order in which they were asked for, however fast the keys are pressed.
@@ -49,8 +58,12 @@ async function edit(name, given = {}, ifNothing = "Nothing changed.") {
 async function editTargets(name, given) {
   // A use that was open beside the ticked ones is closed, or the next Enter would label it.
   const closing = state.selected.size && !state.selected.has(state.opened) ? { token: null } : {};
+  const ticked = state.selected;
   const made = await edit(name, { places: targets(), ...given });
-  tell("circled", []);
+  // What was ticked while the change was being saved stays ticked.
+  const later = state.selected.difference(ticked);
+  if (later.size) select(later);
+  else tell("circled", []);
   await refresh(() => ({ ...byLabel(), ...closing }));
   return made;
 }
@@ -200,8 +213,10 @@ $("unlabel").addEventListener("click", () => editTargets("remove"));
 for (const direction of ["undo", "redo"]) $(direction).addEventListener("click", () => takeStep(direction));
 $("spread").addEventListener("click", async () => {
   await edit("spread", {}, "These labels are spread already, and are spread again after each change.");
-  $("order").value = "doubt";
-  await awaitTables("Spreading the labels", byLabel);
+  await awaitTables("Spreading the labels", () => {
+    tell("spread");
+    return byLabel();
+  });
 });
 $("renaming").addEventListener("click", () => openRenaming($("rename-form").hidden));
 $("rename-form").addEventListener("input", showRenaming);
@@ -249,7 +264,7 @@ on("drawn", ({ isNew }) => {
 (async function watch() {
   try {
     const isIdle = !document.hidden && !$("map").hidden && $("map").ariaBusy !== "true";
-    if (isIdle && (await call("version")) !== state.marks.version && $("map").ariaBusy !== "true") await refresh();
+    if (isIdle && (await call("version")) !== state.marks.version && $("map").ariaBusy !== "true") await refreshQuietly();
   } catch (error) {
     // Of any other trouble, the user's next action tells.
     if (error.message.endsWith("Reload it.")) say(error.message, "error");

@@ -2,21 +2,23 @@
 
 import { go } from "./address.js";
 import { $, el, fields, fill, number, sentence, swatch } from "./dom.js";
-import { ask, facetFor, linesAt, on, select, state, styleAt, tell, toggle } from "./state.js";
+import { ask, facetFor, linesAt, on, select, shownClusters, state, styleAt, tell, toggle } from "./state.js";
 
 const PAGE = 100;
 const list = $("lines");
-// `current` and `anchor` count along `listed`. Only the `circled` places are listed, if there are any.
-let [listed, current, anchor, circled, orders, turn] = [[], 0, 0, null, {}, 0];
+// `current` and `anchor` count along `listed`.
+let [listed, current, anchor, orders, turn] = [[], 0, 0, {}, 0];
+let isSpread = false; // whether the next drawing is the first after Spread
 
+export const listedPlaces = () => listed;
 const first = () => current - (current % PAGE);
 const rowOf = (place) => $(`line-${place}`);
 
 export function marksOf(place) {
   const valueIn = (facet) => facet.values[facet.codes[place]];
-  const clustered = state.facets.filter((facet) => facet.role === "cluster" && valueIn(facet) !== "(none)");
-  const clusters = clustered.includes(state.colour) ? state.colour : clustered[0];
-  const cluster = clusters && el("span", {}, `cluster ${valueIn(clusters)} in layer ${clusters.layer}`);
+  const clusters = shownClusters();
+  const isClustered = clusters && valueIn(clusters) !== "(none)";
+  const cluster = isClustered && el("span", {}, `cluster ${valueIn(clusters)} in layer ${clusters.layer}`);
   const [source, confidence] = [state.marks.sources[place], state.marks.confidence[place]];
   const spread = source === "spread" && ` (spread${confidence === null ? "" : `, confidence ${confidence.toFixed(2)}`})`;
   return [source && el("span", {}, el("b", {}, valueIn(facetFor("label"))), spread), cluster];
@@ -35,18 +37,51 @@ async function ordered(order) {
   return state.shown.toSorted((facet, other) => sureness(facet) - sureness(other));
 }
 
+async function placesDue() {
+  const places = await ordered($("order").value);
+  return state.circled ? places.filter((place) => state.circled.has(place)) : places;
+}
+
 async function relist({ fromTop, toOpened }) {
   const own = ++turn;
-  const places = await ordered($("order").value).catch((error) => {
+  list.ariaBusy = "true";
+  const places = await placesDue().catch((error) => {
     $("order").value = "corpus";
     relist({ fromTop: true });
     throw error;
   });
   if (own !== turn) return;
-  listed = circled ? places.filter((place) => circled.has(place)) : places;
+  listed = places;
+  $("relist").hidden = true;
   const opened = toOpened ? listed.indexOf(state.opened) : -1;
   anchor = current = opened >= 0 ? opened : fromTop ? 0 : Math.max(Math.min(current, listed.length - 1), 0);
   await showPage(fromTop || opened >= 0);
+}
+
+// Shows the same lines with their new labels. The line under the pointer stays there, and if the labels ask for
+// other lines or another order, a button offers them.
+async function repaint({ toOpened }) {
+  const held = list.querySelector("li:hover") ?? [...list.children].find((row) => row.offsetTop >= list.scrollTop);
+  const top = held?.getBoundingClientRect().top;
+  if (toOpened) anchor = current = listed.indexOf(state.opened);
+  await showPage(toOpened);
+  if (!toOpened && held?.isConnected) list.scrollTop += held.getBoundingClientRect().top - top;
+  const due = await placesDue();
+  $("relist").hidden = due.length === listed.length && due.every((place, at) => place === listed[at]);
+}
+
+// A row that is there already is kept, so that a click on it, or text that is marked in it, is not lost.
+function rowFor(place, line) {
+  const [mark, named] = [swatch(styleAt(place)), fields(line, ...marksOf(place))];
+  const row = rowOf(place);
+  if (!row) {
+    const attributes = { id: `line-${place}`, role: "option", "data-place": place, "data-token": line.token };
+    return el("li", attributes, el("span", { class: "tick", title: "Select" }), mark, el("div", {}, sentence(line), named));
+  }
+  for (const [part, selector] of [[mark, ".swatch"], [named, ".fields"]]) {
+    if (!part.isEqualNode(row.querySelector(selector))) row.querySelector(selector).replaceWith(part);
+  }
+  return row;
 }
 
 async function showPage(scroll) {
@@ -54,18 +89,11 @@ async function showPage(scroll) {
   list.ariaBusy = "true";
   const lines = await linesAt(places);
   if (own !== turn) return;
-  const rows = places.map((place, at) =>
-    el(
-      "li",
-      { id: `line-${place}`, role: "option", "data-place": place, "data-token": lines[at].token },
-      el("span", { class: "tick", title: "Select" }),
-      swatch(styleAt(place)),
-      el("div", {}, sentence(lines[at]), fields(lines[at], ...marksOf(place))),
-    ),
-  );
-  fill(list, rows).ariaBusy = "false";
+  const rows = places.map((place, at) => rowFor(place, lines[at]));
+  if (rows.length !== list.children.length || rows.some((row, at) => row !== list.children[at])) fill(list, rows);
+  list.ariaBusy = "false";
   const span = places.length ? `${number(first() + 1)}–${number(first() + places.length)} of ` : "";
-  fill($("page"), span, number(listed.length), circled && " circled");
+  fill($("page"), span, number(listed.length), state.circled && " circled");
   [$("previous").disabled, $("next").disabled] = [!first(), first() + PAGE >= listed.length];
   markRows();
   if (scroll) reveal(listed[current]);
@@ -80,7 +108,7 @@ function markRows() {
   }
   list.classList.toggle("has-ticks", state.selected.size > 0);
   list.setAttribute("aria-activedescendant", rowOf(listed[current])?.id ?? "");
-  $("select-none").disabled = !state.selected.size && !circled;
+  $("select-none").disabled = !state.selected.size && !state.circled;
 }
 
 // Within the list alone: `scrollIntoView` would move the page, and the map from under the pointer.
@@ -131,13 +159,17 @@ list.addEventListener("keydown", (event) => {
 
 for (const [id, step] of [["previous", -PAGE], ["next", PAGE]]) $(id).addEventListener("click", () => moveTo(first() + step));
 $("order").addEventListener("change", () => relist({ fromTop: true }));
+$("relist").addEventListener("click", () => {
+  state.isEdited = true;
+  go({});
+});
 $("select-all").addEventListener("click", () => select(listed));
 $("select-none").addEventListener("click", () => tell("circled", []));
 
 on("selected", markRows);
 on("circled", (places) => {
-  if (!circled && !places.length) return;
-  circled = places.length ? new Set(places) : null;
+  if (!state.circled && !places.length) return;
+  state.circled = places.length ? new Set(places) : null;
   relist({ fromTop: true });
 });
 on("pointed", ({ place, onMap }) => {
@@ -145,10 +177,20 @@ on("pointed", ({ place, onMap }) => {
   rowOf(place)?.classList.add("pointed");
   if (onMap) reveal(place);
 });
-on("drawn", ({ isNew, wasOpened }) => {
-  if (isNew) [circled, orders] = [null, {}];
+on("spread", () => {
+  $("order").value = "doubt";
+  state.circled = null;
+  isSpread = true;
+});
+on("drawn", async ({ isNew, wasOpened, relists, fromTop }) => {
+  if (isNew) orders = {};
   if (isNew) fill(list);
   const toOpened = state.opened >= 0 && (isNew || state.opened !== wasOpened);
-  if (toOpened && !circled?.has(state.opened)) circled = null;
-  relist({ fromTop: isNew, toOpened });
+  if (toOpened && !isNew && !state.circled?.has(state.opened)) state.circled = null;
+  const isLacking = !listed.length || (toOpened && !listed.includes(state.opened));
+  if (!relists && !isLacking && list.ariaBusy !== "true") return repaint({ toOpened });
+  const showsDoubts = isSpread;
+  isSpread = false;
+  await relist({ fromTop: fromTop || showsDoubts, toOpened });
+  if (showsDoubts) list.firstElementChild?.scrollIntoView({ block: "nearest" });
 });

@@ -1,13 +1,14 @@
 // Brings the map to a view: fetches what is lacking, and then has every part draw itself at once.
 
-import { go } from "./address.js";
+import { go, rewrite } from "./address.js";
 import { call, run, say } from "./calls.js";
 import { $, closer, counted, el, fill, number, options, prose } from "./dom.js";
-import { nameOf, shownPlaces } from "./filters.js";
+import { nameOf, shownPlaces, withWordsUnticked } from "./filters.js";
 import * as plot from "./plot.js";
+import { recall } from "./remembered.js";
 import { state, tell } from "./state.js";
 import "./points.js";
-import "./lines.js";
+import { listedPlaces } from "./lines.js";
 import "./labels.js";
 import "./occurrence.js";
 import "./own.js";
@@ -15,12 +16,18 @@ import "./senses.js";
 import "./downloads.js";
 
 const PAUSE_MS = 1100;
+const SPACES = {
+  raw: "",
+  centered: " What all words' vectors share was taken out first.",
+  standardized: " The vectors were first standardized, so that no few of their numbers outweigh the rest.",
+};
 let timer = 0;
 
 export async function showMap(wanted, signal) {
   const view = { ...wanted, layer: wanted.layer ?? run.layer, projection: wanted.projection ?? "pca" };
   const { terms, layer, projection } = view;
-  const isNew = JSON.stringify(terms) !== JSON.stringify(state.view?.terms) || $("map").hidden;
+  const hasOtherWords = JSON.stringify(terms) !== JSON.stringify(state.view?.terms);
+  const isNew = hasOtherWords || $("map").hidden;
   const moves = isNew || layer !== state.view.layer || projection !== state.view.projection;
   const uses = isNew ? await call("uses", { terms }, { title: "Finding the uses", signal }) : state.uses;
   const [points, marks] = await Promise.all([
@@ -31,16 +38,23 @@ export async function showMap(wanted, signal) {
   [$("start").hidden, $("map").hidden, $("add").hidden] = [true, false, false];
   plot.mount();
   const wasOpened = state.opened;
-  Object.assign(state, { view, uses, points }, isNew && { marks, selected: new Set(), lines: new Map() });
-  derive();
+  const filtersBefore = JSON.stringify([...(state.view?.filters ?? [])]);
+  Object.assign(state, { view, uses, points }, isNew && { marks, lines: new Map() });
+  if (withWordsUnticked(view.filters, uses.facets[0])) rewrite({ filters: view.filters });
+  const recalled = recall({ isNew, hasOtherWords, moves });
+  // Labels that change in the background leave the list and its ticks as they are.
+  const relists = isNew || recalled.relists || state.isEdited || filtersBefore !== JSON.stringify([...view.filters]);
+  state.isEdited = false;
+  derive(relists);
   showControls();
   if (isNew) plot.setPoints(points);
   else if (moves) plot.moveTo(points);
-  tell("drawn", { isNew, wasOpened });
+  if (recalled.zoom || (recalled.zoom === null && !moves)) plot.zoomTo(recalled.zoom);
+  tell("drawn", { isNew, wasOpened, relists, fromTop: isNew || recalled.relists });
   if (moves && isPlaying()) timer = setTimeout(playOn, PAUSE_MS);
 }
 
-function derive() {
+function derive(relists) {
   const { view, uses, marks } = state;
   const [word, ...others] = uses.facets;
   const facets = [word, ...marks.facets, ...others];
@@ -52,10 +66,22 @@ function derive() {
   const asked = named(uses.colour) ?? facets.find((facet) => facet.role === uses.colour);
   const colour = named(view.colour) ?? asked ?? [word, ...marks.facets].find(isUsual) ?? word;
   const shown = shownPlaces(facets, view.filters, uses.tokens.length);
+  Object.assign(state, { facets, colour, shown });
+  const reachable = relists ? shown : [...shown, ...listedPlaces()];
+  state.opened = view.token === null ? -1 : (reachable.find((place) => uses.tokens[place] === view.token) ?? -1);
+  if (!relists) return;
   // What cannot be seen must not get a label.
-  const selected = new Set(state.selected.size ? shown.filter((place) => state.selected.has(place)) : []);
-  const opened = view.token === null ? -1 : (shown.find((place) => uses.tokens[place] === view.token) ?? -1);
-  Object.assign(state, { facets, colour, shown, selected, picked: state.picked.intersection(selected), opened });
+  state.selected = state.selected.intersection(new Set(shown));
+  state.picked = state.picked.intersection(state.selected);
+}
+
+// Names the words that are ticked in the legend, and of which the other filters leave nothing.
+function hiddenWords() {
+  const [word] = state.uses.facets;
+  const seen = new Set(state.shown.map((place) => word.values[word.codes[place]]));
+  const unticked = state.view.filters.get(word.name)?.not ?? [];
+  const hidden = word.values.filter((name) => !seen.has(name) && !unticked.includes(name));
+  return hidden.map((name) => `The filters hide every use of “${name}”.`);
 }
 
 export function showControls() {
@@ -66,8 +92,8 @@ export function showControls() {
   document.title = `${names.join(", ")}: bertspace`;
   fill($("terms"), names.map(term));
   fill($("count"), shown.length < uses.total && `${number(shown.length)} of `, counted(uses.total, "occurrence"));
-  fill($("notes"), uses.notes.map((text) => el("li", {}, prose(text))));
-  fill($("caveat"), points.caveat, ` The vectors are ${points.space}, and the axes have no meaning of their own.`);
+  fill($("notes"), [...uses.notes, ...hiddenWords()].map((text) => el("li", {}, prose(text))));
+  fill($("caveat"), points.caveat, " The axes have no meaning of their own.", SPACES[points.space]);
   Object.assign($("layer"), { max: run.layers.length - 1, disabled: run.layers.length < 2 });
   $("layer").value = view.layer < 0 ? run.layers.length + view.layer : run.layers.indexOf(view.layer);
   $("play").hidden = run.layers.length < 2;

@@ -28,7 +28,11 @@ Object.assign(figure.toolbar, { active_drag: lasso, active_scroll: wheel });
 export const layers = [];
 const pins = new Map();
 let [now, goal, frame, groups, shown, mounted, isDue] = [null, null, 0, [], [], null, false];
+// `zoomed` is null while the map is fitted. Otherwise it has the view's middle, and how many times it is enlarged.
+let [zoomed, fittedScale, isPlacing, tellZoomed] = [null, 1, false, () => {}];
 
+export const zoom = () => zoomed;
+export const onZoomed = (handle) => (tellZoomed = handle);
 export const mount = () => (mounted ??= Bokeh.Plotting.show(figure, box));
 
 // `styled` has a style and places for each layer, the lowest first. `strength` gives a place's opacity.
@@ -47,7 +51,7 @@ export function setPoints(points) {
   box.ariaBusy = "false";
   [groups, shown] = [[], []];
   now = goal = points;
-  fit();
+  zoomTo(null);
 }
 
 // The same occurrences glide to their new places. A slow machine draws fewer steps in the same time.
@@ -56,14 +60,14 @@ export function moveTo(points) {
   const [from, view, began] = [now, viewNow(), performance.now()];
   const span = matchMedia("(prefers-reduced-motion)").matches ? 1 : MOVE_MS;
   goal = points;
-  const fitted = viewFitting();
+  zoomed = null;
   box.ariaBusy = "true";
   frame = requestAnimationFrame(function step() {
     const share = Math.min((performance.now() - began) / span, 1);
     const eased = share * share * (3 - 2 * share);
     const between = (start, other) => start.map((value, at) => value + (other[at] - value) * eased);
     now = share < 1 ? { x: between(from.x, goal.x), y: between(from.y, goal.y) } : goal;
-    setView(between(view, fitted));
+    setOwnView(between(view, viewWanted()));
     draw();
     if (share < 1) frame = requestAnimationFrame(step);
     else box.ariaBusy = "false";
@@ -105,6 +109,11 @@ function drawShapes(styled, isDrawn, size) {
 
 // Both ranges change in one move, and a pointer may move several times a frame.
 function followView() {
+  if (!isPlacing) {
+    const [x, y, scale] = viewNow();
+    zoomed = [x, y, fittedScale / scale];
+    tellZoomed();
+  }
   placePins();
   if (isDue || shown.length <= MOST_SHAPES) return;
   isDue = true;
@@ -131,11 +140,35 @@ function viewFitting() {
   return [(left + right) / 2, (low + high) / 2 + (scale * room) / 2, scale];
 }
 
-export const fit = () => goal && setView(viewFitting());
+function viewWanted() {
+  const fitted = viewFitting();
+  fittedScale = fitted[2];
+  return zoomed ? [zoomed[0], zoomed[1], fittedScale / zoomed[2]] : fitted;
+}
 
-function nudge(right, down, zoom) {
+// Sets a view that is the page's doing, and not a move of the user's.
+function setOwnView(view) {
+  isPlacing = true;
+  setView(view);
+  isPlacing = false;
+}
+
+export function zoomTo(wanted) {
+  zoomed = wanted;
+  if (goal) setOwnView(viewWanted());
+  tellZoomed();
+}
+
+// Brings the points of their own, such as a typed sentence's, into view. A zoom that shows them is kept.
+export function fit() {
+  const isInView = ({ x, y }) => x > across.start && x < across.end && y > up.start && y < up.end;
+  const own = [...pins.values()].filter(({ at }) => at?.x !== undefined);
+  zoomTo(own.every(({ at }) => isInView(at)) ? zoomed : null);
+}
+
+function nudge(right, down, factor) {
   const [x, y, scale] = viewNow();
-  setView([x + right * scale, y - down * scale, scale * zoom]);
+  setView([x + right * scale, y - down * scale, scale * factor]);
 }
 
 // `at` is a place, or a point of its own.
@@ -178,7 +211,7 @@ export function onCircled(handle) {
 }
 
 for (const range of [across, up]) range.change.connect(followView);
-new ResizeObserver(fit).observe(box);
+new ResizeObserver(() => zoomTo(zoomed)).observe(box);
 
 for (const [id, tool] of [["tool-select", lasso], ["tool-move", pan]]) {
   $(id).addEventListener("click", () => {
@@ -193,7 +226,7 @@ const KEYS = {
   ArrowDown: () => nudge(0, 40, 1),
   "+": () => nudge(0, 0, 1 / 1.5),
   "-": () => nudge(0, 0, 1.5),
-  0: fit,
+  0: () => zoomTo(null),
 };
 for (const [id, key] of [["zoom-in", "+"], ["zoom-out", "-"], ["zoom-fit", "0"]]) $(id).addEventListener("click", KEYS[key]);
 box.addEventListener("keydown", (event) => {

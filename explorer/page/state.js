@@ -12,6 +12,8 @@ export const state = {
   shown: [], // the places that the filters let through
   selected: new Set(),
   picked: new Set(), // those of the selected that were ticked one by one
+  circled: null, // if there is such a set, only its places are listed
+  isEdited: false, // whether this tab has changed the marks since they were drawn
   opened: -1,
   lines: new Map(),
 };
@@ -22,6 +24,14 @@ export const tell = (name, detail) => events.dispatchEvent(new CustomEvent(name,
 
 export const ask = (name, given, how) => call(name, { terms: state.view.terms, ...given }, how);
 export const facetFor = (role) => state.facets.find((facet) => facet.role === role);
+// The clusters that the lines and the CSV name: those of the colour, of a filter, of the map's layer, or the highest.
+export function shownClusters() {
+  const all = state.facets.filter((facet) => facet.role === "cluster");
+  const filtered = all.find((facet) => state.view.filters.has(facet.name));
+  const own = all.find((facet) => facet.layer === state.view.layer);
+  return all.includes(state.colour) ? state.colour : (filtered ?? own ?? all[0]);
+}
+
 export const styleAt = (place) => state.colour.styles[state.colour.style_of[state.colour.codes[place]]];
 
 export function select(places) {

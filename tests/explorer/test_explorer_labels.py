@@ -40,6 +40,7 @@ def test_label_spread_correct_and_undo(browser, run, senses):
         tab.open("word=bank").label(river[:3], "=river <b>")
         assert in_file(run) == ["'=river <b>"] * 3
         tab.label(money[:3], "money")
+        tab["#lines"].press("End")
         tab["#spread"].click()
         expect(tab["#label-state"]).to_contain_text("hidden in turn")
         spread = run.sql(
@@ -52,6 +53,7 @@ def test_label_spread_correct_and_undo(browser, run, senses):
             token for token in tab.listed() if token in spread.token_id.values
         ] == spread.token_id.tolist()
         least = spread.iloc[0]
+        expect(tab["#lines li"].first).to_be_in_viewport()
         expect(tab.row(least.token_id)).to_contain_text(
             f"{least.label} (spread, confidence {least.confidence:.2f})"
         )
@@ -149,7 +151,13 @@ def test_undo_keeps_to_the_word_on_screen_and_the_page_says_what_gets_a_label(br
 
 def test_labelling_by_keyboard_shows_in_another_tab_and_the_page_tells_of_an_append(browser, run):
     with exploring(browser, run) as tab, tab_on(browser, tab.url) as other:
-        other.open("word=bank")
+        # The other tab is in the middle of some work, on a list that the new labels would shorten.
+        before = other.open("word=bank&only.label=(none)").listed()
+        other.row(before[2]).locator(".tick").click()
+        other["#filter"].select_option("year")
+        other["#filter-panel [name=from]"].press_sequentially("19")
+        other.row(before[4]).hover()
+        pointed = other.row(before[4]).bounding_box()
         expect(tab.open("")["#lists"]).to_contain_text("Frequent")
         keys = tab.page.keyboard
         keys.press("/")
@@ -168,5 +176,12 @@ def test_labelling_by_keyboard_shows_in_another_tab_and_the_page_tells_of_an_app
         caught_up(tab)
         expect(other.row(tokens[0])).to_contain_text("rivergenre")
         assert given(run) == dict.fromkeys([tokens[0], tokens[2], tokens[3]], "river")
+        assert other.listed() == before
+        assert other.row(before[4]).bounding_box() == pytest.approx(pointed, abs=1)
+        expect(other["#filter-panel [name=from]"]).to_have_value("19")
+        expect(other["#give"]).to_have_text("Label 1 ticked")
+        other["#relist"].click()
+        expect(other["#lines li"]).to_have_count(len(before) - 3)
+        expect(other["#give"]).to_be_disabled()
         run.append(texts=["One more bank."])
         expect(tab["#messages"]).to_contain_text("Reload it")

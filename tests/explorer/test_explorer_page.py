@@ -1,6 +1,7 @@
 """What needs real Chromium in looking at words. test_explorer_maps.py holds the numbers against oracles."""
 
 import io
+import json
 import re
 import shutil
 
@@ -18,6 +19,12 @@ from sklearn.preprocessing import normalize
 
 import bertspace as bs
 from bertspace.compute.progress import progress
+
+_PACKED = """async (places) => {
+    const [{ pack, unpack }, tokens] = [await import("./packing.js"), [...Array(6000).keys()]];
+    const text = pack(new Set(JSON.parse(places)), tokens);
+    return [text, JSON.stringify([...unpack(text, tokens)])];
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -158,6 +165,80 @@ def test_colours_and_filters_agree_with_sql_and_a_view_has_its_own_address(tab, 
     following = run.occurrences("bank").sort_values("right", key=lambda side: side.str.strip().str.lower())
     expect(tab["#lines li"].first).to_have_attribute("data-token", str(following.token_id.iloc[0]))
     tab["#order"].select_option("corpus")
+
+
+def test_the_legend_keeps_a_range_and_hides_no_word_that_is_added(tab, run, bank):
+    def years(word):
+        return run.sql(USES, word=word).set_index("token_id").year
+
+    tab.open("word=bank&colour=year&from.year=1905")
+    expect(tab["#legend input"].first).to_be_disabled()
+    entry = tab["#legend label"].nth(3)
+    least, most = map(int, entry.locator("bdi").inner_text().split(" to "))
+    entry.locator("input").uncheck()
+    expect(tab["#active-filters"]).to_contain_text(f"year: from 1905, not {least} to {most}")
+    tab["#typed"].fill("the")
+    tab["#typed"].press("Shift+Enter")
+    both = pd.concat([years("bank"), years("the")]).sort_index()
+    expect(tab["#terms"]).to_contain_text("the")
+    assert list(tab.drawn()) == both[(both >= 1905) & ~both.between(least, most)].index.tolist()
+
+    tab.open("word=bank&word=pitch&word=river")
+    for word in ("pitch", "river"):
+        tab["#legend"].get_by_label(word).uncheck()
+    tab.page.get_by_label("Remove river").click()
+    expect(tab["#legend label"]).to_have_count(2)
+    tab["#typed"].fill("river")
+    tab["#typed"].press("Shift+Enter")
+    expect(tab["#legend label"]).to_have_count(3)
+    assert list(tab.drawn()) == sorted([*bank.token_id, *years("river").index])
+
+
+def test_the_address_has_the_selection_the_order_and_the_zoom(tab, bank):
+    tab.open("word=bank")["#order"].select_option("right")
+    box = tab["#plot"].bounding_box()
+    tab.circle(box["x"] + 4, box["y"] + 38, box["x"] + box["width"] / 2, box["y"] + box["height"] - 4)
+    expect(tab["#page"]).to_contain_text("circled")
+    listed = tab.listed()
+    tab.row(listed[1]).locator(".tick").click()
+    for key in ("+", "ArrowLeft"):
+        tab["#plot"].press(key)
+    pixel = tab.pixel(listed[0])
+    tab.page.wait_for_timeout(300)  # the address follows in a pause
+    tab.page.wait_for_url(re.compile("zoom="))
+    address = tab.page.url.partition("#")[2]
+
+    tab["#typed"].fill("pitch")
+    tab["#typed"].press("Enter")
+    tab.page.wait_for_url(re.compile("#word=pitch&order=right$"))
+    expect(tab["#messages"]).to_be_empty()
+    tab.open(address.replace("bank", "the"))
+    expect(tab["#messages"]).to_contain_text("a selection of other uses")
+    expect(tab["#give"]).to_be_disabled()
+    tab.open("word=pitch")
+    expect(tab["#order"]).to_have_value("corpus")
+    tab.open(address)
+    expect(tab["#give"]).to_have_text(f"Label {len(listed) - 1} ticked")
+    assert tab.listed() == listed and tab.pixel(listed[0]) == pytest.approx(pixel, abs=0.5)
+    expect(tab["#lines [aria-selected=false]"]).to_have_attribute("data-token", str(listed[1]))
+
+    random = np.random.default_rng(0)
+    for share in (0.001, 0.5, 1):
+        places = np.flatnonzero(random.random(6000) < share).tolist()
+        text, unpacked = tab.page.evaluate(_PACKED, json.dumps(places))
+        assert json.loads(unpacked) == places and len(text) < (1300 if share == 0.5 else 40)
+
+
+def test_a_message_covers_nothing_and_a_panel_opens_in_sight(tab):
+    tab.open("word=bank&colour=absent")
+    for width, height in ((1300, 850), (390, 420)):
+        tab.page.set_viewport_size({"width": width, "height": height})
+        page, message = tab["main"].bounding_box(), tab["#messages .notice"].bounding_box()
+        assert page["y"] + page["height"] <= message["y"] + 0.5 < height
+    tab["#filter"].evaluate("(select) => select.scrollIntoView({ block: 'end' })")
+    tab["#filter"].select_option("year")
+    expect(tab["#filter-panel"]).to_be_in_viewport(ratio=0.95)
+    tab.page.set_viewport_size({"width": 1300, "height": 850})
 
 
 def test_circled_points_download_and_one_use_can_be_asked_about(tab, bank):
