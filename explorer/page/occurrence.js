@@ -13,7 +13,7 @@ const panel = $("occurrence");
 const POOR_FIT = 0.25;
 const TWO_LISTS =
   "The first list has the model's guesses from the rest of the sentence. For the second, the pseudoword stands in " +
-  "the marked word's place, and brings along what this use had taken in from the whole sentence.";
+  "the word's place, and brings along what this use had taken in from the whole sentence. Below them is what to conclude.";
 const CONCLUSION =
   "Read which words gain. If they are of one kind, such as places or months, this use holds that kind of meaning. " +
   "If only the hidden word gains, the use remembers its neighbour, which need not be a sense. If the lists are alike, " +
@@ -81,7 +81,7 @@ async function offerMasks() {
 async function showPredictions(mask) {
   fill($("predictions"));
   const found = await ask("pseudoword", { place: state.opened, mask }, anew("Pseudoword"));
-  const column = (title, words) => table([title, "chance"], words.map(([word, share]) => [word, percent(share)]));
+  const column = (title, words) => table([title, "probability"], words.map(([word, share]) => [word, percent(share)]));
   fill(
     $("predictions"),
     el("p", { dir: "auto" }, found.frame),
