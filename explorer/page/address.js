@@ -41,6 +41,12 @@ export function addressOf({ terms = [], filters = new Map(), ...rest }) {
 // Changes the address to what the page already shows.
 export const rewrite = (changes) => history.replaceState(null, "", addressOf({ ...viewOf(location.hash), ...changes }));
 
+// Goes to an address, and keeps nothing of the present one.
+export function visit(address) {
+  if (address !== location.hash) history.pushState(null, "", address);
+  dispatchEvent(new Event("hashchange"));
+}
+
 // Other words are a step in the browser's history. Any other change replaces the current one.
 export function go(changes) {
   const address = addressOf({ ...viewOf(location.hash), ...changes });

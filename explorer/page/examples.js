@@ -1,6 +1,6 @@
 // Search by example. The address has the examples in `like` and `unlike`, one to a line: a token, or a typed sentence.
 
-import { addressOf, viewOf } from "./address.js";
+import { addressOf, viewOf, visit } from "./address.js";
 import { call, isCancelled, run } from "./calls.js";
 import { $, closer, counted, el, fields, fill, options, prose, sentence } from "./dom.js";
 import { explain } from "./explain.js";
@@ -10,12 +10,6 @@ const WORD = /[\p{L}\p{M}\p{N}]+(?:['’-][\p{L}\p{M}\p{N}]+)*/gu;
 // `shown` is the search on the page, and `answered` the last that succeeded. `marks` says of some hits' tokens "like" or "unlike".
 let [shown, answered, asking] = [null, {}, new AbortController()];
 const marks = new Map();
-
-// Goes to an address, and keeps nothing of the present one.
-export function visit(address) {
-  if (address !== location.hash) history.pushState(null, "", address);
-  dispatchEvent(new Event("hashchange"));
-}
 
 export const isSearch = (view) => view.like !== undefined && !view.terms.length;
 

@@ -1,9 +1,8 @@
 // The field for a word, and its suggestions.
 
-import { addressOf, go, viewOf } from "./address.js";
+import { addressOf, go, viewOf, visit } from "./address.js";
 import { call, run } from "./calls.js";
 import { $, el, fill, number } from "./dom.js";
-import { visit } from "./examples.js";
 
 const KINDS_SHOWN = { lemma: "lemma, ", find: "as studied, " };
 let [offered, current, asking] = [[], -1, new AbortController()];
