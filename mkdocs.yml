@@ -69,9 +69,20 @@ nav:
           - When something fails: faults.md
   - Methods:
       - How a model reads: models-methods.md
+      - Samples of large corpora: large-corpora-methods.md
       - Senses: senses-methods.md
+      - Labels: labels-methods.md
+      - Search: search-methods.md
       - Change: change-methods.md
+      - Axes: axis-methods.md
       - Cohesion, segments and cosines: methods.md
+      - Geometry: geometry-methods.md
+      - Groups: groups-methods.md
+      - Probes: probe-methods.md
+      - Surprisal: surprisal-methods.md
+      - Comparing: comparing-methods.md
+      - Similarity and polysemy: similarity-methods.md
+      - Pseudowords: mapp-methods.md
       - Replication: replication.md
       - Benchmarks: benchmarks.md
   - Reference:
