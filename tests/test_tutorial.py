@@ -9,6 +9,7 @@ from importlib import import_module
 from pathlib import Path
 
 import httpx
+import pandas as pd
 import pytest
 from processes import wait_for
 
@@ -32,7 +33,8 @@ def test_the_tutorial(command, tiny, public_data, tmp_path, monkeypatch, capsys)
     """On the beginnings of some speeches. In the shell, `bertspace` only notes its arguments, to be run."""
     monkeypatch.chdir(tmp_path)
     Path("datasets-sotu/data").mkdir(parents=True)
-    for speech in sorted((public_data / "sotu").glob("???[01]_*")):
+    speeches = public_data / "sotu"
+    for speech in (*speeches.glob("???[01]_*"), *speeches.glob("1836_*")):  # 1836 for early uses of "want"
         text = gzip.decompress(speech.read_bytes()).decode()
         wants = re.findall(r"[^.]* want [^.]*\.", text)
         Path("datasets-sotu/data", speech.stem).write_text("".join(wants[:5]) + text[:1500], encoding="utf-8")
@@ -42,9 +44,16 @@ def test_the_tutorial(command, tiny, public_data, tmp_path, monkeypatch, capsys)
     calls = [call.split("\0")[:-1] for call in Path("calls").read_text().split("\1")[:-1]]
     with monkeypatch.context() as patch:  # the report is drawn once, by the Python that follows
         patch.setattr("bertspace.api.runner.write_report", lambda run, sources: [])
-        printed = [command(*call).out for call in calls]
-    assert "1790–1890 | 1900–2020" in printed[1] and "“want”" in printed[2]
-    assert Path("want.csv").read_text(encoding="utf-8-sig").startswith("label,")
+        printed = []
+        for call in calls:
+            printed.append(command(*call).out)
+            if "--sheet" in call:
+                sheet = pd.read_csv("want.csv", dtype=str, keep_default_na=False)
+                sheet["label"] = ["lack" if right.startswith("of ") else "wish" for right in sheet.right]
+                sheet.to_csv("want.csv", index=False)
+    assert "1790–1890 | 1900–2020" in printed[1] and "20 have a given label" in printed[3]
+    assert "“want” has a score" in printed[4] and Path("want.pdf").read_bytes().startswith(b"%PDF")
+    assert "20 were given" in Path("methods.txt").read_text(encoding="utf-8")
     exec(*blocks("tutorial.md", "python"), {})
     assert "1790–1890" in Path("sotu/report.html").read_text(encoding="utf-8") and capsys.readouterr().out
     assert Path("changed.pdf").read_bytes().startswith(b"%PDF")
