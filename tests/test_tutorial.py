@@ -40,6 +40,7 @@ def test_the_tutorial(command, tiny, public_data, tmp_path, monkeypatch, capsys)
         Path("datasets-sotu/data", speech.stem).write_text("".join(wants[:5]) + text[:1500], encoding="utf-8")
     noting = """bertspace() { printf '%s\\0' "$@" >> calls; printf '\\1' >> calls; }\n"""
     script = re.sub(r"--layers \S+", f"--model {tiny}", "".join(blocks("tutorial.md", "sh")[1:]))
+    script = script.replace("want_2", "want")  # the excerpts have too few uses of it for the first ranking
     subprocess.run(["sh", "-ec", noting + script], check=True)
     calls = [call.split("\0")[:-1] for call in Path("calls").read_text().split("\1")[:-1]]
     with monkeypatch.context() as patch:  # the report is drawn once, by the Python that follows
