@@ -34,7 +34,7 @@ def test_the_tutorial(command, tiny, public_data, tmp_path, monkeypatch, capsys)
     monkeypatch.chdir(tmp_path)
     Path("datasets-sotu/data").mkdir(parents=True)
     speeches = public_data / "sotu"
-    for speech in (*speeches.glob("???[01]_*"), *speeches.glob("1836_*")):  # 1836 for early uses of "want"
+    for speech in (*speeches.glob("???[01]_*"), *speeches.glob("1838_*")):  # 1838 for early uses of "want"
         text = gzip.decompress(speech.read_bytes()).decode()
         wants = re.findall(r"[^.]* want [^.]*\.", text)
         Path("datasets-sotu/data", speech.stem).write_text("".join(wants[:5]) + text[:1500], encoding="utf-8")
