@@ -139,7 +139,7 @@ def test_a_tables_words_lead_to_their_sentences_groups_and_maps(studied):
             found = uses[sentences.str.contains(line.find("bdi").text_content().strip("… "), regex=False)]
             (marked,) = texts(line, ".//mark")
             assert len(found) and (marked.lower() == word.removeprefix("##") or word in found.genre.values)
-            if "by genre" in examples.text_content():
+            if examples.find_class("legend")[0].text_content().startswith("genre:"):
                 grouped += 1
                 assert line.findtext("small") in found.genre.values
     assert grouped
