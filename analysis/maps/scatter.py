@@ -127,7 +127,8 @@ def scatter(
     Labels that were spread are hollow. Each value of `panels` gets a panel, and all show the same plane.
     """
     shown = np.arange(len(points)) if shown is None else shown
-    figure, axes = new_chart(below, "")
+    figure, axes = new_chart("", "")
+    axes.set_xlabel(below, loc="left", fontsize="small")  # it may run on below the legend
     figure.set_figheight(figure.get_figheight() + 0.17 * max(below.count("\n") - 1, 0))
     parts = [(axes, title, shown)]
     if panels and len(shown):
@@ -136,16 +137,18 @@ def scatter(
     kinds = _kinds(colouring, shown)
     for panel, name, places in parts:
         for _, style, is_hollow, members in kinds:
+            # Many hollow points look filled, so the given labels among them have a black edge too.
+            is_edged = bool(colouring.spread) and style.name != NONE
             drawn = points[np.intersect1d(members, places)]
             panel.scatter(
                 drawn[:, 0],
                 drawn[:, 1],
                 s=size,
                 facecolors="none" if is_hollow else style.colour,
-                edgecolors=style.colour,
+                edgecolors=style.colour if is_hollow else "black",
                 marker=_MARKERS[style.marker],
-                alpha=0.8,
-                linewidths=np.sqrt(size) / 7 if is_hollow else 0,
+                alpha=0.5 if is_hollow else 0.8,
+                linewidths=np.sqrt(size) / 7 if is_edged else 0,
                 zorder=0 if style.name == NONE else 1 if is_hollow else 2,
                 rasterized=len(shown) > _MOST_AS_CURVES,
             )
@@ -155,7 +158,7 @@ def scatter(
         panel.spines[:].set(visible=True, color="#d1d5db")
         panel.set_aspect("equal", adjustable="datalim")
     if kinds and (len(colouring.styles) > 1 or colouring.spread):
-        _add_legend(figure, colouring, kinds)
+        _add_legend(figure, colouring, kinds, is_below=len(parts) > 1 or bool(colouring.spread))
     return figure
 
 
@@ -204,7 +207,7 @@ def _panels(
     return parts
 
 
-def _add_legend(figure: Figure, colouring: Colouring, kinds: list[_Kind]) -> None:
+def _add_legend(figure: Figure, colouring: Colouring, kinds: list[_Kind], *, is_below: bool) -> None:
     handles = [
         Line2D(
             [],
@@ -214,13 +217,14 @@ def _add_legend(figure: Figure, colouring: Colouring, kinds: list[_Kind]) -> Non
             markersize=4.7,
             color=style.colour,
             markerfacecolor="none" if is_hollow else style.colour,
-            markeredgewidth=0.7 if is_hollow else 0,
+            markeredgecolor=style.colour if is_hollow else "black",
+            markeredgewidth=0.7 if colouring.spread and style.name != NONE else 0,
             label=f" {name} ({len(members):,})",  # the space keeps `_a` in the legend
         )
         for name, style, is_hollow, members in kinds
     ]
     layout: dict[str, Any] = {"loc": "outside right upper"}
-    if max(len(kind.name) for kind in kinds) > _LONGEST_BESIDE or len(kinds) > _MOST_STYLES + 2:
+    if is_below or max(len(kind.name) for kind in kinds) > _LONGEST_BESIDE:
         layout = {"loc": "outside lower center", "ncols": 2, "fontsize": "x-small"}
         figure.set_figheight(figure.get_figheight() + 0.3 + 0.08 * len(kinds))
     figure.legend(handles=handles, title=colouring.title, **layout)
