@@ -208,9 +208,9 @@ def test_the_address_has_the_selection_the_order_and_the_zoom(tab, bank):
     tab.page.wait_for_url(re.compile("zoom="))
     address = tab.page.url.partition("#")[2]
 
-    tab["#typed"].fill("pitch")
-    tab["#typed"].press("Enter")
-    tab.page.wait_for_url(re.compile("#word=pitch&order=right$"))
+    tab["#typed"].fill("of")
+    tab["#typed"].press("Shift+Enter")
+    tab.page.wait_for_url(re.compile("#word=bank&word=of&order=right$"))
     expect(tab["#messages"]).to_be_empty()
     tab.open(address.replace("bank", "the"))
     expect(tab["#messages"]).to_contain_text("a selection of other uses")
