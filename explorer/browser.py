@@ -30,7 +30,7 @@ from ..query.columns import FIELD, OWN, annotations
 from ..query.finding import find_studied, groupings_of, refuse_absent, settings_of
 from ..query.numerics import Integers
 from ..query.occurrences import Occurrences
-from ..query.options import WordOptions
+from ..query.options import Grain, WordOptions
 from ..query.request import word_key, word_name
 from ..query.space import space_settings
 from ..report.charts import chart_style, saved_for_print
@@ -42,6 +42,7 @@ from . import likeness, probing, start
 from .labelling import Labelling
 from .messages import for_the_page
 from .probing import CONTEXT
+from .senses import Senses
 from .terms import Suggestions, Term, uses_of
 
 Terms = tuple[Term, ...]
@@ -101,6 +102,7 @@ class Browser:
         is_field = find_studied(stored, (), replace(options, where=None)).request.columns.field
         fixed = [by for by in options.by if by not in _LIVE or is_field(by, of_sentences=False)]
         self._map = lru_cache(4)(partial(_TermMap, stored, replace(options, by=fixed)))
+        self._senses = Senses(stored, options)
         self._typed_vectors = lru_cache(32)(partial(probing.typed_vectors, stored, options.pool))
 
     # The start page and the search.
@@ -151,6 +153,26 @@ class Browser:
             keys = [" ".join(text.casefold().split()) for text in right]
         return sorted(range(len(keys)), key=keys.__getitem__)
 
+    # A word's senses.
+
+    def senses(self, term: Term, layer: int, grain: Grain | None = None) -> Answer:
+        """Return a word's senses, and as `facet` the colouring of its map by them."""
+        answer, colouring = self._senses.shown(self._map((term,)), term.text, layer, grain)
+        return answer | {"facet": _as_json(colouring)}
+
+    def label_sense(
+        self, term: Term, layer: int, grain: Grain | None, identity: str, sense: int, label: str
+    ) -> Answer:
+        """Give a sense's uses a label. It counts as the model's, since the user has not read them all."""
+        terms, name = (term,), _label_name(label)
+        found = self._map(terms)
+        (uses,) = found.words.values()
+        spans = self._senses.members(uses, term.text, layer, grain, identity, sense)
+        way = self._way_to_label(terms, found.uses)
+        return self._step(
+            terms, edits.give_label(self._stored, spans, name, of_cluster=True, **way), found.uses
+        )
+
     # Labels and clusters.
 
     def version(self) -> str:
@@ -172,7 +194,16 @@ class Browser:
             "session": labelling.session,
             "updating": updating,
             "trouble": labelling.trouble,
-            "facets": list(map(_as_json, [*found.label_colourings(labels), *found.cluster_colourings()])),
+            "facets": list(
+                map(
+                    _as_json,
+                    [
+                        *found.label_colourings(labels),
+                        *found.cluster_colourings(),
+                        *self._senses.colourings(found),
+                    ],
+                )
+            ),
             "sources": [labels[token].source if token in labels else None for token in tokens],
             "confidence": [labels[token].confidence if token in labels else None for token in tokens],
             "accuracy": accuracy,
@@ -325,6 +356,9 @@ class Browser:
         rows = rows.rename_columns([FIELD + name if name in points else name for name in rows.column_names])
         for name, values in points.items():
             rows = rows.append_column(name, pa.array(values))
+        for senses_shown in self._senses.colourings(self._map(terms)):  # those that the run does not store
+            names = np.take(senses_shown.values, senses_shown.codes)[places]
+            rows = rows.append_column(senses_shown.name, pa.array(names))
         file = io.BytesIO()
         write_csv(file, RowStream([rows], len(uses)))
         return base64.b64encode(file.getvalue()).decode()
@@ -345,6 +379,7 @@ class Browser:
         """
         found = self._map(terms)
         marks = [*found.label_colourings(self._labelling.labels()), *found.cluster_colourings()]
+        marks += self._senses.colourings(found)
         colourings = {colouring.name: colouring for colouring in (*found.fixed_colourings, *marks)}
         if colour not in colourings:
             raise InputError(f"The map has no colour {colour!r:.60}: choose from {', '.join(colourings)}.")

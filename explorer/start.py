@@ -1,12 +1,14 @@
-"""The start page: what the run is, and its ranked lists of words, which are those of the named queries."""
+"""The start page: what the run is, and its ranked lists of whole words."""
 
 import re
 import shlex
 from dataclasses import asdict
 from typing import Any
 
+from ..analysis.change.tables import FOUND, SIZES
 from ..analysis.label.current import labelled_words
-from ..analysis.senses.tables import RANKING
+from ..analysis.senses.entry import OF_KIND
+from ..analysis.senses.tables import RANKING, inventories, row_key
 from ..encoder.architecture import ENCODER
 from ..errors import DamageError
 from ..query.columns import word_layer
@@ -20,11 +22,21 @@ from ..sql.fields import metadata_fields
 from ..store.description import model_name, warnings
 from ..store.manifests import Contents
 from ..store.run import StoredRun
+from .senses import PERIODS, time_field
 from .terms import Term, kind_of, way_of
 
 Row = dict[str, Any]
 
-_RANKED, _MOST_LISTED = 12, 200
+_RANKED, _MOST_LISTED, _PIECES_READ = 12, 200, 400
+_PERIODS_COMPARED, _SENSES_NAMED = 2, 2
+_CHANGED = f"FROM changed_words ORDER BY coalesce(stands_out, false) DESC, rank LIMIT {_RANKED}"
+_AMBIGUOUS = f"""
+    WITH names AS (
+        SELECT word, list(name ORDER BY sense) AS names FROM sense_clusters WHERE {OF_KIND} GROUP BY word
+    )
+    FROM sense_words JOIN names USING (word) WHERE {OF_KIND} AND clusters > 1
+    ORDER BY {RANKING} LIMIT {_RANKED}
+"""
 
 
 def overview(run: StoredRun, options: WordOptions) -> Row:
@@ -47,14 +59,22 @@ def overview(run: StoredRun, options: WordOptions) -> Row:
 
 
 def ranked_lists(run: StoredRun, options: WordOptions) -> list[Row]:
-    """Return the lists. One without `rows` has the `command` that computes it, or its `damage`."""
+    """Return the lists. `key` explains a list's scores.
+
+    One that is not computed has the `command` that does so, and one that cannot be read has its `damage`.
+    """
     path = shlex.quote(str(run.location))
-    field = shlex.quote(next(iter(metadata_fields(run)), "document"))
+    if time := time_field(run, options.date_format):
+        by = f"--by {shlex.quote(time)} --bins {_PERIODS_COMPARED}"
+        dated = f" --by {shlex.quote(time)} --bins {PERIODS}"
+    else:
+        by, dated = f"--by {shlex.quote(next(iter(metadata_fields(run)), 'document'))}", ""
     kinds = (
-        ("Most changed", _changed, f"bertspace change {path} --by {field}"),
+        ("Words that stand out", _changed, f"bertspace change {path} {by}"),
+        ("Most ambiguous", _ambiguous, f"bertspace senses {path}{dated}"),
+        ("Frequent", _frequent, None),
         ("Least coherent", _least_coherent, f"bertspace analyze {path}"),
         ("Most context-bound", _context_bound, f"bertspace geometry {path}"),
-        ("Frequent", _frequent, None),
         ("Clustered", _clustered, None),
         ("Labelled", _labelled, None),
     )
@@ -73,62 +93,108 @@ def ranked_lists(run: StoredRun, options: WordOptions) -> list[Row]:
     return lists
 
 
-def _row(term: Term, *cells: str, text: str | None = None, **view: Any) -> Row:
+def _row(term: Term, *cells: str, **view: Any) -> Row:
     """Make a list's row, which leads to the map of this term in this `view`."""
-    return {"term": asdict(term), "text": text or term.text, "cells": cells, "view": view}
+    return {"term": asdict(term), "text": term.text, "cells": cells, "view": view}
 
 
 def _changed(facts: Facts, options: WordOptions) -> Row:
     """List the latest result of `change`. One of the whole vocabulary comes before one of named words."""
+    results = [result for result in facts.results_of("change") if result.options["unit"] != "pieces"]
     about = "Words whose use differs most between periods, genres or other groups of documents."
-    results = facts.results_of("change")
     if not results:
         return {"about": about, "rows": []}
     latest = max(results, key=lambda result: (result.options["scope"] == "all", result.created))
     kind = kind_of(facts.run, way_of(latest.options), options)
-    rows = []
-    for row in Facts(facts.run, Contents({latest.name: latest})).named("most_changed", limit=_RANKED):
-        star = " *" if row["stands_out"] else ""
-        cells = f"{row['group_a']} / {row['group_b']}", _score(row["score"]) + star
-        rows.append(_row(Term(kind, row["word"]), *cells, layer=row["layer"], colour=row["field"]))
+    ranked = Facts(facts.run, Contents({latest.name: latest})).rows(_CHANGED)
+    if not ranked:
+        return {"about": f"{about} No word had enough uses to be compared.", "rows": [], "command": None}
+    standing = [row for row in ranked if row["stands_out"]]
+    field = ranked[0]["field"]
+    if standing:
         about = (
-            f"Words that differ most by {row['field']}, in layer {row['layer']}. A star marks a word that "
-            "differs more than chance would make it, and more than comparable words do."
+            f"Their use differs by {field} more than chance explains, and more than that of similar words."
         )
-    return {"about": about, "headings": ["between", "score"], "rows": rows}
+    elif latest.options["scope"] == "all":
+        about = f"No word stands out by {field}. These come closest, and may be no more than chance."
+    else:
+        about = f"Of the words that were named, none stands out by {field}."
+    rows = []
+    for row in standing or ranked:
+        cells = f"{row['group_a']} / {row['group_b']}", _score(row["score"]), _q_value(row["q_value"])
+        rows.append(_row(Term(kind, row["word"]), *cells, layer=row["layer"], colour=row["field"]))
+    key = (
+        f"The score is how far apart the word's uses in the two groups are: 0 is no difference, "
+        f"{SIZES['small']} a small one, and {SIZES['large']} a large one. q is the share of false alarms to "
+        f"expect among words with that q or less: below {FOUND}, chance is an unlikely cause."
+    )
+    return {"about": about, "key": key, "headings": ["between", "score", "q"], "rows": rows}
+
+
+def _ambiguous(facts: Facts, options: WordOptions) -> Row:
+    """List the top of the inventory of senses: that of the explorer's layer, or else the latest."""
+    about = (
+        "Words whose uses fall most clearly into several senses, with the model's names for the main ones."
+    )
+    results = [result for result in inventories(facts.results) if result.options["unit"] != "pieces"]
+    if not results:
+        return {"about": about, "rows": []}
+    layer = word_layer(facts.run, options.layer)
+    settings = max(results, key=lambda result: (result.options["layer"] == layer, result.created)).options
+    kind = kind_of(facts.run, way_of(settings), options)
+    rows = []
+    for row in facts.rows(_AMBIGUOUS, **row_key(settings)):
+        cells = str(row["clusters"]), _score(row["ambiguity"])
+        first_words = dict.fromkeys(name.partition(",")[0] for name in row["names"] if name)
+        names = " · ".join(list(first_words)[:_SENSES_NAMED])
+        rows.append(_row(Term(kind, row["word"]), *cells, layer=row["layer"]) | {"gloss": names})
+    if not rows:
+        return {
+            "about": "The model finds one sense in each word that was studied.",
+            "rows": [],
+            "command": None,
+        }
+    key = (
+        "The score is 0 for a word with one sense, and highest where two senses are both very unlike "
+        "and both common. It only ranks the words: read a word's lines before you trust its senses."
+    )
+    return {"about": about, "key": key, "headings": ["senses", "score"], "rows": rows}
 
 
 def _least_coherent(facts: Facts, options: WordOptions) -> Row:
-    about = (
-        "Word pieces whose uses keep together least. Below 0, a use is typically nearer to another piece's "
-        "average than to that of its own piece's other uses. The paper's form counts the use itself too."
+    about = "Words whose uses keep together least."
+    key = (
+        "The score goes from −1 to 1. Below 0, a typical use is more like some other word than like the "
+        "other uses of its own."
     )
-    rows = _of_pieces(facts, "least_coherent", "loo_mean_silhouette", "mean_silhouette")
-    return {"about": about, "headings": ["uses", "silhouette", "paper's"], "rows": rows}
+    rows = _whole_words(facts, "least_coherent", "loo_mean_silhouette")
+    return {"about": about, "key": key, "headings": ["uses", "score"], "rows": rows}
 
 
 def _context_bound(facts: Facts, options: WordOptions) -> Row:
-    about = "Words of one piece that the context changes most. At 1, all uses would have the same vector."
-    rows = _of_pieces(facts, "context_bound", "self_similarity")
-    return {"about": about, "headings": ["uses", "self-similarity"], "rows": rows}
+    about = "Words that their sentence changes most."
+    key = (
+        "The score is how alike two uses of the word are on average. At 1, the sentence makes no difference."
+    )
+    rows = _whole_words(facts, "context_bound", "self_similarity")
+    return {"about": about, "key": key, "headings": ["uses", "score"], "rows": rows}
 
 
-def _of_pieces(facts: Facts, query: str, *scores: str) -> list[Row]:
-    """List a query's pieces. One leads to its word only if the two have as many occurrences."""
-    found = facts.named(query, limit=_RANKED)
-    if not found:
-        return []
+def _whole_words(facts: Facts, query: str, score: str) -> list[Row]:
+    """List the first of a query's pieces that are whole words wherever they occur, and so score a word."""
+    found = facts.named(query, limit=_PIECES_READ)
     # Some tokenizers mark the beginning of a word.
     texts = [row.get("word") or re.sub("^[Ġ▁](?=.)", "", row["type"]) for row in found]
-    words = find(facts.run, [text for text in texts if text.isalpha()], unit="words")
-    counts = words.groupby("word.word").sizes
-    rows = []
-    for row, text in zip(found, texts, strict=True):
-        is_word = counts.get(word_name(facts.run, text)) == row["tokens"]
-        term = Term("word", text) if is_word else Term("piece", row["type"])
-        cells = [_score(row[score]) for score in scores]
-        rows.append(_row(term, number(row["tokens"]), *cells, text=text, layer=facts.layer))
-    return rows
+    spelt = [text for text in texts if text.isalpha()]
+    if not spelt:
+        return []
+    counts = find(facts.run, spelt, unit="words").groupby("word.word").sizes
+    rows = [
+        _row(Term("word", text), number(row["tokens"]), _score(row[score]), layer=facts.layer)
+        for row, text in zip(found, texts, strict=True)
+        if counts.get(word_name(facts.run, text)) == row["tokens"]
+    ]
+    return rows[:_RANKED]
 
 
 def _frequent(facts: Facts, options: WordOptions) -> Row:
@@ -139,15 +205,15 @@ def _frequent(facts: Facts, options: WordOptions) -> Row:
 
 
 def _clustered(facts: Facts, options: WordOptions) -> Row:
-    """List the words that were named, and then an inventory's most ambiguous ones."""
+    """List the words that were clustered by name."""
     rows = []
-    order = f"if(of_inventory, NULL, word) NULLS LAST, {RANKING}"
-    for row in facts.rows(f"FROM sense_words ORDER BY {order}, layer, word_key LIMIT {_MOST_LISTED}"):
+    named = "FROM sense_words WHERE of_inventory IS NULL"
+    for row in facts.rows(f"{named} ORDER BY word, layer, word_key LIMIT {_MOST_LISTED}"):
         way = "targets" if row["of_targets"] else "words", row["word_key"] or SPELLING
         term, layer = Term(kind_of(facts.run, way, options), row["word"]), row["layer"]
         rows.append(_row(term, str(layer), str(row["clusters"]), layer=layer, colour=f"cluster.{layer}"))
-    about = "Words whose uses have been sorted into clusters."
-    return {"about": about, "headings": ["layer", "clusters"], "rows": rows}
+    about = "Words whose senses are saved in the run."
+    return {"about": about, "headings": ["layer", "senses"], "rows": rows}
 
 
 def _labelled(facts: Facts, options: WordOptions) -> Row:
@@ -160,3 +226,7 @@ def _labelled(facts: Facts, options: WordOptions) -> Row:
 
 def _score(value: float | None) -> str:
     return "" if value is None else f"{value:.3f}".replace("-", "−")
+
+
+def _q_value(value: float | None) -> str:
+    return "<0.001" if value is not None and value < 0.001 else _score(value)

@@ -180,24 +180,35 @@ def editing(run: StoredRun, wanted: Sequence[Spot | int] = ()) -> Iterator[Edito
 
 
 def give_label(
-    run: StoredRun, spans: Sequence[Span], label: str, *, key: str | None = None, unit: str | None = None
+    run: StoredRun,
+    spans: Sequence[Span],
+    label: str,
+    *,
+    key: str | None = None,
+    unit: str | None = None,
+    of_cluster: bool = False,
 ) -> Edit:
     """Make this the user's label of these uses.
 
     `key` and `unit` are those of `find`, and decide what the word is if it has no labels yet.
+    With `of_cluster` the uses are a cluster that the user has named and not read: their labels count as
+    spread by the model, and replace none that the user gave.
     """
     label = checked_label(label)
     if label in ("", NO_LABEL):
         return remove_labels(run, spans)
     with editing(run, [token for token, _, _ in spans]) as editor:
         anchors = _anchors_at(editor, spans, unit, key)
+        if of_cluster:
+            anchors = [anchor for anchor in anchors if editor.cells_at(anchor).get("source") != GIVEN]
         for anchor in anchors:
-            editor.set_label(anchor, label)
+            editor.set_label(anchor, label, SPREAD if of_cluster else GIVEN)
         if key:
             editor.gather(
                 {(anchor.scheme, anchor.word) for anchor in anchors} - editor.placement.words.keys()
             )
-        editor.deeds.append(f"labelled {_counted_uses(anchors)} as “{label}”")
+        deed = "named a cluster of" if of_cluster else "labelled"
+        editor.deeds.append(f"{deed} {_counted_uses(anchors)} as “{label}”")
     if shared := next((anchor for anchor in anchors if anchor.is_shared), None):
         note(
             f"The words of “{shared.written}” share one vector, and so one label, which counts for "

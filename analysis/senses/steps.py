@@ -73,7 +73,7 @@ Row = dict[str, Any]
 
 _ENOUGH_USES = 30
 # Clusters that explain this share of the variance of segment or of position are warned of.
-_FOLLOWS = 1 / 3
+FOLLOWS = 1 / 3
 _WORDS_NOTED = 5
 
 
@@ -297,7 +297,7 @@ def _on_slots(words: list[Row]) -> Iterator[str]:
     """Warn of the words whose clusters follow a use's place in its input."""
     remedies = {"segment": "Embed with --inputs single to rule that out.", "position": "Read their lines."}
     for name, remedy in remedies.items():
-        following = [repr(row["word"]) for row in words if row[f"{name}_share"] >= _FOLLOWS]
+        following = [repr(row["word"]) for row in words if row[f"{name}_share"] >= FOLLOWS]
         if not following:
             continue
         whose = ", ".join(following[:_WORDS_NOTED])

@@ -70,14 +70,26 @@ def test_the_start_pages_lists_are_the_named_queries(run, page):
     def listed():
         return {found["title"]: [row["text"] for row in found["rows"]] for found in page.lists()}
 
-    assert page.lists()[1]["command"] == f"bertspace analyze {run.path}" and not listed()["Least coherent"]
+    commands = [found["command"] for found in page.lists() if not found["rows"]]
+    assert commands[:3] == [
+        f"bertspace change {run.path} --by year --bins 2",
+        f"bertspace senses {run.path} --by year --bins 12",
+        f"bertspace analyze {run.path}",
+    ]
     run.change(by="genre", min_count=5, permutations=19, show=1), run.geometry(), run.analyze()
     lists = listed()
-    assert lists["Most changed"] == run.sql("FROM changed_words ORDER BY rank LIMIT 12").word.tolist() != []
-    assert lists["Least coherent"] == run.sql(name="least_coherent", limit=12).type.tolist() != []
-    assert lists["Most context-bound"] == run.sql(name="context_bound", limit=12).word.tolist() != []
+    changed = run.sql("FROM changed_words ORDER BY rank LIMIT 12")
+    assert lists["Words that stand out"] == changed.word.tolist() != [] and not changed.stands_out.any()
+    assert page.lists()[0]["about"].startswith("No word stands out by genre")
+    counts = (
+        run.sql("SELECT lower(word) AS word, count(*) AS uses FROM words GROUP BY 1").set_index("word").uses
+    )
+    for title, query in (("Least coherent", "least_coherent"), ("Most context-bound", "context_bound")):
+        pieces = run.sql(name=query, limit=400)
+        whole = pieces[pieces.type.str.isalpha() & (pieces.tokens == pieces.type.map(counts))]
+        assert lists[title] == whole.type.tolist()[:12] != []
     assert lists["Frequent"] == run.sql(name="frequent_words", limit=12).word.tolist()
-    for found in page.lists()[1:]:
+    for found in page.lists()[2:]:
         first = found["rows"][0]
         assert f"{page.uses((Term(**first['term']),))['total']:,}" == first["cells"][0]
 

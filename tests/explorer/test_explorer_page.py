@@ -18,6 +18,7 @@ from sklearn.decomposition import PCA
 from sklearn.preprocessing import normalize
 
 import bertspace as bs
+from bertspace.analysis.clustering import THRESHOLDS
 from bertspace.compute.progress import progress
 
 _PACKED = """async (places) => {
@@ -369,6 +370,40 @@ def test_a_placed_sentence_and_the_nearest_uses_follow_the_map(tab, run, bank):
         expect(tab["#occurrence"]).to_be_in_viewport(ratio=0.99)
     finally:
         tab.page.set_viewport_size(size)
+
+
+def test_a_words_page_leads_with_senses_that_are_picked_and_taken_as_a_label(tab, bank, monkeypatch):
+    monkeypatch.setitem(THRESHOLDS, "fine", 0.05)  # the tiny model tells no senses apart at the real one
+    ambiguous = tab["#lists section"].filter(has_text="Most ambiguous")
+    expect(ambiguous).to_contain_text(re.compile("Not computed yet.*bertspace senses .* --by year"))
+    tab.open("word=bank")
+    expect(tab["#senses-summary"]).to_contain_text("one sense")
+    tab["#senses [data-key=fine]"].click()
+    names = tab[".sense-name"]
+    expect(names.nth(1)).to_be_visible()
+    expect(tab["#legend bdi"]).to_have_text(names.all_text_contents())
+    periods = np.minimum((bank.year - 1900) * 12 // 70, 11)  # the corpus's 70 years, in 12 parts
+    expect(tab["#sense-chart .periods > div"]).to_have_count(periods.nunique())
+    expect(tab[".sense-first"].first).to_contain_text("from 19")
+    everything = len(tab.drawn())
+
+    name = names.nth(1).text_content()
+    names.nth(1).click()
+    expect(tab["#active-filters"]).to_contain_text(name)
+    members = list(tab.drawn())
+    assert 0 < len(members) < everything and tab.listed() == members[:100]
+    tab["#sense-label"].fill("<i>second</i>")
+    tab["#sense-label"].press("Enter")
+    expect(tab["#label-state"]).to_contain_text(f"0 given by you, {len(members)} spread")
+    expect(tab.row(members[0])).to_contain_text("<i>second</i>")
+    tab["#undo"].click()
+    expect(tab["#label-state"]).to_be_empty()
+
+    tab["#senses [data-key=usual]"].click()
+    expect(tab["#senses-summary"]).to_contain_text("one sense")
+    assert len(tab.drawn()) == everything
+    tab.open("word=the+river")
+    expect(tab["#senses-summary"]).to_contain_text("Too few uses")
 
 
 def test_the_page_opens_as_the_options_say_and_tells_when_the_server_is_gone(browser, run, bank):
