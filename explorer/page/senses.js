@@ -12,7 +12,7 @@ const GRAINS = { coarse: "Coarser", usual: "Usual", fine: "Finer" };
 const GRAIN_HINTS = { coarse: "Only the clearest divisions", usual: "Distinct senses", fine: "Shades of use too" };
 // The names of the facets that the server has only once it has found these senses.
 const UNSAVED = /^(coarser|the model's|finer) senses( in layer \d+)?$/;
-const WAITING = "Looking for this word's senses…";
+const WAITING = "Looking for this word's senses… The first word takes longest.";
 const UNSURE = "With other examples of the word, these uses are often not told apart from the rest.";
 const [FEW_USES, BEFORE_CHARACTERS] = [5, 40];
 
@@ -180,7 +180,7 @@ function labelForm(sense) {
     const made = await call("label_sense", { ...given, label: input.value });
     if (made.number === null) return fill(said, "Nothing changed: these lines have that label, or one that you gave.");
     addStep(made);
-    fill(said, `You ${made.what}. They count as the model's guesses, and Undo takes them back.`);
+    fill(said, "Saved as the model's guesses. Undo takes them back.");
     if (!(await refreshMarks())) return;
     state.isEdited = true;
     go({ colour: facetFor("label").name });
