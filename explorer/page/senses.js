@@ -225,11 +225,11 @@ function draw() {
   const picked = pickedSense();
   const key = JSON.stringify([answer.identity, picked?.sense]);
   if (key === drawn) return;
+  const scrolled = drawn ? ($("sense-list")?.scrollTop ?? 0) : 0;
   drawn = key;
   const { senses, too_few: tooFew, cautions } = answer;
   const rows = senses.map((sense) => [senseRow(sense, picked), sense === picked && details(sense)]);
   const list = el("ol", { id: "sense-list" }, rows);
-  const scrolled = $("sense-list")?.scrollTop ?? 0;
   refill(
     panel,
     heading(summary(), !tooFew && grainButtons()),
