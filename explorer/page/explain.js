@@ -14,9 +14,6 @@ const MEANINGS = {
   cosine:
     "How alike the model finds two uses: 1 if it treats them just the same, and near 0 if they have nothing in " +
     "common. No value marks “the same sense”, so use it to rank lines, and then read them.",
-  q:
-    "A guard against chance when many words are tested at once. Of the words with q below 0.05, about one in " +
-    "twenty at most is expected to be there by chance. A small q says that a difference is there, and not that it is large.",
   pseudoword:
     "An invented word, fitted so that the model reads it as it reads this one use, even when another word of the " +
     "sentence is hidden. What the model then guesses for the hidden word shows what it had taken into this use.",

@@ -68,6 +68,7 @@ on("drawn", async () => {
     showPlaced(found, lines);
     plot.pin("own", found);
     plot.fit();
+    if (isNew) nearness.scrollIntoView({ block: "nearest" });
   } catch (failure) {
     if (signal.aborted) return;
     clear();
