@@ -203,7 +203,8 @@ def planned_store(folder: Path, pieces: int) -> Any:
     lengths = lengths[: np.searchsorted(np.cumsum(lengths), pieces) + 1]
     positions = np.concatenate([np.arange(length) for length in lengths])[:pieces]
     fingerprints = dict.fromkeys(("corpus", "plan", "vectors"), "random")
-    header = Header(pieces, DIM, (12,), "float16", SHARD, 30000, fingerprints, {"max_length": LONGEST}, {})
+    settings = {"max_length": LONGEST, "inputs": "pairs"}
+    header = Header(pieces, DIM, (12,), "float16", SHARD, 30000, fingerprints, settings, {})
     store = Store(Location.of(folder), header)
     columns = {
         "type_id": random.integers(30000, size=pieces),

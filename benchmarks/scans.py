@@ -114,7 +114,10 @@ def cost_of_job(side: Checkout, name: str, given: argparse.Namespace, runs: list
         (os.link if is_vectors else shutil.copy2)(source, target)
 
     with tempfile.TemporaryDirectory(dir=runs[-1].parent) as scratch:
-        copies = [shutil.copytree(run, Path(scratch, run.name), copy_function=link_or_copy) for run in runs]
+        copies = [
+            shutil.copytree(run, Path(scratch, str(place)), copy_function=link_or_copy)
+            for place, run in enumerate(runs)
+        ]
         job = partial(side.python, __file__, "--job", name, given.word, given.show, *copies)
         cost = measured(job, children_only=True, every=0.05)
     seconds, answer = json.loads(cost.answer.splitlines()[-1])
