@@ -373,6 +373,11 @@ class Run(Analyses):
 
         `word_columns` names the columns of the word, its text and its number there, as in "word,item,zone".
         The values are those of `surprisal()`, which is called if the run lacks them.
+
+        >>> import pandas as pd
+        >>> times = pd.DataFrame({"word": ["She", "sat", "down."], "item": 1, "zone": [1, 2, 3]})
+        >>> list(bs.embed(texts=["She sat down."]).with_surprisal(times).columns)
+        ['word', 'item', 'zone', 'surprisal', 'token_id']
         """
         from ..analysis.surprisal.rows import frame_with_surprisal
 

@@ -164,7 +164,7 @@ def cards_of(device: torch.device) -> list[torch.device]:
 def room_on(device: torch.device) -> int:
     """Return the bytes that a model can have on a device. Apple's GPU shares the host's memory."""
     if device.type != "cuda":
-        if sys.platform == "win32":  # which does not say, and pages out what does not fit
+        if not hasattr(os, "sysconf"):  # Windows does not say, and pages out what does not fit
             return sys.maxsize
         return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     kept_for_reuse = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)

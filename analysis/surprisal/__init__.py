@@ -45,6 +45,10 @@ class SurprisalOptions(AnalysisOptions):
     A decoder predicts a word from what precedes it, and a masked model from both sides. The context is the
     run's own inputs, so embed running text with --inputs document. Afterwards --where, --by and the exports
     have the column `surprisal`.
+
+    >>> words = bs.embed(texts=["She sat by the river."]).surprisal().table("surprisal")
+    >>> words["word"].tolist()
+    ['She', 'sat', 'by', 'the', 'river.']
     """
 
     words: Annotated[

@@ -45,9 +45,7 @@ def test_the_analysis_in_the_manual_is_one_folder_and_one_line(own_demo, tmp_pat
     assert all(f"`{name}`" in page for name in names)
     for name, code in files:
         (package / name).write_text(code)
-    text = (
-        (package / listing).read_text().replace("from ..analysis import ", "from ..analysis import spread, ")
-    )
+    text = "from ..analysis import spread\n" + (package / listing).read_text()
     (package / listing).write_text(text.replace("    mapp = listed", f"    {line}    mapp = listed"))
 
     run = bs.open_run(own_demo)

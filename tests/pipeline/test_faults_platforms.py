@@ -1,6 +1,7 @@
 """The commands without parts of Linux or of the installation. This is not a run on Windows or macOS."""
 
 import ast
+import re
 from importlib import metadata
 from pathlib import Path
 
@@ -83,7 +84,7 @@ def test_only_the_service_names_what_another_system_lacks_without_asking():
                 f"{file.relative_to(ROOT)}: {ast.unparse(node)}"
                 for node in ast.walk(ast.parse(source))
                 if unportable(node)
-                and f'hasattr(signal, "{getattr(node, "attr", "")}")' not in source
+                and not re.search(rf'hasattr\((os|signal), "{getattr(node, "attr", "")}"\)', source)
                 and 'sys.platform == "linux"' not in source
             ]
     # Its text is ASCII.

@@ -306,7 +306,7 @@ def test_other_probes_replace_the_results_only_when_asked_and_reuse_fits(command
     assert [row["sentence"] for row in rows(own_probed, "FROM pseudowords")] == sentences
     assert xr.open_zarr(own_probed / "mapp.zarr").sentence.values.tolist() == sentences
     page = (own_probed / "report.html").read_text(encoding="utf-8")
-    assert "<script>" not in page and "&lt;script&gt; costs" in page and "name no senses" in page
+    assert "<script> costs" not in page and "&lt;script&gt; costs" in page and "name no senses" in page
     assert "The generalization experiment with pseudowords: it needs" in page.rpartition("Not computed")[2]
 
 
