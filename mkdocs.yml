@@ -20,6 +20,9 @@ theme:
   font: false  # the reader's own fonts, so that no page calls another host
   features: [content.code.copy, navigation.footer, navigation.sections, search.highlight]
 
+extra_css: [site/style.css]
+extra_javascript: [site/search.js]
+
 markdown_extensions:
   - def_list
   - pymdownx.superfences
@@ -46,13 +49,13 @@ nav:
           - Finding senses: senses.md
           - Labelling senses: labels.md
           - Search by example: search.md
-          - Which words changed: change.md
+          - Which words changed?: change.md
           - Axes: axis.md
           - Queries: queries.md
       - Studying a model:
-          - Does a word keep its place: analyze.md
+          - Does a word keep its place?: analyze.md
           - The shape of a layer: geometry.md
-          - Do groups keep together: groups.md
+          - Do groups keep together?: groups.md
           - Probes: probe.md
           - Surprisal: surprisal.md
           - Comparing two models: comparing.md

@@ -12,6 +12,7 @@ from typing import Any
 
 from mkdocs.config.defaults import MkDocsConfig
 from mkdocs.structure.files import File, Files
+from mkdocs.structure.pages import Page
 
 import bertspace
 
@@ -19,6 +20,10 @@ ROOT = Path(__file__).parents[1]
 # Importing this file loads PyTorch, so its functions are read from the source.
 PSEUDOWORDS = ROOT / "analysis/mapp/pseudoword.py"
 LINK_TARGET = re.compile(r"(?<=\]\()(?!https?:)[^)#]+")
+# The reference has these first, and then the other functions and the errors.
+LEADING = ("embed", "open_run", "Run", "Result", "Occurrences", "Space")
+# A search counts a match on these pages for less. They name nearly every term, and explain few.
+LISTS = ("tables.md", "python-reference.md", "CHANGELOG.md", "architecture.md")
 REFERENCE_OPENING = """# Python reference
 
 This page is made from the docstrings, so `help()` shows the same text. The examples assume
@@ -55,16 +60,32 @@ def on_files(files: Files, config: MkDocsConfig) -> Files:
     return files
 
 
+def on_page_markdown(markdown: str, page: Page, **_: Any) -> str:
+    """Make the search list the guides before the pages that only mention a term."""
+    if page.file.src_uri in LISTS:
+        page.meta["search"] = {"boost": 0.2}
+    elif any(section.title in ("Begin", "Guides") for section in page.ancestors):
+        page.meta["search"] = {"boost": 2}
+    return markdown
+
+
+def public_members(owner: str) -> set[str]:
+    """Return the names that the table of interface.md lists for a class."""
+    interface = (ROOT / "docs/interface.md").read_text(encoding="utf-8")
+    cells = re.findall(rf"(?m)^\| an? `{owner}`[^|]*\|(.*)", interface)
+    return set(re.findall(r"`(\w+)`", " ".join(cells)))
+
+
 def python_reference() -> Iterator[str]:
     """Yield an entry for each public function and class, and for each member that interface.md lists.
 
     The objects are inspected, since most signatures and docstrings are built from the options at import.
     """
     yield REFERENCE_OPENING
-    listed = set(re.findall(r"`(\w+)`", (ROOT / "docs/interface.md").read_text(encoding="utf-8")))
     tree = ast.parse(PSEUDOWORDS.read_text(encoding="utf-8"))
     unimported = {node.name: node for node in tree.body if isinstance(node, ast.FunctionDef)}
-    for name in sorted(bertspace.__all__, key=lambda name: (name.endswith("Error"), name[0].isupper(), name)):
+    others = sorted(set(bertspace.__all__) - set(LEADING), key=lambda name: (name.endswith("Error"), name))
+    for name in (*LEADING, *others):
         if name in unimported:
             arguments = unimported[name].args
             for argument in (*arguments.args, *arguments.kwonlyargs):
@@ -76,8 +97,10 @@ def python_reference() -> Iterator[str]:
         public = getattr(bertspace, name)
         yield entry(f"## {name}", call_of(name, public), inspect.getdoc(public))
         if inspect.isclass(public):
+            listed = public_members(name)
             for member_name, member in inspect.getmembers(public):
-                if member_name in listed and not member_name.startswith("_"):
+                # A field's default, such as a string, has only the docstring of its type.
+                if member_name in listed and (callable(member) or isinstance(member, property)):
                     call = call_of(f"{name.lower()}.{member_name}", member)
                     yield entry(f"### {name}.{member_name}", call, inspect.getdoc(member))
 
