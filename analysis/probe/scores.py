@@ -46,7 +46,7 @@ class Scoring:
             "uses": len(values),
             "units": len(losses),
         }
-        row["over_baseline_low"], row["over_baseline_high"] = self.lead(losses, self._baseline_losses)
+        row["over_baseline_low"], row["over_baseline_high"] = self._lead_over_baseline(losses)
         row["over_word_low"], row["over_word_high"] = self.lead(losses, self._word_losses)
         if self.target.classes:
             low, high = share_intervals(np.column_stack([self._sizes - losses, losses]))
@@ -64,8 +64,21 @@ class Scoring:
         It is widened for the number of layers (Bonferroni), since the best of many is best partly by luck.
         """
         gains = rival_losses - losses
+        return self._around(gains, self._uncertainty(gains))
+
+    def _lead_over_baseline(self, losses: Floats) -> Interval:
+        """Return the interval of the lead over the commonest class, for the corpus's own mix of classes.
+
+        Where each unit has one class, the baseline is all right or all wrong in each, and the units' leads
+        scatter far more than the probe's errors do. That scatter is no doubt about the probe. Both variances
+        are at least the one for a given mix, so the smaller is taken.
+        """
+        gains = self._baseline_losses - losses
+        paired, alone = self._uncertainty(gains), self._uncertainty(losses)
+        return self._around(gains, alone if alone.error < paired.error else paired)
+
+    def _around(self, gains: Floats, uncertainty: Uncertainty) -> Interval:
         lead = float(gains.sum() / self._sizes.sum())
-        uncertainty = self._uncertainty(gains)
         margin = special.stdtrit(uncertainty.freedom, 1 - 0.025 / self.layers) * uncertainty.error
         if np.isnan(margin) and self.target.classes:  # every unit has the same lead, most often none
             margin = 0.0

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.metrics import balanced_accuracy_score, r2_score
 
@@ -205,3 +206,15 @@ def test_a_random_target_is_seldom_a_finding(of_documents):
         row = scoring.figures(*cross_validated(vectors, examples_of(values, units))[0].T)
         shown += verdict_of(row | {"held_out": "documents"}, "baseline").shown
     assert shown <= 2
+
+
+def test_the_lead_over_the_baseline_is_as_sure_as_the_accuracy_where_documents_have_one_class():
+    units = np.repeat(np.arange(12), 20)
+    values = units % 2
+    is_wrong = np.arange(240) % 20 < np.array([4, 6, 5])[units % 3]
+    target = Target(None, None, values, SimpleNamespace(names=("a", "b")))
+    row = Scoring(target, values, values, units, layers=1).figures(values ^ is_wrong, values)
+    of_documents = 1 - is_wrong.reshape(12, 20).mean(axis=1)
+    direct = stats.ttest_1samp(of_documents - 0.5, 0).confidence_interval()
+    assert (row["over_baseline_low"], row["over_baseline_high"]) == pytest.approx(direct)
+    assert verdict_of(row | {"held_out": "documents"}, "baseline").shown
