@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import accumulate, chain
+from functools import partial
+from itertools import accumulate, chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,8 +14,9 @@ from ...compute.progress import note
 from ...errors import InputError
 from ...inputs.corpus.documents import ReadOptions, Record, number_or_text
 from ...inputs.corpus.formats import settled_format
-from ...inputs.corpus.readers.word_tables import TextKey, WordTable, word_records, word_table
+from ...inputs.corpus.readers.word_tables import TextKey, WordLayout, WordTable, word_records, word_table
 from ...inputs.label_files import refuse_label_file
+from ...inputs.text.delimited import NO_VALUE
 from ...inputs.text.table import column_key
 from ...report.spreadsheets import write_csv, write_workbook
 from ...store.location import Location
@@ -26,7 +28,12 @@ if TYPE_CHECKING:
     import pandas as pd
 
 ADDED = ("surprisal", "token_id")
-_DECIMAL = re.compile(r"-?\d+\.\d+(e[+-]?\d+)?", re.IGNORECASE)
+# Numbers as R, SPSS and spreadsheets write them, such as 338.50, .5 and 1e-05.
+_DECIMAL = re.compile(r"-?\d*\.\d+(e[+-]?\d+)?|-?\d+e[+-]\d+", re.IGNORECASE)
+_WITH_COMMA = re.compile(r"-?\d+(,\d+)?")
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2},\d{3}")
+_TRUTHS = {"true": True, "false": False}
+_SURVEYED_ROWS = 1000
 _COLUMN_WIDTH = 14
 _TEXTS = """SELECT document_id, string_agg(text, ' ' ORDER BY sentence_id) AS text FROM sentences
     WHERE document_id IN ({}) GROUP BY document_id ORDER BY document_id"""
@@ -155,11 +162,14 @@ def file_writer(run: StoredRun, options: SurprisalOptions) -> Callable[[], None]
     reading = settled_format(path, options.part(ReadOptions, format="words"))
     matches = match_words(run, word_table(word_records(path, reading, note), str(path), options.word_columns))
     layout = matches.table.layout
+    records = partial(word_records, path, reading, lambda message: None)
 
     def rows() -> Iterator[list[Any]]:
-        for values, *added in matches.added(word_records(path, reading, lambda message: None)):
-            is_name = {layout.word, *layout.text}
-            yield [*(cell if at in is_name else _number(cell) for at, cell in enumerate(values)), *added]
+        first_rows = [values for _, _, values in islice(records(), _SURVEYED_ROWS)]
+        readers = [_cell_reader(layout, at, cells) for at, cells in enumerate(zip(*first_rows, strict=True))]
+        for values, *added in matches.added(records()):
+            cells = zip(readers, values, strict=True)
+            yield [*(read(cell) if isinstance(cell, str) else cell for read, cell in cells), *added]
 
     def write() -> None:
         headings = [*layout.columns, *ADDED]
@@ -173,11 +183,24 @@ def file_writer(run: StoredRun, options: SurprisalOptions) -> Callable[[], None]
     return write
 
 
-def _number(cell: Any) -> Any:
-    """Turn a number in a cell into one, or it would be written as text that a spreadsheet must not change."""
-    if not isinstance(cell, str):
-        return cell
-    return float(cell) if _DECIMAL.fullmatch(cell) else number_or_text(cell)
+def _cell_reader(layout: WordLayout, column: int, first_cells: Sequence[Any]) -> Callable[[str], Any]:
+    """Choose how a column's text becomes values. A number that stayed text would get an apostrophe."""
+    if column == layout.word:
+        return str
+    if column in layout.text:  # where 2.10 is not 2.1
+        return number_or_text
+    filled = [cell for cell in first_cells if isinstance(cell, str) and cell.lower() not in NO_VALUE]
+    if all(map(_WITH_COMMA.fullmatch, filled)) and any(
+        "," in cell and not _THOUSANDS.fullmatch(cell) for cell in filled
+    ):
+        return lambda cell: _value(cell.replace(",", ".") if _WITH_COMMA.fullmatch(cell) else cell)
+    return _value
+
+
+def _value(cell: str) -> Any:
+    if _DECIMAL.fullmatch(cell):
+        return float(cell)
+    return _TRUTHS.get(cell.lower(), number_or_text(cell))
 
 
 def frame_with_surprisal(

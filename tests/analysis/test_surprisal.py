@@ -193,6 +193,14 @@ def test_rows_come_back_as_they_were_given(stories, command, tmp_path):
         stories.surprisal(words=given, out=out)
 
 
+def test_the_other_columns_keep_their_numbers_and_truths(stories, tmp_path):
+    given = {"rt": ["338,5", "1,250"], "p": ["1e-05", ".50"], "right": ["TRUE", "FALSE"], "code": "007"}
+    ROWS.head(2).assign(count="1,250", **given).to_csv(tmp_path / "in.csv", sep=";", index=False)
+    stories.surprisal(words=tmp_path / "in.csv", out=tmp_path / "out.csv")
+    written = pd.read_csv(tmp_path / "out.csv")[[*given, "count"]].to_numpy().tolist()
+    assert written == [[338.5, 1e-05, True, "'007", "'1,250"], [1.25, 0.5, False, "'007", "'1,250"]]
+
+
 @pytest.mark.parametrize(
     ("rows", "cause"),
     [
