@@ -122,6 +122,9 @@ def _parts(use: Sentence) -> tuple[str, str, str]:
 def _is_wic(path: Path, encoding: str | None) -> bool:
     if is_workbook(path):
         return False
+    stem = path.name.removesuffix(".data.txt")
+    if stem != path.name and path.with_name(f"{stem}.gold.txt").is_file():
+        return True  # so that a faulty first line is told as such
     with open_text(path, encoding) as text:
         first = next((line for _, line in numbered_lines(text, path) if line.strip()), "")
     return bool(_WIC_LINE.fullmatch(first.strip()))

@@ -164,3 +164,9 @@ def test_a_threshold_is_not_chosen_on_the_pairs_that_it_judges():
     noise = [held_out_accuracy(generator.random(20), same, dependence, seed)[0] for seed in range(40)]
     assert np.mean(noise) < 0.53
     assert held_out_accuracy(same + generator.random(20) / 10, same, dependence, 0)[0] == 1
+
+
+def test_a_faulty_first_line_of_wic_is_told_as_one(tmp_path):
+    (tmp_path / "dev.gold.txt").write_text("F\nT\n")
+    with pytest.raises(bs.InputError, match="line 1: expected a word, its part of speech"):
+        read(tmp_path, WIC.replace("\t", ";"), "dev.data.txt")
