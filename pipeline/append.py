@@ -14,12 +14,13 @@ from ..compute.cluster import current_cluster
 from ..compute.progress import note, stage
 from ..encoder.source import ModelSource
 from ..encoder.tokenizer import load_tokenizer
-from ..errors import StoreError
+from ..errors import InputError, StoreError
 from ..inputs.corpus.corpus import Corpus, some_of
 from ..inputs.corpus.documents import WARNING, Document, Source
 from ..inputs.corpus.texts import TEXTS
 from ..inputs.probes.probe import PROBE_CORPUS
 from ..inputs.text.decoding import Note
+from ..inputs.text.table import column_key
 from ..options import flag
 from ..store.header import ASIDE, Header, digest, write_header
 from ..store.layout import Store
@@ -48,6 +49,7 @@ _INHERITED = (
 _RECORDED = ("corpus", "reading", "splitter", "created", "versions")
 # Documents that have no row in `files` tell their file by their name: a record's is followed by `#`.
 _UNLISTED_FILES = "SELECT DISTINCT split_part(name, '#', 1) AS file FROM documents WHERE file_name IS NULL"
+_SPAN_COLUMNS = "SELECT DISTINCT span_column FROM files WHERE span_column IS NOT NULL"
 
 
 def append_to_store(corpus: Corpus, out: RunFolder, options: EmbedOptions) -> StoredRun:
@@ -63,6 +65,7 @@ def append_to_store(corpus: Corpus, out: RunFolder, options: EmbedOptions) -> St
             raise StoreError(f"Nothing can be added to {run.location} until it is whole. {damage[0]}")
         remember(recipe.source)
         added = _new_sources(corpus, run)
+        _refuse_unread_spans(added, run)
         if added.sources:
             _grow(run, recipe.with_corpus(added, added.fingerprint_after(run.header.settings["corpus"])))
             finish_append(out.open())
@@ -244,6 +247,22 @@ def _new_sources(corpus: Corpus, run: StoredRun) -> Corpus:
         )
     names = (some_of([source.name for source in sources]),) if skipped else corpus.names
     return replace(corpus, names=names, sources=tuple(sources), remarks=tuple(remarks))
+
+
+def _refuse_unread_spans(added: Corpus, run: StoredRun) -> None:
+    """Refuse records that have the run's column of spans and are read without it. None would be a target."""
+    columns = [row["span_column"] for row in run.database.rows(_SPAN_COLUMNS)]
+    for source in added.sources if columns else ():
+        if source.settings.get("span_column"):
+            continue
+        first = next(source.documents(lambda message: None), None)
+        fields = set(map(column_key, first.metadata)) if first else set()
+        for column in columns:
+            if column_key(column) in fields:
+                raise InputError(
+                    f"{source.name} has the column {column!r}, which marks the targets of {run.location}. "
+                    f"Give --span-column {column} again, or its records would add no target."
+                )
 
 
 def _renamed(source: Source, name: str, first_id: int | None, note: Note) -> Iterator[Document]:

@@ -105,6 +105,13 @@ def resampling_for(
     return replace(_by_field(groups, name, quoted(FIELD + name)), notes=(reason, *notes))
 
 
+def resampled_fields(uses: Occurrences, asked: str | None) -> list[Grouping]:
+    """List the field that `--resample` names, if any. A result goes stale with the table that has it."""
+    if not asked or asked.strip().lower() in _IDS:
+        return []
+    return [uses.grouping(asked, "--resample")]
+
+
 def _source_named(name: str) -> str | None:
     """Return the kind of source that a field's name stands for: `author` for `author_id`.
 

@@ -51,7 +51,7 @@ def sample_note(run: StoredRun) -> str:
         "attestations, are the sample's."
     )
     if settings["per"]:
-        text += " A small group has more than its share of it, which only `change` and `senses` allow for."
+        text += " A small group has more than its share, which only `change`, `senses` and `axis` allow for."
     return text
 
 

@@ -170,9 +170,10 @@ def _finding(tables: _Tables) -> str:
             story = f"“{row['word']}”{between} towards {tables.pole(estimate.value)}"
             found.setdefault(row["word"], f"{story}, {'by' if field else 'at'} {estimate.with_interval()}")
     words = counted(len({row["word"] for row in tested}), "word")
-    claim = (
-        f"shift by {field} beyond chance and comparable words" if field else "lean more than on random axes"
-    )
+    claim = f"shift by {field} beyond chance" if field else "lean more than on random axes"
+    claimed = [row for row in tested if row["q_value"] < FOUND] or tested
+    if field and all(row["usual_shift"] is not None for row in claimed):
+        claim += " and comparable words"
     if not found:
         return f"Of {words}, none is shown to {claim}."
     stories = "; ".join(list(found.values())[:_NAMED])

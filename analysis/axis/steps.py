@@ -23,7 +23,7 @@ from ...query.occurrences import Occurrences
 from ...query.repeats import save_repeats
 from ...query.request import word_key, word_name
 from ...query.space import space_for, space_settings
-from ...query.units import BY_SENTENCES
+from ...query.units import BY_SENTENCES, resampled_fields
 from ...store.header import digest
 from ...store.manifests import Part
 from ...store.results import Draft
@@ -63,6 +63,7 @@ def steps(run: StoredRun, options: AxisOptions) -> Iterator[Step]:
     shared |= {name: getattr(options, name) for name in _SETTINGS}
     shared["control"] = [grouping.name for grouping in held]
     groupings = groupings_of(uses, options)
+    read = [*held, *resampled_fields(uses, options.resample)]
     save_repeats(run)
     for grouping in [*groupings] if groupings else (None,):
         bins = groupings[grouping] if grouping else None
@@ -74,7 +75,7 @@ def steps(run: StoredRun, options: AxisOptions) -> Iterator[Step]:
             f"axis by {field}" if field else "axis",
             settings,
             partial(_write, Study(uses, poles, grouping, bins, held, options), key),
-            Needs(tables=uses.results_read(*filter(None, [grouping]), *held)),
+            Needs(tables=uses.results_read(*filter(None, [grouping]), *read)),
             asked=replace(options, by=[field] if field else [], bins=settings["bins"]),
         )
 

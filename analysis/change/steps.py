@@ -18,6 +18,7 @@ from ...query.function_words import function_words_among
 from ...query.occurrences import Occurrences
 from ...query.repeats import save_repeats
 from ...query.space import Space, space_for, space_settings
+from ...query.units import resampled_fields
 from ...query.vocabulary import BATCH_USES, each_word
 from ...store.header import digest
 from ...store.manifests import Part
@@ -65,10 +66,11 @@ def steps(run: StoredRun, options: ChangeOptions) -> Iterator[Step]:
         "clusterings": saved_clusterings(run, shared),
     }
     groupings = groupings_of(uses, options)
+    read = [*held, *resampled_fields(uses, options.resample)]
     save_repeats(run)
     for grouping, bins in groupings.items():
         labels = _labels_as_senses(uses, grouping)
-        needs = Needs(tables=uses.results_read(grouping, *held, *labels))
+        needs = Needs(tables=uses.results_read(grouping, *read, *labels))
         key = {"layer": shared["layer"], "field": grouping.name, "scope": "named" if options.words else "all"}
         settings = shared | key | {"bins": options.bins if bins else None}
         study = Study(uses, grouping, bins, held, options, key, bool(labels), shared["clusterings"])

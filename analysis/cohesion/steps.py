@@ -28,7 +28,7 @@ from ...query.occurrences import Occurrences
 from ...query.repeats import copies_at, save_repeats
 from ...query.request import SPELLING
 from ...query.space import space_settings, word_space
-from ...query.units import BY_DOCUMENTS, BY_SENTENCES, resampling_for
+from ...query.units import resampled_fields, resampling_for
 from ...report.verdicts import LEAST_UNITS
 from ...store.header import digest
 from ...store.manifests import Part
@@ -55,9 +55,7 @@ def steps(run: StoredRun, options: CohesionOptions) -> Iterator[Step]:
     space = space_settings(run, options)
     layer = space.pop("layer")
     controls = [uses.grouping(name, "--control") for name in options.control]
-    read = list(controls)
-    if options.resample and options.resample.strip().lower() not in (BY_DOCUMENTS, BY_SENTENCES):
-        read.append(uses.grouping(options.resample, "--resample"))
+    read = [*controls, *resampled_fields(uses, options.resample)]
     study = _Study(uses, list(run.layers) if options.all_layers else [layer], controls, options)
     settings = settings_of(uses) | space
     settings |= {name: getattr(options, name) for name in ("null_draws", "permutations", "sample", "seed")}

@@ -25,7 +25,7 @@ from ...query.occurrences import Occurrences
 from ...query.options import RAW, GroupOptions
 from ...query.repeats import save_repeats
 from ...query.space import space_settings, word_space
-from ...query.units import BY_DOCUMENTS, BY_SENTENCES
+from ...query.units import resampled_fields
 from ...sql.corpus_size import listed_words
 from ...store.header import digest
 from ...store.manifests import Part
@@ -46,9 +46,7 @@ def steps(run: StoredRun, options: ProbeOptions) -> Iterator[Step]:
     refuse_absent(uses)
     for name in options.target:
         uses.grouping(name, "--target")
-    read = []
-    if options.resample and options.resample.strip().lower() not in (BY_DOCUMENTS, BY_SENTENCES):
-        read.append(uses.grouping(options.resample, "--resample"))
+    read = resampled_fields(uses, options.resample)
     space = space_settings(run, options)
     layer = space.pop("layer")
     layers = list(run.layers) if options.layer is None else [layer]

@@ -8,6 +8,7 @@ from direct import cosines_between
 from scipy import stats
 
 import bertspace as bs
+from bertspace.analysis.axis.section import _finding, _Tables
 from bertspace.analysis.axis.shifts import Placed, Shift, beyond_usual
 from bertspace.analysis.controls import Term
 
@@ -96,6 +97,24 @@ def test_an_axis_that_does_not_hold_together_is_told_first(run):
     assert result.table("axis").p_value.equals(result.table("axis").p_lean)
 
 
+def test_a_shift_goes_stale_with_the_table_of_its_units(run):
+    def number_units(count):
+        run.map(lambda vectors: {"part": np.arange(len(vectors)) % count}, name="parts")
+
+    number_units(12)
+    run.axis("bank", **POLES, by="genre", resample="part", permutations=99)
+    number_units(13)
+    assert run.sql("FROM axis WHERE field = 'genre'").empty
+
+
+def test_comparable_words_are_not_claimed_where_there_were_none():
+    row = {"word": "bank", "group_a": "a", "group_b": "b", "shift": 0.2, "low": 0.1, "high": 0.3}
+    settings = {"field": "genre", "from": WATER, "to": MONEY}
+    for usual in (None, 0.01):
+        finding = _finding(_Tables(settings, [], [row | {"q_value": 0.01, "usual_shift": usual}], []))
+        assert "beyond chance" in finding and ("comparable words" in finding) == (usual is not None)
+
+
 def test_one_word_at_each_pole_and_a_control(command, run):
     shown = command(
         "axis", run.path, "bank", "--from", "river", "--to", "loan", "--by", "period", "--control", "genre"
@@ -126,6 +145,8 @@ def test_a_marked_target_is_not_measured_against_its_own_uses(tiny):
     )
     with pytest.raises(bs.InputError, match="'bank' is a word of a pole"):
         marked.axis("bank_nn", from_=["bank", "river"], to=["money", "cash"])
+    with pytest.raises(bs.InputError, match="Give --span-column span again"):
+        bs.embed(texts=[{"text": "A bank.", "Span": "2:6"}], out=marked.path, append=True)
 
 
 def simulated(generator, codes, effects, held=()):
