@@ -63,7 +63,7 @@ def sections(facts: Facts) -> list[Section]:
 def brief(facts: Facts) -> list[Block]:
     blocks: list[Block] = []
     for result, rows in _results(facts):
-        blocks += [_by_layer(_title(result), rows), _finding(_title(result), rows)]
+        blocks += [_finding(_title(result), rows), _by_layer(_title(result), rows)]
     return blocks
 
 

@@ -156,7 +156,10 @@ def _listing(rows: list[Row]) -> Listing:
     headings = ["Layer", _measure(rows[0]).removeprefix("the ").capitalize(), "95% from", "95% to"]
     if _is_yes_or_no(rows[0]):
         headings += ["Accuracy", "Accuracy from", "Accuracy to"]
-    cells = [[*(row[name] for name in names), judged(row).outcome] for row in rows]
+    cells = [
+        [*(None if row[name] is None else round(row[name], 3) for name in names), judged(row).outcome]
+        for row in rows
+    ]
     caption = f"{rows[0]['dataset']} by layer, with {rows[0]['space']} vectors."
     return Listing(caption, [*headings, "Verdict"], cells)
 
