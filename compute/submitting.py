@@ -41,7 +41,7 @@ _AHEAD_A_THREAD, _STREAM_AHEAD_A_WORKER = 8, 3
 # Workers may join or leave, so they are counted again after so many tasks.
 _RECOUNT = 16
 # A task may carry a table, such as a vocabulary's mean vectors. Dask's advice on that is no use to a user.
-_LARGE_TASKS = {"distributed.admin.large-graph-warning-threshold": "200MB"}
+_LARGE_TASKS = {"distributed.admin.large-graph-warning-threshold": "1TB"}
 # How often gradual tasks are asked how far they are.
 _ASKING_SECONDS = 0.25
 
@@ -151,8 +151,7 @@ def map_on(
                 for submitted, (item, size) in islice(coming, max(0, ahead - len(waiting))):
                     place = {"key": (prefix, submitted), "priority": -submitted, **_needs(gpu)}
                     # An item may be of a class of bertspace's too.
-                    with dask.config.set(_LARGE_TASKS):
-                        future = client.submit(task, cloudpickle.dumps(item), **place)
+                    future = _submit(client, task, cloudpickle.dumps(item), **place)
                     weight[future.key] = size
                     waiting.append(future)
                     running.add(future)
@@ -201,7 +200,7 @@ def stream_on(
             try:
                 for number, item in islice(coming, 0 if failure else ahead - len(waiting)):
                     packed = cloudpickle.dumps(item)
-                    waiting.append(client.submit(task, packed, key=(prefix, number), priority=-number))
+                    waiting.append(_submit(client, task, packed, key=(prefix, number), priority=-number))
             except Exception as error:
                 failure = error
             if not waiting:
@@ -234,10 +233,15 @@ def call_on(client: Any, name: str, function: Callable[[], Result], *, everywher
             places = [
                 {"workers": [worker], "allow_other_workers": True} for worker in client.nthreads()
             ] or places
-        first, *others = (client.submit(_packed(function), key=_key(name), **place) for place in places)
+        first, *others = (_submit(client, _packed(function), key=_key(name), **place) for place in places)
         fire_and_forget(others)
         result: Result = first.result()
     return result
+
+
+def _submit(client: Any, task: Callable[..., Any], *arguments: bytes, **place: Any) -> Any:
+    with dask.config.set(_LARGE_TASKS):
+        return client.submit(task, *arguments, **place)
 
 
 def _needs(gpu: bool) -> dict[str, Any]:

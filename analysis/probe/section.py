@@ -27,8 +27,9 @@ _HOW_TO_READ = (
     "A probe is a simple formula that learns from some uses to tell a tag, a label or a number from the "
     "vector alone, and is then tried on other uses, which were held out. It is compared with always giving "
     "the same answer (the baseline), and with knowing only which word it is (the word alone). If it beats "
-    "the word alone, the vector says something about the context. A probe shows what can be read off the "
-    "vectors, and not that the model makes use of it."
+    "the word alone, the vector holds more than a word list from this corpus does: the context, or what the "
+    "model knows of rare words. A probe shows what can be read off the vectors, and not that the model makes "
+    "use of it."
 )
 _WORDS_NAMED = 5
 

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from distributed import Client
 from scipy import stats
 from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.metrics import balanced_accuracy_score, r2_score
@@ -18,6 +19,7 @@ from bertspace.analysis.probe.scores import Scoring
 from bertspace.analysis.probe.section import verdict_of
 from bertspace.compute.cluster import computing
 from bertspace.compute.options import ComputeOptions
+from bertspace.compute.submitting import call_on
 from bertspace.query.space import Space
 
 TOPICS = {
@@ -218,3 +220,12 @@ def test_the_lead_over_the_baseline_is_as_sure_as_the_accuracy_where_documents_h
     direct = stats.ttest_1samp(of_documents - 0.5, 0).confidence_interval()
     assert (row["over_baseline_low"], row["over_baseline_high"]) == pytest.approx(direct)
     assert verdict_of(row | {"held_out": "documents"}, "baseline").shown
+
+
+def test_the_sums_of_a_wide_model_reach_a_worker_without_dasks_warning(recwarn):
+    sums = np.ones((3, 769, 769))
+    with Client(
+        processes=False, n_workers=1, dashboard_address="127.0.0.1:0", set_as_default=False
+    ) as client:
+        assert call_on(client, "fit", sums.sum, everywhere=False, gpu=False) == sums.size
+    assert not [warning for warning in recwarn if "large graph" in str(warning.message)]
