@@ -40,6 +40,8 @@ class Labelling:
         self.session = uuid.uuid4().hex
         self._guesses: dict[int, Label] = {}
         self._results = ""
+        # The labels that were last read, after the `_sources` that they were read from.
+        self._last_read: tuple[object, dict[int, Label]] = (None, {})
         # Held by whatever this process writes into the run, so that it never finds itself in the way.
         self._writing = threading.Lock()
         self._changing = False
@@ -65,13 +67,24 @@ class Labelling:
         return not self.trouble and (self._due.is_set() or self._changing)
 
     def labels(self) -> dict[int, Label]:
-        """Return every label by its first token. While guesses are made anew, the earlier ones stand in."""
+        """Return every label by its first token. While guesses are made anew, the earlier ones stand in.
+
+        Most calls of a page need them, so they are kept until their file or a result changes.
+        """
         run = self._run._stored
         was_changing = self._changing
+        sources = _sources(run)
+        last_sources, labels = self._last_read
+        if sources == last_sources:
+            return labels
         guesses = spread_labels(run)
-        if guesses or not (was_changing or self._changing):
+        is_steady = not (was_changing or self._changing)
+        if guesses or is_steady:
             self._guesses = guesses
-        return current_labels(run, self._guesses)
+        labels = current_labels(run, self._guesses)
+        if is_steady and sources == _sources(run):
+            self._last_read = sources, labels
+        return labels
 
     def follow(self, edit: Edit) -> None:
         """Have the tables follow an edit that has been saved."""
@@ -135,6 +148,11 @@ class Labelling:
                 with self._writing, suppress(BertspaceError, OSError):
                     self._report_due = math.inf
                     catch_up_report(self._run._folder)
+
+
+def _sources(run: StoredRun) -> object:
+    """Return all that the labels follow from: the corpus, their file and the results."""
+    return run.header, given_digest(run.location), run.contents()
 
 
 def _is_behind(run: StoredRun) -> bool:

@@ -25,6 +25,9 @@ LONGEST_SENTENCE = 2000
 # Of a sentence that runs on for pages, so many characters on each side of a use are shown.
 CONTEXT = 1000
 _NEAREST, _PREDICTED = 20, 10
+# A pseudoword is poor if it misses its use's vector by this share of that vector's length. In bert-base a fit
+# that has converged misses by about 5%, and the unfitted word missed by 41% to 92% in six trial sentences.
+_POOR_MISS = 0.25
 _BRACKETED = re.compile(r"\[([^][\s](?:[^][]*[^][\s])?)]")
 _WHOLE_WORDS = """
     SELECT token_start FROM words WHERE token_count = 1 AND token_start IN (SELECT unnest($tokens::BIGINT[]))
@@ -81,7 +84,7 @@ def predictions(use: Occurrences, mask: Span | None) -> dict[str, Any]:
         "masked_word": probe.masked_word,
         "plain": plain,
         "pseudoword": fitted,
-        "miss": miss,
+        "is_poor": miss > _POOR_MISS,
     }
 
 

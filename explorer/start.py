@@ -125,8 +125,8 @@ def _changed(facts: Facts, options: WordOptions) -> Row:
         rows.append(_row(Term(kind, row["word"]), *cells, layer=row["layer"], colour=row["field"]))
     key = (
         f"The score is how far apart the word's uses in the two groups are: 0 is no difference, "
-        f"{SIZES['small']} a small one, and {SIZES['large']} a large one. q is the share of false alarms to "
-        f"expect among words with that q or less: below {FOUND}, chance is an unlikely cause."
+        f"{SIZES['small']} a small one, and {SIZES['large']} a large one. With a q below {FOUND}, "
+        "chance is an unlikely cause."
     )
     return {"about": about, "key": key, "headings": ["between", "score", "q"], "rows": rows}
 

@@ -14,6 +14,9 @@ const MEANINGS = {
   cosine:
     "How alike the model finds two uses: 1 if it treats them just the same, and near 0 if they have nothing in " +
     "common. No value marks “the same sense”, so use it to rank lines, and then read them.",
+  q:
+    "When thousands of words are compared, some differ by mere chance. Of the words whose q is 0.05 or less, about " +
+    "one in 20 is such a false alarm. A small q says that a difference is real, and not that it is large.",
   pseudoword:
     "An invented word, fitted so that the model reads it as it reads this one use, even when another word of the " +
     "sentence is hidden. What the model then guesses for the hidden word shows what it had taken into this use.",

@@ -9,14 +9,29 @@ const NAMES = { pos: "part of speech", xpos: "tag", feats: "features", deprel: "
 export const nameOf = ({ name, role, layer }) =>
   role === "cluster" ? `cluster in layer ${layer}` : (name === role && NAMES[role]) || name;
 
+// A value or a bound, in a form that can be compared. Dates such as 1995-03-14 are in order as they are written.
+function amountOf(text) {
+  if (/^\d{4}-\d\d(?!\d)/.test(text)) return text;
+  return Number(text.replace(/(?<=^\d+0)s$/, "")); // 1860s
+}
+
+// The facet's values as the ends of stretches are written, with null for a missing one. Names have no such scale.
+function scaleOf({ numbers, values, styles }) {
+  if (numbers) return numbers;
+  if (styles.length === values.length) return null; // the legend joins none of them
+  const scale = values.map((value) => (value === "(none)" ? null : value));
+  const amounts = scale.filter((value) => value !== null).map(amountOf);
+  return amounts.every((amount, at) => !at || amount > amounts[at - 1]) ? scale : null;
+}
+
 // For each of the facet's values, whether it is let through.
-// A `skip` is a stretch of numbers, as in "1860..1900". Unlike a list, it also holds for a word that is added.
+// A `skip` is a stretch of numbers or dates, as in "1860..1900". Unlike a list, it also holds for a word that is added.
 function passes(facet, { only, not, from, to, skip = [] } = {}) {
   const [wanted, unwanted] = [only && new Set(only), new Set(not)];
-  const stretches = skip.map((text) => text.split("..").map(Number));
+  const stretches = skip.map((text) => text.split("..").map(amountOf));
   return facet.values.map((value, code) => {
-    const amount = facet.numbers ? (facet.numbers[code] ?? NaN) : Number(value);
-    const within = (!from || amount >= Number(from[0])) && (!to || amount <= Number(to[0]));
+    const amount = facet.numbers ? (facet.numbers[code] ?? NaN) : amountOf(value);
+    const within = (!from || amount >= amountOf(from[0])) && (!to || amount <= amountOf(to[0]));
     const isSkipped = stretches.some(([least, most]) => amount >= least && amount <= most);
     return within && !isSkipped && (!wanted || wanted.has(value)) && !unwanted.has(value);
   });
@@ -47,10 +62,10 @@ function setRules(name, rules) {
   go({ filters });
 }
 
-// Joins the numbers whose codes are `hidden` into stretches.
-function stretchesOf(facet, hidden) {
+// Joins the values of a scale whose codes are `hidden` into stretches.
+function stretchesOf(scale, hidden) {
   const stretches = [];
-  facet.numbers.forEach((amount, code) => {
+  scale.forEach((amount, code) => {
     if (!hidden[code] || amount === null) return;
     if (hidden[code - 1]) stretches.at(-1)[1] = amount;
     else stretches.push([amount, amount]);
@@ -65,9 +80,10 @@ function tick(facet, codes, isTicked) {
   const hidden = passes(facet, { only, not, skip }).map((passed) => !passed);
   for (const code of codes) hidden[code] = !isTicked;
   const [shown, unticked] = [false, true].map((side) => facet.values.filter((_, code) => hidden[code] === side));
-  if (facet.numbers) {
-    const missing = facet.values.filter((_, code) => hidden[code] && facet.numbers[code] === null);
-    return setRules(facet.name, { from, to, skip: stretchesOf(facet, hidden), not: missing });
+  const scale = scaleOf(facet);
+  if (facet.numbers || (scale && !only)) {
+    const missing = facet.values.filter((_, code) => hidden[code] && scale[code] === null);
+    return setRules(facet.name, { from, to, skip: stretchesOf(scale, hidden), not: missing });
   }
   const namesShown = unticked.length && (only || unticked.length > Math.max(MOST_LISTED, shown.length));
   setRules(facet.name, namesShown ? { from, to, only: shown.length ? shown : [""] } : { from, to, not: unticked });

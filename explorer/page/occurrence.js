@@ -9,8 +9,6 @@ import { marksOf } from "./lines.js";
 import { ask, linesAt, on, state } from "./state.js";
 
 const panel = $("occurrence");
-// A pseudoword that misses its use's vector by this share of its length is no stand-in for it.
-const POOR_FIT = 0.25;
 const TWO_LISTS =
   "The first list has the model's guesses from the rest of the sentence. For the second, the pseudoword stands in " +
   "the word's place, and brings along what this use had taken in from the whole sentence. Below them is what to conclude.";
@@ -89,7 +87,7 @@ async function showPredictions(mask) {
     el("p", { class: "quiet" }, TWO_LISTS),
     el("div", { class: "pair" }, column("with the word", found.plain), column("with its pseudoword", found.pseudoword)),
     el("p", { id: "conclusion" }, CONCLUSION),
-    found.miss > POOR_FIT && el("p", { class: "warnings" }, "The pseudoword imitates this use poorly, so do not rely on the second list."),
+    found.is_poor && el("p", { class: "warnings" }, "The pseudoword imitates this use poorly, so do not rely on the second list."),
   );
   panel.scrollTop += $("predictions").getBoundingClientRect().top - $("opened").previousSibling.getBoundingClientRect().bottom;
 }

@@ -61,7 +61,8 @@ plot.onCircled((places) => tell("circled", adding ? [...state.selected, ...place
 on("circled", select);
 on("pointed", ({ place }) => plot.pin("pointed", place));
 on("selected", paint);
-on("drawn", () => {
+on("drawn", ({ isNew }) => {
   pointAt(-1);
+  if (isNew) plot.pin("pointed", -1); // the list may have put a ring around a point of the last map
   paint();
 });

@@ -19,7 +19,8 @@ const differs = (view, key) => (view[key] ?? null) !== (written[key] ?? null);
 function write() {
   const view = viewOf(location.hash);
   const isOfThisMap = JSON.stringify(view.terms) === JSON.stringify(state.view?.terms);
-  if (!isOfThisMap || $("map").ariaBusy === "true" || KEYS.some((key) => differs(view, key))) return;
+  if ($("map").ariaBusy === "true") return writeSoon(); // work that is cancelled draws nothing, and so would not ask again
+  if (!isOfThisMap || KEYS.some((key) => differs(view, key))) return;
   const { circled, selected, uses } = state;
   written = {
     circled: pack(circled, uses.tokens),

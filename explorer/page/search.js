@@ -3,9 +3,11 @@
 import { addressOf, go, viewOf, visit } from "./address.js";
 import { call, run } from "./calls.js";
 import { $, el, fill, number } from "./dom.js";
+import { on, state } from "./state.js";
 
 const KINDS_SHOWN = { lemma: "lemma, ", find: "as studied, " };
 let [offered, current, asking] = [[], -1, new AbortController()];
+let awaited = null; // the term that was chosen, and what the field held then
 
 function offer(terms, at = -1) {
   [offered, current] = [terms, at];
@@ -36,7 +38,7 @@ function close() {
 function choose({ kind, text }, adding) {
   if (!text) return $("typed").focus();
   close();
-  $("typed").value = "";
+  awaited = { text, typed: $("typed").value };
   const { terms, layer, projection } = viewOf(location.hash);
   if (adding) go({ terms: [...terms, { kind, text }], colour: null });
   else visit(addressOf({ terms: [{ kind, text }], layer, projection }));
@@ -59,6 +61,13 @@ $("typed").addEventListener("keydown", (event) => {
   else if (event.key === "Escape") close();
   else return;
   event.preventDefault();
+});
+
+// The field is cleared only once its word is on the map, so that a misspelt one can be corrected.
+on("drawn", () => {
+  if (!state.view.terms.some(({ text }) => text === awaited?.text)) return;
+  if ($("typed").value === awaited.typed) $("typed").value = "";
+  awaited = null;
 });
 
 $("typed").addEventListener("blur", close);

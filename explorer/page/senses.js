@@ -5,7 +5,7 @@ import { go, viewOf } from "./address.js";
 import { call, hush, isCancelled, run } from "./calls.js";
 import { $, counted, el, fill, number, percent, prose, refill, swatch } from "./dom.js";
 import { explain } from "./explain.js";
-import { ask, facetFor, on, state, tell } from "./state.js";
+import { ask, facetFor, on, state } from "./state.js";
 import { addStep } from "./steps.js";
 
 const GRAINS = { coarse: "Coarser", usual: "Usual", fine: "Finer" };
@@ -57,7 +57,6 @@ const hasSenses = ({ terms }) => terms.length === 1 && terms[0].kind !== "piece"
 async function follow({ isNew }) {
   const { view, marks } = state;
   const [term] = view.terms;
-  if (isNew) tell("pointed", { place: -1 }); // a ring around a point of the last map would stay
   panel.hidden = !hasSenses(view);
   if (panel.hidden) {
     asking.abort();

@@ -3,12 +3,13 @@
 import { addressOf } from "./address.js";
 import { call, run } from "./calls.js";
 import { $, counted, el, fill, prose, table } from "./dom.js";
+import { explain } from "./explain.js";
 
 export async function showStart(signal) {
   const { documents, sentences, pieces } = run.counts;
   const sizes = [counted(documents, "document"), counted(sentences, "sentence"), counted(pieces, "word piece")];
   fill($("run-title"), `${run.model} on ${run.corpus}`);
-  fill($("run-facts"), `${sizes.join(", ")}. Stored layers: ${run.layers.join(", ")}.`);
+  fill($("run-facts"), sizes.join(", "), explain("word piece"), ". Stored layers", explain("layer"), `: ${run.layers.join(", ")}.`);
   fill($("warnings"), run.warnings.map((text) => el("li", {}, prose(text))));
   fill($("lists"), (await call("lists", {}, { title: "Reading the lists", signal })).map(list));
 }
@@ -25,7 +26,8 @@ function list({ title, about, key, headings, command, damage, rows }) {
   if (damage) {
     section.append(el("p", { class: "warnings" }, prose(damage)));
   } else if (rows.length) {
-    section.append(table(["word", ...headings], rows.map((row) => [word(row), ...row.cells])), el("p", { class: "quiet" }, key));
+    const explained = headings.map((text) => (text === "q" ? [text, explain(text)] : text));
+    section.append(table(["word", ...explained], rows.map((row) => [word(row), ...row.cells])), el("p", { class: "quiet" }, key));
   } else if (command) {
     section.append(el("p", {}, "Not computed yet. Paste this into a terminal, and reload the page when it has ended:"), el("code", {}, unbroken(command)));
   }
