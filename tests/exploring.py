@@ -1,28 +1,35 @@
 """The explorer's page, as a test reads and works it."""
 
+import json
 from contextlib import contextmanager
 from urllib.parse import urljoin
 
 import numpy as np
 from playwright.sync_api import expect
 
-from bertspace import open_run
-
 expect.set_options(timeout=60_000)
 
+# Playwright would ask at every frame, which keeps the browser drawing.
+_POLL_MS = 50
 # What Bokeh has been given to draw, by token.
 _DRAWN = """async () => {
     const [{ layers }, { state }] = await Promise.all([import("./plot.js"), import("./state.js")]);
-    return layers.flatMap(({ source, glyph, places }) => places.map((place, at) => [
+    return JSON.stringify(layers.flatMap(({ source, glyph, places }) => places.map((place, at) => [
         state.uses.tokens[place], source.data.x[at], source.data.y[at],
         glyph.fill_color.value, glyph.marker.value,
-    ]));
+    ])));
 }"""
 _PIXEL = """async (token) => {
     const [{ pixelOf }, { state }] = await Promise.all([import("./plot.js"), import("./state.js")]);
     const [[x, y], box] = [pixelOf(state.uses.tokens.indexOf(token)), plot.getBoundingClientRect()];
     return [box.left + x, box.top + y];
 }"""
+# The page hears of a new address a moment later, and until then looks settled.
+_GO = """(hash) => new Promise((resolve) => {
+    if (location.hash.slice(1) === hash) return resolve();
+    addEventListener("hashchange", () => resolve(), { once: true });
+    location.hash = hash;
+})"""
 USES = """
     SELECT words.token_start AS token_id, text, metadata ->> 'genre' AS genre,
         (metadata ->> 'year')::INT AS year
@@ -34,19 +41,34 @@ USES = """
 class Tab:
     def __init__(self, page, url):
         self.page, self.url = page, url
+        self.homes = []
 
     def __getitem__(self, selector):
         return self.page.locator(selector)
 
+    def visit(self, url):
+        """Loads the page of this explorer, or of another. That costs less than a new tab."""
+        self.homes.append(urljoin(url, "/"))
+        self.page.goto(url)
+        return self
+
     def open(self, address):
-        """The first address has the secret, and the later ones are a view's own."""
-        home = self.url if self.page.url == "about:blank" else urljoin(self.url, "/")
-        self.page.goto(f"{home}#{address}")
+        """Shows a view of the tab's own explorer, and loads the page only if it is not there."""
+        if self.page.url.startswith(urljoin(self.url, "/")):
+            self.page.evaluate(_GO, address)
+        else:
+            self.visit(f"{self.url}#{address}")
         return self.settled() if address else self
 
-    def settled(self):
-        self.page.wait_for_function("""() => [map, plot, lines].every((part) => part.ariaBusy === "false")""")
+    def until(self, condition, argument=None):
+        self.page.wait_for_function(condition, arg=argument, polling=_POLL_MS)
         return self
+
+    def settled(self):
+        return self.until("""() => [map, plot, lines].every((part) => part.ariaBusy === "false")""")
+
+    def address(self):
+        return self.page.evaluate("location.hash.slice(1)")
 
     def listed(self):
         self.settled()
@@ -57,7 +79,7 @@ class Tab:
         return np.array([point[1:3] for point in self.drawn().values()])
 
     def drawn(self):
-        return {point[0]: point for point in sorted(self.settled().page.evaluate(_DRAWN))}
+        return {point[0]: point for point in sorted(json.loads(self.settled().page.evaluate(_DRAWN)))}
 
     def pixel(self, token):
         return self.page.evaluate(_PIXEL, int(token))
@@ -88,24 +110,23 @@ class Tab:
 
 
 @contextmanager
-def tab_on(browser, url, width=1300):
+def tab_on(browser, url):
     """It must log no error, open no dialog, and ask nothing of any other server."""
-    context, troubles = browser.new_context(viewport={"width": width, "height": 850}), []
+    context = browser.new_context(viewport={"width": 1300, "height": 850}, reduced_motion="reduce")
     page = context.new_page()
+    tab, troubles = Tab(page, url), []
     page.set_default_timeout(60_000)
-    own = (urljoin(url, "/"), "data:", "blob:")
-    page.on("request", lambda request: request.url.startswith(own) or troubles.append(request.url))
+
+    def check(request):
+        if not request.url.startswith((*tab.homes, "data:", "blob:")):
+            troubles.append(request.url)
+
+    page.on("request", check)
     page.on("console", lambda line: "Content Security Policy" in line.text and troubles.append(line.text))
     page.on("pageerror", lambda error: error.name == "Error" or troubles.append(error.stack))
     page.on("dialog", lambda dialog: (troubles.append(dialog.message), dialog.dismiss()))
     try:
-        yield Tab(page, url)
+        yield tab
     finally:
         context.close()
     assert troubles == []
-
-
-@contextmanager
-def exploring(browser, run, width=1300):
-    with open_run(run).explore(port=0, no_browser=True) as server, tab_on(browser, server.url, width) as tab:
-        yield tab

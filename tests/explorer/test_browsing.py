@@ -2,6 +2,7 @@
 
 import base64
 import io
+import shutil
 from contextlib import closing
 
 import pandas as pd
@@ -20,8 +21,9 @@ BANK, PITCH = (Term("word", "bank"),), (Term("word", "pitch"),)
 
 
 @pytest.fixture
-def run(own_demo):
-    return bs.open_run(own_demo)
+def run(request, tmp_path):
+    original = request.getfixturevalue("spread_run" if "spread" in request.fixturenames else "demo_run")
+    return bs.open_run(shutil.copytree(original, tmp_path / "run"))
 
 
 @pytest.fixture
@@ -113,12 +115,20 @@ def stored(run, page, word="bank"):
     return found[["label", "source"]].fillna("(none)").rename(columns={"source": "label_source"})
 
 
+@pytest.fixture(scope="module")
+def spread_run(demo_run, tmp_path_factory):
+    """The folder of a run in which the labels of `bank` have been spread. Only read it."""
+    run = bs.open_run(shutil.copytree(demo_run, tmp_path_factory.mktemp("spread") / "run"))
+    with closing(Labelling(run)) as labelling:
+        page = Browser(run, labelling)
+        label_two_senses(run, page, BANK)
+        page.spread(BANK)
+    return run.path
+
+
 @pytest.fixture
-def spread(run, page):
-    """What the page shows once the labels of `bank` have been spread."""
-    label_two_senses(run, page, BANK)
-    page.spread(BANK)
-    page.catch_up()
+def spread(page):
+    """What the page shows at first. A test that asks for this gets a copy of `spread_run`."""
     return shown(page)
 
 
@@ -201,6 +211,17 @@ def test_an_undo_spares_a_label_that_was_changed_elsewhere(run, page, capsys):
     page.undo(step["number"])
     assert "changed elsewhere" in capsys.readouterr().err
     assert stored(run, page).label[:3].tolist() == ["(none)", "money", "money"]
+
+
+def test_labels_are_read_again_only_once_their_file_or_their_tables_change(run, labelling, spread):
+    before = labelling.labels()
+    assert labelling.labels() is before
+    file = run.path / "given-labels.csv"
+    file.write_bytes(file.read_bytes().replace(b"nature", b"shore"))
+    assert {label.label for label in labelling.labels().values()} == {"money", "shore"}
+    assert ("shore", "spread") not in {(label.label, label.source) for label in labelling.labels().values()}
+    bs.open_run(run.path).label(tables_only=True)
+    assert ("shore", "spread") in {(label.label, label.source) for label in labelling.labels().values()}
 
 
 def test_labels_are_saved_while_a_command_holds_the_run(run, labelling, page):

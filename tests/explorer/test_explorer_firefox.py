@@ -3,11 +3,12 @@
 import json
 import shutil
 import subprocess
+from functools import partial
 
 import pandas as pd
+import processes
 import pytest
 from exploring import USES
-from processes import wait_for
 from websockets.sync.client import connect
 
 import bertspace as bs
@@ -23,6 +24,15 @@ _QUIET = {
     "network.connectivity-service.enabled": False,
     "network.dns.disabled": True,
 }
+# It starts no process and builds no page that the test does not use.
+_LEAN = {
+    "browser.newtab.preload": False,
+    "browser.newtabpage.enabled": False,
+    "dom.ipc.processPrelaunch.enabled": False,
+    "fission.autostart": False,
+    "ui.prefersReducedMotion": 1,
+}
+wait_for = partial(processes.wait_for, pause=0.1)  # each look costs Firefox some work
 _LISTED = "[...document.querySelectorAll('#lines li')].map((row) => Number(row.dataset.token))"
 _PIXELS = """Promise.all([import("/plot.js"), import("/state.js")]).then(
     ([{ pixelOf }, { state }]) => state.shown.map(pixelOf))"""
@@ -34,7 +44,7 @@ class Firefox:
         self.socket, self.errors = socket, []
         self.send("session.new", capabilities={})
         self.send("session.subscribe", events=["log.entryAdded"])
-        self.tab = self.send("browsingContext.create", type="tab")["context"]
+        self.tab = self.send("browsingContext.getTree")["contexts"][0]["context"]
         self.send("browsingContext.setViewport", context=self.tab, viewport={"width": 1300, "height": 1000})
 
     def send(self, method, **params):
@@ -85,7 +95,9 @@ def firefox(tmp_path):
         pytest.skip("needs Firefox on the PATH")
     profile = tmp_path / "firefox"
     profile.mkdir()
-    settings = [f"user_pref({json.dumps(name)}, {json.dumps(value)});" for name, value in _QUIET.items()]
+    settings = [
+        f"user_pref({json.dumps(name)}, {json.dumps(value)});" for name, value in (_QUIET | _LEAN).items()
+    ]
     (profile / "user.js").write_text("\n".join(settings))
     words = [
         program,

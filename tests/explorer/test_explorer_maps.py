@@ -15,6 +15,7 @@ from sklearn.manifold import trustworthiness
 from sklearn.preprocessing import normalize
 
 import bertspace as bs
+from bertspace.analysis.mapp.settings import _DEFAULTS
 from bertspace.explorer.browser import Browser
 from bertspace.explorer.labelling import Labelling
 from bertspace.explorer.terms import Term
@@ -67,9 +68,6 @@ def coloured(page, terms):
 
 
 def test_the_start_pages_lists_are_the_named_queries(run, page):
-    def listed():
-        return {found["title"]: [row["text"] for row in found["rows"]] for found in page.lists()}
-
     commands = [found["command"] for found in page.lists() if not found["rows"]]
     assert commands[:3] == [
         f"bertspace change {run.path} --by year --bins 2",
@@ -77,10 +75,11 @@ def test_the_start_pages_lists_are_the_named_queries(run, page):
         f"bertspace analyze {run.path}",
     ]
     run.change(by="genre", min_count=5, permutations=19, show=1), run.geometry(), run.analyze()
-    lists = listed()
+    shown = page.lists()
+    lists = {found["title"]: [row["text"] for row in found["rows"]] for found in shown}
     changed = run.sql("FROM changed_words ORDER BY rank LIMIT 12")
     assert lists["Words that stand out"] == changed.word.tolist() != [] and not changed.stands_out.any()
-    assert page.lists()[0]["about"].startswith("No word stands out by genre")
+    assert shown[0]["about"].startswith("No word stands out by genre")
     counts = (
         run.sql("SELECT lower(word) AS word, count(*) AS uses FROM words GROUP BY 1").set_index("word").uses
     )
@@ -89,7 +88,7 @@ def test_the_start_pages_lists_are_the_named_queries(run, page):
         whole = pieces[pieces.type.str.isalpha() & (pieces.tokens == pieces.type.map(counts))]
         assert lists[title] == whole.type.tolist()[:12] != []
     assert lists["Frequent"] == run.sql(name="frequent_words", limit=12).word.tolist()
-    for found in page.lists()[2:]:
+    for found in shown[2:]:
         first = found["rows"][0]
         assert f"{page.uses((Term(**first['term']),))['total']:,}" == first["cells"][0]
 
@@ -158,13 +157,18 @@ def test_a_typed_sentence_of_the_corpus_falls_on_its_own_point(page, bank):
         page.place(BANK, "Nothing of the kind.", 1, "pca")
 
 
-def test_a_pseudowords_predictions_are_the_librarys(page, tiny, bank):
-    mask = next(word["span"] for word in page.maskable(BANK, 0) if word["word"] == "river")
-    fit = bs.fit_pseudoword(bank.text[0], "bank", "river", model=tiny)
-    wanted = bs.decode(fit.vector, bank.text[0].replace("river", "[MASK]"), "bank", model=tiny, top=10)
-    assert [word for word, _ in page.pseudoword(BANK, 0, mask)["pseudoword"]] == [word for word, _ in wanted]
-    chosen = bs.fit_pseudoword(bank.text[0], "bank", model=tiny, evaluations=1)
-    shown = page.pseudoword(BANK, 0, None)
+def test_a_pseudowords_predictions_are_the_librarys_and_a_poor_fit_is_told(tiny, opened, monkeypatch):
+    text, on = "The dinner is on Monday.", (Term("word", "on"),)
+    page = opened(bs.embed(texts=[text], model=tiny))
+    mask = next(word["span"] for word in page.maskable(on, 0) if word["word"] == "Monday")
+    fit = bs.fit_pseudoword(text, "on", "Monday", model=tiny)
+    wanted = bs.decode(fit.vector, "The dinner is on [MASK].", "on", model=tiny, top=10)
+    shown = page.pseudoword(on, 0, mask)
+    assert [word for word, _ in shown["pseudoword"]] == [word for word, _ in wanted] and not shown["is_poor"]
+
+    monkeypatch.setitem(_DEFAULTS, "lbfgs", (1, 1))  # a fit that ends where it begins
+    assert page.pseudoword(on, 0, mask)["is_poor"]
+    chosen, shown = bs.fit_pseudoword(text, "on", model=tiny), page.pseudoword(on, 0, None)
     assert (shown["frame"], shown["masked_word"]) == (chosen.frame, chosen.masked_word)
 
 

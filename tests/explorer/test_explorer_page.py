@@ -1,14 +1,16 @@
 """What needs real Chromium in looking at words. test_explorer_maps.py holds the numbers against oracles."""
 
+import functools
 import io
 import json
 import re
 import shutil
+from urllib.parse import urljoin
 
 import numpy as np
 import pandas as pd
 import pytest
-from exploring import USES, exploring, tab_on
+from exploring import USES, tab_on
 from PIL import Image, ImageColor
 from playwright.sync_api import expect
 from processes import wait_for
@@ -19,12 +21,18 @@ from sklearn.preprocessing import normalize
 
 import bertspace as bs
 from bertspace.analysis.clustering import THRESHOLDS
+from bertspace.analysis.mapp.settings import _DEFAULTS
 from bertspace.compute.progress import progress
 
 _PACKED = """async (places) => {
     const [{ pack, unpack }, tokens] = [await import("./packing.js"), [...Array(6000).keys()]];
     const text = pack(new Set(JSON.parse(places)), tokens);
     return [text, JSON.stringify([...unpack(text, tokens)])];
+}"""
+
+_IS_ZOOMED_IN_ADDRESS = """(plot) => {
+    const zoom = new URLSearchParams(location.hash).get("zoom")?.split("_");
+    return zoom?.every((text, at) => Math.abs(text - plot.zoom()[at]) < 1e-3);
 }"""
 
 
@@ -35,14 +43,18 @@ def run(demo_run, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def shared_tab(browser, run):
-    with exploring(browser, run) as tab:
+    with run.explore(port=0, no_browser=True) as server, tab_on(browser, server.url) as tab:
         yield tab
 
 
 @pytest.fixture
 def tab(shared_tab):
+    """The tab shows the start page, so that a test's first map is drawn anew."""
     expect(shared_tab.open("")["#start"]).to_be_visible()
-    return shared_tab
+    size = shared_tab.page.viewport_size
+    yield shared_tab
+    if shared_tab.page.viewport_size != size:
+        shared_tab.page.set_viewport_size(size)
 
 
 @pytest.fixture(scope="module")
@@ -52,6 +64,8 @@ def bank(run):
 
 def test_words_are_found_and_added_and_their_sentences_stay_text(tab, run, bank):
     expect(tab["#lists code"].last).to_have_text(f"bertspace geometry {run.path}")
+    tab["#run-facts .explain"].first.click()
+    expect(tab["#explanation"]).to_contain_text("cuts any other word into pieces")
     tab["#lists a"].first.click()
     the = run.sql(USES, word="the").token_id.tolist()
     assert tab.listed() == the[:100]
@@ -88,7 +102,12 @@ def test_words_are_found_and_added_and_their_sentences_stay_text(tab, run, bank)
     tab["#typed"].fill("bankk")
     tab["#typed"].press("Enter")
     expect(tab["#messages"]).to_contain_text("Similar words that do: bank")
-    assert tab.page.url.partition("#")[2].startswith("word=bank&word=the+river")
+    assert tab.address().startswith("word=bank&word=the+river")
+    expect(tab["#typed"]).to_have_value("bankk")
+    tab["#typed"].press("Backspace")
+    tab["#typed"].press("Enter")
+    expect(tab["#typed"]).to_be_empty()
+    expect(tab["#messages"]).to_be_empty()
 
 
 def test_each_point_is_drawn_where_the_pointer_finds_it_and_moves_with_the_layer(tab, run, bank, monkeypatch):
@@ -113,11 +132,13 @@ def test_each_point_is_drawn_where_the_pointer_finds_it_and_moves_with_the_layer
     ring = tab[".pin.pointed"].bounding_box()
     assert [ring["x"] + 10, ring["y"] + 10] == pytest.approx(tab.pixel(bank.token_id[3]), abs=1)
 
+    tab.page.emulate_media(reduced_motion="no-preference")
     for layer in (2, 1):
         vectors = normalize(run.space(layer)[run.find("bank")])
         assert procrustes(PCA(2).fit_transform(vectors), tab.points())[2] < 1e-6
         tab["#layer"].press("ArrowLeft")
         expect(tab["#plot"]).to_have_attribute("aria-busy", "true")
+    tab.page.emulate_media(reduced_motion="reduce")
     tab.settled()["#play"].click()
     expect(tab["#layer-name"]).to_have_text("2 of 2")
     expect(tab["#play"]).to_have_attribute("aria-pressed", "false")
@@ -143,7 +164,7 @@ def test_each_point_is_drawn_where_the_pointer_finds_it_and_moves_with_the_layer
     assert wait_for(lambda: stopped) and "tsne" not in tab.page.url
 
 
-def test_colours_and_filters_agree_with_sql_and_a_view_has_its_own_address(tab, browser, run, bank):
+def test_colours_and_filters_agree_with_sql_and_a_view_has_its_own_address(tab, run, bank):
     styles = [tuple(point[3:]) for point in tab.open("word=bank&colour=genre").drawn().values()]
     assert len(set(zip(styles, bank.genre, strict=True))) == len(set(styles)) == bank.genre.nunique()
     tab["#legend"].get_by_label("money").uncheck()
@@ -157,9 +178,11 @@ def test_colours_and_filters_agree_with_sql_and_a_view_has_its_own_address(tab, 
     wanted = kept[(kept.year >= 1905) & kept.token_id.isin(second)].token_id.tolist()
     assert tab.listed() == wanted != []
     expect(tab["#count"]).to_have_text(f"{len(wanted)} of {len(bank)} occurrences")
-    with tab_on(browser, tab.url, width=390) as phone:
-        assert phone.open(tab.page.url.partition("#")[2]).drawn() == tab.drawn()
-        assert phone.page.evaluate("document.documentElement.scrollWidth") <= 390
+    before = tab.drawn()
+    tab.page.set_viewport_size({"width": 390, "height": 850})
+    tab.page.reload()
+    assert tab.drawn() == before
+    assert tab["main"].evaluate("(main) => main.scrollWidth") <= 390
     tab.page.get_by_label("Remove the filter on year").click()
     assert tab.listed() == kept[kept.token_id.isin(second)].token_id.tolist()
     tab.open("word=bank")["#order"].select_option("right")
@@ -197,6 +220,7 @@ def test_the_legend_keeps_a_range_and_hides_no_word_that_is_added(tab, run, bank
 
 def test_the_address_has_the_selection_the_order_and_the_zoom(tab, bank):
     tab.open("word=bank")["#order"].select_option("right")
+    expect(tab["#senses-summary"]).to_contain_text("one sense")
     box = tab["#plot"].bounding_box()
     tab.circle(box["x"] + 4, box["y"] + 38, box["x"] + box["width"] / 2, box["y"] + box["height"] - 4)
     expect(tab["#page"]).to_contain_text("circled")
@@ -205,9 +229,8 @@ def test_the_address_has_the_selection_the_order_and_the_zoom(tab, bank):
     for key in ("+", "ArrowLeft"):
         tab["#plot"].press(key)
     pixel = tab.pixel(listed[0])
-    tab.page.wait_for_timeout(300)  # the address follows in a pause
-    tab.page.wait_for_url(re.compile("zoom="))
-    address = tab.page.url.partition("#")[2]
+    # The address follows in a pause, and may have the first key's zoom until then.
+    address = tab.until(_IS_ZOOMED_IN_ADDRESS, tab.page.evaluate_handle('import("./plot.js")')).address()
 
     tab["#typed"].fill("of")
     tab["#typed"].press("Shift+Enter")
@@ -220,6 +243,7 @@ def test_the_address_has_the_selection_the_order_and_the_zoom(tab, bank):
     expect(tab["#order"]).to_have_value("corpus")
     tab.open(address)
     expect(tab["#give"]).to_have_text(f"Label {len(listed) - 1} ticked")
+    expect(tab["#senses-summary"]).to_contain_text("one sense")
     assert tab.listed() == listed and tab.pixel(listed[0]) == pytest.approx(pixel, abs=0.5)
     expect(tab["#lines [aria-selected=false]"]).to_have_attribute("data-token", str(listed[1]))
 
@@ -239,10 +263,11 @@ def test_a_message_covers_nothing_and_a_panel_opens_in_sight(tab):
     tab["#filter"].evaluate("(select) => select.scrollIntoView({ block: 'end' })")
     tab["#filter"].select_option("year")
     expect(tab["#filter-panel"]).to_be_in_viewport(ratio=0.95)
-    tab.page.set_viewport_size({"width": 1300, "height": 850})
 
 
-def test_circled_points_download_and_one_use_can_be_asked_about(tab, bank):
+def test_circled_points_download_and_one_use_can_be_asked_about(tab, bank, monkeypatch):
+    monkeypatch.setitem(_DEFAULTS, "lbfgs", (1, 1))  # a fit that ends at once
+    monkeypatch.setattr("bertspace.explorer.probing._POOR_MISS", 0)
     tab.open("word=bank")
     box, pixels = tab["#plot"].bounding_box(), np.array([tab.pixel(token) for token in bank.token_id])
     middle = np.sort(pixels[:, 0])[10:12].mean()
@@ -274,6 +299,7 @@ def test_circled_points_download_and_one_use_can_be_asked_about(tab, bank):
     tab["#predict"].click()
     expect(tab["#predictions table"].last.locator("td:first-child")).to_have_count(10)
     assert tab["#masked-word"].inner_text() in bank.text[4]
+    expect(tab["#predictions .warnings"]).to_contain_text("imitates this use poorly")
     alone = bank.iloc[-1]  # in its input, as a typed sentence is
     tab["#own-sentence"].fill(alone.text)
     tab["#own-sentence"].press("Enter")
@@ -285,8 +311,10 @@ def test_circled_points_download_and_one_use_can_be_asked_about(tab, bank):
 
 
 def test_a_search_by_example_gives_what_the_library_does_and_learns_from_marks(tab, run, bank):
+    search = functools.cache(run.search)
+
     def expect_hits(*like, **options):
-        wanted = run.search(like, top=20, **options)
+        wanted = search(like, top=20, **options)
         expect(tab["#hits .fields b"]).to_have_text([f"cosine {cosine:.3f}" for cosine in wanted.cosine])
         tokens = tab["#hits li"].evaluate_all("(rows) => rows.map((row) => Number(row.dataset.token))")
         assert tokens == wanted.token_id.tolist()
@@ -363,13 +391,9 @@ def test_a_placed_sentence_and_the_nearest_uses_follow_the_map(tab, run, bank):
     expect(tab["#own-placed"]).to_contain_text(alone.text)
     expect(tab[".pin.own"]).to_be_visible()
 
-    size = tab.page.viewport_size
     tab.page.set_viewport_size({"width": 390, "height": 700})
-    try:
-        tab.open("word=bank")["#lines li div[dir]"].first.click()
-        expect(tab["#occurrence"]).to_be_in_viewport(ratio=0.99)
-    finally:
-        tab.page.set_viewport_size(size)
+    tab.open("word=bank")["#lines li div[dir]"].first.click()
+    expect(tab["#occurrence"]).to_be_in_viewport(ratio=0.99)
 
 
 def test_a_words_page_leads_with_senses_that_are_picked_and_taken_as_a_label(tab, bank, monkeypatch):
@@ -406,10 +430,9 @@ def test_a_words_page_leads_with_senses_that_are_picked_and_taken_as_a_label(tab
     expect(tab["#senses-summary"]).to_contain_text("Too few uses")
 
 
-def test_the_page_opens_as_the_options_say_and_tells_when_the_server_is_gone(browser, run, bank):
-    server = run.explore("bank", by="year", bins=[1920], layer=1, port=0, no_browser=True)
-    with server, tab_on(browser, server.url) as tab:
-        tab.page.goto(server.url)
+def test_the_page_opens_as_the_options_say_and_tells_when_the_server_is_gone(shared_tab, run, bank):
+    with run.explore("bank", by="year", bins=[1920], layer=1, port=0, no_browser=True) as server:
+        tab = shared_tab.visit(server.url)
         expect(tab["#layer-name"]).to_have_text("1 of 2")
         early = (bank.year < 1920).sum()
         expect(tab["#legend label"]).to_contain_text([f"1900–1919({early})", f"({len(bank) - early})"])
@@ -418,17 +441,23 @@ def test_the_page_opens_as_the_options_say_and_tells_when_the_server_is_gone(bro
         expect(tab["#messages"]).to_contain_text("The server does not answer")
 
 
-def test_a_crowd_is_drawn_as_dots_until_few_are_in_view(browser, tiny, tmp_path):
-    words = np.random.default_rng(0).choice(["bank", "river", "money", "of", "cold", "ran"], (400, 30))
-    run = bs.embed(texts=list(map(" ".join, words)), out=tmp_path / "run", model=tiny)
+def test_a_crowd_is_drawn_as_dots_until_few_are_in_view_and_a_shade_of_dates_is_a_range(
+    shared_tab, tiny, tmp_path
+):
+    words = np.random.default_rng(0).choice(["bank", "of", "cold"], (125, 30), p=[0.45, 0.45, 0.1])
+    words[1::2][words[1::2] == "cold"] = "ran"  # so `cold` lacks every other day
+    days = pd.date_range("1995-03-14", periods=len(words)).strftime("%Y-%m-%d")
+    texts = pd.DataFrame({"text": map(" ".join, words), "day": days})
+    run = bs.embed(texts=texts, out=tmp_path / "run", model=tiny)
     count = int(np.isin(words, ["bank", "of"]).sum())
     every_pixel = """async () => {
         const [{ pixelOf }, { state }] = await Promise.all([import("./plot.js"), import("./state.js")]);
-        return state.shown.map(pixelOf);
+        return JSON.stringify(state.shown.map(pixelOf));
     }"""
-    with exploring(browser, run) as tab:
-        assert tab.open("word=bank&word=of").drawn() == {}
-        pixels, box = np.array(tab.page.evaluate(every_pixel)), tab["#plot"].bounding_box()
+    with run.explore(port=0, no_browser=True) as server:
+        tab = shared_tab.visit(f"{server.url}#word=bank&word=of")
+        assert tab.drawn() == {}
+        pixels, box = np.array(json.loads(tab.page.evaluate(every_pixel))), tab["#plot"].bounding_box()
         tab["#tools"].evaluate("(tools) => tools.style.opacity = 0")
         picture = np.array(Image.open(io.BytesIO(tab["#plot"].screenshot())).convert("RGB"), int)
         red, _, blue = picture[pixels[:, 1].astype(int), pixels[:, 0].astype(int)].T
@@ -440,6 +469,15 @@ def test_a_crowd_is_drawn_as_dots_until_few_are_in_view(browser, tiny, tmp_path)
 
         while (inside := ((pixels > 0) & (pixels < [box["width"], box["height"]])).all(axis=1)).sum() > 3000:
             tab["#plot"].press("ArrowLeft")
-            pixels = np.array(tab.page.evaluate(every_pixel))
+            pixels = np.array(json.loads(tab.page.evaluate(every_pixel)))
         expect(tab["#dots"]).to_be_hidden()
         assert 0 < len(tab.drawn()) == pytest.approx(inside.sum(), abs=10)
+
+        entry = tab.visit(urljoin(server.url, "/#word=cold&colour=day"))["#legend label"].nth(3)
+        first, last = entry.locator("bdi").inner_text().split(" to ")
+        entry.locator("input").uncheck()
+        expect(tab["#active-filters"]).to_contain_text(f"day: not {first} to {last}")
+        tab["#typed"].fill("ran")
+        tab["#typed"].press("Shift+Enter")
+        counts = np.isin(words, ["cold", "ran"]).sum(axis=1)
+        expect(tab["#count"]).to_contain_text(f"{counts[(days < first) | (days > last)].sum()} of")

@@ -2,6 +2,7 @@
 
 import json
 import socket
+import ssl
 import subprocess
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -21,6 +22,8 @@ from bertspace.store.location import Location
 from bertspace.store.lock import writing
 
 BANK = [{"kind": "word", "text": "bank"}]
+# No proxy. Nothing here has TLS, and httpx would read every certificate at each request.
+DIRECT = {"trust_env": False, "verify": ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT), "timeout": 120}
 
 
 @pytest.fixture(scope="module")
@@ -35,9 +38,7 @@ def at(server, path):
 
 
 def post(server, name, body=None, **headers):
-    return httpx.post(
-        at(server, f"api/{name}"), json=body or {}, headers=headers, trust_env=False, timeout=120
-    )
+    return httpx.post(at(server, f"api/{name}"), json=body or {}, headers=headers, **DIRECT)
 
 
 def ask(server, name, stamp=None, **arguments):
@@ -66,7 +67,7 @@ def test_it_listens_on_loopback_alone(server):
 def test_other_sites_and_hosts_are_refused(server, headers):
     assert post(server, "overview").status_code == 200
     assert post(server, "overview", **headers).status_code == 403
-    assert httpx.get(at(server, "main.js"), headers=headers, trust_env=False).status_code == 403
+    assert httpx.get(at(server, "main.js"), headers=headers, **DIRECT).status_code == 403
 
 
 def test_a_stranger_gets_no_file_and_no_answer(server):
@@ -81,7 +82,7 @@ def test_a_stranger_gets_no_file_and_no_answer(server):
 @needs_root
 def test_what_ps_shows_of_the_browser_lets_in_its_owner_alone_and_once(demo_run, monkeypatch):
     monkeypatch.setattr("webbrowser.open", (opened := []).append)
-    with bs.open_run(demo_run).explore(port=0) as server, httpx.Client(trust_env=False) as owner:
+    with bs.open_run(demo_run).explore(port=0) as server, httpx.Client(**DIRECT) as owner:
         shown = httpx.URL(*wait_for(lambda: opened, seconds=60))
         assert httpx.URL(server.url).params["token"] not in str(shown)
         with socket.create_connection((shown.host, shown.port)) as owners:
@@ -89,24 +90,24 @@ def test_what_ps_shows_of_the_browser_lets_in_its_owner_alone_and_once(demo_run,
             requests = [("GET", shown.raw_path.decode(), headers) for headers in ({}, claimed)]
             assert as_stranger(statuses, shown.port, requests) == [403, 403]
         assert owner.get(shown, follow_redirects=True).url == server.url
-        assert httpx.get(shown, trust_env=False).status_code == 403
+        assert httpx.get(shown, **DIRECT).status_code == 403
 
 
 def test_a_body_past_the_limit_is_refused_whether_or_not_it_states_its_length(server):
     megabytes = [b" " * (1 << 20)] * 17
     for body in (b"".join(megabytes), iter(megabytes)):
-        assert httpx.post(at(server, "api/overview"), content=body, trust_env=False).status_code == 413
+        assert httpx.post(at(server, "api/overview"), content=body, **DIRECT).status_code == 413
 
 
 def test_a_browser_that_was_let_in_opens_the_views_of_two_explorers(browser, server, demo_run):
     with bs.open_run(demo_run).explore(port=0, no_browser=True) as second, browser.new_context() as context:
-        page, views = context.new_page(), [urljoin(url, "/#word=bank") for url in (server.url, second.url)]
-        page.goto(f"{server.url}#word=bank")
+        page, views = context.new_page(), [urljoin(url, "/#piece=bank") for url in (server.url, second.url)]
+        page.goto(f"{server.url}#piece=bank")
         assert Tab(page, server.url).listed() and page.url.startswith(views[0])
-        assert context.new_page().goto(views[1]).status == 403
-        page.goto(second.url)
+        assert page.goto(views[1]).status == 403
+        page.goto(second.url, wait_until="commit")
         for view in views:
-            assert (page := context.new_page()).goto(view).status == 200
+            assert page.goto(view).status == 200
             expect(page.locator("#lines li").first).to_contain_text("bank")
 
 
@@ -131,7 +132,7 @@ def test_a_notebooks_frame_needs_no_cookie_and_its_link_lets_a_tab_in(browser, s
 
 def test_only_an_address_with_the_secret_may_be_framed(server):
     secret = httpx.URL(server.url).params["token"]
-    with httpx.Client(base_url=urljoin(server.url, "/"), trust_env=False) as client:
+    with httpx.Client(base_url=urljoin(server.url, "/"), **DIRECT) as client:
         for path in (f"/{secret}/", server.url):  # VS Code fails on any such rule, even `*`
             assert "frame-ancestors" not in client.get(path).headers["content-security-policy"]
         for path in ("/", "/?token=0"):
@@ -150,7 +151,7 @@ def test_what_a_page_sends_is_never_sql_or_a_path(server):
     assert "choose from" in ask(server, "picture", **picture, colour="1 + 1")["error"]
     assert "no such occurrence" in ask(server, "lines", terms=BANK, places=[-1])["error"]
     assert post(server, "_some").status_code == 404
-    assert httpx.get(at(server, "%2e%2e/app.py"), trust_env=False).status_code == 404
+    assert httpx.get(at(server, "%2e%2e/app.py"), **DIRECT).status_code == 404
 
 
 def test_a_page_from_before_an_append_is_refused(own_demo):
