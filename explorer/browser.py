@@ -139,7 +139,7 @@ class Browser:
         projection = self._map(terms).projection(layer, method)
         x, y = projection.points.round(4).T.tolist()
         transform = space_settings(self._stored, self._options)["space"]
-        return {"x": x, "y": y, "caveat": projection.caveat, "space": transform}
+        return {"x": x, "y": y, "share": projection.share, "caveat": projection.caveat, "space": transform}
 
     def lines(self, terms: Terms, places: list[int]) -> list[Answer]:
         return _lines(self._some(terms, places[:_MOST_LINES]))

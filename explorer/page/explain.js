@@ -26,7 +26,8 @@ const GAP_PX = 8;
 const note = document.body.appendChild(el("div", { id: "explanation", popover: "auto", role: "status" }));
 let opener = null;
 
-export function explain(term) {
+// A term whose meaning depends on what is shown comes with a function that says it.
+export function explain(term, meaning = () => MEANINGS[term]) {
   const button = el("button", { type: "button", class: "explain", "aria-label": `What is meant by “${term}”?` }, "?");
   button.popoverTargetElement = note;
   button.addEventListener("click", (event) => {
@@ -34,7 +35,7 @@ export function explain(term) {
     if (opener === button && note.matches(":popover-open")) return note.hidePopover();
     opener = button;
     note.showPopover();
-    fill(note, el("b", {}, term), ". ", MEANINGS[term]);
+    fill(note, el("b", {}, term), ". ", meaning());
     placeNote();
   });
   button.addEventListener("blur", () => opener === button && !note.matches(":hover") && note.hidePopover());

@@ -2,7 +2,8 @@
 
 import { go, rewrite } from "./address.js";
 import { call, run, say } from "./calls.js";
-import { $, closer, counted, el, fill, number, options, prose } from "./dom.js";
+import { $, closer, counted, el, fill, number, options, percent, prose } from "./dom.js";
+import { explain } from "./explain.js";
 import { nameOf, shownPlaces, withWordsUnticked } from "./filters.js";
 import * as plot from "./plot.js";
 import { recall } from "./remembered.js";
@@ -22,6 +23,14 @@ const SPACES = {
   standardized: " The vectors were first standardized, so that no few of their numbers outweigh the rest.",
 };
 let timer = 0;
+
+const aboutProjection = explain("projection", () => [
+  "The model describes each use by a vector, a long list of numbers, and a projection flattens these into a map. ",
+  state.points.caveat,
+  " The axes have no meaning of their own.",
+  SPACES[state.points.space],
+]);
+$("caveat").append(el("span"), aboutProjection);
 
 export async function showMap(wanted, signal) {
   const view = { ...wanted, layer: wanted.layer ?? run.layer, projection: wanted.projection ?? "pca" };
@@ -84,6 +93,16 @@ function hiddenWords() {
   return hidden.map((name) => `The filters hide every use of “${name}”.`);
 }
 
+// One line, so that the map has the room. Only a PCA has a `share`, and it stands in for a t-SNE of too few points.
+function briefCaveat({ x, y, share, caveat }, projection) {
+  if (share === null) {
+    const isOnePoint = [x, y].every((values) => values.every((value) => value === values[0]));
+    return isOnePoint ? caveat : "Alike uses lie together. The groups' sizes and distances mean nothing.";
+  }
+  const instead = projection === "pca" ? "" : "Too few points for t-SNE. ";
+  return `${instead}Alike uses lie together. This flat map shows ${percent(share)} of their differences.`;
+}
+
 export function showControls() {
   const { view, uses, points, facets, colour, shown } = state;
   const names = view.terms.map(({ kind, text }) => (["lemma", "piece"].includes(kind) ? `${text} (${kind})` : text));
@@ -93,7 +112,7 @@ export function showControls() {
   fill($("terms"), names.map(term));
   fill($("count"), shown.length < uses.total && `${number(shown.length)} of `, counted(uses.total, "occurrence"));
   fill($("notes"), [...uses.notes, ...hiddenWords()].map((text) => el("li", {}, prose(text))));
-  fill($("caveat"), points.caveat, " The axes have no meaning of their own.", SPACES[points.space]);
+  fill($("caveat").firstChild, briefCaveat(points, view.projection));
   Object.assign($("layer"), { max: run.layers.length - 1, disabled: run.layers.length < 2 });
   $("layer").value = view.layer < 0 ? run.layers.length + view.layer : run.layers.indexOf(view.layer);
   $("play").hidden = run.layers.length < 2;

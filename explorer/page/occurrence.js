@@ -74,6 +74,7 @@ async function offerMasks() {
   const controls = [el("label", {}, "Hide ", choice), el("button", { id: "predict", class: "main", onclick }, "Predict")];
   const body = words.length ? el("div", { class: "row" }, controls) : el("p", {}, "This sentence has no other word.");
   fill($("answer"), el("p", { class: "quiet" }, text), body, el("div", { id: "predictions" }));
+  reveal($("answer"));
 }
 
 async function showPredictions(mask) {
@@ -89,13 +90,22 @@ async function showPredictions(mask) {
     el("p", { id: "conclusion" }, CONCLUSION),
     found.is_poor && el("p", { class: "warnings" }, "The pseudoword imitates this use poorly, so do not rely on the second list."),
   );
-  panel.scrollTop += $("predictions").getBoundingClientRect().top - $("opened").previousSibling.getBoundingClientRect().bottom;
+  reveal($("predictions"));
+}
+
+// Brings the panel into sight, with this part of it just below its buttons.
+function reveal(part) {
+  panel.scrollIntoView({ block: "nearest" });
+  panel.scrollTop += part.getBoundingClientRect().top - $("opened").previousSibling.getBoundingClientRect().bottom;
 }
 
 function close() {
   go({ token: null });
   $("lines").focus({ preventScroll: true });
 }
+
+// In a narrow window the panel lies on the lower edge, and the page leaves it just that room.
+new ResizeObserver(() => document.documentElement.style.setProperty("--open-use", `${panel.offsetHeight}px`)).observe(panel);
 
 on("drawn", async () => {
   const place = state.opened;
@@ -105,7 +115,7 @@ on("drawn", async () => {
   if (line !== about) anew();
   if (line && line !== about) {
     const buttons = [
-      el("button", { id: "find-nearest", onclick: showNearest }, "Nearest in the corpus"),
+      el("button", { id: "find-nearest", onclick: () => showNearest().then(() => reveal($("answer"))) }, "Nearest in the corpus"),
       run.masked && el("button", { id: "pseudoword", onclick: offerMasks }, "Pseudoword"),
       el("a", { id: "search-from" }, "Search from this use"),
       el("span", { class: "end" }, closer("Close this occurrence", close)),

@@ -8,7 +8,7 @@ import { explain } from "./explain.js";
 import * as plot from "./plot.js";
 import { ask, linesAt, on, state } from "./state.js";
 
-const PAIRED = "It was read alone and most of the corpus in pairs, which by itself moves a word a little.";
+const PAIRED = "The model read this alone, and most other sentences in pairs, which shifts a word a little.";
 const UNLIKE =
   "Your use is unlike all those on the map, so the star's place says little. The corpus may lack this sense, or this way of writing.";
 const TOO_FEW = "The word has too few uses to tell whether yours is unusual.";

@@ -150,7 +150,7 @@ function firstSeen({ first }) {
     first.fate.includes("new") && "New: it is missing from more of the early texts than chance explains.",
     first.fate.includes("lost") && "Lost: it is missing from more of the late texts than chance explains.",
   ];
-  const fate = first.fate !== "" && el("b", {}, ` ${first.fate}`);
+  const fate = first.fate !== "" && [", ", el("b", {}, first.fate)];
   return el("span", { class: "quiet sense-first", title: title.filter(Boolean).join(" ") }, `from ${first.when}`, fate);
 }
 
@@ -208,12 +208,12 @@ function chart(picked) {
   };
   const stacked = picked ? [picked, ...senses.filter((sense) => sense !== picked)] : senses;
   const column = (period) => el("div", { class: period.uses < FEW_USES && "few" }, stacked.map((sense) => part(period, sense)));
-  const pale = periods.some((period) => period.uses < FEW_USES) && ` Pale: under ${FEW_USES}.`;
+  const pale = periods.some((period) => period.uses < FEW_USES) && ` Pale: under ${FEW_USES} uses.`;
   const ends = [periods[0], periods.at(-1)].map(({ name }) => el("span", {}, name));
   return el(
     "figure",
     { id: "sense-chart" },
-    el("figcaption", { class: "quiet", title: "A period in which the word is not used has no column." }, `Share of uses by ${field}.`, pale),
+    el("figcaption", { class: "quiet", title: "A period in which the word is not used has no column." }, `Shares by ${field}.`, pale),
     el("div", { class: "periods", role: "img", "aria-label": `Each sense's share of the uses, by ${field}` }, periods.map(column)),
     el("div", { class: "quiet ends" }, ends),
   );

@@ -6,7 +6,7 @@ export const state = {
   view: null, // as drawn, with its defaults filled in
   uses: null, // tokens, total, facets, colour, notes
   marks: null, // labels and clusters
-  points: null, // x, y, caveat, space
+  points: null, // x, y, share, caveat, space
   facets: [],
   colour: null, // one of the facets
   shown: [], // the places that the filters let through

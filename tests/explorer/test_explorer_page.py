@@ -135,7 +135,9 @@ def test_each_point_is_drawn_where_the_pointer_finds_it_and_moves_with_the_layer
     tab.page.emulate_media(reduced_motion="no-preference")
     for layer in (2, 1):
         vectors = normalize(run.space(layer)[run.find("bank")])
-        assert procrustes(PCA(2).fit_transform(vectors), tab.points())[2] < 1e-6
+        pca = PCA(2).fit(vectors)
+        assert procrustes(pca.transform(vectors), tab.points())[2] < 1e-6
+        expect(tab["#caveat"]).to_contain_text(f"shows {pca.explained_variance_ratio_.sum():.0%} of their")
         tab["#layer"].press("ArrowLeft")
         expect(tab["#plot"]).to_have_attribute("aria-busy", "true")
     tab.page.emulate_media(reduced_motion="reduce")
@@ -254,7 +256,11 @@ def test_the_address_has_the_selection_the_order_and_the_zoom(tab, bank):
         assert json.loads(unpacked) == places and len(text) < (1300 if share == 0.5 else 40)
 
 
-def test_a_message_covers_nothing_and_a_panel_opens_in_sight(tab):
+def test_a_low_window_has_room_for_the_map_a_message_covers_nothing_and_a_panel_opens_in_sight(tab):
+    tab.page.set_viewport_size({"width": 1300, "height": 700})
+    assert tab.open("word=bank")["#plot"].bounding_box()["height"] > 280
+    tab["#caveat .explain"].click()
+    expect(tab["#explanation"]).to_contain_text("The axes have no meaning")
     tab.open("word=bank&colour=absent")
     for width, height in ((1300, 850), (390, 420)):
         tab.page.set_viewport_size({"width": width, "height": height})
@@ -377,8 +383,10 @@ def test_a_placed_sentence_and_the_nearest_uses_follow_the_map(tab, run, bank):
     expect(tab["#own-error"]).to_be_hidden()
     expect(tab["#own-unlike"]).to_be_hidden()
 
+    tab.page.set_viewport_size({"width": 1300, "height": 700})
     tab["#find-nearest"].click()
     expect(tab["#nearest li"]).to_have_count(20)
+    expect(tab["#nearest li"].first).to_be_in_viewport(ratio=0.9)
     tab["#layer"].press("ArrowLeft")
     wanted = run.neighbors(token=int(bank.token_id[4]), layer=1, top=20)
     expect(tab["#nearest .fields b"]).to_have_text([f"cosine {cosine:.3f}" for cosine in wanted.cosine])
