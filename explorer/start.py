@@ -29,7 +29,10 @@ Row = dict[str, Any]
 
 _RANKED, _MOST_LISTED, _PIECES_READ = 12, 200, 400
 _PERIODS_COMPARED, _SENSES_NAMED = 2, 2
-_CHANGED = f"FROM changed_words ORDER BY coalesce(stands_out, false) DESC, rank LIMIT {_RANKED}"
+_CHANGED = f"""
+    SELECT *, count(*) FILTER (stands_out) OVER () AS standing FROM changed_words
+    ORDER BY coalesce(stands_out, false) DESC, rank LIMIT {_RANKED}
+"""
 _AMBIGUOUS = f"""
     WITH names AS (
         SELECT word, list(name ORDER BY sense) AS names FROM sense_clusters WHERE {OF_KIND} GROUP BY word
@@ -111,24 +114,35 @@ def _changed(facts: Facts, options: WordOptions) -> Row:
         return {"about": f"{about} No word had enough uses to be compared.", "rows": [], "command": None}
     standing = [row for row in ranked if row["stands_out"]]
     field = ranked[0]["field"]
+    pairs = {(row["group_a"], row["group_b"]) for row in standing or ranked}
+    # Where every word has the same two groups, they are named once.
+    between = "between {} and {}".format(*next(iter(pairs))) if len(pairs) == 1 else f"by {field}"
     if standing:
         about = (
-            f"Their use differs by {field} more than chance explains, and more than that of similar words."
+            f"Their use differs {between} more than chance explains, and more than comparable words' does."
         )
+        if ranked[0]["standing"] > len(standing):
+            about += f" These are the first {len(standing)} of {ranked[0]['standing']:,}."
     elif latest.options["scope"] == "all":
-        about = f"No word stands out by {field}. These come closest, and may be no more than chance."
+        about = f"No word stands out {between}. These come closest, and may be no more than chance."
     else:
-        about = f"Of the words that were named, none stands out by {field}."
+        about = f"Of the words that were named, none stands out {between}."
+    headings = ["score", "q"] if len(pairs) == 1 else ["between", "score", "q"]
     rows = []
     for row in standing or ranked:
-        cells = f"{row['group_a']} / {row['group_b']}", _score(row["score"]), _q_value(row["q_value"])
-        rows.append(_row(Term(kind, row["word"]), *cells, layer=row["layer"], colour=row["field"]))
+        cells = {
+            "between": f"{row['group_a']} / {row['group_b']}",
+            "score": _score(row["score"]),
+            "q": _q_value(row["q_value"]),
+        }
+        term = Term(kind, row["word"])
+        rows.append(_row(term, *(cells[name] for name in headings), layer=row["layer"], colour=row["field"]))
     key = (
         f"The score is how far apart the word's uses in the two groups are: 0 is no difference, "
         f"{SIZES['small']} a small one, and {SIZES['large']} a large one. With a q below {FOUND}, "
         "chance is an unlikely cause."
     )
-    return {"about": about, "key": key, "headings": ["between", "score", "q"], "rows": rows}
+    return {"about": about, "key": key, "headings": headings, "rows": rows}
 
 
 def _ambiguous(facts: Facts, options: WordOptions) -> Row:

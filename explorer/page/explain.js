@@ -51,5 +51,5 @@ function placeNote() {
   note.style.top = `${fitsBelow ? bottom + GAP_PX : Math.max(0, top - note.offsetHeight - GAP_PX)}px`;
 }
 
-addEventListener("scroll", () => note.matches(":popover-open") && placeNote(), { capture: true });
+for (const name of ["scroll", "resize"]) addEventListener(name, () => note.matches(":popover-open") && placeNote(), { capture: true });
 addEventListener("hashchange", () => note.hidePopover());

@@ -114,7 +114,8 @@ function showLegend() {
   const [passed, codes] = [passing(colour), colour.styles.map(() => [])];
   const counts = tally(colour.styles.length, shown, (place) => colour.style_of[colour.codes[place]]);
   colour.style_of.forEach((style, code) => codes[style].push(code));
-  refill($("legend"), colour.styles.map((style, at) => entry(colour, passed, codes[at], style.name, counts[at], style)));
+  const entries = colour.styles.map((style, at) => entry(colour, passed, codes[at], style.name, counts[at], style));
+  refill($("legend"), entries, colour.spread.length > 0 && el("span", { class: "quiet" }, "Pale: the model's guesses"));
 }
 
 function showValues(facet, sought) {

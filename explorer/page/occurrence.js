@@ -84,7 +84,7 @@ async function showPredictions(mask) {
   fill(
     $("predictions"),
     el("p", { dir: "auto" }, found.frame),
-    el("p", {}, "The hidden word is ", el("b", { id: "masked-word", dir: "auto" }, found.masked_word), "."),
+    el("p", {}, "The word behind the mask is ", el("b", { id: "masked-word", dir: "auto" }, found.masked_word), "."),
     el("p", { class: "quiet" }, TWO_LISTS),
     el("div", { class: "pair" }, column("with the word", found.plain), column("with its pseudoword", found.pseudoword)),
     el("p", { id: "conclusion" }, CONCLUSION),

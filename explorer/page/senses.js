@@ -145,7 +145,7 @@ function line(sense, { token, left, word, right }) {
 function firstSeen({ first }) {
   if (!first) return null;
   const title = [
-    `The first clear use in this ${answer.is_sample ? "sample" : "corpus"}.`,
+    `The first clear use in this ${answer.is_sample ? "sample" : "corpus"}, as the model sorts them. Pick the sense to read it.`,
     first.doubtful > 0 && `${counted(first.doubtful, "earlier use")} may be of this sense too.`,
     first.fate.includes("new") && "New: it is missing from more of the early texts than chance explains.",
     first.fate.includes("lost") && "Lost: it is missing from more of the late texts than chance explains.",

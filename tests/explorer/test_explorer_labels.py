@@ -88,6 +88,7 @@ def test_label_spread_correct_and_undo(tab, run, server, senses):
     expect(tab["#label-state"]).to_contain_text(f"6 given by you, {len(spread)} spread")
     expect(tab["#label-state"]).to_contain_text(f"the model gets {accuracy:.0%} right")
     assert [token for token in tab.listed() if token in spread.token_id.values] == spread.token_id.tolist()
+    expect(tab["#legend"]).to_contain_text("Pale: the model's guesses")
     least = spread.iloc[0]
     expect(tab["#lines li"].first).to_be_in_viewport()
     expect(tab.row(least.token_id)).to_contain_text(

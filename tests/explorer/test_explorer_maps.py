@@ -92,6 +92,10 @@ def test_the_start_pages_lists_are_the_named_queries(run, page):
         first = found["rows"][0]
         assert f"{page.uses((Term(**first['term']),))['total']:,}" == first["cells"][0]
 
+    run.change(by="year", bins=[1935], min_count=20, permutations=19, show=0)
+    halves = page.lists()[0]
+    assert "between 1900–1934 and 1935–1969" in halves["about"] and halves["headings"] == ["score", "q"]
+
 
 @pytest.mark.parametrize("layer", [1, 2])
 def test_a_layers_points_are_its_principal_components_in_the_default_space(run, page, bank, layer):

@@ -100,6 +100,7 @@ def test_a_body_past_the_limit_is_refused_whether_or_not_it_states_its_length(se
 
 
 def test_a_browser_that_was_let_in_opens_the_views_of_two_explorers(browser, server, demo_run):
+    """The views are of a word piece, for which no senses are computed."""
     with bs.open_run(demo_run).explore(port=0, no_browser=True) as second, browser.new_context() as context:
         page, views = context.new_page(), [urljoin(url, "/#piece=bank") for url in (server.url, second.url)]
         page.goto(f"{server.url}#piece=bank")
