@@ -94,7 +94,7 @@ def test_the_start_pages_lists_are_the_named_queries(run, page):
 
     run.change(by="year", bins=[1935], min_count=20, permutations=19, show=0)
     halves = page.lists()[0]
-    assert "between 1900–1934 and 1935–1969" in halves["about"] and halves["headings"] == ["score", "q"]
+    assert "between 1900–1934 and 1935–1970" in halves["about"] and halves["headings"] == ["score", "q"]
 
 
 @pytest.mark.parametrize("layer", [1, 2])
