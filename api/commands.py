@@ -25,12 +25,14 @@ class Outcome:
     """What a call leaves: its `run`'s folder or URL, what its flow has `returned`, and `blocks` to show.
 
     `findings` gives the same in sentences. That takes drawing the figures, so it waits to be asked.
+    `notes` say what was skipped, left out or doubtful.
     """
 
     run: str
     returned: str
     blocks: Sequence[Block]
     findings: Callable[[], list[str]] = list
+    notes: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -123,7 +125,8 @@ def _shown(*results: Any) -> Outcome:
     for result in results:  # two analyses may both show the headline figures
         blocks += [block for block in brief_of(result) if block not in blocks]
     run = str(results[0].run.path)
-    return Outcome(run, run, blocks, lambda: [line for result in results for line in result.findings])
+    notes = list(dict.fromkeys(note for result in results for note in result.notes))
+    return Outcome(run, run, blocks, lambda: [line for result in results for line in result.findings], notes)
 
 
 def _command_of(analysis: Analysis[...]) -> Command:

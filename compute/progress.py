@@ -29,7 +29,7 @@ class Observer(Protocol):
 
     # Whether notes are written to standard error too.
     echo: bool
-    # Whether it draws the bar itself, and so hears of every step. It may raise KeyboardInterrupt then.
+    # Whether it draws the bar itself. If not, its log gets a line now and then.
     has_bar: bool
 
     def stage(self, name: str, work: Callable[[], Result]) -> Result:
@@ -38,7 +38,7 @@ class Observer(Protocol):
     def log(self, message: str) -> None: ...
 
     def progress(self, name: str) -> Callable[[float], object]:
-        """Returns a function that hears the share that is done."""
+        """Return a function that hears the share done at every step. It may raise, to stop the call."""
 
 
 observer: ContextVar[Observer | None] = ContextVar("observer", default=None)
@@ -118,9 +118,9 @@ def progress(name: str, total: int | None, unit: str) -> Iterator[Callable[[int]
 
     name = printable(name)
     following = observer.get()
+    tell = following.progress(name) if following else float
     if following and following.has_bar:
-        show = following.progress(name)
-        yield lambda done: show(done / total if total else 0)
+        yield lambda done: tell(done / total if total else 0)
         return
     began = line_at = told_at = time.monotonic()
     style: dict[str, Any] = {"unit": f" {unit}", "unit_scale": total is None or total >= 10_000}
@@ -128,7 +128,6 @@ def progress(name: str, total: int | None, unit: str) -> Iterator[Callable[[int]
     reached = 0
     place: dict[str, Any] = {"file": cell, "mininterval": 0.5} if cell else {"disable": None, "leave": False}
     bar = tqdm(total=total, desc=name, smoothing=0, **place, **style)
-    tell = following.progress(name) if following and total else None
     prints_lines = bar.disable and (not following or following.echo)
 
     def line() -> str:
@@ -141,6 +140,7 @@ def progress(name: str, total: int | None, unit: str) -> Iterator[Callable[[int]
 
     def reach(done: int) -> None:
         nonlocal reached, line_at, told_at
+        tell(done / total if total else 0)
         bar.update(done - reached)
         reached = done
         now = time.monotonic()
@@ -153,8 +153,6 @@ def progress(name: str, total: int | None, unit: str) -> Iterator[Callable[[int]
         if following and now - told_at > min(latest, max(soonest, (now - began) / 5)):
             told_at = now
             following.log(line())
-            if tell and total:
-                tell(done / total)
 
     with bar:
         yield reach
@@ -162,8 +160,6 @@ def progress(name: str, total: int | None, unit: str) -> Iterator[Callable[[int]
         tqdm.write(line(), file=sys.stderr)
     if following:
         following.log(line())
-    if tell:
-        tell(1)
 
 
 def stage(name: str, work: Callable[[], Result]) -> Result:

@@ -28,9 +28,18 @@ if TYPE_CHECKING:
     from sqlalchemy.ext.asyncio import AsyncSession, AsyncSessionTransaction
 
 
-# They wake every few seconds, for workers and pauses that there are none of, or to call a queued run late.
+# They wake every few seconds: for workers that there are none of, to call a queued run late, or to fail a
+# paused one.
 _IDLE_SERVICES = ("CLEANUP_RECONCILER", "FOREMAN", "LATE_RUNS", "PAUSE_EXPIRATIONS")
 _POLL_SECONDS = 3
+# A run's page asks for its artifacts once, and for its log only while it knows the run to be running. But it
+# asks for everything again when its tab comes back into view. An artifact's tables need the window's width.
+_ADDED_TO_UI = """<script>
+setInterval(() => {
+  if (location.pathname.includes("/flow-run/")) dispatchEvent(new Event("visibilitychange"));
+}, 5000);
+</script>
+<style>[data-testid="markdown-display"] { max-width: none; }</style>"""
 
 
 def run_server(port: int, history: Path | None) -> None:
@@ -96,6 +105,9 @@ def _app_with_ui(history: Path) -> "FastAPI":
     _make_transactions_wait(os.environ["PREFECT_SERVER_DATABASE_CONNECTION_URL"])
     app = create_app(final=True)
     app.router.routes.insert(0, report_route(history))
+    for page in history.glob("ui/*/index.html"):
+        if _ADDED_TO_UI not in (text := page.read_text("utf-8")):
+            Location.of(page).write_bytes(text.replace("</head>", f"{_ADDED_TO_UI}</head>").encode())
     _start_database(history)
     return app
 
@@ -146,7 +158,8 @@ def run_deployments(history: str) -> None:
     from prefect.types.entrypoint import EntrypointType
 
     from .deployments import FLOWS
-    from .wrapping import with_plain_boxes
+    from .form import with_plain_boxes
+    from .stopped_runs import close_abandoned_runs, keep_ending_pauses
 
     runner = Runner("bertspace", query_seconds=_POLL_SECONDS, limit=1)  # one run uses the whole machine
     logging.getLogger("prefect.runner").setLevel(logging.WARNING)  # it tells of a queued run at every poll
@@ -157,7 +170,8 @@ def run_deployments(history: str) -> None:
             added: Any = runner.add_deployment(deployment)
             form = with_plain_boxes(flow.parameters.model_dump_for_openapi())
             client.update_deployment(added, DeploymentUpdate(parameter_openapi_schema=form))
-        _close_abandoned_runs(client)
+        close_abandoned_runs(client)
+    threading.Thread(target=keep_ending_pauses, args=[_POLL_SECONDS], daemon=True).start()
     announce(history)
     ui = os.environ["PREFECT_UI_URL"] = _newest_ui()
     os.write(ready, f"{ui}\n".encode())
@@ -172,19 +186,6 @@ def _newest_ui() -> str:
     secret = json.loads(os.environ["PREFECT_CLIENT_CUSTOM_HEADERS"])
     settings = httpx.get(f"{root}/ui-settings", headers=secret, timeout=None, trust_env=False).json()
     return root + str(settings.get("v2_base_url") or "").rstrip("/")
-
-
-def _close_abandoned_runs(client: Any) -> None:
-    """Mark the runs of a killed `serve` as crashed, or they would be shown as running for ever."""
-    from prefect.client.schemas.filters import FlowRunFilter
-    from prefect.states import Crashed
-
-    unfinished = FlowRunFilter.model_validate(
-        {"state": {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}}
-    )
-    for found in client.read_flow_runs(flow_run_filter=unfinished):
-        message = "`bertspace serve` was stopped. The same parameters go on from here."
-        client.set_flow_run_state(found.id, Crashed(message=message), force=True)
 
 
 def _end_with_parent() -> None:

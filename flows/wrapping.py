@@ -8,28 +8,28 @@ import os
 from collections.abc import Callable
 from datetime import date
 from functools import reduce
-from pathlib import PurePath
 from typing import Annotated, Any, Literal
 
 import prefect.main  # sets up the log handlers
 from prefect import Flow
 from prefect.context import FlowRunContext
 from prefect.exceptions import PrefectHTTPStatusError
+from prefect.logging.handlers import APILogHandler
 from pydantic import BeforeValidator, Field, TypeAdapter, WithJsonSchema
 
 from ..api.commands import RUN_HELP, Command, Outcome, description
 from ..compute.progress import observer
 from ..errors import InputError
 from ..options import Declared, declared, refuse_unknown_keywords
-from .showing import FlowObserver, dask_kept_quiet, plain_errors, publish, shown, tidy_run_logs
+from .artifact import publish
+from .form import NONE_TAB, as_meant, run_name
+from .showing import FlowObserver, dask_kept_quiet, plain_errors, shown, tidy_run_logs
 
 # Bytes of JSON for one parameter. A server refuses a flow run whose parameters come to 512 KiB.
 _RECORDED_BYTES = 32 << 10
 _RECORDED_ITEMS = 10
 # After the run and the corpus, and before all the other options.
 _FIRST = ("model", "limit", "layers", "workers")
-# The UI opens the tab whose type is that of the default. Written as a list, this type is never that one.
-_NONE = {"type": ["null"], "title": "None"}
 
 
 class _Flow(Flow[..., str]):
@@ -52,15 +52,20 @@ def flow_of(command: Command, keep: Callable[[Outcome], None] | None = None) -> 
 
     def function(*given: Any, **named: Any) -> str:
         typed = signature.bind(*given, **named).arguments
-        token = observer.set(FlowObserver(echo=keep is not None))
+        context = FlowRunContext.get()
+        assert context and context.flow_run
+        token = observer.set(
+            FlowObserver(keep is not None, context.flow_run_suspension_request.raise_if_requested)
+        )
         try:
             with plain_errors(), dask_kept_quiet():
-                values = typed if keep else as_meant(typed)
+                values = as_meant(typed) if context.flow_run.deployment_id else typed
                 run = [values.pop("run")] if command.takes_run else []
                 outcome = command.call(*run, command.options(**values))
+            publish(command.name, outcome)
         finally:
             observer.reset(token)
-        publish(command.name, outcome)
+            APILogHandler().flush()  # a run's page asks for no more of the log once the run has ended
         if keep:
             keep(outcome)
         return outcome.returned
@@ -73,7 +78,7 @@ def flow_of(command: Command, keep: Callable[[Outcome], None] | None = None) -> 
     function.__name__ = function.__qualname__ = command.name
     function.__module__ = f"{__package__}.deployments"
     function.__doc__ = description(command.options)
-    return _Flow(function, name=command.name, flow_run_name=_folder_name, persist_result=False)
+    return _Flow(function, name=command.name, flow_run_name=run_name, persist_result=False)
 
 
 def call_through(server: str, command: Command, values: dict[str, Any]) -> Outcome:
@@ -124,7 +129,7 @@ def _parameter_for(option: Declared) -> inspect.Parameter:
         kinds += option.items
     hint = reduce(operator.or_, kinds)
     if option.optional and not option.required:
-        tabs = [*(TypeAdapter(kind).json_schema() for kind in kinds), _NONE]
+        tabs = [*(TypeAdapter(kind).json_schema() for kind in kinds), NONE_TAB]
         if option.choices:  # also of a lone choice, which would otherwise get an empty box
             tabs[0] = {"type": "string", "enum": list(option.choices)}
         hint = Annotated[hint | None, WithJsonSchema({"anyOf": tabs})]
@@ -150,49 +155,6 @@ def _in_json_types(value: Any) -> Any:
     if isinstance(value, date):
         return str(value)
     return os.fspath(value) if isinstance(value, os.PathLike) else value
-
-
-def with_plain_boxes(schema: dict[str, Any]) -> dict[str, Any]:
-    """Drop the tab for None from each field of one type. The server accepts None there all the same."""
-
-    def plain(field: dict[str, Any]) -> dict[str, Any]:
-        *tabs, last = field.get("anyOf", [{}])
-        if last != _NONE or len(tabs) > 1 or "enum" in tabs[0]:  # None is not among a list of choices
-            return field
-        rest = {key: value for key, value in field.items() if key not in ("anyOf", "default")}
-        return rest | dict(tabs[0])
-
-    return schema | {"properties": {name: plain(field) for name, field in schema["properties"].items()}}
-
-
-def as_meant(typed: dict[str, Any]) -> dict[str, Any]:
-    """Undo the line breaks that Enter adds in a box of the form. In a list's box, a line is an item."""
-    values = dict(typed)
-    for name, value in typed.items():
-        if isinstance(value, list):
-            values[name] = [line for item in value for line in (_lines(item) if _is_broken(item) else [item])]
-        elif _is_broken(value):
-            values[name] = value.strip()
-            if name in ("run", "out") and len(_lines(value)) != 1:
-                raise InputError(f"{name} {value!r}: give one folder or URL, on one line.")
-            if not values[name]:
-                del values[name]
-    return values
-
-
-def _is_broken(value: object) -> bool:
-    return isinstance(value, str) and "\n" in value
-
-
-def _lines(text: str) -> list[str]:
-    return [line.strip() for line in text.split("\n") if line.strip()]
-
-
-def _folder_name() -> str:
-    context = FlowRunContext.get()
-    given = (context and context.parameters) or {}
-    folder = str(given.get("run") or given.get("out") or "").strip()
-    return shown(PurePath(folder).name or folder or "no folder")
 
 
 def _recorded(value: Any) -> Any:

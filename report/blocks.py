@@ -21,6 +21,19 @@ class Heading(str):
     """A heading that opens a part of a section."""
 
 
+class Pointer(str):
+    """Where to see one of the report's figures. As plain text, it names the figure's file."""
+
+    title: str
+    figure: str
+
+    @classmethod
+    def to(cls, figure: str, title: str, file: object) -> Self:
+        pointer = cls(f"{title}: {file}")
+        pointer.title, pointer.figure = title, figure
+        return pointer
+
+
 class Line(str):
     """A word in its sentence. As plain text, the word is in square brackets."""
 

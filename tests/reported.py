@@ -1,33 +1,46 @@
 """What a Prefect server knows of a flow run."""
 
-import json
 import re
 import shlex
+import sys
 from contextlib import contextmanager
 from dataclasses import dataclass
 from types import SimpleNamespace
 
 import httpx
+import lxml.html
 import pytest
+from markdown_it import MarkdownIt
 from prefect.client.base import PrefectHttpxSyncClient
+from prefect.flow_engine import load_flow_run, run_flow
 from prefect.settings import PREFECT_API_URL, temporary_settings
 from processes import PATIENCE, started, wait_for
 
+MARKDOWN = MarkdownIt().enable(["table", "strikethrough"])
 NEVER = {"type": "SCHEDULED", "state_details": {"scheduled_time": "2999-01-01T00:00:00Z"}}
 _LAST_LINE = r"Finished in state|.*: finished$"
 
 
 @dataclass(frozen=True)
 class Reported:
-    """`tasks` has each one's name, last state and number of tries, in order. `artifacts` go by key."""
+    """`tasks` has each one's name, last state and number of tries, in order."""
 
     run: dict
     tasks: list
     log: list
-    artifacts: dict
+    artifacts: list
 
-    def table(self, key):
-        return json.loads(self.artifacts[key]["data"])
+    @property
+    def page(self):
+        """The run's one artifact, as the UI draws it."""
+        (artifact,) = self.artifacts
+        assert artifact["type"] == "markdown"
+        return lxml.html.fromstring(MARKDOWN.render(artifact["data"]))
+
+    def table(self, caption):
+        (table,) = self.page.xpath("//p[strong=$caption]/following-sibling::table[1]", caption=caption)
+        headings, *rows = [[cell.text_content() for cell in row] for row in table.iter("tr")]
+        return [dict(zip(headings, row, strict=True)) for row in rows]
 
 
 def api_client(url):
@@ -43,11 +56,22 @@ def reporting_to(url):
         yield
 
 
-def trigger(api, name, state=None, **parameters):
+def trigger(api, name, state=None, named=None, **parameters):
     """Start a deployment's run. With the state NEVER, the runner leaves it alone."""
     deployment = api.get(f"/deployments/name/{name}/{name}").json()
-    body = {"parameters": parameters} | ({"state": state} if state else {})
+    body = (
+        {"parameters": parameters} | ({"state": state} if state else {}) | ({"name": named} if named else {})
+    )
     return api.post(f"/deployments/{deployment['id']}/create_flow_run", json=body)
+
+
+def run_here(service, flow, run_id):
+    """Do a deployment's run as the runner's process would, but in this one, which has the imports done."""
+    pending = {"state": {"type": "PENDING"}, "force": True}
+    service.api.post(f"/flow_runs/{run_id}/set_state", json=pending).raise_for_status()
+    with reporting_to(service.url), pytest.MonkeyPatch.context() as patch:
+        patch.setattr(sys, "path", list(sys.path))
+        return run_flow(flow, flow_run=load_flow_run(run_id))
 
 
 @contextmanager
@@ -100,5 +124,4 @@ def flow_run(url, folder):
 
         log, tasks = wait_for(arrived, seconds=120, pause=0.5)
         tries = [(task["name"], task["state_type"], task["run_count"]) for task in tasks]
-        artifacts = {artifact["key"]: artifact for artifact in ask("artifacts")}
-        return Reported(run, tries, [line["message"] for line in log], artifacts)
+        return Reported(run, tries, [line["message"] for line in log], ask("artifacts"))

@@ -122,8 +122,8 @@ class Entry:
         for row in self._typical_lines(_LINES_SHOWN if self.is_named else _LINES_AMONG_MANY):
             before, after = shortened(row["before"], row["after"], _BRIEF_SIDE)
             lines.append(row | {"before": before, "after": after})
-        blocks: list[Block] = [self.headline, self._cluster_listing("Clusters")]
-        blocks += [Listing.of("Typical lines", lines), *self._date_listings(_BRIEF_SIDE)]
+        blocks: list[Block] = [self.headline, self._cluster_listing()]
+        blocks += [Listing.of(f"Typical lines of “{self.name}”.", lines), *self._date_listings(_BRIEF_SIDE)]
         return blocks + list(self._share_listings()) if self.is_named else blocks
 
     def blocks(self) -> list[Block]:
@@ -133,7 +133,7 @@ class Entry:
             Heading(self.name),
             self.finding,
             *(self.result.notes if self.is_named else ()),
-            self._cluster_listing(f"The clusters of “{self.name}”."),
+            self._cluster_listing(),
             *self._map(),
             *self._share_charts(),
             Listing(
@@ -173,7 +173,7 @@ class Entry:
         asked = {name: self.result.options[name] for name in ("layer", "key", "unit")}
         return self.facts.named("sense_lines", word=self.word, **asked, width=SIDE + 1, limit=count)
 
-    def _cluster_listing(self, caption: str) -> Listing:
+    def _cluster_listing(self) -> Listing:
         """List the clusters, without the columns that are empty for all of them."""
         rows = []
         for row in self._clusters:
@@ -186,7 +186,7 @@ class Entry:
             rows.append(row | shown)
         headings = _HEADINGS if rows[0]["named_by"] else _HEADINGS | {"stability": "Stability"}
         filled = {name: heading for name, heading in headings.items() if any(row[name] for row in rows)}
-        return Listing.of(caption, rows, filled)
+        return Listing.of(f"The clusters of “{self.name}”.", rows, filled)
 
     def _date_listings(self, side: int) -> list[Listing]:
         """List each sense's first and last attestation, for each `--by` that has an order."""

@@ -10,7 +10,7 @@ from ...errors import DamageError
 from ...query.columns import word_layer
 from ...query.request import word_key
 from ...query.sampling import draw
-from ...report.blocks import Block, Examples, Listing, Mark, Section, distinct, slug
+from ...report.blocks import Block, Examples, Listing, Mark, Pointer, Section, distinct, slug
 from ...report.facts import Facts
 from ...report.numbers import number
 from ...report.papers import BENJAMINI, ROUSSEEUW
@@ -203,7 +203,7 @@ def brief(facts: Facts) -> list[Block]:
         blocks += entry.printed()
         figure = facts.run.location / f"figures/{entry.figure_name}.png"
         if figure.exists():
-            blocks.append(f"Map: {figure}")
+            blocks.append(Pointer.to(entry.figure_name, f"Map of “{entry.name}”", figure))
     return blocks
 
 

@@ -118,7 +118,7 @@ def test_shares_lines_and_report(command, folder):
     assert "&lt;b&gt;novel" in page and "<b>novel" not in page and "<mark>bank</mark> in the $mud$" in page
     figures = sorted(file.name for file in folder.glob("figures/senses_*.png"))
     assert figures == ["senses_bank_layer_2.png", "senses_bank_layer_2_shares.png"]
-    assert f"Map: {folder / 'figures' / figures[0]}" in done.out
+    assert f"Map of “bank”: {folder / 'figures' / figures[0]}" in done.out
     assert re.search(r"\n +2 +first +1900 .* central \[bank\] for a loan", done.out)
     for row in rows(run, "FROM sense_clusters"):
         assert row["name"] in done.out and f"{row['sense']}: {row['name']}" in page

@@ -6,7 +6,6 @@ import shutil
 from pathlib import Path
 
 import pytest
-from markdown_it import MarkdownIt
 from outcomes import figures, summary
 from processes import PATIENCE, assert_only_loopback, forked, free_port
 from reported import flow_run, reporting_to
@@ -42,13 +41,10 @@ def test_a_command_prints_what_it_does_without_and_its_flow_run_shows_it_all(
     assert found.tasks == [(name, "COMPLETED", 1) for name in ("check tables", "cohesion", "cosines")]
     assert "Already computed" in direct.err and set(direct.err.splitlines()) <= set(found.log)
     assert any(line.startswith("silhouettes of layer 2: ") for line in found.log)
-    assert found.artifacts["progress"]["data"] == 100
 
-    assert str(own_run) in (about := found.artifacts["analyze"]["description"]) and tiny in about
-    table = {(row["experiment"], row["metric"]): row["value"] for row in found.table("analyze")}
-    assert len(table) > 10 and not re.search(
-        r"_|[1-9]\d{4}", found.artifacts["analyze"]["data"].replace("u2212", "")
-    )
+    assert found.page.text_content().startswith(f"The run run, made with {tiny}.")
+    table = {(row["experiment"], row["metric"]): row["value"] for row in found.table("Headline figures")}
+    assert len(table) > 10 and not re.search(r"_|[1-9]\d{4}", str(table))
     for name, metric in (("Cohen's d", "cohens_d"), ("mean silhouette", "mean_silhouette")):
         written = float(table["cohesion", name].replace("−", "-"))
         assert written == pytest.approx(figures(sample_run)[f"cohesion {metric}"], rel=5e-3)
@@ -87,7 +83,7 @@ def test_more_file_names_than_a_server_takes_as_parameters(command, prefect_api,
     assert len(bs.open_run(run).table("documents")) == 800
     found = flow_run(prefect_api, run)
     assert found.run["parameters"]["corpus"] == [*names[:10], "... and 790 more"]
-    assert len(found.artifacts["embed"]["data"]) < 10_000
+    assert len(found.page.text_content()) < 10_000
 
 
 def test_a_long_stage_logs_its_rate_and_the_time_left(prefect_api, tiny, tmp_path, monkeypatch):
@@ -124,7 +120,7 @@ def test_escape_codes_and_markdown_in_names_stay_text(prefect_api, tiny, tmp_pat
         refused = flow_run(prefect_api, recorded)
     assert done.run["name"] == "\\x1b[31m![x](y)`*a*"
     assert any(done.run["name"] in line for line in done.log[1:])
-    assert f"<code>{recorded}</code>" in MarkdownIt().render(done.artifacts["embed"]["description"])
+    assert done.page.xpath("//code")[0].text == done.run["name"] and not done.page.xpath("//img | //a | //em")
     assert recorded in refused.run["state"]["message"] and "Traceback" not in "".join(refused.log)
     for found in (done, refused):
         assert "u001b" not in json.dumps([found.run, found.log, found.artifacts])

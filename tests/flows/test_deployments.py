@@ -1,6 +1,5 @@
 """The deployments of prefect.yaml and of `serve`. The run from end to end is in test_serve.py."""
 
-import sys
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
@@ -9,9 +8,8 @@ import numpy as np
 import pytest
 import yaml
 from outcomes import forget_analyses, summary
-from prefect.flow_engine import load_flow_run, run_flow
 from processes import PATIENCE, assert_only_loopback, started
-from reported import NEVER, reporting_to, trigger
+from reported import NEVER, reporting_to, run_here, trigger
 
 from bertspace import InputError, open_run
 from bertspace.api.commands import COMMANDS
@@ -70,22 +68,17 @@ def project(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def deployed(project, service, monkeypatch):
-    """Runs a deployment as the runner's new process would, but in this one, which has the imports done."""
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    api = service.api
+def deployed(project, service):
+    """Runs a deployment in this process. `deployed.page` is then the text of its one artifact."""
 
     def run(name, **parameters):
-        with reporting_to(service.url):
-            made = trigger(api, name, NEVER, **parameters).raise_for_status().json()["id"]
-            api.post(f"/flow_runs/{made}/set_state", json={"state": {"type": "PENDING"}, "force": True})
-            returned = run_flow(FLOWS[name], flow_run=load_flow_run(made))
-        assert api.get(f"/flow_runs/{made}").json()["state_type"] == "COMPLETED"
-        artifacts = api.post(
-            "/artifacts/filter", json={"artifacts": {"flow_run_id": {"any_": [made]}}}
-        ).json()
-        run.artifacts = {artifact["key"]: artifact["data"] for artifact in artifacts}
-        assert {name, f"{name}-findings"} & run.artifacts.keys()
+        made = trigger(service.api, name, NEVER, **parameters).raise_for_status().json()["id"]
+        returned = run_here(service, FLOWS[name], made)
+        assert service.api.get(f"/flow_runs/{made}").json()["state_type"] == "COMPLETED"
+        of_run = {"artifacts": {"flow_run_id": {"any_": [made]}}}
+        (artifact,) = service.api.post("/artifacts/filter", json=of_run).json()
+        assert artifact["key"] == name
+        run.page = artifact["data"]
         return returned
 
     return run
@@ -95,7 +88,7 @@ def deployed(project, service, monkeypatch):
 def test_a_report_that_is_not_served_is_named_as_text(deployed, project, own_run):
     page = forget_analyses(own_run) / "report.html"
     assert deployed("report", run="run") == str(page) and "<html" in page.read_text()
-    assert deployed.artifacts["report"] == f"The report is `{page}`"
+    assert deployed.page.startswith("The run `run`, made with") and f"the file `{page}`" in deployed.page
 
 
 def test_deployments_append_with_the_runs_own_settings_and_refresh(deployed, project, tiny):
@@ -104,7 +97,8 @@ def test_deployments_append_with_the_runs_own_settings_and_refresh(deployed, pro
     run = project / "steps"
     assert deployed("embed", out="steps", corpus="first.txt", model=tiny, layers="0,2") == str(run)
     assert deployed("senses", run="steps", words="bank", clusters=2) == str(run)
-    deployed("embed", out="steps", corpus=["more.txt"], append=True)
+    assert "**The clusters of “bank”.**" in deployed.page
+    deployed("embed", out="steps ", corpus=[" more.txt "], append=True)
     assert open_run(run).select(word="walrus", layer="all").shape == (2, 1, 128)
     deployed("refresh", run="steps")
     assert open_run(run).table("sense_clusters")["size"].sum() == 5
@@ -122,6 +116,16 @@ def test_the_other_analyses_run_as_deployments(deployed, project, tiny, own_run,
     deployed("similarity", run="run", words=["pairs.txt"])
     deployed("change", run="run", words="bank", by="sentence_id", bins="100", permutations=0, show=0)
     assert len(open_run(own_run).table("similarity")) and len(open_run(own_run).table("changed_words")) == 1
+    (project / "uses.csv").write_text(
+        "word,sentence1,sentence2,rating\n"
+        + "".join(f"bank,The bank was shut.,A {kind} bank fell.,{at}\n" for at, kind in enumerate("abcdef"))
+    )
+    deployed("similarity", run="run", uses="uses.csv")
+    deployed("probe", run="run", target="segment")
+    deployed("axis", run="run", words="bank", from_=["river", "water"], to=["money"])
+    deployed("surprisal", run="run")
+    for table in ("probe", "axis", "surprisal"):
+        assert len(open_run(own_run).table(table))
     probing = {"probes": ["probes.csv"], "model": tiny, "experiments": "specialization", "evaluations": 5}
     assert deployed("mapp", out="probed", **probing) == str(project / "probed")
     assert len(open_run(project / "probed").table("pseudowords")) == 1

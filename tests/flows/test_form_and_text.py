@@ -5,13 +5,13 @@ from html import escape
 import pytest
 from hypothesis import example, given
 from hypothesis import strategies as st
-from markdown_it import MarkdownIt
+from prefect.utilities.names import generate_slug
+from reported import MARKDOWN
 
 from bertspace import InputError
-from bertspace.flows.showing import code, prose
-from bertspace.flows.wrapping import as_meant
+from bertspace.flows.artifact import code, prose
+from bertspace.flows.form import as_meant, is_made_up
 
-MARKDOWN = MarkdownIt().enable(["table", "strikethrough"])
 MARKED_UP = st.lists(
     st.sampled_from([*"\\`*_[]()<>&~|#!-+=.: a1", "<b>", "&amp;", "[a](b)", "    ", "```"]), min_size=1
 ).map("".join)
@@ -23,6 +23,7 @@ MARKED_UP = st.lists(
 @example("---")
 def test_markdown_shows_any_text_as_it_is(text):
     assert MARKDOWN.render(prose(text)) == f"<p>{escape(text.strip())}</p>\n"
+    assert f"<td>{escape(text.strip())}</td>" in MARKDOWN.render(f"| a |\n|---|\n| {prose(text)} |")
     assert MARKDOWN.render(f"Run {code(text)}") == f"<p>Run <code>{escape(text)}</code></p>\n"
 
 
@@ -35,11 +36,15 @@ def test_control_characters_and_bytes_that_are_not_utf_8_are_written_out():
     [
         ({"out": "runs/a b \n", "model": "\nbert\r\n"}, {"out": "runs/a b", "model": "bert"}),
         ({"corpus": ["a.txt\nb c.txt\n", "\n", "d"]}, {"corpus": ["a.txt", "b c.txt", "d"]}),
+        (
+            {"out": " runs/a b ", "corpus": ["a.txt ", " "], "where": " "},
+            {"out": "runs/a b", "corpus": ["a.txt"]},
+        ),
         ({"model": "\n", "limit": None, "layers": [0, 2]}, {"limit": None, "layers": [0, 2]}),
         ({"query": "SELECT 1 -- one\nFROM t\n"}, {"query": "SELECT 1 -- one\nFROM t"}),
     ],
 )
-def test_enter_in_a_box_changes_nothing(typed, meant):
+def test_spaces_and_enter_in_a_box_change_nothing(typed, meant):
     assert as_meant(typed) == meant
 
 
@@ -47,3 +52,11 @@ def test_enter_in_a_box_changes_nothing(typed, meant):
 def test_a_folder_is_on_one_line(out):
     with pytest.raises(InputError, match="give one folder or URL"):
         as_meant({"out": out})
+
+
+def test_prefects_names_for_a_run_are_told_from_a_users():
+    assert all(is_made_up(generate_slug(2)) for _ in range(200))
+    assert is_made_up("Rustic-Zebra") and is_made_up("Small-Ox")
+    assert not any(
+        map(is_made_up, ["emma-large", "second-try", "Emma-Base", "Small-corpus", "otter", "a-b-c"])
+    )

@@ -16,12 +16,13 @@ import pytest
 from outcomes import assert_same_store, forget_analyses, summary
 from playwright.sync_api import sync_playwright
 from processes import PATIENCE, assert_only_loopback, forked
-from reported import NEVER, flow_run, reporting_to, trigger
+from reported import NEVER, flow_run, reporting_to, run_here, trigger
 from strangers import as_stranger, statuses
 
 from bertspace import InputError
 from bertspace.api.commands import COMMANDS
 from bertspace.encoder.source import find_model
+from bertspace.flows.deployments import FLOWS
 from bertspace.flows.server import offer_report, serving
 from bertspace.store.location import Location
 
@@ -52,6 +53,11 @@ def page():
         page.set_default_timeout(100_000)
         yield page
         browser.close()
+
+
+def box(page, name):
+    """A box that is in a tab has no label of its own."""
+    return page.locator(f"//label[starts-with(normalize-space(), '{name}')]/following::textarea[1]").first
 
 
 @contextmanager
@@ -93,7 +99,7 @@ def test_a_run_from_the_form_leads_to_its_report(service, page, tiny, sample_run
         page.get_by_role("button", name="Run", exact=True).click()
         page.get_by_role("menuitem", name="Custom run").click()
 
-        page.get_by_label("out", exact=True).fill("runs/books")
+        page.get_by_label("out", exact=True).fill("runs/books ")
         page.keyboard.press("Enter")
         fields = [text.removesuffix(" (Optional)") for text in page.locator("form label").all_inner_texts()]
         assert fields[fields.index("out") :][:6] == ["out", "corpus", "model", "limit", "layers", "workers"]
@@ -101,8 +107,7 @@ def test_a_run_from_the_form_leads_to_its_report(service, page, tiny, sample_run
         for name in ("limit", "workers"):
             assert page.get_by_role("spinbutton", name=name).input_value() == ""
         page.get_by_role("textbox", name="model").fill(find_model(tiny).folder)
-        # A box that is in a tab has no label of its own.
-        page.locator("//label[starts-with(normalize-space(), 'layers')]/following::textarea[1]").fill("0,2")
+        box(page, "layers").fill("0,2")
         page.get_by_role("spinbutton", name="shard_rows").fill("512")
         page.get_by_role("button", name="Submit").click()
         run_page = page.get_by_role("link", name="View run").get_attribute("href")
@@ -112,11 +117,11 @@ def test_a_run_from_the_form_leads_to_its_report(service, page, tiny, sample_run
         page.goto("about:blank")  # an open page keeps both the browser and the server busy
         where = f"/flow_runs/{run_page.rpartition('/')[2]}"
         service.serve.until(lambda: service.api.get(where).json()["end_time"], pause=1)
-        found = flow_run(service.url, "runs/books\n")
+        found = flow_run(service.url, "runs/books \n")
         assert (found.run["name"], found.run["state_type"]) == ("books", "COMPLETED"), service.serve.output
 
         page.goto(f"{near}{run_page}?tab=Artifacts")
-        page.get_by_role("heading", name="report", exact=True).click()
+        page.get_by_role("heading", name="run", exact=True).click()
         page.get_by_role("link", name="Open the report").click()
         page.wait_for_url(f"{near}/reports/*")
         report = page.locator("body").inner_text()
@@ -126,14 +131,50 @@ def test_a_run_from_the_form_leads_to_its_report(service, page, tiny, sample_run
     assert run.name == "books" and summary(run) == summary(sample_run)
     assert_same_store(run, sample_run)
     assert found.tasks == [(name, "COMPLETED", 1) for name in STAGES.split(", ")]
-    assert found.artifacts.keys() == {"run", "run-findings", "report", "progress"}
     (finding,) = re.findall(r"^Over .*mean leave-one-out silhouette.*$", "\n".join(found.log), re.MULTILINE)
-    assert finding in report and finding[:40] in found.artifacts["run-findings"]["data"]
-    assert [row["paper value"] for row in found.table("run")[:4]] == ["", "", "", "0.06"]
+    assert finding in report and finding in found.page.text_content()
+    assert [row["paper value"] for row in found.table("Headline figures")[:4]] == ["", "", "", "0.06"]
 
     service.serve.until(lambda: service.api.get(f"/flow_runs/{refused}").json()["end_time"], pause=0.5)
     assert "nowhere.txt: no such file" in flow_run(service.url, "refused").log[-1]
     assert not re.search("Traceback|at capacity", service.serve.output)
+
+
+@pytest.mark.report
+def test_a_watched_run_keeps_its_name_and_shows_its_log_and_result_without_a_reload(
+    service, page, own_demo, monkeypatch
+):
+    monkeypatch.setenv("BERTSPACE_CACHE", str(service.cache))
+    deployment = service.api.get("/deployments/name/senses/senses").json()["id"]
+    ui = f"http://localhost:{service.port}/v2"
+    # The form's own run would start at once, so it is held back.
+    page.route(
+        "**/create_flow_run",
+        lambda route: route.continue_(post_data=route.request.post_data_json | {"state": NEVER}),
+    )
+    page.goto(f"{ui}/deployments/deployment/{deployment}/run?token={service.secret}")
+    page.get_by_label("Run Name").fill("bank-by-year")
+    page.get_by_label("run", exact=True).fill(str(own_demo))
+    for number, (name, typed) in enumerate((("words", "bank"), ("by", "year"))):
+        page.get_by_role("button", name="Add item").nth(number).click()
+        box(page, name).fill(typed)
+    box(page, "bins").press_sequentially("1920,1950")
+    page.get_by_role("button", name="Submit").click()
+    run_page = page.get_by_role("link", name="View run").get_attribute("href")
+    page.goto(f"http://localhost:{service.port}{run_page}?tab=Logs")
+    page.get_by_text("Run has not yet started").wait_for()
+
+    run_here(service, FLOWS["senses"], run_page.rpartition("/")[2])
+    page.get_by_text("Open the report: ").wait_for()
+    found = flow_run(service.url, own_demo)
+    assert (found.run["name"], found.run["parameters"]["bins"]) == ("bank-by-year", "1920,1950")
+    assert len(found.table("“bank” by year, with 95% intervals.")) == 3
+    assert str(own_demo) not in found.page.text_content()
+
+    page.get_by_role("tab", name="Artifacts").click()
+    page.get_by_role("heading", name="senses", exact=True).click()
+    page.get_by_role("link", name="Map of “bank”").click()
+    page.locator("figure:target").wait_for()
 
 
 @pytest.mark.report
