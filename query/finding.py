@@ -28,7 +28,10 @@ _WORDS_NOTED = 10
 _MANY_UNSPACED = 0.05
 _SIMILAR = """
     SELECT word, jaro_winkler_similarity(match_key(word), $key) AS similarity
-    FROM (SELECT {column} AS word, count(*) AS count FROM {source} GROUP BY 1)
+    FROM (
+        SELECT {name} AS word, sum(count) AS count
+        FROM (SELECT {column} AS written, count(*) AS count FROM {source} GROUP BY 1) GROUP BY 1
+    )
     WHERE similarity > 0.9 ORDER BY similarity DESC, count DESC, word LIMIT 5
 """
 _VALUES = """
@@ -185,8 +188,10 @@ def absence(uses: Occurrences, word: str) -> str:
     if request.where and len(_unconditional(uses, [word])):
         return f"No occurrence of {word!r} meets --where {request.where!r}."
     column = "word" if request.key is None and request.unit != "pieces" else "query"
+    # Spellings that find the same uses are one hint.
+    name = "written" if request.unit == "pieces" else f"word_name(written, {folds_case(uses.run)})"
     with _unconditional(uses, None).request.reading(column) as cursor:
-        query = _SIMILAR.format(column=column, source=cursor.source)
+        query = _SIMILAR.format(name=name, column=column, source=cursor.source)
         similar = cursor.table(query, key=match_key(word, fold_case=True, turkic=uses.run.turkic))[
             "word"
         ].to_pylist()

@@ -166,9 +166,7 @@ def test_targets_are_chosen_as_words_are(marked, asked, expected):
 def test_a_word_that_is_no_target_is_noted(marked, capsys):
     assert marked.occurrences(["wood", "planes"], targets=True).empty
     first, second = capsys.readouterr().err.splitlines()
-    assert "'wood' does not occur as a target" in first and second.endswith(
-        "Similar words that do: Pla\xadne, plane."
-    )
+    assert "'wood' does not occur as a target" in first and second.endswith("Similar words that do: plane.")
 
 
 def test_the_named_query_gives_targets_in_context(marked):

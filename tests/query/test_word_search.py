@@ -127,7 +127,7 @@ def test_counts_and_hints_see_through_typesetting(run, capsys):
     counts = run.sql(name="frequent_words", limit=99).set_index("word")["count"]
     assert counts["official"] == 3 and "οδος" in counts
     assert run.occurrences("oﬃciall").empty
-    assert "Similar words that do: official, ofﬁcial, oﬃcial" in capsys.readouterr().err
+    assert "Similar words that do: official, officials." in capsys.readouterr().err
 
 
 def test_a_cased_model_names_the_cases_that_it_leaves_out(run, capsys):
