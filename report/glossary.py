@@ -226,7 +226,12 @@ TERMS = (
     ),
     Term("decoder", "decoders?", "A model such as GPT-2, in which a token sees only the text before it."),
     Term("t-SNE", None, "A way to map vectors that keeps near neighbours together, and distorts all else."),
-    Term("stale", None, "Said of a result from before texts were added. It is hidden until computed again."),
+    Term(
+        "stale",
+        None,
+        "Said of a result from before texts were added, or before a change in the labels, clusters or other "
+        "results that it rests on. It is hidden until computed again.",
+    ),
 )
 
 
