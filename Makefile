@@ -1,6 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --no-compile --constraint constraints.txt
+INSTALL ?= $(PIP)
 # On every core, where pip would use one. Like pip, it passes over the few files that need a later Python.
 COMPILE := $(BIN)/python -m compileall -qq -j 0 -x /tests/ .venv/lib || true
 
@@ -49,6 +50,6 @@ $(BIN)/python:
 
 .venv/installed-for-tests: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing into .venv. The first time takes a few minutes."
-	$(PIP) --editable '.[test]'
+	$(INSTALL) --editable '.[test]'
 	@$(COMPILE)
 	@touch .venv/installed $@
