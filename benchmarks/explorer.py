@@ -6,7 +6,6 @@ A RUN that does not exist is made first, from shuffled books: 40 files are 10 mi
 """
 
 import argparse
-import shutil
 import statistics
 import sys
 import time
@@ -15,7 +14,7 @@ from pathlib import Path
 
 from playwright.sync_api import Page, sync_playwright
 from shuffled import add_books_option, shuffled_files
-from timing import TINY, Targets
+from timing import TINY, Targets, chromium
 
 import bertspace as bs
 
@@ -78,7 +77,7 @@ def main() -> int:
     frequent = run.sql(WORDS, uses=given.uses[1], limit=1)
     with bs.open_run(given.run).explore(port=0, no_browser=True) as server, sync_playwright() as playwright:
         flags = ["--disable-gpu"]
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=flags).new_page()
+        page = playwright.chromium.launch(executable_path=chromium(), args=flags).new_page()
         page.set_default_timeout(30_000 + 5 * int(frequent.uses[0]))
         began = time.perf_counter()
         page.goto(server.url)

@@ -8,6 +8,7 @@ import multiprocessing
 import os
 import platform
 import runpy
+import shutil
 import statistics
 import subprocess
 import sys
@@ -136,6 +137,11 @@ class Stopwatch:
 
     def progress(self, name: str) -> Callable[[float], object]:
         return lambda share: None
+
+
+def chromium() -> str | None:
+    """Return the program of Chromium, or of its headless shell."""
+    return shutil.which("chromium") or shutil.which("chromium-headless-shell")
 
 
 def hold_to_cores(*numbers: int) -> None:

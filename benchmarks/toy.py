@@ -11,7 +11,6 @@ import importlib
 import io
 import os
 import shlex
-import shutil
 import sys
 import tempfile
 import time
@@ -93,7 +92,7 @@ def missing(script: str, data: Path | None) -> str | None:
         return "sentence-transformers, of the extra `peers`"
     if script == "real_parts":
         return "root and servers of its own, and is run by hand"
-    if script == "explorer" and not (find_spec("playwright") and shutil.which("chromium")):
+    if script == "explorer" and not (find_spec("playwright") and timing.chromium()):
         return "Playwright and Chromium"
     if script == "whole_job":
         import nltk

@@ -98,6 +98,13 @@ def private_home(tmp_path_factory):
         yield
 
 
+@pytest.fixture(scope="module", autouse=True)
+def short_collections():
+    """Changing the model collects all garbage. It need not walk what earlier files have imported."""
+    gc.collect()
+    gc.freeze()
+
+
 @pytest.fixture(scope="session")
 def tiny():
     """A real BERT of 2 layers and 128 dimensions."""
@@ -170,18 +177,24 @@ def own_run(sample_run, tmp_path):
     return Path(shutil.copytree(sample_run, tmp_path / "run"))
 
 
-@pytest.fixture(scope="module")
-def browser():
-    """For one file at a time, since Playwright keeps an event loop running in this thread."""
-    from playwright.sync_api import sync_playwright
-
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+@pytest.fixture(scope="session")
+def chromium():
+    """The browser's program. The headless shell is the same engine, and far quicker to start."""
+    names = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+    program = next(filter(None, map(shutil.which, names)), None)
     if not program:
         assert not os.environ.get("BERTSPACE_TEST_STRICT"), "Chromium is not installed"
         pytest.skip("needs Chromium or Chrome on the PATH")
+    return program
+
+
+@pytest.fixture(scope="module")
+def browser(chromium):
+    """For one file at a time, since Playwright keeps an event loop running in this thread."""
+    from playwright.sync_api import sync_playwright
+
     with sync_playwright() as playwright:
-        flags = ["--disable-gpu", "--disable-quic"]
-        yield playwright.chromium.launch(executable_path=program, args=flags)
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu", "--disable-quic"])
 
 
 @pytest.fixture(scope="session")

@@ -324,7 +324,7 @@ def test_only_those_who_read_it_are_told(command, whole, damaged):
 def test_another_word_is_clustered_and_shown_and_the_same_word_repairs_it(command, whole, damaged):
     run, path = damaged
     done, page = command("senses", run.path, "river", "--clusters", 1), run.path / "report.html"
-    assert "river: 6 occurrences in 1 cluster" in done.out and "Map:" in done.out
+    assert "river: 6 occurrences in 1 cluster" in done.out and "Map of “river”:" in done.out
     assert done.err.count(LEFT_OUT) == 1 and path in done.err
     assert "river: 6 occurrences" in page.read_text() and "bank: 6" not in page.read_text()
     assert path in page.read_text() and str(run.path) not in page.read_text()

@@ -1,8 +1,6 @@
 """One `bertspace serve`, from its form in a browser to Ctrl-C. The last test stops it."""
 
-import os
 import re
-import shutil
 import signal
 import socket
 import sys
@@ -39,16 +37,12 @@ WEBSOCKET = {
 
 
 @pytest.fixture
-def page():
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if not program:
-        assert not os.environ.get("BERTSPACE_TEST_STRICT"), "Chromium is not installed"
-        pytest.skip("needs Chromium or Chrome on the PATH")
+def page(chromium):
     # Without WebGL, in which a run's timeline would be drawn again and again by the CPU.
     switches = ["--disable-gpu", "--disable-quic", "--disable-3d-apis", "--no-proxy-server"]
     switches += ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE localhost"]
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=program, args=switches)
+        browser = playwright.chromium.launch(executable_path=chromium, args=switches)
         page = browser.new_page(reduced_motion="reduce")
         page.set_default_timeout(100_000)
         yield page
