@@ -29,7 +29,7 @@ from ..report.page import REPORT, report_is_current, write_report
 from ..store.description import padding_warning
 from ..store.location import Location
 from ..store.lock import writing
-from ..store.manifests import Contents, Manifest, Part
+from ..store.manifests import Manifest, Part, rests_on
 from ..store.permissions import made_from
 from ..store.results import columns_of, new_draft
 from ..store.run import RunFolder, StoredRun
@@ -188,19 +188,13 @@ def _sources(run: StoredRun, step: Step) -> list[Manifest]:
     sources = {}
     for table in step.needs.tables:
         for holder in contents.holders(table.name):
-            if _rests_on(holder, step.name, contents):
+            if rests_on(holder, step.name, contents.results):
                 raise InputError(
                     f"The {step.title} cannot be computed from the table {table.name}: it would replace a "
                     "result that this table comes from. Choose the uses or the groups by something else."
                 )
             sources[holder.name] = holder
     return list(sources.values())
-
-
-def _rests_on(result: Manifest, name: str, contents: Contents) -> bool:
-    return result.name == name or any(
-        _rests_on(contents.results[need], name, contents) for need in result.needs
-    )
 
 
 def _description(run: StoredRun, analysis: Analysis[...], step: Step, parts: list[Part]) -> dict[str, Any]:
@@ -212,6 +206,7 @@ def _description(run: StoredRun, analysis: Analysis[...], step: Step, parts: lis
         "key": command_line(analysis.name, step.asked),
         "columns": columns_of(table for table in run.tables if table.name in written),
         "survives_append": step.survives_append,
+        "tables_read": tuple(table.name for table in step.needs.tables if table.offers),
     }
 
 

@@ -70,6 +70,8 @@ class Manifest:
     columns: dict[str, dict[str, str]] = field(default_factory=dict)
     # Whether new rows leave it true.
     survives_append: bool = False
+    # The tables whose columns chose or grouped its uses. A later result that adds rows to one makes it stale.
+    tables_read: tuple[str, ...] = ()
     # Of one that was read: its identity before older_formats adapted it, which is what other results name.
     stored_identity: str = field(default="", compare=False)
 
@@ -170,6 +172,7 @@ def _parsed(name: str, content: bytes) -> Manifest | None:
             for state in known.get("earlier", ())
         )
         known |= {"parts": parts, "notes": tuple(known.get("notes", ())), "earlier": earlier}
+        known["tables_read"] = tuple(known.get("tables_read", ()))
         if known["name"] == name and all(f"/{part.table}-" in part.path for part in parts):
             return Manifest(**known)
     except (ValueError, KeyError, TypeError, AttributeError):
@@ -261,7 +264,7 @@ def read_contents(run: Location, header: Header) -> Contents:
             current[name] = found
         elif found and found.fingerprint in before_appends:
             (current if found.survives_append else outdated)[name] = found
-    while unmet := _unmet_need(current):
+    while unmet := _unmet_need(current) or _unseen_source(current):
         name, need = unmet
         dropped = current.pop(name)
         if need in broken:  # it may or may not hold, and must not pass for not computed
@@ -280,6 +283,23 @@ def _unmet_need(results: dict[str, Manifest]) -> tuple[str, str] | None:
             if need not in results or results[need].identity != identity:
                 return name, need
     return None
+
+
+def _unseen_source(results: dict[str, Manifest]) -> tuple[str, str] | None:
+    """Find a result that read a table to which another has added rows since, and return the names of both."""
+    for name, result in results.items():
+        if not result.tables_read:
+            continue
+        for other in results.values():
+            adds_rows = other.name not in result.needs and set(other.tables) & set(result.tables_read)
+            if adds_rows and not rests_on(other, name, results):
+                return name, other.name
+    return None
+
+
+def rests_on(result: Manifest, name: str, results: dict[str, Manifest]) -> bool:
+    """Whether a result has this name, or was computed from the one that has, directly or through others."""
+    return result.name == name or any(rests_on(results[need], name, results) for need in result.needs)
 
 
 def read_part(run: Location, part: Part) -> bytes:

@@ -220,6 +220,20 @@ def test_a_named_word_supersedes_the_inventory_in_every_table(folder):
         assert plain.sql("SELECT count(*) FROM senses WHERE word = 'bank'").fetchall() == [(18,)]
 
 
+def test_results_by_cluster_are_stale_once_a_word_gets_other_clusters(folder):
+    run = open_run(folder)
+    run.senses(min_count=18, clusters=2, show=0)
+    run.senses("to", clusters=1, by="cluster")
+    run.cohesion("bank", by="cluster")
+    assert not run.info()["stale"]
+    run.senses("bank", clusters=3)
+    assert sorted(run.info()["stale"]) == [
+        "cohesion bank --by cluster",
+        "senses to --clusters 1 --by cluster",
+    ]
+    assert not run.refresh().failed and not run.info()["stale"]
+
+
 def test_a_new_sense_is_dated_by_its_year_and_not_its_bin(tiny, tmp_path):
     records = [
         {"text": f"On day {year} we swam to the river bank.", "year": year} for year in range(1860, 1950, 2)
