@@ -36,6 +36,7 @@ _EXACT, _REDUCED = 0.99999, 0.95
 # A model's largest values are at its first token and at punctuation.
 _TRIAL = "The river rose, and in 1850 it took the bank. Why?"
 _TRIAL_SECONDS = 1
+_LONG_JOB_SECONDS = 900
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,9 @@ def _pieces_a_second(job: EncodeJob, header: Header, pieces: int, length: int) -
         encoder.encode(given, header.layers)
         seconds = time.perf_counter() - began
         rate = len(given) * length / seconds
-        if seconds > _TRIAL_SECONDS or len(given) * length >= most or pieces / rate < 20 * _TRIAL_SECONDS:
+        # Small calls stall on busy cores, and a job that seems long can afford a longer trial.
+        enough = _TRIAL_SECONDS * (5 if pieces / rate > _LONG_JOB_SECONDS else 1)
+        if seconds > enough or len(given) * length >= most or pieces / rate < 20 * _TRIAL_SECONDS:
             return rate
         given = given * 2
 
