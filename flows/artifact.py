@@ -86,7 +86,7 @@ def _not_said(findings: list[str], blocks: Sequence[Block]) -> list[str]:
 def _markdown(block: Block, report: str | None) -> str:
     """Write a block. A figure is in the report, so it is at most a link to its place there."""
     if isinstance(block, Pointer):
-        return f"[{prose(block.title)}]({report}#{quote(block.figure)})" if report else ""
+        return f"[{prose(block.text)}]({report}#{quote(block.figure)})" if report else ""
     if isinstance(block, str):
         return prose(block)
     if isinstance(block, Listing) and block.rows:

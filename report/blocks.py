@@ -24,13 +24,13 @@ class Heading(str):
 class Pointer(str):
     """Where to see one of the report's figures. As plain text, it names the figure's file."""
 
-    title: str
+    text: str
     figure: str
 
     @classmethod
-    def to(cls, figure: str, title: str, file: object) -> Self:
-        pointer = cls(f"{title}: {file}")
-        pointer.title, pointer.figure = title, figure
+    def to(cls, figure: str, text: str, file: object) -> Self:
+        pointer = cls(f"{text}: {file}")
+        pointer.text, pointer.figure = text, figure
         return pointer
 
 
