@@ -101,7 +101,8 @@ def test_a_warning_stands_out_in_the_log(prefect_api, tiny, tmp_path, caplog):
     (book := tmp_path / "a.txt").write_text("😀 🎉", encoding="utf-8")
     with reporting_to(prefect_api):
         embed([str(book)], str(tmp_path / "run"), model=tiny)
-    (warning,) = [one.getMessage() for one in caplog.records if one.levelname == "WARNING"]
+    of_runs = [record for record in caplog.records if record.name.endswith("_runs")]
+    (warning,) = [record.getMessage() for record in of_runs if record.levelname == "WARNING"]
     assert "2 of 2 pieces" in warning
 
 

@@ -10,6 +10,7 @@ from prefect.exceptions import Pause
 from processes import wait_for
 from reported import NEVER, flow_run, reporting_to, run_here, trigger
 
+from bertspace.encoder.source import find_model
 from bertspace.flows.deployments import FLOWS
 from bertspace.flows.showing import FlowObserver
 from bertspace.flows.stopped_runs import close_abandoned_runs
@@ -52,7 +53,7 @@ def test_a_paused_run_stops_within_its_stage_and_goes_on_when_the_time_is_up(
     given = {
         "corpus": "sample",
         "out": str(tmp_path / "run"),
-        "model": tiny,
+        "model": find_model(tiny).folder,
         "layers": "0,2",
         "shard_rows": 512,
     }
